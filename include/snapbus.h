@@ -1,0 +1,384 @@
+/* snapbus: the latest state, shared between the processes of one Linux machine.
+ *
+ * One writer publishes versioned slots into shared memory. Readers map it read-only and copy a
+ * value when they are ready. A slow reader skips versions and slows nobody.
+ *
+ * These hold for every call unless it says otherwise.
+ *
+ * Errors    A failure returns a negative errno value, and snapbus_error() names the cause. The
+ *           library never prints, exits or handles a signal.
+ * Blocking  A call does not wait for another process.
+ * Handles   A handle is yours until you close it. Closing NULL does nothing. Close keys, snapshots
+ *           and watches before their reader, and slots before their writer.
+ * Threads   A reader may be shared between threads. Any other handle serves one thread at a time,
+ *           and a writer and its slots count as one handle.
+ * Fork      Readers, keys and snapshots work in a forked child. Watches, writers and slots fail
+ *           there with -ECHILD; closing them is safe and does not disturb the parent.
+ * Options   An options pointer may be NULL. Otherwise set struct_size to the struct's size and
+ *           leave the fields that you do not need at zero.
+ * Bus       A bus name of NULL means $SNAPBUS_BUS, or else "default". Its files are in
+ *           $SNAPBUS_DIR, or else /dev/shm.
+ * Patterns  A pattern is a key, or a prefix followed by '*'. No patterns means every key.
+ * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC.
+ *
+ * SPDX-License-Identifier: MIT
+ */
+#ifndef SNAPBUS_H
+#define SNAPBUS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+#define SNAPBUS_NAME_MAX 64          /* bytes in a bus name: letters, digits, '_', '-' and '.' */
+#define SNAPBUS_KEY_MAX 255          /* bytes in a key: UTF-8 that does not end in '*' */
+#define SNAPBUS_TYPE_MAX 16384       /* bytes in a type description */
+#define SNAPBUS_VALUE_MAX 1073741824 /* bytes in a value */
+#define SNAPBUS_DEPTH_MAX 65536      /* versions that a slot keeps */
+#define SNAPBUS_SLOTS_MAX 16777216   /* keys in a bus */
+#define SNAPBUS_FOREVER (-1)         /* as a timeout or a maximum age: none */
+
+typedef struct snapbus_reader snapbus_reader;
+typedef struct snapbus_key snapbus_key;
+typedef struct snapbus_snapshot snapbus_snapshot;
+typedef struct snapbus_watch snapbus_watch;
+typedef struct snapbus_writer snapbus_writer;
+typedef struct snapbus_slot snapbus_slot;
+
+/* Why this thread's last failed call failed. Valid until its next failure. The text can quote
+ * keys, so escape it as you would escape them. */
+const char *snapbus_error(void);
+
+/* The library's version, such as "0.1.0". */
+const char *snapbus_version(void);
+
+/* Flags for the options structs, each of which lists those that it takes. */
+enum {
+    SNAPBUS_LAZY = 1 << 0,        /* succeed although the bus or its daemon is not there yet */
+    SNAPBUS_CHECK_OWNER = 1 << 1, /* fail with -EPERM unless the user `owner` owns the bus */
+    SNAPBUS_NO_VALUES = 1 << 2,   /* list keys, types and versions, and copy no values */
+    SNAPBUS_POLLABLE = 1 << 3,    /* give the watch a descriptor */
+    SNAPBUS_NO_TIME = 1 << 4,     /* read no clock: time_ns is 0, and nothing turns stale */
+    SNAPBUS_SET_GROUP = 1 << 5,   /* give the bus's files to `group` */
+    SNAPBUS_NONBLOCK = 1 << 6,    /* fail rather than wait for room or for the daemon's return */
+};
+
+/* ---- Readers ---------------------------------------------------------------------------- */
+
+struct snapbus_reader_options {
+    uint32_t struct_size;
+    uint32_t flags; /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER */
+    uint32_t owner;
+};
+
+/* Maps a bus read-only. Its writer need not be alive.
+ * -ENOENT: no such bus. -EACCES: it is private. -EBADMSG: the file is foreign or damaged.
+ * -EPROTONOSUPPORT: its format is newer than this library. */
+int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *options,
+                        snapbus_reader **reader);
+void snapbus_reader_close(snapbus_reader *reader);
+
+/* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed or
+ * made anew, or when a lazy reader has not found it yet. Moves the reader with its keys, snapshots
+ * and watches to the present bus. That has a new id, and its versions start afresh.
+ * No other thread may use those handles meanwhile. Fails as snapbus_reader_open() does. */
+int snapbus_reader_reopen(snapbus_reader *reader);
+
+enum {
+    SNAPBUS_ALIVE = 1 << 0,   /* a writer holds the bus, though it may be suspended */
+    SNAPBUS_CRASHED = 1 << 1, /* the last writer ended without closing the bus */
+    SNAPBUS_DAEMON = 1 << 2,  /* the writer is, or was, snapbusd */
+};
+
+struct snapbus_status {
+    uint32_t struct_size;
+    uint32_t flags; /* SNAPBUS_ALIVE, SNAPBUS_CRASHED, SNAPBUS_DAEMON */
+    uint64_t bus_id;
+    uint64_t generation; /* the number of the last commit */
+    uint64_t epoch;      /* how many writers the bus has had */
+    uint64_t writer_pid; /* in the writer's PID namespace */
+    uint64_t size;       /* the ceiling, in bytes */
+    uint64_t used;
+    uint64_t max_slots;
+    uint64_t slots;
+    uint64_t wakes;
+    uint64_t watches;
+    uint64_t producers;
+    uint64_t dropped_frames; /* from fenced producers, or queued behind a refused frame */
+    uint64_t refused_frames;
+    uint64_t saved_generation; /* the last one in the state file */
+    int64_t saved_time_ns;     /* 0 if there was no save */
+    int64_t save_error;        /* the errno value if the last save failed */
+    int64_t wall_offset_ns;    /* add it to a time to get CLOCK_REALTIME */
+};
+
+/* Fills in `status`, whose struct_size you set. The counters are not one consistent snapshot. */
+int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status);
+
+/* ---- Reading one key -------------------------------------------------------------------- */
+
+enum {
+    SNAPBUS_STALE = 1 << 0,   /* older than the slot's maximum age */
+    SNAPBUS_DELETED = 1 << 1, /* in a snapshot's list of changes only */
+};
+
+struct snapbus_info {
+    uint64_t version;    /* rises with each commit of this key, and never falls within a bus id */
+    uint64_t generation; /* the commit that wrote it */
+    int64_t time_ns;     /* when that was */
+    uint32_t size;
+    uint32_t flags; /* SNAPBUS_STALE, SNAPBUS_DELETED */
+};
+
+/* Takes a handle to a key, which need not exist yet. The handle follows the key through growth,
+ * deletion and recreation. With a `type`, this call and every read fail with -EPROTOTYPE while the
+ * key has another one. */
+int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key);
+void snapbus_key_close(snapbus_key *key);
+
+/* Copies the newest value, whole. No read takes a lock, allocates, makes a system call or writes
+ * to shared memory. `info` may be NULL. After a failure the buffer's content is undefined.
+ * -ENOENT: the key has no value. -EMSGSIZE: the value needs info->size bytes.
+ * -EAGAIN: a live writer outran every retry; a greater depth cures that. */
+int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info);
+
+/* Returns 1 after copying the newest value if its version is above `version`, and 0 if there is
+ * none. This is the call to spin on: it polls the cache line that the next value will arrive in. */
+int snapbus_read_newer(snapbus_key *key, uint64_t version, void *buffer, size_t size,
+                       struct snapbus_info *info);
+
+/* Read from the history: one version, or the value that was the newest at a time.
+ * -ENODATA: the slot does not hold that one, or no longer does. */
+int snapbus_read_version(snapbus_key *key, uint64_t version, void *buffer, size_t size,
+                         struct snapbus_info *info);
+int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size,
+                    struct snapbus_info *info);
+
+/* Points `value` at the newest value in shared memory, aligned for its type, if its version is
+ * above `version` (0 for any). Returns 1 if so, and 0 if there is none.
+ *
+ * BORROWED BYTES ARE PROVISIONAL. The writer can overwrite them at any moment, with anything.
+ * Trust no length, index or result that came from them until snapbus_borrow_check() has returned
+ * 0 after your last access. The info->size bytes stay readable until the reader is closed or
+ * reopened. */
+int snapbus_borrow(snapbus_key *key, uint64_t version, const void **value,
+                   struct snapbus_info *info);
+
+/* Returns 0 if the key's last borrowed value is still intact, and -EAGAIN if it may not be. */
+int snapbus_borrow_check(const snapbus_key *key);
+
+/* ---- Snapshots: many keys at one generation --------------------------------------------- */
+
+struct snapbus_snapshot_options {
+    uint32_t struct_size;
+    uint32_t flags; /* SNAPBUS_NO_VALUES */
+};
+
+/* A key in a snapshot, which owns it. Valid until the next refresh. */
+struct snapbus_item {
+    const char *key;
+    const char *type;
+    const void *value; /* aligned for its type, and followed by a zero byte */
+    struct snapbus_info info;
+    uint64_t skipped;   /* versions that were missed before this one */
+    int64_t max_age_ns; /* 0 if the slot has none */
+    uint32_t capacity;
+    uint32_t depth;
+};
+
+/* Makes an empty snapshot of the keys that match. It needs no connection to the writer. */
+int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                          const struct snapbus_snapshot_options *options,
+                          snapbus_snapshot **snapshot);
+void snapbus_snapshot_close(snapbus_snapshot *snapshot);
+
+/* Brings every key to one recent generation, copying only what changed, and returns the number of
+ * changes. It allocates for new and larger values. After a failure the snapshot shows no items
+ * until a refresh succeeds, and that one lists all changes since the last success.
+ * -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys cures that. */
+int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
+
+/* The generation of the latest change among the snapshot's keys. Other keys do not advance it. */
+uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot);
+
+/* The keys that exist, in no particular order. NULL past the end, or for a key that is absent. */
+size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot);
+const struct snapbus_item *snapbus_snapshot_item(snapbus_snapshot *snapshot, size_t index);
+const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, const char *key);
+
+/* What the last refresh changed, and NULL past the end. A deleted key has SNAPBUS_DELETED, no
+ * value, and the last version that the snapshot saw. */
+const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, size_t index);
+
+/* ---- Watches: sleeping until keys change ------------------------------------------------ */
+
+struct snapbus_watch_options {
+    uint32_t struct_size;
+    uint32_t flags;      /* SNAPBUS_POLLABLE */
+    int64_t spin_ns;     /* how long each wait spins before it sleeps */
+    int64_t interval_ns; /* a wait returns an event at most once in this time */
+};
+
+enum {
+    SNAPBUS_KEYS_CHANGED = 1 << 0,
+    SNAPBUS_WRITER_CHANGED = 1 << 1, /* it ended, or a new one started */
+};
+
+/* Watches the keys that match, which need not exist yet. The patterns take up to 128 KiB together.
+ * Waits up to 100 ms for the writer to accept the watch, and succeeds either way. */
+int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                       const struct snapbus_watch_options *options, snapbus_watch **watch);
+void snapbus_watch_close(snapbus_watch *watch);
+
+/* Blocks until something has happened since the last call, and returns the events above, or 0 at
+ * the timeout. Keys that exist count as changed for the first call. An event carries no data:
+ * read, or refresh a snapshot. Signals do not end a wait.
+ * -EINTR: snapbus_watch_interrupt(). -ESTALE: a new bus is ready for snapbus_reader_reopen(). */
+int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns);
+
+/* The descriptor of a SNAPBUS_POLLABLE watch. It belongs to the watch, and stays the same across
+ * writers and buses. Poll it for reading, and never read it. A wait with timeout 0 that finds
+ * nothing arms it, so this loses no change:
+ *
+ *     for (;;) {
+ *         while (snapbus_watch_wait(watch, 0) > 0)
+ *             pull();
+ *         poll(&(struct pollfd){snapbus_watch_fd(watch), POLLIN}, 1, -1);
+ *     }
+ *
+ * It also turns readable about once a second for housekeeping, with nothing to report. */
+int snapbus_watch_fd(const snapbus_watch *watch);
+
+/* Ends the present wait, or else the next one. Safe from any thread and from a signal handler. */
+void snapbus_watch_interrupt(snapbus_watch *watch);
+
+/* Returns 1 if the writer wakes this watch. Otherwise the watch looks every 100 ms and keeps
+ * trying to connect; this returns 0, and snapbus_error() says why. */
+int snapbus_watch_connected(const snapbus_watch *watch);
+
+/* ---- Writers ---------------------------------------------------------------------------- */
+
+struct snapbus_writer_options {
+    uint32_t struct_size;
+    uint32_t flags;     /* SNAPBUS_NO_TIME, SNAPBUS_SET_GROUP */
+    uint64_t size;      /* the ceiling in bytes; default: that of the existing bus, or 1 GiB */
+    uint32_t max_slots; /* default: that of the existing bus, or 65,536 */
+    uint32_t mode;      /* 0600, the default; 0640 or 0644 let others read and watch */
+    uint32_t group;
+    uint32_t max_clients;          /* default: 4,096, or a third of the descriptor limit if less */
+    uint32_t max_clients_per_user; /* default: half of max_clients */
+    uint32_t reserved;
+};
+
+/* Owns a bus in this process: creates it, or takes over its values in place. Starts one thread,
+ * with all signals blocked, which accepts watches.
+ * -EBUSY: another writer is alive. -EEXIST: the bus has another size or max_slots.
+ * -EPERM: one of its files belongs to another user. -ENOSPC: the file system is full. */
+int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *options,
+                        snapbus_writer **writer);
+
+struct snapbus_connect_options {
+    uint32_t struct_size;
+    uint32_t flags;     /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER, SNAPBUS_NONBLOCK */
+    int64_t timeout_ns; /* for each wait on a daemon that makes no progress; default 10 s */
+    uint32_t ring_size; /* 4 KiB to 256 MiB, rounded up to a power of two; default 1 MiB */
+    uint32_t owner;
+};
+
+/* Connects to snapbusd as one of many producers, and blocks for its answer. The calls below work
+ * as they do for an owner, but commits are asynchronous. When the daemon restarts, the next commit
+ * reconnects, and slots and claims carry over.
+ * -ENOENT: no such bus. -ENOTCONN: no daemon serves it. -EACCES: you may not write to it. */
+int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
+                           snapbus_writer **writer);
+
+/* Discards the open frame. Committed values stay readable. A daemon still applies the commits that
+ * are queued, but only snapbus_flush() can tell you how they fared. */
+void snapbus_writer_close(snapbus_writer *writer);
+
+/* Removes a bus and its values, and tells its readers. -EBUSY: its writer is alive. */
+int snapbus_remove(const char *bus);
+
+/* A zero field keeps what the key has, or gives a new key the default. */
+struct snapbus_slot_options {
+    uint32_t struct_size;
+    uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */
+    uint64_t capacity;  /* room to set aside for bytes, text or json; they grow on demand */
+    int64_t max_age_ns; /* older values read as SNAPBUS_STALE; default SNAPBUS_FOREVER */
+};
+
+/* Takes a handle for writing a key. An owner sets the space aside now. Readers see the key from
+ * its first commit on. If the key has another type, that commit changes it and drops its history.
+ * A NULL type keeps the key's own, or else means "bytes". The handle outlives deletion of the key.
+ * -EINVAL: a bad key or type. -ENOSPC: the bus or its file system is full. */
+int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
+                    const struct snapbus_slot_options *options, snapbus_slot **slot);
+
+/* Releases the handle. The key stays, and so does what was staged for it. */
+void snapbus_slot_close(snapbus_slot *slot);
+
+/* snapbus_stage() and snapbus_commit() in one. */
+int snapbus_publish(snapbus_slot *slot, const void *value, size_t size);
+
+/* The next five calls add to the writer's open frame. If one fails, so does the frame's commit.
+ * The last put or delete of a key wins. */
+
+/* Puts a value. Growing or recreating a slot can make a system call and fail with -ENOSPC.
+ * -EMSGSIZE: the size is not that of the type. The library does not look inside text or json. */
+int snapbus_stage(snapbus_slot *slot, const void *value, size_t size);
+
+/* Puts a value that you fill in place, at `*value`, before your next call on this writer (for an
+ * owner: on this key, or to commit or abort). The bytes start out undefined. For an owner they are
+ * in shared memory, so nothing is copied. */
+int snapbus_reserve(snapbus_slot *slot, size_t size, void **value);
+
+/* Deletes the keys that match, if any do. */
+int snapbus_delete(snapbus_writer *writer, const char *pattern);
+
+/* Makes the commit fail with -ECANCELED unless the key has this version; 0 means "no such key". */
+int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version);
+
+enum { SNAPBUS_TAKE_OVER = 1 << 0 };
+
+/* Makes this producer the only writer of the keys that match, until it closes. Stage it first, and
+ * one in a frame. If another producer's claim overlaps, the commit fails with -EBUSY; or, with
+ * SNAPBUS_TAKE_OVER, that producer is fenced: its frames, even those that are queued, are dropped,
+ * and its commits fail with -EKEYREVOKED for good. Writing under another's claim is -EPERM. */
+int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
+
+/* Ends the open frame, and makes all of it visible at one generation, or none of it.
+ *
+ * An owner's commit allocates nothing, and makes a system call only to wake a sleeping watch.
+ *
+ * A producer's commit queues the frame, and blocks while the queue is full or the daemon is away:
+ * -ETIMEDOUT, -ENOTCONN, or with SNAPBUS_NONBLOCK -EAGAIN, and the frame was not sent. A frame that
+ * is larger than the ring can block even so. Once the daemon refuses a frame it drops those behind
+ * it, and commits return that error until snapbus_flush() has reported it. A frame with an
+ * expectation or a claim waits for its own outcome; -ECONNRESET means that this is unknown. */
+int snapbus_commit(snapbus_writer *writer);
+
+/* Discards the open frame. Each slot that was staged may lose its oldest version from history. */
+void snapbus_abort(snapbus_writer *writer);
+
+enum { SNAPBUS_DURABLE = 1 << 0 };
+
+/* Blocks until this writer's commits are visible, and with SNAPBUS_DURABLE until they are in the
+ * daemon's state file on disk (-ENOTSUP if there is none). Reports and clears a refusal.
+ * `lost`, which may be NULL, receives how many of the commits that returned 0 were refused or
+ * dropped, always the latest ones; or, with -ECONNRESET (the daemon ended) and -ETIMEDOUT, how many
+ * have an unknown outcome. */
+int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
+
+/* Returns 1 if a connected watch covers this key, and 0 if none does. Readers that only poll are
+ * not known. A producer blocks to ask the daemon, but only after the watches have changed. */
+int snapbus_watched(snapbus_slot *slot);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,89 @@
+/* Time. The region holds "bus time": CLOCK_MONOTONIC as it reads outside any time namespace. */
+#pragma once
+
+#include <time.h>
+
+#include "base/base.h"
+
+#define SB_MICROSECOND INT64_C(1000)
+#define SB_MILLISECOND INT64_C(1000000)
+#define SB_SECOND INT64_C(1000000000)
+
+/* The longest that a change can go unnoticed when a wake is lost. */
+#define SB_TICK_NS (100 * SB_MILLISECOND)
+
+static inline int64_t sb_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SB_SECOND + now.tv_nsec;
+}
+
+static inline int64_t sb_now_ns(void)
+{
+    return sb_clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec sb_timespec(int64_t ns)
+{
+    return (struct timespec){(time_t)(ns / SB_SECOND), (long)(ns % SB_SECOND)};
+}
+
+/* A negative timeout never ends. */
+static inline int64_t sb_deadline_ns(int64_t now_ns, int64_t timeout_ns)
+{
+    return timeout_ns < 0 || timeout_ns > INT64_MAX - now_ns ? INT64_MAX : now_ns + timeout_ns;
+}
+
+/* Sums that wrap, for times that come from a file or a region and so can be anything. */
+static inline int64_t sb_time_add(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+static inline int64_t sb_time_subtract(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+/* This process's CLOCK_MONOTONIC minus bus time. */
+int64_t sb_namespace_offset_ns(void);
+
+/* CLOCK_REALTIME minus CLOCK_MONOTONIC. Returns `known_ns` unless the wall clock was stepped, so
+ * that one commit prints with the same wall time again and again. */
+int64_t sb_wall_offset_ns(int64_t known_ns);
+
+/* The writer's clock. clock_gettime() costs as much as the rest of a commit, so where the kernel
+ * itself keeps time by the TSC, commits in quick succession extrapolate from its last reading. */
+struct sb_stamper {
+    uint64_t anchor_ticks;
+    uint64_t window_ticks; /* how far to extrapolate; 0 for not at all */
+    uint64_t scale;        /* nanoseconds a tick, times 2^32 */
+    int64_t anchor_ns;
+    int64_t last_ns;
+    int64_t namespace_offset_ns;
+    bool use_ticks;
+};
+
+void sb_stamper_init(struct sb_stamper *stamper);
+int64_t sb_stamper_anchor(struct sb_stamper *stamper);
+
+static inline uint64_t sb_ticks(void)
+{
+#ifdef __x86_64__
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
+/* Bus time, never below the last result. */
+SB_INLINE int64_t sb_stamper_now(struct sb_stamper *stamper)
+{
+    uint64_t ticks = sb_ticks() - stamper->anchor_ticks;
+    int64_t now = SB_LIKELY(ticks < stamper->window_ticks)
+                      ? stamper->anchor_ns + (int64_t)((ticks * stamper->scale) >> 32)
+                      : sb_stamper_anchor(stamper);
+    stamper->last_ns = SB_MAX(now, stamper->last_ns);
+    return stamper->last_ns;
+}

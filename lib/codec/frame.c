@@ -1,0 +1,84 @@
+#include "codec/frame.h"
+
+_Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_stamp) == 24, "format");
+
+/* Whether the body is `fixed` bytes, which are copied, and then exactly `texts` texts. */
+static bool split(struct sb_record *record, void *to, size_t fixed, int texts)
+{
+    const char *at = record->body;
+    const char *end = at + record->size;
+    if (record->size < fixed)
+        return false;
+    if (fixed)
+        memcpy(to, at, fixed);
+    at += fixed;
+    for (int i = 0; i < texts; i++) {
+        *(i ? &record->type : &record->key) = at;
+        at = memchr(at, '\0', (size_t)(end - at));
+        if (!at)
+            return false;
+        at++;
+    }
+    return at == end;
+}
+
+static bool is_well_formed(struct sb_record *record)
+{
+    switch (record->op) {
+    case SB_OP_DECLARE:
+        return split(record, &record->declaration, sizeof record->declaration, 2);
+    case SB_OP_CLOSE:
+        return split(record, NULL, 0, 0);
+    case SB_OP_DELETE:
+    case SB_OP_CLAIM:
+        return split(record, NULL, 0, 1);
+    case SB_OP_EXPECT:
+        return split(record, &record->version, sizeof record->version, 1);
+    case SB_OP_STAMP:
+    case SB_OP_MARK:
+        return split(record, &record->stamp, sizeof record->stamp, 0);
+    default:
+        return false;
+    }
+}
+
+int sb_record_decode_body(struct sb_record *record)
+{
+    if (!is_well_formed(record))
+        return sb_fail(EBADMSG, "a frame has a malformed record of kind %u", record->op);
+    return 1;
+}
+
+int sb_record_add_bytes(struct sb_buffer *out, enum sb_op op, uint32_t id, const void *body,
+                        size_t size)
+{
+    void *to = sb_record_add(out, op, id, size);
+    if (to && size)
+        memcpy(to, body, size);
+    return to ? 0 : -ENOMEM;
+}
+
+int sb_record_add_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const char *text)
+{
+    return sb_record_add_bytes(out, op, id, text, strlen(text) + 1);
+}
+
+int sb_record_add_expect(struct sb_buffer *out, const char *key, uint64_t version)
+{
+    char *body = sb_record_add(out, SB_OP_EXPECT, 0, sizeof version + strlen(key) + 1);
+    if (!body)
+        return -ENOMEM;
+    stpcpy(mempcpy(body, &version, sizeof version), key);
+    return 0;
+}
+
+int sb_record_add_declare(struct sb_buffer *out, uint32_t id, const char *key, const char *type,
+                          const struct sb_declaration *declaration)
+{
+    size_t size = sizeof *declaration + strlen(key) + strlen(type) + 2;
+    char *body = sb_record_add(out, SB_OP_DECLARE, id, size);
+    if (!body)
+        return -ENOMEM;
+    stpcpy(stpcpy(mempcpy(body, declaration, sizeof *declaration), key) + 1, type);
+    return 0;
+}

@@ -1,0 +1,35 @@
+lib_sources = files(
+  'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fork.c', 'base/names.c', 'base/table.c',
+  'region/directory.c', 'region/heap.c', 'region/index.c', 'region/lock.c', 'region/paths.c',
+  'region/region.c',
+  'codec/frame.c', 'codec/type.c',
+  'wake/bell.c', 'wake/message.c', 'wake/server.c', 'wake/waker.c',
+  'reader/catch_up.c', 'reader/key.c', 'reader/members.c', 'reader/reader.c', 'reader/snapshot.c',
+  'reader/tether.c', 'reader/watch.c',
+  'writer/channel.c', 'writer/commit.c', 'writer/host.c', 'writer/producer.c', 'writer/recover.c',
+  'writer/store.c', 'writer/writer.c',
+)
+public_include = include_directories('../include')
+lib_include = [public_include, include_directories('.')]
+threads = dependency('threads')
+
+# The TLS dialect keeps the dynamic loader out of the library's dependencies.
+lib_args = cc.get_supported_arguments('-mtls-dialect=gnu2', '-fno-semantic-interposition',
+                                      '-fno-plt')
+
+# The programs link this, because they also use what the header does not show.
+internal = static_library('snapbus-internal', lib_sources, c_args: lib_args, pic: true,
+  include_directories: lib_include, gnu_symbol_visibility: 'hidden', dependencies: threads)
+internal_dep = declare_dependency(link_with: internal, include_directories: lib_include,
+  dependencies: threads)
+
+symbols = meson.current_source_dir() / 'snapbus.sym'
+libsnapbus = library('snapbus', objects: internal.extract_all_objects(recursive: false),
+  version: meson.project_version(), dependencies: threads, install: true,
+  link_args: '-Wl,--version-script=' + symbols, link_depends: symbols)
+snapbus_dep = declare_dependency(link_with: libsnapbus, include_directories: public_include)
+meson.override_dependency('snapbus', snapbus_dep)
+
+install_headers('../include/snapbus.h')
+import('pkgconfig').generate(libsnapbus,
+  description: 'A shared-memory bus of versioned snapshots')

@@ -1,0 +1,306 @@
+/* Reading one key.
+ *
+ * A handle keeps a view of its slot. A read opens a cell, copies, and then checks the cell's stamp
+ * and the entry's incarnation. The first try is inline. Whatever else can happen goes to the one
+ * loop in read_slowly(), which finds the key again and bounds the retries.
+ */
+#include <stdlib.h>
+
+#include "codec/type.h"
+#include "reader/key.h"
+
+enum {
+    LEAST_TRIES = 8,
+    RETRY_BYTES = 64 << 20, /* a read gives up after copying this much in vain */
+    TRY_BYTES = 1024,       /* what a try counts for besides its copy */
+};
+
+struct snapbus_key {
+    const snapbus_reader *reader;
+    uint64_t attachment; /* the reader's while `view` can be used, else 0 */
+    struct sb_view view;
+
+    /* The last borrow. */
+    uint64_t borrow_attachment;
+    const struct sb_cell *borrow_cell;
+    const sb_atomic64 *borrow_guard;
+    uint64_t borrow_incarnation;
+    uint64_t borrow_generation;
+
+    char *type; /* NULL for any */
+    uint32_t name_size;
+    char name[];
+};
+
+struct request {
+    enum { NEWEST, VERSION, TIME } which;
+    uint64_t version; /* NEWEST: it must be above this */
+    int64_t time_ns;
+    void *buffer;
+    size_t size;
+    const void **borrowed; /* in place of a buffer */
+};
+
+/* The outcome of a try that raced with the writer. No call returns it. */
+enum { RACED = -EINPROGRESS };
+
+static int find(snapbus_key *key)
+{
+    const snapbus_reader *reader = key->reader;
+    struct sb_view *view = &key->view;
+    key->attachment = 0;
+    int r = sb_view_find(&reader->region, sb_pattern_of_key(key->name, key->name_size),
+                         sb_key_hash(reader->region.bus_id, key->name, key->name_size), view);
+    /* After the view: a bus is marked as removed before its incarnations move. */
+    if (sb_reader_check(reader) < 0)
+        return -ESTALE;
+    if (r == -ENOENT)
+        return sb_fail_constant(ENOENT, "no such key");
+    if (r < 0)
+        return r == -EAGAIN ? RACED : sb_reader_fail_damaged(reader);
+
+    if (key->type && (strlen(key->type) != view->type_size ||
+                      memcmp(key->type, sb_view_type(view), view->type_size) != 0)) {
+        sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
+                        (int)SB_MIN(view->type_size, 100U), sb_view_type(view), key->type);
+        return sb_view_intact(view) ? -EPROTOTYPE : RACED;
+    }
+    key->attachment = view->lasting ? reader->attachment : 0;
+    return 0;
+}
+
+/* Completes the read of an opened cell, and returns 1. */
+SB_INLINE int finish(snapbus_key *key, const struct request *request, struct snapbus_info *opened,
+                     struct snapbus_info *info)
+{
+    const struct sb_view *view = &key->view;
+    const struct sb_cell *cell = sb_cell_of(&view->cells, opened->version);
+    bool fits = request->borrowed || opened->size <= request->size;
+    if (request->borrowed) {
+        *request->borrowed = sb_cell_payload(&view->cells, cell);
+        key->borrow_attachment = key->reader->attachment;
+        key->borrow_cell = cell;
+        key->borrow_guard = view->guard;
+        key->borrow_incarnation = view->incarnation;
+        key->borrow_generation = opened->generation;
+    } else if (SB_LIKELY(fits)) {
+        sb_payload_copy(request->buffer, sb_cell_payload(&view->cells, cell), opened->size);
+    }
+    if (SB_UNLIKELY(!sb_cell_intact(cell, opened->generation) || !sb_view_unchanged(view)))
+        return RACED;
+
+    if (info) {
+        info->version = opened->version;
+        info->generation = opened->generation;
+        info->time_ns = sb_reader_local_time(key->reader, opened->time_ns);
+        info->size = opened->size;
+        info->flags = 0;
+        if (SB_UNLIKELY(view->max_age_ns))
+            info->flags = sb_staleness(info->time_ns, view->max_age_ns, sb_now_ns());
+    }
+    return SB_LIKELY(fits) ? 1 : sb_fail_constant(EMSGSIZE, "the value is larger than the buffer");
+}
+
+/* Moves `opened` back from the newest version to the one that was asked for. */
+static bool open_older(const snapbus_key *key, const struct request *request,
+                       struct snapbus_info *opened)
+{
+    const struct sb_region *region = &key->reader->region;
+    const struct sb_view *view = &key->view;
+    uint64_t newest = opened->version;
+    uint64_t version = request->version;
+    if (request->which == TIME) {
+        /* Times never fall from one version to the next, and only the oldest can be missing. */
+        version = newest - SB_MIN(newest - view->first, (uint64_t)view->cells.mask);
+        for (uint64_t high = newest; version < high;) {
+            uint64_t middle = high - (high - version) / 2;
+            bool later = sb_cell_open(region, &view->cells, middle, SB_NEWEST, opened) == SB_FOUND &&
+                         sb_reader_local_time(key->reader, opened->time_ns) > request->time_ns;
+            version = later ? version : middle;
+            high = later ? middle - 1 : high;
+        }
+    }
+    if (version < view->first || version > newest ||
+        sb_cell_open(region, &view->cells, version, SB_NEWEST, opened) != SB_FOUND)
+        return false;
+    return request->which == VERSION ||
+           sb_reader_local_time(key->reader, opened->time_ns) <= request->time_ns;
+}
+
+static int try_read(snapbus_key *key, const struct request *request, struct snapbus_info *opened,
+                    struct snapbus_info *info)
+{
+    const struct sb_view *view = &key->view;
+    if (key->attachment != key->reader->attachment || !sb_view_intact(view)) {
+        int r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
+        if (r < 0)
+            return r;
+    }
+    if (!sb_view_newest(&key->reader->region, view, SB_NEWEST, opened))
+        return RACED;
+    if (request->which == NEWEST && opened->version <= request->version)
+        return sb_view_intact(view) ? 0 : RACED;
+    if (request->which != NEWEST && !open_older(key, request, opened))
+        return sb_view_intact(view) ? sb_fail_constant(ENODATA, "that is not in the key's history")
+                                    : RACED;
+    return finish(key, request, opened, info);
+}
+
+SB_NOINLINE static int read_slowly(snapbus_key *key, struct request request,
+                                   struct snapbus_info *info)
+{
+    uint64_t generation = 0;
+    uint64_t wasted = 0;
+    for (int tries = 0; tries < LEAST_TRIES || wasted < RETRY_BYTES; tries++) {
+        struct snapbus_info opened = {0};
+        int r = try_read(key, &request, &opened, info);
+        if (r != RACED)
+            return r;
+        if (!tries)
+            generation = sb_region_generation(&key->reader->region);
+        wasted += TRY_BYTES + opened.size;
+    }
+    if (generation == sb_region_generation(&key->reader->region))
+        return sb_reader_fail_damaged(key->reader);
+    return sb_fail_constant(EAGAIN, "the writer outran this read: give the slot a greater depth");
+}
+
+static int zero_or_error(int result)
+{
+    return SB_MIN(result, 0);
+}
+
+int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
+{
+    struct request request = {.buffer = buffer, .size = size};
+    struct snapbus_info opened;
+    const struct sb_view *view = &key->view;
+    /* Acquire: pairs with the release store of the head, in writer/commit.c. */
+    if (SB_LIKELY(key->attachment == key->reader->attachment &&
+                  sb_cell_open(&key->reader->region, &view->cells,
+                               sb_load(&view->block->head, acquire), SB_NEWEST,
+                               &opened) == SB_FOUND &&
+                  finish(key, &request, &opened, info) > 0))
+        return 0;
+    return zero_or_error(read_slowly(key, (struct request){.buffer = buffer, .size = size}, info));
+}
+
+/* Looks only at the cell of the next version, and at the version in the cell after that. If that
+ * one has not been begun, the next version is the newest, or else there is nothing new. It must be
+ * loaded second: a cell that is being overwritten looks just like one that was never finished. */
+SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct snapbus_info *info)
+{
+    const struct sb_view *view = &key->view;
+    uint64_t next = request->version + 1;
+    if (SB_UNLIKELY(key->attachment != key->reader->attachment || next <= view->first))
+        return RACED;
+    struct snapbus_info opened;
+    enum sb_found found = sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
+    /* Pairs with the release fence in sb_cell_begin(). */
+    sb_fence(acquire);
+    if (SB_UNLIKELY(sb_load(&sb_cell_of(&view->cells, next + 1)->version, relaxed) > next))
+        return RACED;
+    if (found == SB_FOUND)
+        return finish(key, request, &opened, info);
+    return sb_view_intact(view) ? 0 : RACED;
+}
+
+SB_INLINE int read_newer(snapbus_key *key, struct request request, struct snapbus_info *info)
+{
+    int r = try_next(key, &request, info);
+    if (SB_LIKELY(r != RACED))
+        return r;
+    r = read_slowly(key, request, info);
+    return r == -ENOENT ? 0 : r;
+}
+
+int snapbus_read_newer(snapbus_key *key, uint64_t version, void *buffer, size_t size,
+                       struct snapbus_info *info)
+{
+    struct request request = {.version = version, .buffer = buffer, .size = size};
+    return read_newer(key, request, info);
+}
+
+int snapbus_borrow(snapbus_key *key, uint64_t version, const void **value,
+                   struct snapbus_info *info)
+{
+    const void *borrowed = NULL;
+    int r = read_newer(key, (struct request){.version = version, .borrowed = &borrowed}, info);
+    *value = r > 0 ? borrowed : NULL;
+    return r;
+}
+
+int snapbus_borrow_check(const snapbus_key *key)
+{
+    if (key->borrow_attachment == key->reader->attachment &&
+        sb_cell_intact(key->borrow_cell, key->borrow_generation) &&
+        sb_load(key->borrow_guard, relaxed) == key->borrow_incarnation)
+        return 0;
+    return sb_fail_constant(EAGAIN, "the borrowed value may have been overwritten");
+}
+
+int snapbus_read_version(snapbus_key *key, uint64_t version, void *buffer, size_t size,
+                         struct snapbus_info *info)
+{
+    struct request request = {.which = VERSION, .version = version, .buffer = buffer, .size = size};
+    return zero_or_error(read_slowly(key, request, info));
+}
+
+int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size,
+                    struct snapbus_info *info)
+{
+    struct request request = {.which = TIME, .time_ns = time_ns, .buffer = buffer, .size = size};
+    return zero_or_error(read_slowly(key, request, info));
+}
+
+int sb_key_type(snapbus_key *key, char type[SNAPBUS_TYPE_MAX + 1], uint64_t *first)
+{
+    int r = RACED;
+    for (int tries = 0; r == RACED && tries < RETRY_BYTES / TRY_BYTES; tries++) {
+        r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
+        if (r < 0)
+            continue;
+        *(char *)mempcpy(type, sb_view_type(&key->view), key->view.type_size) = '\0';
+        *first = key->view.first;
+        r = sb_view_intact(&key->view) ? 0 : RACED;
+    }
+    return r == RACED ? sb_fail_constant(EAGAIN, "the key keeps changing") : r;
+}
+
+uint64_t sb_key_first(const snapbus_key *key)
+{
+    return key->view.first;
+}
+
+int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key)
+{
+    *key = NULL;
+    int size = sb_key_check(name);
+    if (size < 0)
+        return size;
+    snapbus_key *made = calloc(1, sizeof *made + (size_t)size + 1);
+    if (!made)
+        return sb_fail_memory();
+    made->reader = reader;
+    made->name_size = (uint32_t)size;
+    memcpy(made->name, name, (size_t)size);
+
+    struct sb_type parsed = {0};
+    int r = type ? sb_type_parse(&parsed, type) : 0;
+    made->type = (char *)parsed.text.data;
+    sb_buffer_free(&parsed.nodes);
+    if (r == 0 && reader->region.header && find(made) == -EPROTOTYPE)
+        r = -EPROTOTYPE;
+    if (r < 0)
+        snapbus_key_close(made);
+    else
+        *key = made;
+    return r;
+}
+
+void snapbus_key_close(snapbus_key *key)
+{
+    if (key)
+        free(key->type);
+    free(key);
+}

@@ -1,0 +1,170 @@
+#include "reader/members.h"
+
+#include <stdlib.h>
+
+enum { INLINE_VALUE_MAX = 1024 };
+
+static void free_member(void *named)
+{
+    struct sb_member *member = named;
+    if (member->own_type)
+        free((char *)member->item.type);
+    if (member->own_value)
+        free((void *)member->item.value);
+    free(member);
+}
+
+static void forget(struct sb_members *members, struct sb_member *member)
+{
+    sb_table_remove(&members->table, &member->named);
+    free_member(member);
+}
+
+struct sb_member *sb_members_find(const struct sb_members *members, const char *key, size_t size)
+{
+    return (struct sb_member *)sb_table_find(&members->table, key, size);
+}
+
+static bool reserve(struct sb_buffer *list, size_t count)
+{
+    return sb_buffer_reserve(list, count * sizeof(struct sb_member *) - list->size) == 0;
+}
+
+static struct sb_member *make(struct sb_members *members, struct sb_pattern key, const char *type,
+                              size_t size)
+{
+    size_t count = members->table.count + 1;
+    if (!reserve(&members->present, count) || !reserve(&members->touched, count))
+        return NULL;
+    size_t room = (size <= INLINE_VALUE_MAX ? size : 0) + 1;
+    struct sb_member *member = malloc(sizeof *member + room + key.size + strlen(type) + 2);
+    if (!member)
+        return NULL;
+    char *text = member->storage + room;
+    *member = (struct sb_member){
+        .item = {.key = text, .type = text + key.size + 1, .value = member->storage},
+        .room = (uint32_t)room,
+    };
+    member->storage[0] = '\0';
+    *(char *)mempcpy(text, key.text, key.size) = '\0';
+    stpcpy(text + key.size + 1, type);
+    if (sb_table_insert(&members->table, &member->named, text, key.size) < 0) {
+        free(member);
+        return NULL;
+    }
+    return member;
+}
+
+struct sb_member *sb_members_take(struct sb_members *members, struct sb_pattern key,
+                                  const char *type, size_t size)
+{
+    struct sb_member *member = sb_members_find(members, key.text, key.size);
+    if (!member)
+        return make(members, key, type, size);
+    if (strcmp(member->item.type, type) == 0)
+        return member;
+    char *copy = strdup(type);
+    if (!copy)
+        return NULL;
+    if (member->own_type)
+        free((char *)member->item.type);
+    member->item.type = copy;
+    member->own_type = true;
+    return member;
+}
+
+int sb_member_make_room(struct sb_member *member, size_t size)
+{
+    size_t room = SB_MAX(size + 1, (size_t)member->room + member->room / 2);
+    void *value = malloc(room);
+    if (!value)
+        return sb_fail_memory();
+    if (member->own_value)
+        free((void *)member->item.value);
+    member->item.value = value;
+    member->room = (uint32_t)room;
+    member->own_value = true;
+    return 0;
+}
+
+void sb_members_set_present(struct sb_members *members, struct sb_member *member, bool present)
+{
+    struct sb_member **list = sb_member_list(&members->present);
+    size_t count = sb_member_count(&members->present);
+    sb_members_touch(members, member);
+    if (present && !member->position) {
+        list[count++] = member;
+        member->position = (uint32_t)count;
+    } else if (!present && member->position) {
+        struct sb_member *last = list[--count];
+        list[member->position - 1] = last;
+        last->position = member->position;
+        member->position = 0;
+        member->item.info.version = 0;
+    }
+    members->present.size = count * sizeof(struct sb_member *);
+}
+
+void sb_members_begin(struct sb_members *members)
+{
+    if (!members->settled)
+        return;
+    for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
+        struct sb_member *member = sb_member_list(&members->touched)[i];
+        member->item.skipped = 0;
+        if (!member->position)
+            forget(members, member);
+    }
+    members->touched.size = 0;
+    members->settled = false;
+}
+
+/* Returns whether the member has changed since it was last shown. */
+static bool settle(struct sb_member *member, bool count_skipped)
+{
+    struct snapbus_item *item = &member->item;
+    if (!member->position) {
+        item->info = (struct snapbus_info){.version = member->shown_version,
+                                           .generation = item->info.generation,
+                                           .flags = SNAPBUS_DELETED};
+        if (member->own_value)
+            free((void *)item->value);
+        member->own_value = false;
+        item->value = NULL;
+        return member->shown;
+    }
+    if (item->info.version == member->shown_version)
+        return false;
+    uint64_t expected = SB_MAX(member->shown_version + 1, member->view.first);
+    item->skipped = count_skipped ? item->info.version - expected : 0;
+    member->shown_version = item->info.version;
+    member->shown = true;
+    return true;
+}
+
+uint64_t sb_members_settle(struct sb_members *members, bool count_skipped)
+{
+    struct sb_member **list = sb_member_list(&members->touched);
+    uint64_t generation = 0;
+    size_t changes = 0;
+    for (size_t i = 0, count = sb_member_count(&members->touched); i < count; i++) {
+        struct sb_member *member = list[i];
+        member->touched = false;
+        if (settle(member, count_skipped)) {
+            list[changes++] = member;
+            generation = SB_MAX(generation, member->item.info.generation);
+        } else if (!member->position) {
+            forget(members, member);
+        }
+    }
+    members->touched.size = changes * sizeof(struct sb_member *);
+    members->settled = true;
+    return generation;
+}
+
+void sb_members_deinit(struct sb_members *members)
+{
+    sb_table_clear(&members->table, free_member);
+    sb_buffer_free(&members->present);
+    sb_buffer_free(&members->touched);
+}

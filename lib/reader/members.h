@@ -1,0 +1,62 @@
+/* A snapshot's private copies of keys, and the list of what changed among them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/table.h"
+#include "region/directory.h"
+
+struct sb_member {
+    struct sb_named named;
+    struct snapbus_item item; /* its version is 0 while the value is not whole */
+    struct sb_view view;
+    uint64_t shown_version; /* at the last success; 0 if absent or of an earlier bus */
+    uint32_t position;      /* in `present`, plus one; 0 if the key is absent */
+    uint32_t room;          /* for the value and its zero byte */
+    bool shown;             /* present at the last success */
+    bool touched;
+    bool own_type; /* each of these starts in `storage`, and moves out when it must */
+    bool own_value;
+    _Alignas(8) char storage[];
+};
+
+struct sb_members {
+    struct sb_table table;
+    struct sb_buffer present; /* these two have room for every member */
+    struct sb_buffer touched; /* after sb_members_settle(): the changes */
+    bool settled;
+};
+
+static inline struct sb_member **sb_member_list(const struct sb_buffer *list)
+{
+    return SB_ARRAY(struct sb_member *, list);
+}
+
+static inline size_t sb_member_count(const struct sb_buffer *list)
+{
+    return SB_LENGTH(struct sb_member *, list);
+}
+
+struct sb_member *sb_members_find(const struct sb_members *members, const char *key, size_t size);
+
+/* Finds or makes the member for a key, and gives it the type. A new one is absent, and has room
+ * for `size` bytes. Returns NULL if memory has run out. */
+struct sb_member *sb_members_take(struct sb_members *members, struct sb_pattern key,
+                                  const char *type, size_t size);
+void sb_members_set_present(struct sb_members *members, struct sb_member *member, bool present);
+int sb_member_make_room(struct sb_member *member, size_t size);
+
+static inline void sb_members_touch(struct sb_members *members, struct sb_member *member)
+{
+    if (member->touched)
+        return;
+    member->touched = true;
+    sb_member_list(&members->touched)[sb_member_count(&members->touched)] = member;
+    members->touched.size += sizeof(struct sb_member *);
+}
+
+/* Forgets the changes that have been shown. */
+void sb_members_begin(struct sb_members *members);
+
+/* Turns what was touched into the list of changes, and returns their latest generation. */
+uint64_t sb_members_settle(struct sb_members *members, bool count_skipped);
+void sb_members_deinit(struct sb_members *members);

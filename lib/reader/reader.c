@@ -1,0 +1,140 @@
+#include "reader/reader.h"
+
+#include <stdlib.h>
+
+static int attach(snapbus_reader *reader)
+{
+    struct sb_region region = {0};
+    int r = sb_region_open(&region, &reader->paths);
+    if (r < 0)
+        return r;
+    if (sb_load(&region.header->removed, relaxed))
+        r = sb_fail(ENOENT, "bus '%s' was removed", reader->paths.name);
+    else if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
+        r = sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", reader->paths.region,
+                    region.owner, reader->options.owner);
+    else if (region.inode != reader->region.inode || region.bus_id != reader->region.bus_id) {
+        struct sb_region old = reader->region;
+        reader->region = region;
+        reader->attachment++;
+        region = old;
+    }
+    sb_region_unmap(&region);
+    return r;
+}
+
+static snapbus_reader *make(void)
+{
+    snapbus_reader *reader = calloc(1, sizeof *reader);
+    if (reader) {
+        reader->attachment = 1;
+        reader->namespace_offset_ns = sb_namespace_offset_ns();
+    }
+    return reader;
+}
+
+static int hand_over(snapbus_reader *made, int result, snapbus_reader **reader)
+{
+    if (result < 0)
+        snapbus_reader_close(made);
+    *reader = result < 0 ? NULL : made;
+    return result;
+}
+
+int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *options,
+                        snapbus_reader **reader)
+{
+    snapbus_reader *made = make();
+    int r = made ? sb_options_copy(&made->options, sizeof made->options, options) : sb_fail_memory();
+    if (r == 0)
+        r = sb_flags_check(made->options.flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER);
+    if (r == 0)
+        r = sb_paths_init(&made->paths, bus);
+    if (r == 0 && (r = attach(made)) == -ENOENT && (made->options.flags & SNAPBUS_LAZY))
+        r = 0;
+    return hand_over(made, r, reader);
+}
+
+int sb_reader_open_fd(int fd, snapbus_reader **reader)
+{
+    snapbus_reader *made = make();
+    int r = made ? sb_region_map(&made->region, fd, "the region", false) : sb_fail_memory();
+    return hand_over(made, r, reader);
+}
+
+void snapbus_reader_close(snapbus_reader *reader)
+{
+    if (reader)
+        sb_region_unmap(&reader->region);
+    free(reader);
+}
+
+int snapbus_reader_reopen(snapbus_reader *reader)
+{
+    return attach(reader);
+}
+
+int sb_reader_check(const snapbus_reader *reader)
+{
+    if (SB_UNLIKELY(!reader->region.header))
+        return sb_fail_constant(ESTALE, "the bus has not been found yet: reopen the reader");
+    if (SB_UNLIKELY(sb_load(&reader->region.header->removed, relaxed)))
+        return sb_fail_constant(ESTALE, "the bus was removed: reopen the reader");
+    return 0;
+}
+
+int sb_reader_fail_replaced(const snapbus_reader *reader)
+{
+    return sb_fail(ESTALE, "there is a new bus '%s': reopen the reader", reader->paths.name);
+}
+
+int sb_reader_fail_damaged(const snapbus_reader *reader)
+{
+    return sb_fail(EBADMSG, "bus '%s' is damaged: a slot is impossible", reader->paths.name);
+}
+
+int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status)
+{
+    if (status->struct_size < 2 * sizeof(uint32_t))
+        return sb_fail(EINVAL, "struct_size is %u: set it to the size of the struct",
+                       status->struct_size);
+    int r = sb_reader_check(reader);
+    if (r < 0)
+        return r;
+    const struct sb_region *region = &reader->region;
+    if (sb_region_replaced(region, &reader->paths))
+        return sb_reader_fail_replaced(reader);
+
+    const struct sb_header *header = region->header;
+    /* Acquire: pairs with the release stores in region/lock.c. */
+    uint32_t liveness = sb_load(&header->liveness, acquire);
+    int64_t wall_offset_ns = (int64_t)sb_load(&header->wall_offset_ns, relaxed);
+    struct snapbus_status now = {
+        .struct_size = status->struct_size,
+        .flags = (liveness & FUTEX_TID_MASK ? SNAPBUS_ALIVE : 0) |
+                 (liveness & FUTEX_OWNER_DIED ? SNAPBUS_CRASHED : 0) |
+                 (sb_load(&header->is_daemon, relaxed) ? SNAPBUS_DAEMON : 0),
+        .bus_id = region->bus_id,
+        .generation = sb_region_generation(region),
+        .epoch = sb_load(&header->epoch, relaxed),
+        .writer_pid = sb_load(&header->writer_pid, relaxed),
+        .size = region->size,
+        .used = sb_load(&header->used, relaxed),
+        .max_slots = region->max_slots,
+        .slots = sb_load(&header->slots, relaxed),
+        .wakes = sb_load(&header->wakes, relaxed),
+        .watches = liveness & FUTEX_TID_MASK ? sb_load(&header->watches, relaxed) : 0,
+        .producers = liveness & FUTEX_TID_MASK ? sb_load(&header->producers, relaxed) : 0,
+        .dropped_frames = sb_load(&header->dropped_frames, relaxed),
+        .refused_frames = sb_load(&header->refused_frames, relaxed),
+        .saved_generation = sb_load(&header->saved_generation, relaxed),
+        .saved_time_ns =
+            sb_reader_local_time(reader, (int64_t)sb_load(&header->saved_time_ns, relaxed)),
+        .save_error = (int64_t)sb_load(&header->save_error, relaxed),
+        .wall_offset_ns =
+            sb_wall_offset_ns(sb_time_subtract(wall_offset_ns, reader->namespace_offset_ns)),
+    };
+    memset(status, 0, now.struct_size);
+    memcpy(status, &now, SB_MIN(now.struct_size, sizeof now));
+    return 0;
+}

@@ -1,0 +1,33 @@
+/* A reader: a read-only mapping, which only snapbus_reader_reopen() changes. */
+#pragma once
+
+#include "base/clock.h"
+#include "region/directory.h"
+
+struct snapbus_reader {
+    /* Counts the mappings, from 1. Handles compare it before they use pointers that they kept. */
+    uint64_t attachment;
+    int64_t namespace_offset_ns;
+    struct sb_region region;
+    struct snapbus_reader_options options;
+    struct sb_paths paths;
+};
+
+/* A reader of the region in `fd`, which has no name. */
+int sb_reader_open_fd(int fd, snapbus_reader **reader);
+
+/* -ESTALE if the bus was removed, or has not been found yet. */
+int sb_reader_check(const snapbus_reader *reader);
+int sb_reader_fail_replaced(const snapbus_reader *reader);
+int sb_reader_fail_damaged(const snapbus_reader *reader);
+
+SB_INLINE int64_t sb_reader_local_time(const snapbus_reader *reader, int64_t bus_time_ns)
+{
+    return bus_time_ns ? sb_time_add(bus_time_ns, reader->namespace_offset_ns) : 0;
+}
+
+static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t now_ns)
+{
+    bool stale = time_ns && max_age_ns > 0 && sb_time_subtract(now_ns, time_ns) > max_age_ns;
+    return stale ? SNAPBUS_STALE : 0;
+}

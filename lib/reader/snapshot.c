@@ -1,0 +1,126 @@
+#include "reader/snapshot.h"
+
+#include <stdlib.h>
+
+int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                          const struct snapbus_snapshot_options *options,
+                          snapbus_snapshot **snapshot)
+{
+    struct snapbus_snapshot_options given;
+    *snapshot = NULL;
+    int r = sb_options_copy(&given, sizeof given, options);
+    if (r < 0 || (r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES)) < 0)
+        return r;
+    snapbus_snapshot *made = calloc(1, sizeof *made);
+    if (!made)
+        return sb_fail_memory();
+    made->reader = reader;
+    made->with_values = !(given.flags & SNAPBUS_NO_VALUES);
+    r = sb_filter_init(&made->filter, patterns, count);
+    if (r < 0)
+        free(made);
+    else
+        *snapshot = made;
+    return r;
+}
+
+void snapbus_snapshot_close(snapbus_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    sb_filter_deinit(&snapshot->filter);
+    sb_members_deinit(&snapshot->members);
+    sb_buffer_free(&snapshot->dirty);
+    sb_buffer_free(&snapshot->order);
+    free(snapshot->links);
+    free(snapshot);
+}
+
+/* On another bus every key counts as deleted until it is found there, and then as changed. */
+static int attach(snapbus_snapshot *snapshot)
+{
+    struct sb_members *members = &snapshot->members;
+    free(snapshot->links);
+    snapshot->links = calloc(snapshot->reader->region.max_slots, sizeof *snapshot->links);
+    if (!snapshot->links)
+        return sb_fail_memory();
+    while (members->present.size)
+        sb_members_set_present(members, sb_member_list(&members->present)[0], false);
+    for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
+        struct sb_member *member = sb_member_list(&members->touched)[i];
+        member->shown_version = member->item.info.generation = 0;
+    }
+    snapshot->attachment = snapshot->reader->attachment;
+    snapshot->dirty.size = 0;
+    snapshot->generation = 0;
+    snapshot->started = snapshot->shown = false;
+    return 0;
+}
+
+int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
+{
+    snapshot->valid = false;
+    sb_members_begin(&snapshot->members);
+    int r = sb_reader_check(snapshot->reader);
+    if (r == 0 && snapshot->attachment != snapshot->reader->attachment)
+        r = attach(snapshot);
+    if (r < 0 || (r = sb_snapshot_catch_up(snapshot)) < 0)
+        return r;
+
+    uint64_t latest = sb_members_settle(&snapshot->members, snapshot->shown);
+    snapshot->generation = sb_filter_is_everything(&snapshot->filter)
+                               ? snapshot->at
+                               : SB_MAX(snapshot->generation, latest);
+    snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
+    snapshot->valid = snapshot->shown = true;
+    return (int)sb_member_count(&snapshot->members.touched);
+}
+
+uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot)
+{
+    return snapshot->valid ? snapshot->generation : 0;
+}
+
+size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot)
+{
+    return snapshot->valid ? sb_member_count(&snapshot->members.present) : 0;
+}
+
+/* A value turns stale without changing, so the flag is worked out when the item is asked for. */
+static const struct snapbus_item *show(const snapbus_snapshot *snapshot, struct sb_member *member)
+{
+    struct snapbus_item *item = &member->item;
+    if (member->position)
+        item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, snapshot->now_ns);
+    return item;
+}
+
+static const struct snapbus_item *show_at(const snapbus_snapshot *snapshot,
+                                          const struct sb_buffer *list, size_t index)
+{
+    if (!snapshot->valid || index >= sb_member_count(list))
+        return NULL;
+    return show(snapshot, sb_member_list(list)[index]);
+}
+
+const struct snapbus_item *snapbus_snapshot_item(snapbus_snapshot *snapshot, size_t index)
+{
+    return show_at(snapshot, &snapshot->members.present, index);
+}
+
+const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, size_t index)
+{
+    return show_at(snapshot, &snapshot->members.touched, index);
+}
+
+const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, const char *key)
+{
+    struct sb_member *member = sb_members_find(&snapshot->members, key, strlen(key));
+    return snapshot->valid && member && member->position ? show(snapshot, member) : NULL;
+}
+
+uint64_t sb_item_first(const struct snapbus_item *item)
+{
+    const void *member = (const char *)item - offsetof(struct sb_member, item);
+    return ((const struct sb_member *)member)->view.first;
+}

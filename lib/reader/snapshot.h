@@ -1,0 +1,41 @@
+/* A snapshot: private copies of many keys, all at one generation. */
+#pragma once
+
+#include "reader/members.h"
+#include "reader/reader.h"
+
+/* What the snapshot knows of one entry of the directory. */
+struct sb_link {
+    struct sb_member *member; /* NULL if the entry is empty or its key does not match */
+    uint64_t known;           /* the incarnation for which that holds, plus one; or 0 */
+    uint32_t visited;         /* in this round */
+    uint32_t heat;            /* how often the journal named it; not 0 while it is listed */
+};
+
+struct snapbus_snapshot {
+    const snapbus_reader *reader;
+    uint64_t attachment;
+    struct sb_filter filter;
+    struct sb_members members;
+    struct sb_link *links;
+    struct sb_buffer dirty; /* entries to visit in the coming round */
+    struct sb_buffer order; /* those of the present round, the hottest first */
+    uint64_t at;            /* the generation of the last round */
+    uint64_t position;      /* in the journal: the first record above `at` */
+    uint64_t generation;
+    int64_t now_ns;
+    uint32_t round;
+    bool with_values;
+    bool loose;   /* for a watch: each key's newest version will do */
+    bool started; /* `at` and `position` hold */
+    bool shown;   /* a refresh has succeeded on this bus */
+    bool valid;
+    bool has_ages;
+    char text[SNAPBUS_KEY_MAX + SNAPBUS_TYPE_MAX + 2];
+};
+
+/* Brings the members to one generation, `at`. In catch_up.c. */
+int sb_snapshot_catch_up(snapbus_snapshot *snapshot);
+
+/* The version with which an item's key appeared or took its type. */
+uint64_t sb_item_first(const struct snapbus_item *item);

@@ -1,0 +1,317 @@
+/* Waiting for keys to change.
+ *
+ * A wake carries nothing: a watch always finds out for itself, by a snapshot without values. So a
+ * wake that is lost, doubled or never sent only changes when it looks.
+ */
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "base/fork.h"
+#include "reader/snapshot.h"
+#include "reader/tether.h"
+#include "wake/message.h"
+
+struct snapbus_watch {
+    const snapbus_reader *reader;
+    snapbus_snapshot *snapshot;
+    struct snapbus_watch_options options;
+    struct sb_tether tether;
+    uint64_t attachment;
+    uint64_t generation; /* at the last look */
+    uint64_t writer;     /* the same: its epoch, or 0 */
+    int events;          /* found, and not yet returned */
+    bool replaced;
+    unsigned fork_mark;
+    int64_t tend_at_ns;
+    int64_t tend_delay_ns; /* short after a new writer, and doubling */
+    int64_t rest_until_ns;
+    atomic_bool interrupted; /* set by anyone, and cleared by the waiting thread */
+
+    /* For a pollable watch. */
+    int poller;
+    int timer;
+    int interrupter;
+    int64_t timer_at_ns;
+};
+
+static void tend(snapbus_watch *watch, int64_t timeout_ns)
+{
+    const snapbus_reader *reader = watch->reader;
+    watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
+    sb_tether_tend(&watch->tether, reader, &watch->snapshot->filter, timeout_ns);
+    watch->tend_delay_ns =
+        watch->tether.connected ? SB_SECOND : SB_MIN(2 * watch->tend_delay_ns, SB_TICK_NS);
+    watch->tend_at_ns = sb_now_ns() + watch->tend_delay_ns;
+}
+
+static uint64_t present_writer(const snapbus_reader *reader)
+{
+    return reader->region.header ? sb_region_writer(&reader->region) : 0;
+}
+
+static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
+{
+    if (watch->attachment != watch->reader->attachment)
+        watch->generation = 0;
+    watch->attachment = watch->reader->attachment;
+    watch->writer = present_writer(watch->reader);
+    watch->tend_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
+    sb_tether_cut(&watch->tether, "the writer has changed");
+    tend(watch, timeout_ns);
+}
+
+static int keys_changed(snapbus_watch *watch)
+{
+    const struct sb_region *region = &watch->reader->region;
+    if (!region->header)
+        return 0;
+    uint64_t generation = sb_region_generation(region);
+    if (generation == watch->generation)
+        return 0;
+    int r = 1;
+    if (!sb_filter_is_everything(&watch->snapshot->filter))
+        r = snapbus_snapshot_refresh(watch->snapshot);
+    else if (!watch->generation)
+        r = sb_load(&region->header->slots, relaxed) != 0;
+    if (r >= 0)
+        watch->generation = generation;
+    return r == -ESTALE ? 0 : r == -EAGAIN ? 1 : r;
+}
+
+/* Returns what wait() should, or 0 to go on. */
+static int look(snapbus_watch *watch)
+{
+    if (SB_UNLIKELY(sb_load(&watch->interrupted, relaxed)) &&
+        atomic_exchange(&watch->interrupted, false))
+        return sb_fail_constant(EINTR, "the wait was interrupted");
+    if (SB_UNLIKELY(watch->attachment != watch->reader->attachment)) {
+        watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;
+        follow_writer(watch, 0);
+    } else if (SB_UNLIKELY(watch->writer != present_writer(watch->reader))) {
+        watch->events |= SNAPBUS_WRITER_CHANGED;
+        follow_writer(watch, 0);
+    }
+    if (SB_UNLIKELY(watch->replaced))
+        return sb_reader_fail_replaced(watch->reader);
+    int r = keys_changed(watch);
+    if (r < 0)
+        return r;
+    int events = watch->events | (r ? SNAPBUS_KEYS_CHANGED : 0);
+    watch->events = 0;
+    return events;
+}
+
+static void arm(snapbus_watch *watch, enum sb_bell_state state)
+{
+    sb_store(watch->tether.bell, state, relaxed);
+    /* Pairs with the fence after a commit, and with snapbus_watch_interrupt(). */
+    sb_fence(seq_cst);
+}
+
+static void set_timer(snapbus_watch *watch, int64_t at_ns)
+{
+    if (at_ns == watch->timer_at_ns)
+        return;
+    struct itimerspec setting = {.it_value = sb_timespec(at_ns)};
+    timerfd_settime(watch->timer, TFD_TIMER_ABSTIME, &setting, NULL);
+    watch->timer_at_ns = at_ns;
+}
+
+/* Makes the descriptor quiet until something new happens. Setting the timer quiets that. */
+static void drain(snapbus_watch *watch)
+{
+    struct epoll_event ready[4];
+    bool must_tend = false;
+    for (int i = epoll_wait(watch->poller, ready, SB_COUNT(ready), 0); i-- > 0;) {
+        int fd = ready[i].data.fd;
+        if (fd == watch->tether.rings)
+            epoll_wait(fd, &(struct epoll_event){0}, 1, 0);
+        else if (fd == watch->interrupter)
+            eventfd_read(fd, &(eventfd_t){0});
+        else if (fd == watch->tether.socket)
+            must_tend = true;
+    }
+    if (must_tend)
+        tend(watch, 0);
+}
+
+static int arm_descriptor(snapbus_watch *watch)
+{
+    drain(watch);
+    arm(watch, SB_BELL_EVENTFD);
+    int r = look(watch);
+    set_timer(watch, r < 0 ? 1 : watch->tend_at_ns);
+    return r;
+}
+
+/* Sits out the rest of the interval. Returns 1 if the deadline comes first. */
+static int rest(snapbus_watch *watch, int64_t *now_ns, int64_t deadline_ns)
+{
+    int64_t until_ns = SB_MIN(watch->rest_until_ns, deadline_ns);
+    bool cut_short = until_ns < watch->rest_until_ns;
+    for (;; *now_ns = sb_now_ns()) {
+        if (cut_short && *now_ns >= until_ns && watch->poller >= 0) {
+            drain(watch);
+            set_timer(watch, watch->rest_until_ns);
+        }
+        arm(watch, SB_BELL_RESTING);
+        if (sb_load(&watch->interrupted, relaxed))
+            return 0;
+        if (*now_ns >= until_ns)
+            return cut_short;
+        sb_futex_wait(watch->tether.bell, SB_BELL_RESTING, SB_MIN(until_ns - *now_ns, SB_SECOND));
+    }
+}
+
+static int spin(snapbus_watch *watch, int64_t until_ns)
+{
+    int r = 0;
+    for (unsigned turns = 1; !r && (turns % 32 || sb_now_ns() < until_ns); turns++) {
+        sb_pause();
+        r = look(watch);
+    }
+    return r;
+}
+
+static int sleep_until(snapbus_watch *watch, int64_t deadline_ns)
+{
+    int r = 0;
+    for (int64_t now_ns; !r && (now_ns = sb_now_ns()) < deadline_ns;) {
+        if (now_ns >= watch->tend_at_ns)
+            tend(watch, 0);
+        arm(watch, SB_BELL_FUTEX);
+        if ((r = look(watch)))
+            break;
+        int64_t span_ns = SB_MIN(deadline_ns, watch->tend_at_ns) - now_ns;
+        sb_futex_wait(watch->tether.bell, SB_BELL_FUTEX, SB_MIN(span_ns, SB_TICK_NS));
+        r = look(watch);
+    }
+    if (sb_load(watch->tether.bell, relaxed) == SB_BELL_FUTEX)
+        sb_store(watch->tether.bell, SB_BELL_IDLE, relaxed);
+    return r;
+}
+
+int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns)
+{
+    int r = sb_fork_check(watch->fork_mark);
+    if (r < 0)
+        return r;
+    int64_t now_ns = sb_now_ns();
+    int64_t deadline_ns = sb_deadline_ns(now_ns, timeout_ns);
+    if (now_ns < watch->rest_until_ns && rest(watch, &now_ns, deadline_ns))
+        return 0;
+    if (SB_UNLIKELY(now_ns >= watch->tend_at_ns || watch->replaced))
+        tend(watch, 0);
+
+    r = look(watch);
+    if (!r && timeout_ns && watch->options.spin_ns)
+        r = spin(watch, SB_MIN(deadline_ns, sb_deadline_ns(now_ns, watch->options.spin_ns)));
+    if (!r && timeout_ns)
+        r = sleep_until(watch, deadline_ns);
+    if (!r && watch->poller >= 0)
+        r = arm_descriptor(watch);
+    if (r > 0 && watch->options.interval_ns)
+        watch->rest_until_ns = sb_deadline_ns(sb_now_ns(), watch->options.interval_ns);
+    return r;
+}
+
+void snapbus_watch_interrupt(snapbus_watch *watch)
+{
+    if (sb_forked(watch->fork_mark))
+        return;
+    int saved = errno;
+    /* Both are sequentially consistent, and pair with the fence in arm(). */
+    sb_store(&watch->interrupted, true, seq_cst);
+    sb_store(watch->tether.bell, SB_BELL_IDLE, seq_cst);
+    sb_futex_wake(watch->tether.bell);
+    if (watch->interrupter >= 0)
+        eventfd_write(watch->interrupter, 1);
+    errno = saved;
+}
+
+int snapbus_watch_fd(const snapbus_watch *watch)
+{
+    int r = sb_fork_check(watch->fork_mark);
+    if (r == 0 && watch->poller < 0)
+        r = sb_fail_constant(EINVAL, "the watch was opened without SNAPBUS_POLLABLE");
+    return r < 0 ? r : watch->poller;
+}
+
+int snapbus_watch_connected(const snapbus_watch *watch)
+{
+    int r = sb_fork_check(watch->fork_mark);
+    if (r == 0 && !watch->tether.connected)
+        sb_error_format(0, "%s", watch->tether.trouble);
+    return r < 0 ? r : watch->tether.connected;
+}
+
+static int make_pollable(snapbus_watch *watch)
+{
+    watch->poller = epoll_create1(EPOLL_CLOEXEC);
+    watch->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    /* Starts at 1, so that the descriptor is readable until a wait has found nothing. */
+    watch->interrupter = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (watch->poller < 0 || watch->timer < 0 || watch->interrupter < 0)
+        return sb_fail_errno("cannot make a descriptor for the watch");
+    const int fds[] = {watch->timer, watch->interrupter};
+    for (size_t i = 0; i < SB_COUNT(fds); i++) {
+        struct epoll_event event = {.events = EPOLLIN, .data.fd = fds[i]};
+        if (epoll_ctl(watch->poller, EPOLL_CTL_ADD, fds[i], &event) < 0)
+            return sb_fail_errno("cannot make a descriptor for the watch");
+    }
+    return 0;
+}
+
+static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const *patterns,
+                size_t count, const struct snapbus_watch_options *options)
+{
+    int r = sb_options_copy(&watch->options, sizeof watch->options, options);
+    if (r < 0 || (r = sb_flags_check(watch->options.flags, SNAPBUS_POLLABLE)) < 0)
+        return r;
+    if (watch->options.interval_ns < 0)
+        return sb_fail(EINVAL, "a watch's interval cannot be negative");
+    struct snapbus_snapshot_options bare = {sizeof bare, SNAPBUS_NO_VALUES};
+    if ((r = snapbus_snapshot_open(reader, patterns, count, &bare, &watch->snapshot)) < 0)
+        return r;
+    watch->snapshot->loose = true;
+    if (watch->snapshot->filter.text_size > SB_TEXT_MAX)
+        return sb_fail(E2BIG, "a watch's patterns are over the limit of 128 KiB: use a prefix");
+    if ((watch->options.flags & SNAPBUS_POLLABLE) && (r = make_pollable(watch)) < 0)
+        return r;
+    if ((r = sb_tether_init(&watch->tether, watch->poller)) < 0)
+        return r;
+    follow_writer(watch, SB_TICK_NS);
+    return 0;
+}
+
+int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                       const struct snapbus_watch_options *options, snapbus_watch **watch)
+{
+    *watch = NULL;
+    snapbus_watch *made = calloc(1, sizeof *made);
+    if (!made)
+        return sb_fail_memory();
+    made->reader = reader;
+    made->fork_mark = sb_fork_mark();
+    made->poller = made->timer = made->interrupter = -1;
+    int r = init(made, reader, patterns, count, options);
+    if (r < 0)
+        snapbus_watch_close(made);
+    else
+        *watch = made;
+    return r;
+}
+
+void snapbus_watch_close(snapbus_watch *watch)
+{
+    if (!watch)
+        return;
+    sb_tether_deinit(&watch->tether, !sb_forked(watch->fork_mark));
+    sb_close(&watch->poller);
+    sb_close(&watch->timer);
+    sb_close(&watch->interrupter);
+    snapbus_snapshot_close(watch->snapshot);
+    free(watch);
+}

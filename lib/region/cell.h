@@ -1,0 +1,97 @@
+/* A slot's ring of cells, each a seqlock whose sequence is the generation that wrote it.
+ *
+ * Invariants
+ * - The writer never touches the newest committed cell, so no reader waits for it.
+ * - A stamp without SB_PENDING is committed. One with it is committed if, and only if, the bus's
+ *   generation has reached it.
+ * - Within one incarnation, a committed stamp stands for one content for ever. A successor wipes
+ *   the stamps of a dead writer's last frame before it uses that generation again.
+ *
+ * The writer's steps, and what a death after each leaves:
+ *   begin    the oldest version is gone from the history
+ *   fill     the same
+ *   pend     a pending cell above the generation, which readers skip and a successor wipes
+ *   (the generation is stored: the commit point)
+ *            a pending cell that readers accept, after loading the generation
+ *   confirm  a committed cell
+ */
+#pragma once
+
+#include "region/payload.h"
+#include "region/region.h"
+
+/* As a generation to read at: whatever is committed. */
+#define SB_NEWEST UINT64_MAX
+
+struct sb_cells {
+    char *base;
+    uint32_t stride;
+    uint32_t mask;
+    uint32_t capacity;
+    uint32_t payload_offset;
+};
+
+SB_INLINE struct sb_cell *sb_cell_of(const struct sb_cells *cells, uint64_t version)
+{
+    return (void *)(cells->base + (size_t)((uint32_t)version & cells->mask) * cells->stride);
+}
+
+SB_INLINE void *sb_cell_payload(const struct sb_cells *cells, const struct sb_cell *cell)
+{
+    return (char *)cell + cells->payload_offset;
+}
+
+SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size)
+{
+    sb_store(&cell->stamp, 0, relaxed);
+    /* Pairs with the acquire fence in sb_cell_intact(): who saw a new byte sees the stamp gone. */
+    sb_fence(release);
+    sb_store(&cell->version, version, relaxed);
+    sb_store(&cell->size, size, relaxed);
+}
+
+/* Release: this and sb_cell_confirm() pair with the acquire load in sb_cell_open(). */
+SB_INLINE void sb_cell_pend(struct sb_cell *cell, uint64_t generation, int64_t time_ns)
+{
+    sb_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
+    sb_store(&cell->stamp, generation << 1 | SB_PENDING, release);
+}
+
+SB_INLINE void sb_cell_confirm(struct sb_cell *cell, uint64_t generation)
+{
+    sb_store(&cell->stamp, generation << 1, release);
+}
+
+enum sb_found {
+    SB_FOUND,
+    SB_FUTURE, /* the version is there, but was not committed at the generation asked for */
+    SB_GONE,
+};
+
+/* Starts a read of `version`. `info` is provisional until sb_cell_intact(), but for its size being
+ * within the capacity. */
+SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struct sb_cells *cells,
+                                     uint64_t version, uint64_t at, struct snapbus_info *info)
+{
+    const struct sb_cell *cell = sb_cell_of(cells, version);
+    uint64_t stamp = sb_load(&cell->stamp, acquire);
+    /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes. */
+    if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_NEWEST)
+        at = sb_region_generation(region);
+    if (SB_UNLIKELY(!stamp || sb_load(&cell->version, relaxed) != version))
+        return SB_GONE;
+    if (SB_UNLIKELY(stamp >> 1 > at))
+        return SB_FUTURE;
+    info->version = version;
+    info->generation = stamp >> 1;
+    info->time_ns = (int64_t)sb_load(&cell->time_ns, relaxed);
+    info->size = sb_load(&cell->size, relaxed);
+    return SB_LIKELY(info->size <= cells->capacity) ? SB_FOUND : SB_GONE;
+}
+
+SB_INLINE bool sb_cell_intact(const struct sb_cell *cell, uint64_t generation)
+{
+    /* Pairs with the release fences in sb_cell_begin() and sb_entry_switch(). */
+    sb_fence(acquire);
+    return sb_load(&cell->stamp, relaxed) >> 1 == generation;
+}

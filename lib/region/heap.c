@@ -1,0 +1,156 @@
+#include "region/heap.h"
+
+#include <stdlib.h>
+
+/* At the start of a free chunk. Its last eight bytes repeat the size. */
+struct chunk {
+    uint64_t size;
+    uint64_t next;
+    uint64_t previous;
+};
+
+enum { EXACT_BINS = 16, QUICK_TRIES = 8 };
+
+static struct chunk *chunk_at(const struct sb_heap *heap, uint64_t offset)
+{
+    return sb_region_at(heap->region, offset);
+}
+
+static uint64_t *size_before(const struct sb_heap *heap, uint64_t end)
+{
+    return sb_region_at(heap->region, end - sizeof(uint64_t));
+}
+
+/* A bin for each small size, then four for each doubling. */
+static unsigned bin_of(uint64_t size)
+{
+    uint64_t lines = size / SB_LINE;
+    if (lines < EXACT_BINS)
+        return (unsigned)lines;
+    unsigned bits = 63 - (unsigned)__builtin_clzll(lines);
+    return SB_MIN(4 * bits + (unsigned)(lines >> (bits - 2) & 3), SB_HEAP_BINS - 1U);
+}
+
+static bool is_edge(const struct sb_heap *heap, uint64_t offset)
+{
+    return heap->edges[offset / SB_LINE / 64] >> (offset / SB_LINE % 64) & 1;
+}
+
+static void flip_edges(struct sb_heap *heap, uint64_t offset, uint64_t size)
+{
+    uint64_t first = offset / SB_LINE;
+    uint64_t last = first + size / SB_LINE - 1;
+    heap->edges[first / 64] ^= UINT64_C(1) << first % 64;
+    if (last != first)
+        heap->edges[last / 64] ^= UINT64_C(1) << last % 64;
+}
+
+static void add_chunk(struct sb_heap *heap, uint64_t offset, uint64_t size)
+{
+    uint64_t *bin = &heap->bins[bin_of(size)];
+    *chunk_at(heap, offset) = (struct chunk){.size = size, .next = *bin};
+    *size_before(heap, offset + size) = size;
+    if (*bin)
+        chunk_at(heap, *bin)->previous = offset;
+    *bin = offset;
+    flip_edges(heap, offset, size);
+}
+
+static uint64_t take_chunk(struct sb_heap *heap, uint64_t offset)
+{
+    struct chunk chunk = *chunk_at(heap, offset);
+    if (chunk.previous)
+        chunk_at(heap, chunk.previous)->next = chunk.next;
+    else
+        heap->bins[bin_of(chunk.size)] = chunk.next;
+    if (chunk.next)
+        chunk_at(heap, chunk.next)->previous = chunk.previous;
+    flip_edges(heap, offset, chunk.size);
+    return chunk.size;
+}
+
+/* Only the first bin can hold chunks that are too small. */
+static uint64_t find_chunk(const struct sb_heap *heap, uint64_t size, uint64_t tries)
+{
+    unsigned bin = bin_of(size);
+    for (uint64_t at = heap->bins[bin]; at && tries--; at = chunk_at(heap, at)->next)
+        if (chunk_at(heap, at)->size >= size)
+            return at;
+    while (++bin < SB_HEAP_BINS)
+        if (heap->bins[bin])
+            return heap->bins[bin];
+    return 0;
+}
+
+static int raise_top(struct sb_heap *heap, uint64_t size)
+{
+    struct sb_region *region = heap->region;
+    if (size > region->size - heap->top)
+        return sb_fail(ENOSPC,
+                       "the bus is full: its size is %" PRIu64 " bytes, %" PRIu64
+                       " are in use, and this slot needs %" PRIu64,
+                       region->size, sb_load(&region->header->used, relaxed), size);
+    int r = sb_region_back(region, heap->fd, heap->top + size);
+    if (r == 0)
+        heap->top += size;
+    return r;
+}
+
+int sb_heap_allocate(struct sb_heap *heap, uint64_t size, uint64_t *offset)
+{
+    uint64_t chunk = find_chunk(heap, size, QUICK_TRIES);
+    if (!chunk) {
+        *offset = heap->top;
+        int r = raise_top(heap, size);
+        if (r < 0 && !(chunk = find_chunk(heap, size, UINT64_MAX)))
+            return r;
+    }
+    if (chunk) {
+        *offset = chunk;
+        uint64_t rest = take_chunk(heap, chunk) - size;
+        if (rest)
+            add_chunk(heap, chunk + size, rest);
+    }
+    sb_count(&heap->region->header->used, (int64_t)size);
+    return 0;
+}
+
+void sb_heap_free(struct sb_heap *heap, uint64_t offset, uint64_t size)
+{
+    sb_count(&heap->region->header->used, -(int64_t)size);
+    if (is_edge(heap, offset - SB_LINE)) {
+        offset -= *size_before(heap, offset);
+        size += take_chunk(heap, offset);
+    }
+    if (offset + size == heap->top) {
+        heap->top = offset;
+        return;
+    }
+    if (is_edge(heap, offset + size))
+        size += take_chunk(heap, offset + size);
+    add_chunk(heap, offset, size);
+}
+
+void sb_heap_adopt(struct sb_heap *heap, uint64_t offset, uint64_t size)
+{
+    if (offset > heap->top)
+        add_chunk(heap, heap->top, offset - heap->top);
+    heap->top = offset + size;
+    sb_count(&heap->region->header->used, (int64_t)size);
+}
+
+int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
+{
+    *heap = (struct sb_heap){.region = region, .fd = fd, .top = region->heap_offset};
+    heap->edges = calloc((size_t)(region->size / SB_LINE / 64 + 1), sizeof *heap->edges);
+    if (!heap->edges)
+        return sb_fail_memory();
+    sb_store(&region->header->used, region->heap_offset, relaxed);
+    return 0;
+}
+
+void sb_heap_deinit(struct sb_heap *heap)
+{
+    free(heap->edges);
+    heap->edges = NULL;
+}

@@ -1,0 +1,31 @@
+/* The hash index from key to entry.
+ *
+ * A link never moves, so a reader cannot miss a key that stays. Each bucket counts the keys that
+ * were placed beyond it, and a search ends where that is 0: deletion leaves no tombstones.
+ *
+ * A count rises before its link is stored, and falls after it is cleared. A death in between leaves
+ * a count too high or a link to an empty entry. Readers bear both, and a successor mends them.
+ *
+ * All accesses are relaxed. A key is linked before the commit that creates it, which orders the
+ * link for everyone who can know of the key, and a link is only a hint that the entry confirms.
+ */
+#pragma once
+
+#include "region/region.h"
+
+struct sb_probe {
+    uint64_t hash;
+    uint32_t distance;
+    uint32_t link;
+};
+
+/* Gives the next entry that may hold the key. */
+bool sb_index_next(const struct sb_region *region, struct sb_probe *probe, uint32_t *entry);
+
+void sb_index_insert(struct sb_region *region, uint64_t hash, uint32_t entry);
+void sb_index_erase(struct sb_region *region, uint64_t hash, uint32_t entry);
+
+/* Drops the links of entries for which `hash_of` returns false, and corrects the counts. Returns
+ * the number of links that are left. */
+typedef bool sb_hash_of(void *context, uint32_t entry, uint64_t *hash);
+int sb_index_mend(struct sb_region *region, sb_hash_of *hash_of, void *context);

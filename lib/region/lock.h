@@ -1,0 +1,36 @@
+/* One writer: the lock that makes it so, and the word that shows readers that it lives.
+ *
+ * The lock is a classic record lock on a file that only the owner can open. No reader can take it,
+ * and no forked child inherits it.
+ */
+#pragma once
+
+#include "region/region.h"
+
+struct sb_lock {
+    int fd;
+    dev_t device;
+    ino_t inode;
+    struct sb_lock *next;
+};
+
+/* -EBUSY names the holder. `lock` must stay in place until it is released. */
+int sb_lock_take(struct sb_lock *lock, const struct sb_paths *paths);
+void sb_lock_release(struct sb_lock *lock);
+
+/* -EBUSY if the region's writer lives on, holding a lock file that has been unlinked. */
+int sb_lock_check_region(const struct sb_lock *lock, const struct sb_region *region,
+                         const struct sb_paths *paths);
+
+/* Makes the header's liveness word a robust futex of the calling thread, which the kernel marks
+ * however that thread ends. It stands in for the C library's list, so the thread must use no robust
+ * mutexes until it calls sb_liveness_end(). */
+struct sb_liveness {
+    struct robust_list_head head;
+    struct robust_list node;
+    struct robust_list_head *previous;
+    sb_atomic32 *word;
+};
+
+void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region);
+void sb_liveness_end(struct sb_liveness *liveness);

@@ -1,0 +1,192 @@
+#include "region/region.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define SIZE_LIMIT (UINT64_C(1) << 38)
+
+enum { BACKING_STEP = 256 << 10 };
+
+static int map(struct sb_region *region, int fd, const struct sb_header *header, bool writable)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0)
+        return sb_fail_errno("cannot examine the region");
+    if ((size_t)header->size != header->size)
+        return sb_fail(ENOMEM, "a bus of %" PRIu64 " bytes is too large for a 32-bit process",
+                       header->size);
+    int protection = PROT_READ | (writable ? PROT_WRITE : 0);
+    char *base = mmap(NULL, (size_t)header->size, protection, MAP_SHARED, fd, 0);
+    if (base == MAP_FAILED)
+        return sb_fail_errno("cannot map a bus of %" PRIu64 " bytes", header->size);
+
+    struct sb_geometry geometry = sb_geometry(header->max_slots);
+    *region = (struct sb_region){
+        .header = (void *)base,
+        .journal = (void *)(base + SB_HEADER_SIZE),
+        .buckets = (void *)(base + geometry.index_offset),
+        .entries = (void *)(base + geometry.entries_offset),
+        .journal_mask = geometry.journal_length - 1,
+        .bucket_mask = geometry.bucket_count - 1,
+        .max_slots = header->max_slots,
+        .owner = file.st_uid,
+        .heap_offset = geometry.heap_offset,
+        .size = header->size,
+        .bus_id = header->bus_id,
+        .inode = file.st_ino,
+    };
+    return 0;
+}
+
+static int check_geometry(uint64_t size, uint32_t max_slots)
+{
+    if (!max_slots || max_slots > SNAPBUS_SLOTS_MAX)
+        return sb_fail(EINVAL, "a bus has 1 to %d slots, not %u", SNAPBUS_SLOTS_MAX, max_slots);
+    uint64_t least = sb_geometry(max_slots).heap_offset + 4096;
+    if (size < least)
+        return sb_fail(EINVAL,
+                       "a size of %" PRIu64 " bytes is too small: %u slots need at least %" PRIu64,
+                       size, max_slots, least);
+    if (size > SIZE_LIMIT)
+        return sb_fail(EINVAL, "a size of %" PRIu64 " bytes is over the limit of 256 GiB", size);
+    return 0;
+}
+
+/* By pread() and not through a mapping, so that a short file cannot raise a signal. The magic is
+ * read before the rest, because it is written after it. */
+static int read_header(int fd, const char *path, struct sb_header *header)
+{
+    struct stat file;
+    if (fstat(fd, &file) < 0 || !S_ISREG(file.st_mode))
+        return sb_fail(EBADMSG, "%s is not a snapbus region: it is not a regular file", path);
+    uint64_t magic = 0;
+    *header = (struct sb_header){0};
+    if (pread(fd, &magic, sizeof magic, 0) < 0 || pread(fd, header, sizeof *header, 0) < 0 ||
+        fstat(fd, &file) < 0)
+        return sb_fail_errno("cannot read %s", path);
+
+    if (!magic && (!header->epoch || header->magic == SB_REGION_MAGIC))
+        return sb_fail(ENOENT, "%s is still empty", path);
+    if (magic != SB_REGION_MAGIC)
+        return sb_fail(EBADMSG, "%s is not a snapbus region: its magic number is wrong", path);
+    if (header->format > SB_REGION_FORMAT)
+        return sb_fail(EPROTONOSUPPORT, "%s has format %u, and this snapbus reads format %d", path,
+                       header->format, SB_REGION_FORMAT);
+    uint64_t length = (uint64_t)file.st_size;
+    if (length < SB_HEADER_SIZE || length < header->backed)
+        return sb_fail(EBADMSG, "%s is damaged: it is truncated", path);
+    if (!header->format || check_geometry(header->size, header->max_slots) < 0 ||
+        header->backed < sb_geometry(header->max_slots).heap_offset ||
+        header->backed > header->size || header->generation >> 62)
+        return sb_fail(EBADMSG, "%s is damaged: its header is impossible", path);
+    return 0;
+}
+
+int sb_region_map(struct sb_region *region, int fd, const char *path, bool writable)
+{
+    struct sb_header header;
+    int r = read_header(fd, path, &header);
+    return r < 0 ? r : map(region, fd, &header, writable);
+}
+
+int sb_region_open(struct sb_region *region, const struct sb_paths *paths)
+{
+    int fd = open(paths->region, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int r = fd < 0 ? sb_fail_errno("cannot open %s", paths->region)
+                   : sb_region_map(region, fd, paths->region, false);
+    sb_close(&fd);
+    if (r == -ENOENT)
+        return sb_fail(ENOENT, "there is no bus '%s' in %s", paths->name, paths->directory);
+    return r;
+}
+
+static int allocate(int fd, uint64_t from, uint64_t to)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && to > limit.rlim_cur)
+        return sb_fail(EFBIG, "the bus needs %" PRIu64 " bytes, over this process's file size limit",
+                       to);
+    do
+        errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
+    while (errno == EINTR);
+    if (errno)
+        return sb_fail_errno("cannot take %" PRIu64 " more bytes in %s", to - from,
+                             sb_bus_directory());
+    return 0;
+}
+
+int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots)
+{
+    struct sb_header header = {.size = size, .max_slots = max_slots};
+    int r = check_geometry(size, max_slots);
+    if (r < 0)
+        return r;
+    if (getrandom(&header.bus_id, sizeof header.bus_id, 0) < 0)
+        return sb_fail_errno("cannot get random numbers");
+    uint64_t fixed = sb_geometry(max_slots).heap_offset;
+    if ((r = allocate(fd, 0, fixed)) < 0 || (r = map(region, fd, &header, true)) < 0)
+        return r;
+    region->header->format = SB_REGION_FORMAT;
+    region->header->max_slots = max_slots;
+    region->header->size = size;
+    region->header->bus_id = header.bus_id;
+    sb_store(&region->header->backed, fixed, relaxed);
+    return 0;
+}
+
+void sb_region_publish(struct sb_region *region)
+{
+    /* Release: pairs with the first pread() of read_header(). */
+    sb_store(&region->header->magic, SB_REGION_MAGIC, release);
+}
+
+void sb_region_unmap(struct sb_region *region)
+{
+    if (region->header)
+        munmap(region->header, (size_t)region->size);
+    *region = (struct sb_region){0};
+}
+
+int sb_region_back(struct sb_region *region, int fd, uint64_t size)
+{
+    uint64_t from = sb_load(&region->header->backed, relaxed);
+    if (size <= from)
+        return 0;
+    uint64_t to = SB_MIN(sb_round_up(size, BACKING_STEP), region->size);
+    if (allocate(fd, from, to) < 0) {
+        to = SB_MIN(sb_round_up(size, 4096), region->size);
+        int r = allocate(fd, from, to);
+        if (r < 0)
+            return r;
+    }
+    /* Only a saving: without it the first commit to each page takes the fault. */
+    from &= ~(uint64_t)(getpagesize() - 1);
+    madvise(sb_region_at(region, from), (size_t)(to - from), MADV_POPULATE_WRITE);
+    sb_store(&region->header->backed, to, relaxed);
+    return 0;
+}
+
+/* Reads look at the flag only when an incarnation has moved. Steps of two keep the side in force. */
+void sb_region_mark_removed(struct sb_region *region)
+{
+    sb_store(&region->header->removed, 1, relaxed);
+    for (uint32_t i = 0, count = sb_region_entry_count(region); i < count; i++) {
+        sb_atomic64 *incarnation = &region->entries[i].incarnation;
+        /* Release: pairs with the acquire load in sb_view_open(). */
+        sb_store(incarnation, sb_load(incarnation, relaxed) + 2, release);
+    }
+}
+
+bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *paths)
+{
+    struct stat file;
+    if (lstat(paths->region, &file) < 0 || (region->header && file.st_ino == region->inode))
+        return false;
+    struct sb_region other = {0};
+    int r = sb_region_open(&other, paths);
+    sb_region_unmap(&other);
+    return r != -ENOENT && r != -EMFILE && r != -ENFILE;
+}

@@ -1,0 +1,78 @@
+/* A mapping of a region, with a checked private copy of its geometry.
+ *
+ * The mapping spans the ceiling, but the file is only as long as the part that has pages behind
+ * it, and has no holes. Nobody touches a byte beyond `backed`, so a full file system is an error
+ * from fallocate() and never a SIGBUS.
+ */
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/types.h>
+
+#include "region/layout.h"
+#include "region/paths.h"
+
+struct sb_region {
+    struct sb_header *header; /* NULL if nothing is mapped */
+    sb_atomic64 *journal;
+    struct sb_bucket *buckets;
+    struct sb_entry *entries;
+    uint32_t journal_mask;
+    uint32_t bucket_mask;
+    uint32_t max_slots;
+    uid_t owner;
+    uint64_t heap_offset;
+    uint64_t size;
+    uint64_t bus_id;
+    uint64_t inode;
+};
+
+/* Checks and maps the region in `fd`, which stays the caller's. `path` is for messages.
+ * -ENOENT: the file is empty or half-made, and holds nothing. */
+int sb_region_map(struct sb_region *region, int fd, const char *path, bool writable);
+
+/* The same, read-only and by name. */
+int sb_region_open(struct sb_region *region, const struct sb_paths *paths);
+
+/* Makes a region in an empty file. Readers take it for half-made until it is published. */
+int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots);
+void sb_region_publish(struct sb_region *region);
+void sb_region_unmap(struct sb_region *region);
+
+/* Puts pages behind at least the first `size` bytes, and faults them in. */
+int sb_region_back(struct sb_region *region, int fd, uint64_t size);
+
+/* Makes every later read fail with -ESTALE. */
+void sb_region_mark_removed(struct sb_region *region);
+
+/* Whether the name now leads to another region. */
+bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *paths);
+
+static inline void *sb_region_at(const struct sb_region *region, uint64_t offset)
+{
+    return (char *)region->header + offset;
+}
+
+static inline uint64_t sb_region_offset(const struct sb_region *region, const void *address)
+{
+    return address ? (uint64_t)((uintptr_t)address - (uintptr_t)region->header) : 0;
+}
+
+/* Acquire: pairs with the release store that is the commit point, in writer/commit.c. */
+static inline uint64_t sb_region_generation(const struct sb_region *region)
+{
+    return sb_load(&region->header->generation, acquire);
+}
+
+static inline uint32_t sb_region_entry_count(const struct sb_region *region)
+{
+    uint64_t count = sb_load(&region->header->entry_count, relaxed);
+    return (uint32_t)SB_MIN(count, region->max_slots);
+}
+
+/* The live writer's epoch, or 0 if there is none. Acquire: pairs with sb_liveness_begin(). */
+static inline uint64_t sb_region_writer(const struct sb_region *region)
+{
+    bool alive = sb_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
+    return alive ? sb_load(&region->header->epoch, relaxed) : 0;
+}

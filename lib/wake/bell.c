@@ -1,0 +1,69 @@
+#include "wake/bell.h"
+
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+int sb_sealed_memory(const char *name, size_t size, void **address)
+{
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+        void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+        if (mapped != MAP_FAILED) {
+            *address = mapped;
+            return fd;
+        }
+    }
+    int r = sb_fail_errno("cannot make shared memory for a %s", name);
+    sb_close(&fd);
+    return r;
+}
+
+int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2])
+{
+    void *page = NULL;
+    *bell = (struct sb_bell){.eventfd = -1};
+    fds[0] = sb_sealed_memory("snapbus bell", SB_BELL_SIZE, &page);
+    if (fds[0] < 0)
+        return fds[0];
+    bell->word = page;
+    if (!pollable)
+        return 1;
+
+    /* Edge-triggered, so that nobody has to read the eventfd. Its count cannot fill up by ones. */
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    bell->eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    fds[1] = bell->eventfd < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+    if (fds[1] >= 0 && epoll_ctl(fds[1], EPOLL_CTL_ADD, bell->eventfd, &event) == 0)
+        return 2;
+    int r = sb_fail_errno("cannot make a descriptor for a watch");
+    sb_close(&fds[0]);
+    sb_close(&fds[1]);
+    sb_bell_deinit(bell);
+    return r;
+}
+
+void sb_bell_deinit(struct sb_bell *bell)
+{
+    if (bell->word)
+        munmap((void *)bell->word, SB_BELL_SIZE);
+    bell->word = NULL;
+    sb_close(&bell->eventfd);
+}
+
+bool sb_bell_ring(const struct sb_bell *bell)
+{
+    uint32_t state = sb_load(bell->word, relaxed);
+    if (state != SB_BELL_FUTEX && state != SB_BELL_EVENTFD)
+        return false;
+    /* If this fails the watch is awake, and looks again before it next sleeps. */
+    if (!atomic_compare_exchange_strong(bell->word, &state, SB_BELL_IDLE))
+        return false;
+    if (state == SB_BELL_FUTEX)
+        sb_futex_wake(bell->word);
+    else if (bell->eventfd >= 0)
+        eventfd_write(bell->eventfd, 1);
+    return true;
+}

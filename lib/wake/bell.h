@@ -1,0 +1,38 @@
+/* A bell: one word, in a page that only a watch and the writer share.
+ *
+ *     watch:   arm, fence, look once more, sleep
+ *     writer:  commit, fence, take the word and ring as it says
+ *
+ * The two fences pair, so either the watch sees the commit or the writer sees the bell armed. A
+ * writer that dies between taking the word and ringing costs the watch one tick. The word is only
+ * ever compared, so a watch that scribbles on it harms nobody else.
+ */
+#pragma once
+
+#include "base/futex.h"
+
+#define SB_BELL_SIZE 4096
+
+enum sb_bell_state {
+    SB_BELL_IDLE,
+    SB_BELL_FUTEX,
+    SB_BELL_EVENTFD,
+    SB_BELL_RESTING, /* asleep, but not for commits */
+};
+
+/* The writer's end. */
+struct sb_bell {
+    sb_atomic32 *word;
+    int eventfd; /* -1 unless the watch is pollable. It never leaves this process. */
+};
+
+/* Makes a bell, and gives the descriptors for its watch: the page and, if it is pollable, an epoll
+ * descriptor that reports each ring. Returns how many. */
+int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2]);
+void sb_bell_deinit(struct sb_bell *bell);
+
+/* Returns whether it was armed. */
+bool sb_bell_ring(const struct sb_bell *bell);
+
+/* Shared memory that no holder can shrink under another. Returns its descriptor. */
+int sb_sealed_memory(const char *name, size_t size, void **address);

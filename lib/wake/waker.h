@@ -1,0 +1,61 @@
+/* The table of watches, by which the committing thread finds the bells of a key.
+ *
+ * The thread that serves the socket writes `table` and `serial`. A table never changes once it is
+ * published. The committing thread writes `busy`, which is odd while it uses a table; the serving
+ * thread frees the old table, and the bells that only it had, when `busy` is even or has moved.
+ * The committing thread never waits.
+ */
+#pragma once
+
+#include "base/names.h"
+#include "wake/bell.h"
+
+#define SB_NO_ROW UINT32_MAX
+
+struct sb_row {
+    struct sb_pattern pattern; /* first, for sorting */
+    const struct sb_bell *bell;
+    uint32_t next; /* the closest row before it that covers its pattern */
+};
+
+struct sb_watches {
+    uint64_t serial;
+    uint32_t count;
+    struct sb_row rows[];
+};
+
+struct sb_waker {
+    _Atomic(struct sb_watches *) table;
+    sb_atomic64 serial; /* that of the table */
+    sb_atomic64 busy;
+};
+
+/* What a slot remembers of its last look-up. All zero is "no watches yet". */
+struct sb_audience {
+    uint32_t serial;
+    uint32_t row; /* plus one; 0 for nobody */
+};
+
+/* For the serving thread. Takes a table with its patterns and bells filled in, or NULL. */
+void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table);
+uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key);
+
+/* For the committing thread, after its fence: whether it is certain that nobody watches the key. */
+SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_audience audience)
+{
+    return audience.serial == (uint32_t)sb_load(&waker->serial, relaxed) && !audience.row;
+}
+
+/* These two bracket the use of sb_watches_find() and sb_watches_ring(). */
+const struct sb_watches *sb_waker_enter(struct sb_waker *waker);
+void sb_waker_leave(struct sb_waker *waker);
+
+static inline bool sb_watches_known(const struct sb_watches *table, struct sb_audience audience)
+{
+    return table && audience.serial == (uint32_t)table->serial;
+}
+
+struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pattern key);
+
+/* Returns how many bells were armed. */
+uint32_t sb_watches_ring(const struct sb_watches *table, struct sb_audience audience);

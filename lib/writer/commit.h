@@ -1,0 +1,71 @@
+/* The owner's frame: staging, and the commit.
+ *
+ * A commit's steps, and what a death after each leaves:
+ *   1  for each key: pend its cell, move its head, switch its entry if it is created, deleted or
+ *      retyped, and append it to the journal
+ *          readers see the generation before; a successor rolls all of this back
+ *   2  store the generation
+ *          readers see the whole frame
+ *   3  confirm the cells
+ *   4  fence, and ring the watches
+ *          watches that were not rung find the frame at their tick
+ *   5  free what readers no longer see
+ *          a successor does 3 and 5
+ */
+#pragma once
+
+#include "region/journal.h"
+#include "writer/store.h"
+
+/* Returns where the value goes. The block has room for it. */
+void *sb_store_put(struct sb_store *store, struct sb_live *live, uint32_t size);
+void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
+void sb_store_commit(struct sb_store *store, int64_t time_ns);
+void sb_store_abort(struct sb_store *store);
+void sb_store_ring(struct sb_store *store, const uint32_t *entries, uint32_t count);
+
+SB_INLINE int64_t sb_store_now(struct sb_store *store)
+{
+    return SB_LIKELY(store->timed) ? sb_stamper_now(&store->stamper) : 0;
+}
+
+SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
+{
+    /* Release: pairs with the acquire loads of the head in sb_view_newest() and snapbus_read(). */
+    sb_store(&block->head, version, release);
+}
+
+SB_INLINE void sb_commit_point(struct sb_store *store, uint64_t generation)
+{
+    /* Release: pairs with the acquire load in sb_region_generation(). */
+    sb_store(&store->region.header->generation, generation, release);
+}
+
+SB_INLINE void sb_commit_fence(void)
+{
+    /* Pairs with the fence of a watch that arms: it sees the commit, or this sees it armed. */
+    sb_fence(seq_cst);
+}
+
+/* The same steps for one value, of a key whose mode is 0, while nothing is staged. */
+SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_live *live, const void *value,
+                                uint32_t size)
+{
+    int64_t time_ns = sb_store_now(store);
+    uint32_t entry = sb_store_entry(store, live);
+    uint64_t generation = ++store->generation;
+    uint64_t version = ++live->version;
+    struct sb_block *block = live->block;
+    struct sb_cell *cell = sb_cell_of(&live->cells, version);
+    void *payload = sb_cell_payload(&live->cells, cell);
+    sb_cell_begin(cell, version, size);
+    sb_payload_write(payload, value, size);
+    sb_cell_pend(cell, generation, time_ns);
+    sb_commit_head(block, version);
+    sb_journal_append(&store->region, generation, entry);
+    sb_commit_point(store, generation);
+    sb_cell_confirm(cell, generation);
+    sb_commit_fence();
+    if (SB_UNLIKELY(!sb_waker_ignores(&store->waker, live->audience)))
+        sb_store_ring(store, &(uint32_t){entry}, 1);
+}

@@ -1,0 +1,88 @@
+/* The owner's side of a region: which entry holds which key, and in which block.
+ *
+ * The committing thread is the one writer of all of this. It is private, and a successor rebuilds
+ * it from the region. A key without a value has an entry, a block and a link in the index, but its
+ * entry is empty, so readers pass it by and a successor drops it.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "region/directory.h"
+#include "region/heap.h"
+#include "wake/waker.h"
+
+enum {
+    SB_FRESH = 1 << 0, /* readers cannot reach the block: the key is new, or has a new type */
+    SB_PUT = 1 << 1,
+    SB_DELETE = 1 << 2,
+    SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */
+    SB_STAGED = SB_PUT | SB_DELETE,
+};
+
+/* One for each entry. */
+struct sb_live {
+    _Alignas(SB_LINE) struct sb_cells cells; /* those of `block` */
+    struct sb_block *block;                  /* where the next value goes; NULL if free */
+    struct sb_block *shown;                  /* what readers see, if anything */
+    uint64_t version;                        /* the newest; if free, the next free entry plus one */
+    uint32_t serial;                         /* changes with `block` */
+    uint32_t mode;
+    struct sb_audience audience;
+};
+
+struct sb_store {
+    struct sb_region region;
+    uint64_t generation;
+    struct sb_live *live;
+    uint32_t *staged;
+    uint32_t staged_count;
+    uint32_t free_entry; /* plus one */
+    bool timed;
+    bool streaming; /* a caller fills a large value in place */
+    struct sb_stamper stamper;
+    struct sb_waker waker;
+    struct sb_heap heap;
+};
+
+/* What a handle wants of its key. Zero means what the key has, or else the default. */
+struct sb_shape {
+    const char *type;
+    uint32_t fixed_size; /* 0 if the type varies in size */
+    uint32_t capacity;
+    uint32_t depth;
+    int64_t max_age_ns;
+};
+
+/* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c. */
+int sb_store_init(struct sb_store *store, int fd, const char *path);
+void sb_store_deinit(struct sb_store *store);
+
+struct sb_live *sb_store_find(const struct sb_store *store, struct sb_pattern key);
+
+/* Gives the key a block of this shape that holds `size` bytes. A value that was staged is lost. */
+int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *shape,
+                  uint32_t size, struct sb_live **live);
+
+/* Frees a block that readers cannot reach, and the entry if that leaves it without one. */
+void sb_store_drop_fresh(struct sb_store *store, struct sb_live *live);
+
+/* Frees the block that readers saw until the last commit. */
+void sb_store_drop_shown(struct sb_store *store, struct sb_live *live);
+
+bool sb_type_varies(const char *type);
+
+static inline uint32_t sb_store_entry(const struct sb_store *store, const struct sb_live *live)
+{
+    return (uint32_t)(live - store->live);
+}
+
+static inline uint64_t sb_store_hash(const struct sb_store *store, struct sb_pattern key)
+{
+    return sb_key_hash(store->region.bus_id, key.text, key.size);
+}
+
+static inline void sb_store_free_entry(struct sb_store *store, struct sb_live *live)
+{
+    live->version = store->free_entry;
+    store->free_entry = sb_store_entry(store, live) + 1;
+}

@@ -1,0 +1,12 @@
+project('snapbus', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0.1',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized',
+                    'default_library=both'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DSNAPBUS_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wundef',
+                             '-Wvla', '-Wno-missing-field-initializers', '-Wno-tsan'),
+  language: 'c')
+
+subdir('lib')
