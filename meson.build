@@ -10,3 +10,5 @@ add_project_arguments(
   language: 'c')
 
 subdir('lib')
+subdir('lib/common')
+subdir('daemon')

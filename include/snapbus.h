@@ -199,7 +199,8 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot);
 /* Brings every key to one recent generation, copying only what changed, and returns the number of
  * changes. It allocates for new and larger values. After a failure the snapshot shows no items
  * until a refresh succeeds, and that one lists all changes since the last success.
- * -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys cures that. */
+ * -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys cures that.
+ */
 int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
 
 /* The generation of the latest change among the snapshot's keys. Other keys do not advance it. */

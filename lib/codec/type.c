@@ -107,7 +107,8 @@ static int parse_lengths(struct parser *p, int base, int nesting)
         return child;
 
     const struct sb_node *element = node_at(p, child);
-    struct sb_node node = {.kind = SB_KIND_CHARS, .align = element->align, .count = (uint32_t)count};
+    struct sb_node node = {
+        .kind = SB_KIND_CHARS, .align = element->align, .count = (uint32_t)count};
     if (element->kind != SB_KIND_CHARS || child != base) {
         node.kind = SB_KIND_ARRAY;
         node.child = (uint32_t)child;

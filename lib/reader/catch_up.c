@@ -50,9 +50,8 @@ static int link_member(snapbus_snapshot *snapshot, const struct sb_view *view,
                        struct sb_pattern key)
 {
     struct sb_link *link = &snapshot->links[view->entry];
-    struct sb_member *member =
-        sb_members_take(&snapshot->members, key, key.text + key.size + 1,
-                        snapshot->with_values ? view->cells.capacity : 0);
+    struct sb_member *member = sb_members_take(&snapshot->members, key, key.text + key.size + 1,
+                                               snapshot->with_values ? view->cells.capacity : 0);
     if (!member)
         return sb_fail_memory();
     if (link->member != member) {
@@ -128,9 +127,9 @@ static int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, uint
     }
     if (!sb_cell_intact(cell, info.generation) || !sb_view_unchanged(view))
         return LOST;
-    item->info = (struct snapbus_info){info.version, info.generation,
-                                       sb_reader_local_time(snapshot->reader, info.time_ns),
-                                       info.size, 0};
+    item->info =
+        (struct snapbus_info){info.version, info.generation,
+                              sb_reader_local_time(snapshot->reader, info.time_ns), info.size, 0};
     return 0;
 }
 
@@ -221,7 +220,8 @@ static int read_journal(snapbus_snapshot *snapshot, uint64_t generation, bool la
     if (end - start > region->journal_mask)
         return 1;
     uint32_t entry;
-    for (; snapshot->position != end && sb_journal_read(region, snapshot->position, generation, &entry);
+    for (; snapshot->position != end &&
+           sb_journal_read(region, snapshot->position, generation, &entry);
          snapshot->position++) {
         if (entry >= region->max_slots)
             return sb_reader_fail_damaged(snapshot->reader);
@@ -247,8 +247,9 @@ static int visit_by_name(snapbus_snapshot *snapshot, uint64_t generation)
     }
     /* Pairs with the release fence in sb_entry_switch(), which comes before a link is erased. */
     sb_fence(acquire);
-    return r < 0 ? r : sb_region_generation(region) != generation &&
-                           sb_load(&region->header->deleted_generation, relaxed) > generation;
+    return r < 0 ? r
+                 : sb_region_generation(region) != generation &&
+                       sb_load(&region->header->deleted_generation, relaxed) > generation;
 }
 
 /* Whether there may be keys that the snapshot has never looked at. */

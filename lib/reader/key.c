@@ -114,8 +114,9 @@ static bool open_older(const snapbus_key *key, const struct request *request,
         version = newest - SB_MIN(newest - view->first, (uint64_t)view->cells.mask);
         for (uint64_t high = newest; version < high;) {
             uint64_t middle = high - (high - version) / 2;
-            bool later = sb_cell_open(region, &view->cells, middle, SB_NEWEST, opened) == SB_FOUND &&
-                         sb_reader_local_time(key->reader, opened->time_ns) > request->time_ns;
+            bool later =
+                sb_cell_open(region, &view->cells, middle, SB_NEWEST, opened) == SB_FOUND &&
+                sb_reader_local_time(key->reader, opened->time_ns) > request->time_ns;
             version = later ? version : middle;
             high = later ? middle - 1 : high;
         }
@@ -195,7 +196,8 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
     if (SB_UNLIKELY(key->attachment != key->reader->attachment || next <= view->first))
         return RACED;
     struct snapbus_info opened;
-    enum sb_found found = sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
+    enum sb_found found =
+        sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
     /* Pairs with the release fence in sb_cell_begin(). */
     sb_fence(acquire);
     if (SB_UNLIKELY(sb_load(&sb_cell_of(&view->cells, next + 1)->version, relaxed) > next))

@@ -45,7 +45,8 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
                         snapbus_reader **reader)
 {
     snapbus_reader *made = make();
-    int r = made ? sb_options_copy(&made->options, sizeof made->options, options) : sb_fail_memory();
+    int r =
+        made ? sb_options_copy(&made->options, sizeof made->options, options) : sb_fail_memory();
     if (r == 0)
         r = sb_flags_check(made->options.flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER);
     if (r == 0)

@@ -9,7 +9,8 @@
 int sb_tether_init(struct sb_tether *tether, int poller)
 {
     *tether = (struct sb_tether){.socket = -1, .rings = -1, .poller = poller};
-    void *page = mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *page =
+        mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return sb_fail_memory();
     tether->bell = page;

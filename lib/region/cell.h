@@ -75,7 +75,8 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
 {
     const struct sb_cell *cell = sb_cell_of(cells, version);
     uint64_t stamp = sb_load(&cell->stamp, acquire);
-    /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes. */
+    /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes.
+     */
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_NEWEST)
         at = sb_region_generation(region);
     if (SB_UNLIKELY(!stamp || sb_load(&cell->version, relaxed) != version))

@@ -78,7 +78,8 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
             return r;
         if (!view->block)
             continue;
-        bool same = view->key_size == key.size && memcmp(view->block->text, key.text, key.size) == 0;
+        bool same =
+            view->key_size == key.size && memcmp(view->block->text, key.text, key.size) == 0;
         if (!sb_view_intact(view))
             return -EAGAIN;
         if (same)

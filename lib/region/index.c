@@ -78,7 +78,8 @@ int sb_index_mend(struct sb_region *region, sb_hash_of *hash_of, void *context)
                 continue;
             }
             kept++;
-            for (uint32_t before = (uint32_t)hash & mask; before != at; before = (before + 1) & mask)
+            for (uint32_t before = (uint32_t)hash & mask; before != at;
+                 before = (before + 1) & mask)
                 passed[before]++;
         }
     }

@@ -67,7 +67,8 @@ struct sb_bucket {
     sb_atomic64 links[SB_BUCKET_LINKS]; /* the hash's high half, over entry + 1; or 0 */
 };
 
-/* "From generation `since` on, this entry is the block at offset `block`", or empty if that is 0. */
+/* "From generation `since` on, this entry is the block at offset `block`", or empty if that is 0.
+ */
 struct sb_side {
     sb_atomic64 block;
     sb_atomic64 since;

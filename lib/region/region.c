@@ -107,8 +107,8 @@ static int allocate(int fd, uint64_t from, uint64_t to)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && to > limit.rlim_cur)
-        return sb_fail(EFBIG, "the bus needs %" PRIu64 " bytes, over this process's file size limit",
-                       to);
+        return sb_fail(EFBIG,
+                       "the bus needs %" PRIu64 " bytes, over this process's file size limit", to);
     do
         errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
     while (errno == EINTR);
@@ -169,7 +169,8 @@ int sb_region_back(struct sb_region *region, int fd, uint64_t size)
     return 0;
 }
 
-/* Reads look at the flag only when an incarnation has moved. Steps of two keep the side in force. */
+/* Reads look at the flag only when an incarnation has moved. Steps of two keep the side in force.
+ */
 void sb_region_mark_removed(struct sb_region *region)
 {
     sb_store(&region->header->removed, 1, relaxed);

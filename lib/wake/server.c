@@ -296,7 +296,8 @@ void sb_server_set_quotas(struct sb_server *server, uint32_t clients, uint32_t c
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    server->quotas.clients = clients ? clients : (uint32_t)SB_MIN(files.rlim_cur / 3, DEFAULT_CLIENTS);
+    server->quotas.clients =
+        clients ? clients : (uint32_t)SB_MIN(files.rlim_cur / 3, DEFAULT_CLIENTS);
     server->quotas.clients_per_user =
         clients_per_user ? clients_per_user : (server->quotas.clients + 1) / 2;
 }

@@ -39,7 +39,8 @@ static int hand_over_ring(struct sb_channel *channel, int64_t timeout_ns)
 {
     void *ring = NULL;
     int r = ask(channel, &(struct sb_packet){.message.kind = SB_PRODUCE}, timeout_ns);
-    if (r < 0 || (r = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &ring)) < 0)
+    if (r < 0 ||
+        (r = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &ring)) < 0)
         return r;
     channel->ring = ring;
     struct sb_packet request = {.message.kind = SB_RING, .fds = {r}, .fd_count = 1};
@@ -127,7 +128,8 @@ void sb_channel_push(struct sb_channel *channel)
     sb_store(&channel->ring->head, channel->head, release);
     /* If the knock fails, the daemon has unread knocks, or finds the frame at its tick. */
     if (sb_ring_take(&channel->ring->asleep))
-        sb_request(channel->socket, &channel->region, &(struct sb_packet){.message.kind = SB_KNOCK});
+        sb_request(channel->socket, &channel->region,
+                   &(struct sb_packet){.message.kind = SB_KNOCK});
 }
 
 int sb_channel_write(struct sb_channel *channel, const void *data, size_t size)

@@ -78,7 +78,8 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
         return sb_fail(EINVAL, "a reserved option is not zero");
     given->mode = given->mode ? given->mode : 0600;
     if ((given->mode & ~0044U) != 0600)
-        return sb_fail(EINVAL, "the mode is 0600, 0640, 0604 or 0644, not 0%o: only the owner writes",
+        return sb_fail(EINVAL,
+                       "the mode is 0600, 0640, 0604 or 0644, not 0%o: only the owner writes",
                        given->mode);
     if (!(given->flags & SNAPBUS_SET_GROUP))
         given->group = (gid_t)-1;

@@ -287,8 +287,8 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
     if (producer->unknown) {
         *lost = producer->unknown;
         producer->unknown = 0;
-        return sb_fail(ECONNRESET, "the daemon ended: the outcome of %" PRIu64 " commits is unknown",
-                       *lost);
+        return sb_fail(ECONNRESET,
+                       "the daemon ended: the outcome of %" PRIu64 " commits is unknown", *lost);
     }
     if (producer->refusal || producer->fenced) {
         *lost = producer->lost;
@@ -332,7 +332,8 @@ static int start(struct sb_producer *producer, const char *bus,
         return r;
     if (given->ring_size && (given->ring_size < SB_RING_LEAST || given->ring_size > SB_RING_MOST))
         return sb_fail(EINVAL, "a ring has 4 KiB to 256 MiB, not %u bytes", given->ring_size);
-    given->ring_size = given->ring_size ? (uint32_t)sb_power_of_two(given->ring_size) : DEFAULT_RING;
+    given->ring_size =
+        given->ring_size ? (uint32_t)sb_power_of_two(given->ring_size) : DEFAULT_RING;
     given->timeout_ns = given->timeout_ns ? given->timeout_ns : DEFAULT_TIMEOUT_NS;
     if (!sb_buffer_extend(&producer->frame, SB_FRAME_HEAD))
         return -ENOMEM;

@@ -23,8 +23,9 @@ static bool load_entry(struct sb_store *store, uint32_t entry)
         return false;
     if (!view.block)
         return true;
-    if (!has_sound_text(&view) || !sb_view_newest(&store->region, &view, store->generation, &info) ||
-        !view.first || info.version < view.first || info.version >> 62)
+    if (!has_sound_text(&view) ||
+        !sb_view_newest(&store->region, &view, store->generation, &info) || !view.first ||
+        info.version < view.first || info.version >> 62)
         return false;
     store->live[entry] = (struct sb_live){
         .cells = view.cells, .block = view.block, .shown = view.block, .version = info.version};

@@ -96,9 +96,9 @@ static int make_block(struct sb_store *store, struct sb_pattern key, const struc
     uint32_t type_size = (uint32_t)strlen(shape->type);
     uint32_t stride = sb_cell_stride(capacity);
     uint64_t offset;
-    int r = sb_heap_allocate(
-        &store->heap, sb_cells_offset(key.size, type_size) + (uint64_t)shape->depth * stride,
-        &offset);
+    int r = sb_heap_allocate(&store->heap,
+                             sb_cells_offset(key.size, type_size) + (uint64_t)shape->depth * stride,
+                             &offset);
     if (r < 0)
         return r;
     struct sb_block *block = *made = sb_region_at(&store->region, offset);

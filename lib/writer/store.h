@@ -53,7 +53,8 @@ struct sb_shape {
     int64_t max_age_ns;
 };
 
-/* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c. */
+/* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.
+ */
 int sb_store_init(struct sb_store *store, int fd, const char *path);
 void sb_store_deinit(struct sb_store *store);
 

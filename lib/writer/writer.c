@@ -108,7 +108,8 @@ static int bind(snapbus_slot *slot, uint32_t size)
 static int bind_unless_staged(snapbus_slot *slot)
 {
     const struct sb_store *store = &slot->writer->store;
-    const struct sb_live *live = store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
+    const struct sb_live *live =
+        store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
     return live && (live->mode & SB_STAGED) ? 0 : bind(slot, 0);
 }
 

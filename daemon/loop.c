@@ -1,0 +1,110 @@
+#include "loop.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/clock.h"
+#include "common/escape.h"
+
+#define PEEK_INTERVAL_NS (200 * SB_MICROSECOND)
+
+static int wait_on_uring(struct loop *loop, int64_t timeout_ns)
+{
+    struct io_uring_cqe *completion;
+    for (unsigned source = 0; source < SOURCE_COUNT; source++) {
+        struct io_uring_sqe *request;
+        if ((loop->armed >> source & 1) || !(request = io_uring_get_sqe(&loop->uring)))
+            continue;
+        io_uring_prep_poll_add(request, loop->fds[source], POLLIN);
+        io_uring_sqe_set_data64(request, source);
+        loop->armed |= 1U << source;
+    }
+    int r = io_uring_sq_ready(&loop->uring) ? io_uring_submit(&loop->uring) : 0;
+    if (r >= 0 && timeout_ns) {
+        struct __kernel_timespec timeout = {timeout_ns / SB_SECOND, timeout_ns % SB_SECOND};
+        r = io_uring_wait_cqe_timeout(&loop->uring, &completion, &timeout);
+    }
+    if (r < 0 && r != -ETIME && r != -EINTR) {
+        errno = -r;
+        return sb_fail_errno("io_uring has failed");
+    }
+    unsigned ready = 0;
+    while (io_uring_peek_cqe(&loop->uring, &completion) == 0) {
+        ready |= 1U << io_uring_cqe_get_data64(completion);
+        io_uring_cqe_seen(&loop->uring, completion);
+    }
+    loop->armed &= ~ready;
+    return (int)ready;
+}
+
+static int wait_on_epoll(struct loop *loop, int64_t timeout_ns)
+{
+    struct epoll_event events[SOURCE_COUNT];
+    int timeout_ms = (int)((timeout_ns + SB_MILLISECOND - 1) / SB_MILLISECOND);
+    int count = epoll_wait(loop->epoll, events, SOURCE_COUNT, timeout_ms);
+    if (count < 0 && errno != EINTR)
+        return sb_fail_errno("epoll has failed");
+    int ready = 0;
+    for (int i = 0; i < count; i++)
+        ready |= 1 << events[i].data.u32;
+    return ready;
+}
+
+int loop_wait(struct loop *loop, int64_t timeout_ns)
+{
+    timeout_ns = SB_MAX(timeout_ns, 0);
+    return loop->epoll < 0 ? wait_on_uring(loop, timeout_ns) : wait_on_epoll(loop, timeout_ns);
+}
+
+int loop_peek(struct loop *loop, int64_t now_ns)
+{
+    if (loop->epoll >= 0 && now_ns < loop->peek_at_ns)
+        return 0;
+    loop->peek_at_ns = now_ns + PEEK_INTERVAL_NS;
+    return loop_wait(loop, 0);
+}
+
+static int init_uring(struct loop *loop)
+{
+    int r = io_uring_queue_init(2 * SOURCE_COUNT, &loop->uring, 0);
+    if (r == 0 && (r = wait_on_uring(loop, 0)) < 0)
+        io_uring_queue_exit(&loop->uring);
+    errno = -r;
+    return r < 0 ? sb_fail_errno("io_uring is refused") : 0;
+}
+
+static int init_epoll(struct loop *loop)
+{
+    loop->epoll = epoll_create1(EPOLL_CLOEXEC);
+    for (unsigned source = 0; source < SOURCE_COUNT; source++) {
+        struct epoll_event event = {.events = EPOLLIN, .data.u32 = source};
+        if (loop->epoll < 0 ||
+            epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->fds[source], &event) < 0) {
+            int r = sb_fail_errno("cannot set up epoll");
+            sb_close(&loop->epoll);
+            return r;
+        }
+    }
+    return 0;
+}
+
+int loop_init(struct loop *loop, enum io io, const int fds[SOURCE_COUNT])
+{
+    *loop = (struct loop){.epoll = -1};
+    memcpy(loop->fds, fds, sizeof loop->fds);
+    if (io != IO_EPOLL) {
+        int r = init_uring(loop);
+        if (r == 0 || io == IO_URING)
+            return r;
+        sb_log("%s; using epoll", snapbus_error());
+    }
+    return init_epoll(loop);
+}
+
+void loop_deinit(struct loop *loop)
+{
+    if (loop->epoll < 0)
+        io_uring_queue_exit(&loop->uring);
+    sb_close(&loop->epoll);
+}

@@ -1,0 +1,255 @@
+/* snapbusd: owns a bus, and commits the frames of its producers.
+ *
+ * One loop owns all state. It takes turns on the rings while they have work, spins for a moment
+ * when they have none, and then sleeps until a producer knocks.
+ */
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/escape.h"
+#include "common/units.h"
+#include "ingest.h"
+#include "loop.h"
+#include "saver.h"
+
+enum { TURNS_A_LOOK = 32 }; /* at the clock and the descriptors */
+
+enum ending { GO_ON, STOP, PUBLISH_AGAIN };
+
+struct daemon {
+    struct config config;
+    int argc;
+    char **argv;
+    int signals;
+    snapbus_writer *writer;
+    struct producers producers;
+    struct saver saver;
+    struct loop loop;
+    int64_t dispatch_at_ns;
+    int64_t tick_at_ns;
+};
+
+static int open_bus(struct daemon *daemon)
+{
+    const struct config *config = &daemon->config;
+    uint64_t group = config->group == UNSET ? config->writers_group : config->group;
+    uint64_t mode = config->mode || group == UNSET ? config->mode : 0640;
+    struct snapbus_writer_options options = {
+        .struct_size = sizeof options,
+        .flags = group == UNSET ? 0 : SNAPBUS_SET_GROUP,
+        .size = config->size,
+        .max_slots = (uint32_t)config->max_slots,
+        .mode = (uint32_t)mode,
+        .group = (uint32_t)group,
+        .max_clients = (uint32_t)config->max_clients,
+        .max_clients_per_user = (uint32_t)config->max_clients_per_user,
+    };
+    return sb_host_open(*config->bus ? config->bus : NULL, &options, &daemon->writer);
+}
+
+static void on_hangup(struct daemon *daemon)
+{
+    struct config *config = &daemon->config;
+    if (config_reload(config, daemon->argc, daemon->argv) < 0) {
+        sb_log("%s; the settings stay as they were", snapbus_error());
+        return;
+    }
+    sb_server_set_quotas(&daemon->writer->host->server, (uint32_t)config->max_clients,
+                         (uint32_t)config->max_clients_per_user);
+    sb_log("the configuration is reloaded");
+}
+
+static enum ending on_signals(struct daemon *daemon)
+{
+    for (struct signalfd_siginfo signal; read(daemon->signals, &signal, sizeof signal) > 0;) {
+        if (signal.ssi_signo != SIGHUP)
+            return STOP;
+        on_hangup(daemon);
+    }
+    return GO_ON;
+}
+
+static bool is_in_place(const char *path, uint64_t inode)
+{
+    struct stat file;
+    return lstat(path, &file) == 0 ? file.st_ino == inode : errno != ENOENT;
+}
+
+static bool files_are_in_place(const struct sb_host *host)
+{
+    return is_in_place(host->paths.region, host->store->region.inode) &&
+           is_in_place(host->paths.lock, host->lock.inode) &&
+           is_in_place(host->paths.socket, host->server.socket_inode);
+}
+
+/* Returns when it wants to be called again. */
+static int64_t tend_saver(struct daemon *daemon, bool finished, int64_t now_ns)
+{
+    struct saver *saver = &daemon->saver;
+    struct producers *producers = &daemon->producers;
+    if (finished && saver->running) {
+        uint64_t generation;
+        int r = saver_finish(saver, &generation);
+        ingest_report_save(producers, generation, -r);
+    }
+    if (!*saver->path || saver_is_current(saver)) {
+        if (producers->wants_save)
+            ingest_report_save(producers, UINT64_MAX, *saver->path ? 0 : ENOTSUP);
+        return INT64_MAX;
+    }
+    int64_t due_ns = sb_deadline_ns(saver->started_at_ns, daemon->config.save_interval_ns);
+    if (!saver->running && (producers->wants_save || now_ns >= due_ns))
+        saver_start(saver);
+    return saver->running ? INT64_MAX : due_ns;
+}
+
+static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
+{
+    if ((ready & 1 << SOURCE_SERVER) || now_ns >= daemon->dispatch_at_ns)
+        daemon->dispatch_at_ns = sb_server_dispatch(&daemon->writer->host->server);
+    if (now_ns >= daemon->tick_at_ns) {
+        daemon->tick_at_ns = now_ns + SB_SECOND;
+        ingest_trim(&daemon->producers);
+        if (!files_are_in_place(daemon->writer->host))
+            return PUBLISH_AGAIN;
+    }
+    return ready & 1 << SOURCE_SIGNALS ? on_signals(daemon) : GO_ON;
+}
+
+static bool take_turns(struct producers *producers)
+{
+    bool worked = false;
+    for (int i = 0; i < TURNS_A_LOOK; i++) {
+        if (ingest_turn(producers))
+            worked = true;
+        else
+            sb_pause();
+    }
+    return worked;
+}
+
+/* Returns an ending or a failure. */
+static int run_loop(struct daemon *daemon)
+{
+    struct producers *producers = &daemon->producers;
+    int64_t sleep_at_ns = 0;
+    for (int ready = 0;;) {
+        bool worked = take_turns(producers);
+        int64_t now_ns = sb_now_ns();
+        int64_t until_ns = tend_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
+        enum ending ending = handle(daemon, ready, now_ns);
+        if (ending != GO_ON)
+            return (int)ending;
+        if (worked)
+            sleep_at_ns = now_ns;
+        if (worked || now_ns < sb_deadline_ns(sleep_at_ns, daemon->config.spin_ns)) {
+            ready = loop_peek(&daemon->loop, now_ns);
+        } else {
+            until_ns = SB_MIN(until_ns, SB_MIN(daemon->dispatch_at_ns, daemon->tick_at_ns));
+            bool idle = !ready && ingest_fall_asleep(producers);
+            ready = loop_wait(&daemon->loop, idle ? until_ns - now_ns : 0);
+            ingest_wake_up(producers);
+        }
+        if (ready < 0)
+            return ready;
+    }
+}
+
+static int serve(struct daemon *daemon)
+{
+    struct sb_host *host = daemon->writer->host;
+    struct saver *saver = &daemon->saver;
+    int r = sb_host_listen(host, true);
+    /* A state file that cannot be made is better reported now than at the first save. */
+    if (r < 0 || (*saver->path && access(saver->path, F_OK) < 0 && (r = saver_save_now(saver)) < 0))
+        return r;
+    const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, saver->event};
+    if ((r = loop_init(&daemon->loop, daemon->config.io, fds)) < 0)
+        return r;
+    ingest_init(&daemon->producers, daemon->writer, daemon->config.writers_group);
+    sb_host_announce(host);
+    sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
+           daemon->loop.epoll < 0 ? "io_uring" : "epoll",
+           sb_format_size((double)host->store->region.size).text, host->store->region.max_slots,
+           host->store->generation);
+    sd_notify(0, "READY=1");
+    daemon->dispatch_at_ns = daemon->tick_at_ns = 0;
+    r = run_loop(daemon);
+    if (r == STOP)
+        sd_notify(0, "STOPPING=1");
+    loop_deinit(&daemon->loop);
+    ingest_stop(&daemon->producers);
+    int saved = saver_save_now(saver);
+    return saved < 0 && r == STOP ? saved : r;
+}
+
+/* If the region is still there this is a takeover, and otherwise a new bus with the same values. */
+static int publish_again(struct daemon *daemon)
+{
+    struct sb_host *host = daemon->writer->host;
+    struct sb_region *region = &daemon->writer->store.region;
+    uint64_t bus_id = region->bus_id;
+    struct state state;
+    sb_log("the files of bus '%s' were removed (by systemd's RemoveIPC?): publishing it again",
+           host->paths.name);
+    int r = state_take(&state, host->fd);
+    if (r == 0) {
+        if (!is_in_place(host->paths.region, region->inode))
+            sb_region_mark_removed(region);
+        snapbus_writer_close(daemon->writer);
+        r = open_bus(daemon);
+    }
+    if (r == 0 && daemon->writer->host->unpublished)
+        r = state_restore(&state, daemon->writer);
+    else if (r == 0 && daemon->writer->store.region.bus_id != bus_id)
+        r = sb_fail(EEXIST, "another writer has made a new bus of that name");
+    if (r == 0) {
+        daemon->saver.host = daemon->writer->host;
+        daemon->saver.saved = false;
+    }
+    state_deinit(&state);
+    return r;
+}
+
+static int prepare_process(struct daemon *daemon)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if ((daemon->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+        return sb_fail_errno("cannot take signals");
+    if (daemon->config.cpu == UNSET)
+        return 0;
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(daemon->config.cpu, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus) < 0)
+        return sb_fail_errno("cannot run on processor %" PRIu64, daemon->config.cpu);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct daemon daemon;
+    daemon.argc = argc;
+    daemon.argv = argv;
+    int r = config_load(&daemon.config, argc, argv);
+    if (r == 0 && (r = saver_init(&daemon.saver, daemon.config.state)) == 0 &&
+        (r = prepare_process(&daemon)) == 0 && (r = open_bus(&daemon)) == 0)
+        r = saver_attach(&daemon.saver, daemon.writer);
+    while (r == 0 && (r = serve(&daemon)) == PUBLISH_AGAIN)
+        r = publish_again(&daemon);
+    sb_log("%s", r < 0 ? snapbus_error() : "stopped; the last values stay readable");
+    snapbus_writer_close(daemon.writer);
+    return r < 0;
+}

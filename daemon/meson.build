@@ -1,0 +1,10 @@
+daemon_sources = files('apply.c', 'claims.c', 'ingest.c', 'state.c')
+snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'loop.c', 'main.c', 'saver.c',
+  dependencies: [common_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],
+  install: true)
+
+configure_file(input: 'snapbusd@.service.in', output: 'snapbusd@.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system')
+install_data('default.conf', install_dir: get_option('sysconfdir') / 'snapbus')
+install_data('sysusers.conf', rename: 'snapbus.conf', install_dir: 'lib/sysusers.d')

@@ -1,0 +1,181 @@
+#include "state.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+
+#include "common/contents.h"
+#include "common/encoder.h"
+#include "common/escape.h"
+#include "reader/reader.h"
+#include "writer/commit.h"
+
+enum { FRAME_BYTES = 256 << 10 };
+
+int state_take(struct state *state, int fd)
+{
+    snapbus_reader *reader;
+    *state = (struct state){0};
+    int r = sb_reader_open_fd(fd, &reader);
+    if (r < 0)
+        return r;
+    const struct sb_header *header = reader->region.header;
+    if ((r = snapbus_snapshot_open(reader, NULL, 0, NULL, &state->snapshot)) == 0 &&
+        (r = snapbus_snapshot_refresh(state->snapshot)) >= 0)
+        state->generation = snapbus_snapshot_generation(state->snapshot);
+    state->retired_version = sb_load(&header->retired_version, relaxed);
+    state->wall_offset_ns = sb_wall_offset_ns(sb_time_subtract(
+        (int64_t)sb_load(&header->wall_offset_ns, relaxed), reader->namespace_offset_ns));
+    /* Only a refresh would use the reader again. */
+    snapbus_reader_close(reader);
+    return SB_MIN(r, 0);
+}
+
+void state_deinit(struct state *state)
+{
+    snapbus_snapshot_close(state->snapshot);
+}
+
+static int write_frames(const struct state *state, FILE *file, const char *path)
+{
+    struct sb_archive archive;
+    struct sb_encoder encoder = {.wall_offset_ns = state->wall_offset_ns, .once = true};
+    struct sb_stamp mark = {state->retired_version, state->generation, sb_clock_ns(CLOCK_REALTIME)};
+    size_t count = snapbus_snapshot_count(state->snapshot);
+    size_t next = 0;
+    int r = sb_archive_begin(&archive, file, path, SB_STATE_FILE);
+    for (bool first = true; r == 0 && (first || next < count); first = false) {
+        r = sb_encoder_begin(&encoder, first ? &mark : NULL);
+        while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES)
+            r = sb_encoder_add(&encoder, snapbus_snapshot_item(state->snapshot, next++));
+        if (r == 0)
+            r = sb_archive_write(&archive, sb_encoder_end(&encoder));
+    }
+    sb_encoder_deinit(&encoder);
+    return r < 0 ? r : sb_archive_end(&archive);
+}
+
+static int sync_directory(const char *path)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int r = fd < 0 || fsync(fd) < 0 ? sb_fail_errno("cannot sync the directory of %s", path) : 0;
+    sb_close(&fd);
+    return r;
+}
+
+int state_save(const struct state *state, const char *path, const char *bus)
+{
+    char temporary[PATH_MAX + SNAPBUS_NAME_MAX + 8];
+    snprintf(temporary, sizeof temporary, "%s.%s.tmp", path, bus);
+    unlink(temporary);
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    FILE *file = fd < 0 || fchmod(fd, 0600) < 0 ? NULL : fdopen(fd, "w");
+    int r = file ? write_frames(state, file, path) : sb_fail_errno("cannot write %s", path);
+    if (r == 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
+        r = sb_fail_errno("cannot write %s", path);
+    if (file)
+        fclose(file);
+    else
+        sb_close(&fd);
+    if (r < 0)
+        unlink(temporary);
+    return r < 0 ? r : sync_directory(path);
+}
+
+/* One commit for each key, from the counters that give it the version and generation it had. */
+static int restore_item(snapbus_writer *writer, const struct snapbus_item *item, int64_t offset_ns)
+{
+    struct sb_store *store = &writer->store;
+    struct snapbus_slot_options options = {sizeof options, item->depth, item->capacity,
+                                           item->max_age_ns};
+    snapbus_slot *slot;
+    sb_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
+    store->generation = item->info.generation - 1;
+    int r = snapbus_declare(writer, item->key, item->type, &options, &slot);
+    if (r == 0 && (r = snapbus_stage(slot, item->value, item->info.size)) == 0) {
+        int64_t now_ns = sb_store_now(store);
+        int64_t time_ns = sb_wall_time(item->info.time_ns, offset_ns);
+        sb_store_commit(store, SB_MIN(time_ns, now_ns));
+    }
+    snapbus_abort(writer);
+    snapbus_slot_close(slot);
+    return r;
+}
+
+static void restore_counters(struct sb_store *store, uint64_t generation, uint64_t retired_version)
+{
+    struct sb_header *header = store->region.header;
+    store->generation = generation;
+    sb_commit_point(store, generation);
+    sb_store(&header->created_generation, generation, relaxed);
+    sb_store(&header->deleted_generation, generation, relaxed);
+    sb_store(&header->retired_version, retired_version, relaxed);
+    sb_store(&header->journal_end, 0, relaxed);
+}
+
+int state_restore(const struct state *state, snapbus_writer *writer)
+{
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < snapbus_snapshot_count(state->snapshot); i++)
+        r = restore_item(writer, snapbus_snapshot_item(state->snapshot, i),
+                         -writer->store.stamper.namespace_offset_ns);
+    restore_counters(&writer->store, state->generation, state->retired_version);
+    return r;
+}
+
+static int restore_contents(const struct sb_contents *contents, snapbus_writer *writer,
+                            const char *path)
+{
+    struct sb_header *header = writer->store.region.header;
+    int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.stamper.namespace_offset_ns;
+    for (const struct sb_content *each = NULL; (each = sb_contents_next(contents, each));) {
+        int r = restore_item(writer, &each->item, -wall_offset_ns);
+        if (r < 0)
+            return sb_fail(-r, "cannot restore %s: %s", path, snapbus_error());
+    }
+    restore_counters(&writer->store, contents->mark.generation, contents->mark.version);
+    sb_store(&header->wall_offset_ns, (uint64_t)wall_offset_ns, relaxed);
+    sb_store(&header->saved_generation, contents->mark.generation, relaxed);
+    sb_store(&header->saved_time_ns,
+             (uint64_t)sb_wall_time(contents->mark.wall_ns, -wall_offset_ns), relaxed);
+    sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
+           contents->mark.generation, path);
+    return 1;
+}
+
+/* The region outranks the file, but a file that was not saved from it may be the only copy of
+ * something. */
+static int set_aside(const struct sb_contents *contents, const struct sb_header *header,
+                     const char *path)
+{
+    if (sb_load(&header->saved_time_ns, relaxed) &&
+        sb_load(&header->saved_generation, relaxed) <= contents->mark.generation &&
+        contents->mark.generation <= sb_load(&header->generation, relaxed))
+        return 0;
+    char old[PATH_MAX + 8];
+    snprintf(old, sizeof old, "%s.old", path);
+    unlink(old);
+    if (link(path, old) < 0 && rename(path, old) < 0)
+        return sb_fail_errno("cannot keep %s as %s", path, old);
+    sb_log("the bus exists, and %s was not saved from it: keeping that as %s", path, old);
+    return 0;
+}
+
+int state_load(const char *path, snapbus_writer *writer)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return sb_fail_errno("cannot open %s", path);
+    struct sb_contents contents;
+    int r = sb_contents_read(&contents, file, path);
+    fclose(file);
+    if (r == 0 && contents.kind != SB_STATE_FILE)
+        r = sb_fail(EBADMSG, "%s is a recording, not a state file", path);
+    if (r == 0)
+        r = writer->host->unpublished ? restore_contents(&contents, writer, path)
+                                      : set_aside(&contents, writer->store.region.header, path);
+    sb_contents_deinit(&contents);
+    return r;
+}
