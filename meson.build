@@ -12,3 +12,4 @@ add_project_arguments(
 subdir('lib')
 subdir('lib/common')
 subdir('daemon')
+subdir('tools')

@@ -144,6 +144,8 @@ static bool is_absence(int result)
 
 static int reconnect(struct sb_producer *producer)
 {
+    if (producer->once)
+        return sb_fail_constant(ENOTCONN, "the daemon has ended");
     bool block = !(producer->options.flags & SNAPBUS_NONBLOCK);
     int64_t timeout_ns = producer->options.timeout_ns;
     int r = connect_once(producer);

@@ -11,6 +11,7 @@ struct sb_producer {
     struct sb_buffer prelude; /* records that go out before those, even after an abort */
     bool synchronous;         /* the open frame has an expectation or a claim */
     bool fenced;
+    bool once;      /* it does not reconnect, because each frame builds on those before it */
     bool forgetful; /* memory ran out for the prelude, so the daemon must be told everything anew */
 
     struct sb_buffer slots;    /* by number; NULL for one that is free */

@@ -1,0 +1,116 @@
+#include "support/bus.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+
+#include "reader/key.h"
+
+const char *bus_name(const struct command *command)
+{
+    static struct sb_paths paths;
+    command_check(command, sb_paths_init(&paths, command->bus));
+    return paths.name;
+}
+
+int bus_advise(const struct command *command, int result)
+{
+    if (result != -ENOENT && !(result == -ENOTCONN && strstr(snapbus_error(), "no daemon")))
+        return result;
+    const char *name = bus_name(command);
+    bool usual = strcmp(name, "default") == 0;
+    return sb_fail(-result, "%s: start one with 'snapbusd%s%s &'", snapbus_error(),
+                   usual ? "" : " --bus ", usual ? "" : name);
+}
+
+int bus_connect(const struct command *command, snapbus_writer **writer)
+{
+    return bus_advise(command, snapbus_writer_connect(bus_name(command), NULL, writer));
+}
+
+int view_open(struct view *view, const struct command *command, const char *const *patterns,
+              size_t count, uint32_t snapshot_flags)
+{
+    struct snapbus_snapshot_options options = {sizeof options, snapshot_flags};
+    *view = (struct view){.status.struct_size = sizeof view->status};
+    int r = bus_advise(command, snapbus_reader_open(bus_name(command), NULL, &view->reader));
+    if (r == 0 &&
+        (r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot)) == 0)
+        r = snapbus_snapshot_refresh(view->snapshot);
+    return r < 0 ? r : snapbus_reader_status(view->reader, &view->status);
+}
+
+void view_close(struct view *view)
+{
+    snapbus_snapshot_close(view->snapshot);
+    snapbus_reader_close(view->reader);
+}
+
+int view_open_key(struct view *view, const struct command *command,
+                  const struct snapbus_item **item)
+{
+    const char *key = command->operands[0];
+    command_check(command, sb_key_check(key));
+    int r = view_open(view, command, &key, 1, 0);
+    if (r < 0)
+        return r;
+    *item = snapbus_snapshot_find(view->snapshot, key);
+    return *item ? 0 : sb_fail(ENOKEY, "bus '%s' has no key '%s'", bus_name(command), key);
+}
+
+const char *bus_type_of(snapbus_reader *reader, const char *key)
+{
+    static char type[SNAPBUS_TYPE_MAX + 1];
+    snapbus_key *handle;
+    int r = snapbus_key_open(reader, key, NULL, &handle);
+    if (r == 0)
+        r = sb_key_type(handle, type, &(uint64_t){0});
+    if (r == -ESTALE && (r = snapbus_reader_reopen(reader)) == 0)
+        r = sb_key_type(handle, type, &(uint64_t){0});
+    snapbus_key_close(handle);
+    return r < 0 ? NULL : type;
+}
+
+const char *bus_writer_text(const struct snapbus_status *status)
+{
+    static char text[64];
+    snprintf(text, sizeof text, "%s (%spid %" PRIu64 ")",
+             status->flags & SNAPBUS_ALIVE     ? "alive"
+             : status->flags & SNAPBUS_CRASHED ? "dead"
+                                               : "stopped",
+             status->flags & SNAPBUS_DAEMON ? "snapbusd, " : "", status->writer_pid);
+    return text;
+}
+
+static int is_ours(const struct dirent *file)
+{
+    return strncmp(file->d_name, SB_FILE_PREFIX, strlen(SB_FILE_PREFIX)) == 0;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp((*(struct dirent *const *)left)->d_name,
+                  (*(struct dirent *const *)right)->d_name);
+}
+
+int bus_each(void (*visit)(const char *name, void *context), void *context)
+{
+    struct dirent **files;
+    int count = scandir(sb_bus_directory(), &files, is_ours, NULL);
+    if (count < 0)
+        return sb_fail_errno("cannot list %s", sb_bus_directory());
+    for (int i = 0; i < count; i++) {
+        char *suffix = strrchr(files[i]->d_name + strlen(SB_FILE_PREFIX), '.');
+        if (suffix && (strcmp(suffix, ".sock") == 0 || strcmp(suffix, ".lock") == 0))
+            *suffix = '\0';
+        *strchrnul(files[i]->d_name, '~') = '\0';
+    }
+    if (count)
+        qsort(files, (size_t)count, sizeof(struct dirent *), by_name);
+    for (int i = 0; i < count; i++) {
+        if (i + 1 == count || by_name(&files[i], &files[i + 1]) != 0)
+            visit(files[i]->d_name + strlen(SB_FILE_PREFIX), context);
+        free(files[i]);
+    }
+    free(files);
+    return 0;
+}

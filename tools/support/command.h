@@ -1,0 +1,59 @@
+/* A verb of the command line: its description, and the arguments that it was given. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "common/escape.h"
+#include "common/units.h"
+
+enum status { DONE, FAILED, WRONG_USAGE, NO_SUCH_KEY, TIMED_OUT, VERSION_CONFLICT };
+
+#define FLAGS_MAX 12
+#define ANY_NUMBER INT32_MAX
+
+struct flag {
+    const char *name;
+    const char *argument; /* NULL if it takes none */
+    const char *help;
+};
+
+struct command {
+    const struct verb *verb;
+    const char *bus; /* NULL for the default */
+    const char *const *operands;
+    size_t count;
+    const char *values[FLAGS_MAX];
+};
+
+struct verb {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    const char *details;
+    const char *examples;
+    size_t least;
+    size_t most;
+    /* Returns an exit status, or a failure whose message is yet to be printed. */
+    int (*run)(const struct command *command);
+    struct flag flags[FLAGS_MAX];
+};
+
+/* `argv` starts at the verb. This and the calls below end the program on wrong usage. */
+void command_parse(struct command *command, int argc, char **argv);
+_Noreturn SB_PRINTF(2, 3) void command_refuse(const struct command *command, const char *format,
+                                              ...);
+
+/* Refuses the usage with snapbus_error() if `result` is a failure. */
+void command_check(const struct command *command, int result);
+void command_check_patterns(const struct command *command, size_t first);
+void command_exclude(const struct command *command, const char *one, const char *other);
+
+/* NULL if the flag was not given, and "" if it takes no value. */
+const char *flag_text(const struct command *command, const char *name);
+uint64_t flag_count(const struct command *command, const char *name, uint64_t otherwise);
+uint64_t flag_size(const struct command *command, const char *name, uint64_t otherwise);
+int64_t flag_duration(const struct command *command, const char *name, int64_t otherwise_ns);
+
+/* Ends the program if memory has run out. */
+void *must(void *allocated);

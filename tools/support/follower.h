@@ -1,0 +1,30 @@
+/* Following keys for as long as a verb runs: across writers and buses, and until a signal. */
+#pragma once
+
+#include "support/bus.h"
+
+struct follower {
+    struct view view;
+    snapbus_watch *watch;
+    bool fresh;    /* the last pull was the first on this bus */
+    bool attached; /* it has a bus */
+    bool whole;    /* the snapshot shows a state of that bus */
+    bool stopping; /* the last pull came after SIGINT or SIGTERM */
+    int output;    /* a descriptor whose reader's end also ends the following, or -1 */
+};
+
+/* The patterns are the operands from `first` on. The bus need not exist yet. */
+int follower_open(struct follower *follower, const struct command *command, size_t first,
+                  int64_t interval_ns);
+void follower_close(struct follower *follower);
+
+/* Waits, refreshes the snapshot, and returns the number of changes. That can be 0 on a fresh bus,
+ * or after snapbus_watch_interrupt(). -ETIME: the deadline. -EINTR: it was told to stop. */
+int follower_pull(struct follower *follower, int64_t deadline_ns);
+
+/* From now on SIGINT, SIGTERM and SIGHUP only make stop_requested() true. */
+void stop_on_signals(void);
+bool stop_requested(void);
+
+/* Sleeps until a time, or until a stop is requested. */
+void sleep_until(int64_t time_ns);

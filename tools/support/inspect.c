@@ -1,0 +1,96 @@
+#include "support/inspect.h"
+
+#include "support/terminal.h"
+#include "values/types.h"
+
+struct name {
+    char key[SNAPBUS_KEY_MAX + 1];
+    char type[SNAPBUS_TYPE_MAX + 1];
+};
+
+static void copy_name(const struct sb_view *view, struct name *name)
+{
+    *(char *)mempcpy(name->key, view->block->text, view->key_size) = '\0';
+    *(char *)mempcpy(name->type, sb_view_type(view), view->type_size) = '\0';
+}
+
+static void print_part(const char *name, uint64_t from, uint64_t to, const char *content)
+{
+    printf("%-8s %12" PRIu64 " %12" PRIu64 "  %s\n", name, from, to - from, content);
+}
+
+void inspect_layout(const snapbus_reader *reader)
+{
+    const struct sb_region *region = &reader->region;
+    struct sb_geometry geometry = sb_geometry(region->max_slots);
+    uint64_t backed = sb_load(&region->header->backed, relaxed);
+    printf("format %d, bus id %016" PRIx64 "\n\n%-8s %12s %12s  HOLDS\n", SB_REGION_FORMAT,
+           region->bus_id, "PART", "OFFSET", "SIZE");
+    print_part("header", 0, SB_HEADER_SIZE, "counters");
+    print_part("journal", SB_HEADER_SIZE, geometry.index_offset,
+               count_text(geometry.journal_length, "record"));
+    print_part("index", geometry.index_offset, geometry.entries_offset,
+               count_text(geometry.bucket_count, "bucket"));
+    print_part("entries", geometry.entries_offset, geometry.heap_offset,
+               count_text(region->max_slots, "slot"));
+    print_part("heap", geometry.heap_offset, backed, "blocks");
+    print_part("unbacked", backed, region->size, "nothing yet");
+
+    printf("\n%8s %11s %12s %10s %10s %6s %10s  KEY\n", "ENTRY", "INCARNATION", "BLOCK", "CAPACITY",
+           "STRIDE", "DEPTH", "HEAD");
+    for (uint32_t entry = 0; entry < sb_region_entry_count(region) && !ferror(stdout); entry++) {
+        struct sb_view view;
+        struct name name;
+        int r = sb_view_open(region, entry, SB_NEWEST, &view);
+        if (r < 0)
+            printf("%8u %s\n", entry, r == -EAGAIN ? "is changing" : "is damaged");
+        if (r < 0 || !view.block)
+            continue;
+        copy_name(&view, &name);
+        printf("%8u %11" PRIu64 " %12" PRIu64 " %10u %10u %6u %10" PRIu64 "  %s\n", entry,
+               view.incarnation, sb_region_offset(region, view.block), view.cells.capacity,
+               view.cells.stride, view.cells.mask + 1, sb_load(&view.block->head, relaxed),
+               escaped(name.key));
+    }
+}
+
+static const char *fault_of(const struct sb_region *region, const struct sb_view *view)
+{
+    struct name name;
+    struct sb_view found;
+    struct snapbus_info info;
+    copy_name(view, &name);
+    if (sb_key_check(name.key) != (int)view->key_size)
+        return "its key is not valid";
+    const struct sb_type *type = type_find(name.type);
+    if (!type || (sb_type_root(type)->size && sb_type_root(type)->size != view->cells.capacity))
+        return "its type is not valid";
+    int r = sb_view_find(region, sb_pattern_of_key(name.key, view->key_size),
+                         sb_key_hash(region->bus_id, name.key, view->key_size), &found);
+    if (r != -EAGAIN && (r < 0 || found.entry != view->entry))
+        return "the index does not lead to it";
+    uint64_t head = sb_load(&view->block->head, acquire);
+    if (!sb_view_newest(region, view, SB_NEWEST, &info) &&
+        head == sb_load(&view->block->head, acquire))
+        return "its newest value is missing";
+    return NULL;
+}
+
+int inspect_integrity(const snapbus_reader *reader)
+{
+    const struct sb_region *region = &reader->region;
+    int keys = 0;
+    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
+        struct sb_view view;
+        int r = sb_view_open(region, entry, SB_NEWEST, &view);
+        if (r == -EBADMSG)
+            return sb_fail(EBADMSG, "entry %u is damaged: its block is impossible", entry);
+        if (r < 0 || !view.block)
+            continue;
+        const char *fault = fault_of(region, &view);
+        if (fault && view.lasting && sb_view_intact(&view))
+            return sb_fail(EBADMSG, "entry %u is damaged: %s", entry, fault);
+        keys++;
+    }
+    return keys;
+}

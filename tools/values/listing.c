@@ -1,0 +1,148 @@
+#include "values/listing.h"
+
+#include <stdlib.h>
+
+#include "common/encoder.h"
+#include "support/terminal.h"
+#include "values/print.h"
+
+enum { DEFAULT_DEPTH = 4, TYPE_WIDTH = 20, VALUE_WIDTH_LEAST = 20, VALUE_WIDTH_PIPED = 4096 };
+
+void listing_add(struct listing *listing, const struct snapbus_item *item)
+{
+    *(const void **)must(sb_buffer_extend(&listing->items, sizeof(void *))) = item;
+}
+
+static int by_key(const void *left, const void *right)
+{
+    return strcmp((*(const struct snapbus_item *const *)left)->key,
+                  (*(const struct snapbus_item *const *)right)->key);
+}
+
+void listing_sort(struct listing *listing)
+{
+    if (listing->items.size)
+        qsort(listing->items.data, listing_count(listing), sizeof(void *), by_key);
+}
+
+void listing_deinit(struct listing *listing)
+{
+    sb_buffer_free(&listing->items);
+}
+
+void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns)
+{
+    const struct snapbus_info *info = &item->info;
+    fputs("{\"key\":", stdout);
+    print_string(stdout, item->key, strlen(item->key));
+    if (info->flags & SNAPBUS_DELETED) {
+        fputs(",\"deleted\":true", stdout);
+    } else {
+        const struct sb_type *type = type_of_item(item);
+        printf(",\"type\":\"%s\",\"value\":", sb_type_text(type));
+        if (!print_json(stdout, type, item->value, info->size)) {
+            fputs(",\"raw\":", stdout);
+            print_base64(stdout, item->value, info->size);
+        }
+        if (item->depth != DEFAULT_DEPTH)
+            printf(",\"depth\":%u", item->depth);
+        if (item->max_age_ns)
+            printf(",\"max_age_ns\":%" PRId64 ",\"stale\":%s", item->max_age_ns,
+                   info->flags & SNAPBUS_STALE ? "true" : "false");
+        if (item->skipped)
+            printf(",\"skipped\":%" PRIu64, item->skipped);
+    }
+    printf(
+        ",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64 ",\"size\":%u}",
+        info->version, info->generation, sb_wall_time(info->time_ns, wall_offset_ns), info->size);
+}
+
+void print_frame(const struct listing *listing, uint64_t generation)
+{
+    printf("{\"generation\":%" PRIu64 ",\"slots\":[", generation);
+    for (size_t i = 0; i < listing_count(listing) && !ferror(stdout); i++) {
+        if (i)
+            putchar(',');
+        print_slot(listing_item(listing, i), listing->wall_offset_ns);
+    }
+    puts("]}");
+}
+
+int value_width(int taken)
+{
+    int width = terminal_width();
+    return width ? SB_MAX(width - taken, VALUE_WIDTH_LEAST) : VALUE_WIDTH_PIPED;
+}
+
+void print_brief(const struct snapbus_item *item, bool hex, int width)
+{
+    if (hex)
+        print_hex(scratch(), item->value, SB_MIN(item->info.size, (size_t)width));
+    else
+        print_plain(scratch(), item, (size_t)width);
+    print_cut(stdout, scratch_text(), width);
+}
+
+struct widths {
+    int key;
+    int type;
+    int size;
+    int version;
+    int age;
+    int value;
+};
+
+static const char *age_of(const struct listing *listing, const struct snapbus_item *item)
+{
+    static char text[40];
+    snprintf(text, sizeof text, "%s%s", item->info.flags & SNAPBUS_STALE ? "stale " : "",
+             age_text(item->info.time_ns, listing->now_ns));
+    return text;
+}
+
+static void widen(int *width, int needed)
+{
+    *width = SB_MAX(*width, needed);
+}
+
+static struct widths measure(const struct listing *listing)
+{
+    struct widths widths = {3, 4, 4, 7, 3, INT32_MAX};
+    for (size_t i = 0; i < listing_count(listing); i++) {
+        const struct snapbus_item *item = listing_item(listing, i);
+        widen(&widths.key, text_width(escaped(item->key)));
+        widen(&widths.type,
+              (int)strnlen(item->type, listing->full ? SNAPBUS_TYPE_MAX : TYPE_WIDTH));
+        widen(&widths.size, snprintf(NULL, 0, "%u", item->info.size));
+        widen(&widths.version, snprintf(NULL, 0, "%" PRIu64, item->info.version));
+        widen(&widths.age, (int)strlen(age_of(listing, item)));
+    }
+    if (!listing->full)
+        widths.value =
+            value_width(widths.key + widths.type + widths.size + widths.version + widths.age + 10);
+    return widths;
+}
+
+void print_table(const struct listing *listing)
+{
+    struct widths widths = measure(listing);
+    terminal_colour(BOLD);
+    printf("%-*s  %-*s  %*s  %*s  %*s  VALUE", widths.key, "KEY", widths.type, "TYPE", widths.size,
+           "SIZE", widths.version, "VERSION", widths.age, "AGE");
+    terminal_colour(PLAIN);
+    putchar('\n');
+    for (size_t i = 0; i < listing_count(listing) && !ferror(stdout); i++) {
+        const struct snapbus_item *item = listing_item(listing, i);
+        print_cell(stdout, escaped(item->key), widths.key);
+        terminal_colour(DIM);
+        print_cell(stdout, escaped(item->type), widths.type);
+        terminal_colour(PLAIN);
+        printf("%*u  %*" PRIu64 "  ", widths.size, item->info.size, widths.version,
+               item->info.version);
+        terminal_colour(item->info.flags & SNAPBUS_STALE ? YELLOW : PLAIN);
+        printf("%*s  ", widths.age, age_of(listing, item));
+        terminal_colour(PLAIN);
+        print_brief(item, listing->hex, widths.value);
+        putchar('\n');
+    }
+}

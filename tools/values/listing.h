@@ -1,0 +1,38 @@
+/* Items on standard output: as JSON, and as a table. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct listing {
+    struct sb_buffer items; /* pointers */
+    int64_t wall_offset_ns;
+    int64_t now_ns; /* on the items' clock */
+    bool hex;
+    bool full; /* cut nothing short */
+};
+
+void listing_add(struct listing *listing, const struct snapbus_item *item);
+void listing_sort(struct listing *listing);
+void listing_deinit(struct listing *listing);
+
+static inline size_t listing_count(const struct listing *listing)
+{
+    return SB_LENGTH(const void *, &listing->items);
+}
+
+static inline const struct snapbus_item *listing_item(const struct listing *listing, size_t index)
+{
+    return SB_ARRAY(const struct snapbus_item *, &listing->items)[index];
+}
+
+/* Without a newline. */
+void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns);
+
+void print_frame(const struct listing *listing, uint64_t generation);
+void print_table(const struct listing *listing);
+
+/* The value, cut to `width` columns. */
+void print_brief(const struct snapbus_item *item, bool hex, int width);
+
+/* How wide a value may be after `taken` columns. */
+int value_width(int taken);

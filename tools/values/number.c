@@ -1,0 +1,152 @@
+#include "values/number.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TEXT_MAX = 1100 }; /* the longest exact decimal form of an f64 fits */
+
+static int fail_range(const struct sb_node *node, const char *text)
+{
+    return sb_fail(ERANGE, "%.40s is out of the range of %c%u", text,
+                   "uif"[node->kind - SB_KIND_UNSIGNED], 8 * node -> size);
+}
+
+/* Works on the digits, so that 1e3 and 5.0 are integers and 1.00000000000000000001 is none. */
+static int parse_integer(const struct sb_node *node, const char *text, void *value)
+{
+    bool negative = *text == '-';
+    const char *at = text + (negative || *text == '+');
+    const char *exponent = at + strcspn(at, "eE");
+    long shift = *exponent ? strtol(exponent + 1, NULL, 10) : 0;
+    long whole = (long)strcspn(at, ".eE") + SB_MIN(SB_MAX(shift, -2 * TEXT_MAX), 2 * TEXT_MAX);
+    uint64_t magnitude = 0;
+    bool overflow = false;
+    for (; at < exponent || whole > 0; whole--) {
+        at += *at == '.';
+        unsigned digit = at < exponent ? (unsigned)(*at++ - '0') : 0;
+        if (digit > 9 || (digit && whole <= 0))
+            return sb_fail(EINVAL, "%.40s is not an integer", text);
+        if (whole > 0)
+            overflow |= __builtin_mul_overflow(magnitude, 10, &magnitude) ||
+                        __builtin_add_overflow(magnitude, digit, &magnitude);
+    }
+    uint64_t most = UINT64_MAX >> (64 - 8 * node->size);
+    if (node->kind == SB_KIND_SIGNED)
+        most = most / 2 + negative;
+    else if (negative)
+        most = 0;
+    if (overflow || magnitude > most)
+        return fail_range(node, text);
+    magnitude = negative ? 0 - magnitude : magnitude;
+    memcpy(value, &magnitude, node->size);
+    return 0;
+}
+
+int number_parse(const struct sb_node *node, const char *text, size_t size, void *value)
+{
+    char copy[TEXT_MAX + 1];
+    if (size > TEXT_MAX)
+        return sb_fail(EINVAL, "a number is over the limit of %d characters", TEXT_MAX);
+    *(char *)mempcpy(copy, text, size) = '\0';
+    char *end;
+    errno = 0;
+    double wide = node->size == sizeof(float) ? strtof(copy, &end) : strtod(copy, &end);
+    if (end == copy || end != copy + size || isspace((unsigned char)*copy) || strpbrk(copy, "xX("))
+        return sb_fail(EINVAL, "'%.40s' is not a number", copy);
+    if (node->kind != SB_KIND_FLOAT)
+        return parse_integer(node, copy, value);
+    if (errno && isinf(wide))
+        return fail_range(node, copy);
+    float narrow = (float)wide;
+    memcpy(value, node->size == sizeof narrow ? (void *)&narrow : (void *)&wide, node->size);
+    return 0;
+}
+
+static uint64_t load_integer(const struct sb_node *node, const void *value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, value, node->size);
+    uint64_t sign = node->kind == SB_KIND_SIGNED ? UINT64_C(1) << (8 * node->size - 1) : 0;
+    return (bits ^ sign) - sign;
+}
+
+double number_value(const struct sb_node *node, const void *value)
+{
+    float narrow;
+    double wide;
+    if (node->kind == SB_KIND_SIGNED)
+        return (double)(int64_t)load_integer(node, value);
+    if (node->kind != SB_KIND_FLOAT)
+        return (double)load_integer(node, value);
+    if (node->size == sizeof narrow)
+        return *(float *)memcpy(&narrow, value, sizeof narrow);
+    return *(double *)memcpy(&wide, value, sizeof wide);
+}
+
+/* Most readers of JSON take an f32 by way of a double, so that must work as well. */
+static bool reads_back(const char *text, double number, bool narrow)
+{
+    double read = strtod(text, NULL);
+    return narrow ? (float)read == number && strtof(text, NULL) == number : read == number;
+}
+
+/* Gives the form "d.ddde+xx". Fewer digits than FLT_DIG or DBL_DIG show as zeros at the end. */
+static void shortest(char text[32], double number, bool narrow)
+{
+    int digits = number < (narrow ? FLT_MIN : DBL_MIN) ? 1 : narrow ? FLT_DIG : DBL_DIG;
+    for (; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, 32, "%#.*e", digits - 1, number);
+        if (reads_back(text, number, narrow))
+            return;
+        /* Above a power of two the gap is wider, so the farther neighbour can still read back. */
+        if (frexp(number, &(int){0}) == 0.5 && digits > 1 && text[digits] < '9' &&
+            (text[digits]++, reads_back(text, number, narrow)))
+            return;
+    }
+}
+
+static void print_finite(FILE *out, double number, bool narrow)
+{
+    static const char zeros[] = "0000000000000000";
+    char text[32];
+    shortest(text, fabs(number), narrow);
+    char *end = strchr(text, 'e');
+    int exponent = (int)strtol(end + 1, NULL, 10);
+    while (end[-1] == '0')
+        end--;
+    *end = '\0';
+    const char *rest = text + 2;
+    int more = (int)(end - rest);
+    if (signbit(number))
+        fputc('-', out);
+    if (exponent < -4 || exponent >= 16)
+        fprintf(out, "%c%s%se%+03d", *text, more ? "." : "", rest, exponent);
+    else if (exponent < 0)
+        fprintf(out, "0.%.*s%c%s", -exponent - 1, zeros, *text, rest);
+    else if (more <= exponent)
+        fprintf(out, "%c%s%.*s.0", *text, rest, exponent - more, zeros);
+    else
+        fprintf(out, "%c%.*s.%s", *text, exponent, rest, rest + exponent);
+}
+
+void number_print(FILE *out, const struct sb_node *node, const void *value, bool quote)
+{
+    const char *mark = quote ? "\"" : "";
+    if (node->kind == SB_KIND_FLOAT) {
+        double number = number_value(node, value);
+        if (isfinite(number))
+            print_finite(out, number, node->size == sizeof(float));
+        else
+            fprintf(out, "%s%s%s%s", mark, number < 0 ? "-" : "",
+                    isnan(number) ? "NaN" : "Infinity", mark);
+        return;
+    }
+    uint64_t bits = load_integer(node, value);
+    if (node->kind == SB_KIND_SIGNED || bits <= INT64_MAX)
+        fprintf(out, "%" PRId64, (int64_t)bits);
+    else
+        fprintf(out, "%s%" PRIu64 "%s", mark, bits, mark);
+}

@@ -1,0 +1,20 @@
+/* Numbers between text and the bytes of a value, with nothing lost on the way. */
+#pragma once
+
+#include <stdio.h>
+
+#include "codec/type.h"
+
+static inline bool is_number(const struct sb_node *node)
+{
+    return node->kind >= SB_KIND_UNSIGNED && node->kind <= SB_KIND_FLOAT;
+}
+
+/* `text` is the number and nothing else, or NaN or Infinity. A float is rounded to the nearest; an
+ * integer is exact or refused. */
+int number_parse(const struct sb_node *node, const char *text, size_t size, void *value);
+
+/* A float gets its shortest exact form. With `quote`, what JSON cannot hold becomes a string. */
+void number_print(FILE *out, const struct sb_node *node, const void *value, bool quote);
+
+double number_value(const struct sb_node *node, const void *value);

@@ -1,0 +1,198 @@
+#include "values/parse.h"
+
+#include <ctype.h>
+#include <netinet/in.h>
+#include <resolv.h>
+
+#include "base/names.h"
+#include "support/command.h"
+#include "values/number.h"
+
+/* The tree is walked in the order of the text, so each number is the next one there. */
+struct walk {
+    const struct sb_type *type;
+    const char *text;
+    char path[256]; /* of the field that failed, filled in on the way out */
+};
+
+static int fail_kind(const char *expected, const json_t *tree)
+{
+    static const char *const kinds[] = {"an object", "an array", "a string", "a number",
+                                        "a number",  "true",     "false",    "null"};
+    return sb_fail(EINVAL, "expected %s, not %s", expected, kinds[json_typeof(tree)]);
+}
+
+static int fail_in(struct walk *walk, int result, const char *step)
+{
+    char inner[sizeof walk->path];
+    memcpy(inner, walk->path, sizeof inner);
+    snprintf(walk->path, sizeof walk->path, "%.64s%s%.190s", step,
+             *inner && *inner != '[' ? "." : "", inner);
+    return result;
+}
+
+static int take_number(struct walk *walk, const struct sb_node *node, const json_t *tree, void *to)
+{
+    if (json_is_string(tree))
+        return number_parse(node, json_string_value(tree), json_string_length(tree), to);
+    if (!json_is_number(tree))
+        return fail_kind("a number", tree);
+    const char *start = walk->text;
+    while (*start != '-' && !isdigit((unsigned char)*start))
+        start = *start == '"' ? json_string_end(start) : start + 1;
+    walk->text = start + strcspn(start, ",]}");
+    return number_parse(node, start, (size_t)(walk->text - start), to);
+}
+
+static int take_chars(const struct sb_node *node, const char *text, size_t size, void *to)
+{
+    if (size > node->size)
+        return sb_fail(EINVAL, "the text has %zu bytes, too many for char[%u]", size, node->size);
+    memcpy(to, text, size);
+    return 0;
+}
+
+static int take(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to);
+
+static int take_array(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+{
+    const struct sb_node *element = sb_type_node(walk->type, node->child);
+    if (!json_is_array(tree))
+        return fail_kind("an array", tree);
+    if (json_array_size(tree) != node->count)
+        return sb_fail(EINVAL, "expected %u elements, not %zu", node->count, json_array_size(tree));
+    for (size_t i = 0; i < node->count; i++) {
+        int r = take(walk, element, json_array_get(tree, i), to + i * element->size);
+        if (r < 0) {
+            char step[24];
+            snprintf(step, sizeof step, "[%zu]", i);
+            return fail_in(walk, r, step);
+        }
+    }
+    return 0;
+}
+
+static const struct sb_node *find_field(const struct sb_type *type, uint32_t from, const char *name)
+{
+    size_t size = strlen(name);
+    const struct sb_node *field = sb_type_node(type, from);
+    while (field && (field->name_size != size || memcmp(field_name(type, field), name, size) != 0))
+        field = sb_type_node(type, field->next);
+    return field;
+}
+
+static int take_record(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+{
+    const struct sb_type *type = walk->type;
+    if (!json_is_object(tree))
+        return fail_kind("an object", tree);
+    const struct sb_node *field = NULL;
+    for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at)) {
+        const char *name = json_object_iter_key(at);
+        if (!field || !(field = find_field(type, field->next, name)))
+            field = find_field(type, node->child, name);
+        int r = field ? take(walk, field, json_object_iter_value(at), to + field->offset)
+                      : sb_fail(EINVAL, "the type has no such field");
+        if (r < 0)
+            return fail_in(walk, r, name);
+    }
+    if (json_object_size(tree) == node->count)
+        return 0;
+    field = sb_type_node(type, node->child);
+    while (json_object_getn(tree, field_name(type, field), field->name_size))
+        field = sb_type_node(type, field->next);
+    char step[64];
+    snprintf(step, sizeof step, "%.*s", (int)field->name_size, field_name(type, field));
+    return fail_in(walk, sb_fail(EINVAL, "it is missing"), step);
+}
+
+static int take(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+{
+    switch (node->kind) {
+    case SB_KIND_RECORD:
+        return take_record(walk, node, tree, to);
+    case SB_KIND_ARRAY:
+        return take_array(walk, node, tree, to);
+    case SB_KIND_CHARS:
+        return json_is_string(tree)
+                   ? take_chars(node, json_string_value(tree), json_string_length(tree), to)
+                   : fail_kind("a string", tree);
+    case SB_KIND_BOOL:
+        *to = json_is_true(tree);
+        return json_is_boolean(tree) ? 0 : fail_kind("true or false", tree);
+    default:
+        return take_number(walk, node, tree, to);
+    }
+}
+
+static uint8_t *resize(struct sb_buffer *value, size_t size)
+{
+    value->size = 0;
+    return must(sb_buffer_extend(value, size));
+}
+
+static int copy(struct sb_buffer *value, const void *data, size_t size)
+{
+    memcpy(resize(value, size), data, size);
+    return 0;
+}
+
+static uint8_t *zeros(struct sb_buffer *value, size_t size)
+{
+    return memset(resize(value, size), 0, size);
+}
+
+int value_from_base64(const json_t *string, struct sb_buffer *value)
+{
+    if (!json_is_string(string))
+        return fail_kind("a string of base64", string);
+    const char *text = json_string_value(string);
+    size_t room = json_string_length(string) / 4 * 3 + 3;
+    int size = b64_pton(text, resize(value, room), room);
+    if (size < 0 || strlen(text) != json_string_length(string))
+        return sb_fail(EINVAL, "'%.24s' is not base64", text);
+    value->size = (size_t)size;
+    return 0;
+}
+
+int value_from_json(const struct sb_type *type, const struct json *json, struct sb_buffer *value)
+{
+    const struct sb_node *root = sb_type_root(type);
+    if (root->kind == SB_KIND_BYTES)
+        return value_from_base64(json->tree, value);
+    if (root->kind == SB_KIND_JSON)
+        return copy(value, json->text.data, json->text.size);
+    if (root->kind == SB_KIND_TEXT)
+        return json_is_string(json->tree)
+                   ? copy(value, json_string_value(json->tree), json_string_length(json->tree))
+                   : fail_kind("a string", json->tree);
+    struct walk walk = {type, (const char *)json->text.data, ""};
+    int r = take(&walk, root, json->tree, zeros(value, root->size));
+    return r < 0 && *walk.path ? sb_fail(-r, "field '%s': %s", walk.path, snapbus_error()) : r;
+}
+
+int value_from_text(const struct sb_type *type, const char *text, size_t size,
+                    struct sb_buffer *value)
+{
+    const struct sb_node *root = sb_type_root(type);
+    if ((root->kind == SB_KIND_TEXT || root->kind == SB_KIND_CHARS) && !sb_utf8_valid(text, size))
+        return sb_fail(EINVAL, "the value is not UTF-8: give --type bytes");
+    if (root->kind == SB_KIND_BYTES || root->kind == SB_KIND_TEXT)
+        return copy(value, text, size);
+    if (root->kind == SB_KIND_CHARS)
+        return take_chars(root, text, size, zeros(value, root->size));
+
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    for (text += mark, size -= mark; size && isspace((unsigned char)*text); size--)
+        text++;
+    while (size && isspace((unsigned char)text[size - 1]))
+        size--;
+    if (is_number(root) && !memchr(text, '"', size))
+        return number_parse(root, text, size, zeros(value, root->size));
+    struct json json = {0};
+    int r = json_parse_text(&json, text, size);
+    if (r == 0)
+        r = value_from_json(type, &json, value);
+    json_deinit(&json);
+    return r;
+}

@@ -1,0 +1,175 @@
+#include "values/print.h"
+
+#include <netinet/in.h>
+#include <resolv.h>
+
+#include "base/names.h"
+#include "common/escape.h"
+#include "values/input.h"
+#include "values/number.h"
+
+struct printer {
+    FILE *out;
+    const struct sb_type *type;
+    size_t budget; /* of scalars */
+    bool exact;
+};
+
+/* Escapes control characters, and with `quoting` also what would end a string. */
+static bool print_characters(FILE *out, const char *text, size_t size, bool quoting)
+{
+    static const char special[] = "\"\\\n\r\t";
+    bool valid = true;
+    size_t plain = 0;
+    for (size_t at = 0, length; at < size; at += SB_MAX(length, 1U)) {
+        length = sb_utf8_next(text + at, size - at);
+        int point = length ? sb_control_character(text + at, length) : 0xfffd;
+        if (point < 0 && !(quoting && (text[at] == '"' || text[at] == '\\')))
+            continue;
+        const char *named = memchr(special, text[at], sizeof special - 1);
+        fwrite(text + plain, 1, at - plain, out);
+        plain = at + SB_MAX(length, 1U);
+        valid &= length != 0;
+        if (named)
+            fprintf(out, "\\%c", "\"\\nrt"[named - special]);
+        else
+            fprintf(out, "\\u%04x", point);
+    }
+    fwrite(text + plain, 1, size - plain, out);
+    return valid;
+}
+
+bool print_string(FILE *out, const char *text, size_t size)
+{
+    fputc('"', out);
+    bool valid = print_characters(out, text, size, true);
+    fputc('"', out);
+    return valid;
+}
+
+void print_base64(FILE *out, const void *data, size_t size)
+{
+    enum { STEP = 3072 };
+    char text[STEP / 3 * 4 + 1];
+    fputc('"', out);
+    for (size_t at = 0; at < size; at += STEP) {
+        b64_ntop((const uint8_t *)data + at, SB_MIN(size - at, STEP), text, sizeof text);
+        fputs(text, out);
+    }
+    fputc('"', out);
+}
+
+void print_hex(FILE *out, const void *data, size_t size)
+{
+    for (const uint8_t *byte = data; size--; byte++) {
+        fputc_unlocked("0123456789abcdef"[*byte >> 4], out);
+        fputc_unlocked("0123456789abcdef"[*byte & 15], out);
+    }
+}
+
+static void print_node(struct printer *printer, const struct sb_node *node, const char *value);
+
+static void print_members(struct printer *printer, const struct sb_node *node, const char *value)
+{
+    bool record = node->kind == SB_KIND_RECORD;
+    const struct sb_node *member = sb_type_node(printer->type, node->child);
+    fputc(record ? '{' : '[', printer->out);
+    for (size_t i = 0; i < node->count && printer->budget; i++) {
+        if (i)
+            fputc(',', printer->out);
+        if (!record) {
+            print_node(printer, member, value + i * member->size);
+            continue;
+        }
+        fprintf(printer->out, "\"%.*s\":", (int)member->name_size,
+                field_name(printer->type, member));
+        print_node(printer, member, value + member->offset);
+        member = sb_type_node(printer->type, member->next);
+    }
+    fputc(record ? '}' : ']', printer->out);
+}
+
+static void print_node(struct printer *printer, const struct sb_node *node, const char *value)
+{
+    if (node->kind == SB_KIND_RECORD || node->kind == SB_KIND_ARRAY) {
+        print_members(printer, node, value);
+        return;
+    }
+    printer->budget--;
+    if (node->kind == SB_KIND_BOOL) {
+        fputs(*value ? "true" : "false", printer->out);
+    } else if (node->kind == SB_KIND_CHARS) {
+        size_t size = strnlen(value, node->size);
+        printer->exact &= print_string(printer->out, value, size);
+        while (size < node->size)
+            printer->exact &= !value[size++];
+    } else {
+        number_print(printer->out, node, value, true);
+    }
+}
+
+static bool has_controls(const char *text, size_t size)
+{
+    for (size_t at = 0, length; at < size; at += length)
+        if (!(length = sb_utf8_next(text + at, size - at)) ||
+            sb_control_character(text + at, length) >= 0)
+            return true;
+    return false;
+}
+
+/* The library does not look inside a value, so it may be no JSON at all. */
+static bool print_document(FILE *out, const char *text, size_t size)
+{
+    struct json json = {0};
+    bool valid = !memchr(text, '\0', size) && json_parse_text(&json, text, size) == 0;
+    bool exact = valid && json.text.size == size && !has_controls(text, size);
+    if (valid)
+        print_characters(out, (const char *)json.text.data, json.text.size, false);
+    else
+        print_string(out, text, size);
+    json_deinit(&json);
+    return exact;
+}
+
+bool print_json(FILE *out, const struct sb_type *type, const void *value, size_t size)
+{
+    struct printer printer = {out, type, SIZE_MAX, true};
+    switch (sb_type_root(type)->kind) {
+    case SB_KIND_BYTES:
+        print_base64(out, value, size);
+        return true;
+    case SB_KIND_TEXT:
+        return print_string(out, value, size);
+    case SB_KIND_JSON:
+        return print_document(out, value, size);
+    default:
+        print_node(&printer, sb_type_root(type), value);
+        return printer.exact;
+    }
+}
+
+void print_part(FILE *out, const struct sb_type *type, const struct sb_node *node,
+                const void *value)
+{
+    if (is_number(node))
+        number_print(out, node, value, false);
+    else
+        print_node(&(struct printer){out, type, SIZE_MAX, true}, node, value);
+}
+
+void print_plain(FILE *out, const struct snapbus_item *item, size_t enough)
+{
+    const struct sb_type *type = type_of_item(item);
+    const struct sb_node *root = sb_type_root(type);
+    size_t size = enough < item->info.size / 4 ? 4 * enough + 4 : item->info.size;
+    if (root->kind == SB_KIND_BYTES)
+        print_hex(out, item->value, size);
+    else if (!root->size)
+        sb_escape(out, item->value, size);
+    else if (root->kind == SB_KIND_CHARS)
+        sb_escape(out, item->value, strnlen(item->value, size));
+    else if (is_number(root))
+        number_print(out, root, item->value, false);
+    else
+        print_node(&(struct printer){out, type, enough, true}, root, item->value);
+}
