@@ -9,7 +9,14 @@ add_project_arguments(
                              '-Wvla', '-Wno-missing-field-initializers', '-Wno-tsan'),
   language: 'c')
 
+with_programs = get_option('programs') and not get_option('python') and not meson.is_subproject()
+
 subdir('lib')
-subdir('lib/common')
-subdir('daemon')
-subdir('tools')
+if with_programs
+  subdir('lib/common')
+  subdir('daemon')
+  subdir('tools')
+endif
+if not get_option('tests').disabled() and not get_option('python') and not meson.is_subproject()
+  subdir('tests')
+endif

@@ -1,0 +1,203 @@
+/* Clients that come and go, stall, or misbehave, beside steady ones that must notice nothing. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "reader/reader.h"
+#include "support/suite.h"
+#include "wake/bell.h"
+#include "writer/producer.h"
+
+SUITE(clients);
+
+static pid_t server;
+static snapbus_writer *producer;
+static snapbus_reader *reader;
+static snapbus_watch *steady;
+
+static void begin(void)
+{
+    server = DAEMON();
+    producer = CONNECT();
+    reader = READER();
+    steady = WATCH(reader, "k", .flags = SNAPBUS_POLLABLE);
+}
+
+/* The steady watch is armed, and one more commit wakes it. */
+static void check_steady(void)
+{
+    static uint64_t seed;
+    while (OK(snapbus_watch_wait(steady, 0)))
+        continue;
+    put(producer, "k", ++seed);
+    EQ(poll(&(struct pollfd){snapbus_watch_fd(steady), POLLIN, 0}, 1, 0), 1);
+    EQ(snapbus_watch_wait(steady, 0), SNAPBUS_KEYS_CHANGED);
+    CHECK(get(reader, "k") == seed && snapbus_watch_connected(steady));
+}
+
+static void come_and_go(void)
+{
+    for (;;) {
+        snapbus_reader *own = READER();
+        snapbus_watch_wait(WATCH(own, "*", getpid() % 2 ? SNAPBUS_POLLABLE : 0), SB_MILLISECOND);
+        release(own);
+    }
+}
+
+Test(clients, thousands_of_readers_attach_detach_and_are_killed)
+{
+    pid_t readers[16] = {0};
+    begin();
+    check_steady();
+    int descriptors = count_descriptors(server);
+    for (size_t i = 0; i < 3000 + SB_COUNT(readers); i++) {
+        pid_t *place = &readers[i % SB_COUNT(readers)];
+        if (*place)
+            crash(*place);
+        *place = i < 3000 ? start(come_and_go) : 0;
+        check_steady();
+    }
+    AWAIT(status_of(reader).watches == 1 && count_descriptors(server) <= descriptors);
+}
+
+Test(clients, a_reader_that_never_drains_its_descriptor_blocks_nobody)
+{
+    begin();
+    snapbus_watch *idle = WATCH(reader, "k", .flags = SNAPBUS_POLLABLE);
+    for (int i = 0; i < 3000; i++)
+        check_steady();
+    EQ(snapbus_watch_wait(idle, 0), SNAPBUS_KEYS_CHANGED);
+}
+
+Test(clients, a_client_that_reconnects_at_once_finds_its_claim_free)
+{
+    begin();
+    for (uint64_t i = 0; i < 500; i++) {
+        snapbus_writer *brief = CONNECT();
+        OK(snapbus_claim(brief, "mine", 0));
+        put(brief, "mine", i);
+        release(brief);
+    }
+    EQ(get(reader, "mine"), 499);
+}
+
+static int connect_raw(void)
+{
+    return OK(sb_connect(&reader->paths, &reader->region));
+}
+
+Test(clients, a_reader_that_scribbles_on_its_bell_harms_nobody)
+{
+    begin();
+    int socket = connect_raw();
+    int fds[2];
+    OK(sb_request(socket, &reader->region,
+                  &(struct sb_packet){{.kind = SB_WATCH, .value = 1}, "k", 2}));
+    OK(sb_await_reply(socket, 0, PATIENCE_NS, fds, 2));
+    CHECK(ftruncate(fds[0], 0) < 0);
+    CHECK(write(fds[1], &(uint64_t){UINT64_MAX - 1}, 8) < 0);
+    uint32_t *bell = mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fds[0], 0);
+    for (uint64_t i = 0; i < 2000; i++) {
+        payload_fill(bell, SB_BELL_SIZE, i % 8 < 4 ? i % 8 : i * 0x01010101);
+        check_steady();
+    }
+    munmap(bell, SB_BELL_SIZE);
+    close(fds[0]);
+    close(fds[1]);
+    close(socket);
+}
+
+Test(clients, locks_and_silent_connections_keep_no_writer_from_restarting)
+{
+    begin();
+    int silent[100];
+    for (size_t i = 0; i < SB_COUNT(silent); i++)
+        silent[i] = connect_raw();
+    check_steady();
+    int fd = OK(open(bus_file(""), O_RDONLY | O_CLOEXEC));
+    OK(flock(fd, LOCK_EX));
+    OK(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}));
+    crash(server);
+    DAEMON();
+    AWAIT(snapbus_watch_wait(steady, SB_MILLISECOND) == 0 && snapbus_watch_connected(steady));
+    check_steady();
+    close(fd);
+    for (size_t i = 0; i < SB_COUNT(silent); i++)
+        close(silent[i]);
+}
+
+static int send_raw(const void *bytes, size_t size)
+{
+    int socket = connect_raw();
+    EQ(send(socket, bytes, size, 0), size);
+    int r = sb_await_reply(socket, 0, PATIENCE_NS, NULL, 0);
+    close(socket);
+    return r;
+}
+
+Test(clients, garbage_or_a_newer_protocol_on_the_socket_is_refused_by_name)
+{
+    begin();
+    FAILS(send_raw("GET / HTTP/1.1\r\n", 16), EPROTO, "does not speak");
+    struct sb_message message = {SB_MESSAGE_MAGIC, 9, SB_WATCH, .bus_id = reader->region.bus_id};
+    FAILS(send_raw(&message, sizeof message), EPROTONOSUPPORT, "9, and the other protocol 1");
+    snapbus_writer *rogue = CONNECT();
+    EQ(send(rogue->producer->channel.socket, "?", 1, 0), 1);
+    AWAIT(status_of(reader).producers == 1);
+    check_steady();
+}
+
+Test(clients, a_producer_that_writes_garbage_into_its_ring_is_disconnected)
+{
+    begin();
+    for (uint64_t seed = 0; seed < 60; seed++) {
+        snapbus_writer *rogue = CONNECT(.ring_size = 4096);
+        struct sb_channel *channel = &rogue->producer->channel;
+        payload_fill(sb_ring_data(channel->ring), 4096, seed % 3 ? 4088 : ~seed);
+        sb_ring_data(channel->ring)[8] = (uint8_t)seed;
+        channel->head = seed % 5 ? 4096 : UINT64_C(1) << 40;
+        sb_channel_push(channel);
+        AWAIT(status_of(reader).producers == 1);
+        release(rogue);
+        check_steady();
+    }
+    CHECK(status_of(reader).slots == 1 && daemon_has_logged("disconnected pid"));
+}
+
+static void send_large_frame(void)
+{
+    snapbus_writer *writer = CONNECT(.ring_size = 4096);
+    raise(SIGSTOP);
+    OK(stage(writer, "small", 8, 1));
+    OK(stage(writer, "large", 100000, 1));
+    OK(snapbus_commit(writer));
+}
+
+Test(clients, a_half_sent_frame_is_never_committed)
+{
+    begin();
+    pid_t child = start(send_large_frame);
+    OK(waitpid(child, NULL, WUNTRACED));
+    suspend(server);
+    int64_t sleeps = process_figure(child, "voluntary_ctxt_switches:");
+    OK(kill(child, SIGCONT));
+    AWAIT(process_figure(child, "voluntary_ctxt_switches:") > sleeps + 1);
+    crash(child);
+    OK(kill(server, SIGCONT));
+    AWAIT(status_of(reader).producers == 1);
+    EQ(status_of(reader).generation, 0);
+}
+
+Test(clients, a_ring_carries_more_than_2_to_the_32_bytes)
+{
+    begin();
+    snapbus_slot *slot = DECLARE(producer, "large", NULL);
+    for (uint64_t i = 0; i <= 1 << 14; i++) {
+        OK(stage_payload(slot, 1 << 18, i));
+        OK(snapbus_commit(producer));
+    }
+    check_steady();
+    EQ(get(reader, "large"), 1 << 14);
+}

@@ -1,0 +1,146 @@
+/* soak SECONDS LEAST_KILLS: kills writers, daemons, producers and readers at random.
+ *
+ * Three buses: one has an owner, one a daemon that is killed too, and one a daemon that is spared,
+ * so that its leaks would show. Each also has a reader that is spared, and must keep advancing.
+ */
+#include "support/ledger.h"
+#include "support/process.h"
+
+enum { OWNED, SERVED, STEADY, BUSES, GROUPS = 60, LEAK_KIB = 1024 };
+
+static const char *const bus_names[BUSES] = {"owned", "served", "steady"};
+static _Atomic uint64_t *progress;
+static int bus;
+
+static void write_ledger(void)
+{
+    static struct ledger ledger;
+    snapbus_writer *writer = bus == OWNED ? OWN() : CONNECT(SNAPBUS_LAZY, .ring_size = 8192);
+    int r = ledger_init(&ledger, writer, "l/", GROUPS,
+                        LEDGER_CHURN | (bus == SERVED ? LEDGER_NO_SUM : 0));
+    for (unsigned i = 0;; i++) {
+        CHECK(r == 0 || (bus == SERVED && (r == -ECONNRESET || r == -ENOTCONN)));
+        r = ledger_step(&ledger);
+        if (i % 256 == 0)
+            usleep(200);
+    }
+}
+
+static void follow(bool spared)
+{
+    static struct audit audit;
+    snapbus_reader *reader = READER();
+    snapbus_watch *watch = WATCH(reader, "l/*", getpid() % 2 ? SNAPBUS_POLLABLE : 0,
+                                 .interval_ns = 300 * SB_MICROSECOND);
+    snapbus_key *key = open_key(reader, "l/0/0");
+    audit.snapshot = SNAPSHOT(reader, "l/*");
+    for (uint64_t version = 0;;) {
+        struct snapbus_info info;
+        CHECK(snapbus_watch_wait(watch, PATIENCE_NS) > 0);
+        if (audit_step(&audit) && spared)
+            progress[bus]++;
+        const struct snapbus_item *item = snapbus_snapshot_find(audit.snapshot, "l/0/0");
+        CHECK(!item || item->info.version >= version);
+        if (read_seed(key, &info) != ABSENT) {
+            CHECK(info.version >= SB_MAX(version, audit.versions[0][0]));
+            version = info.version;
+        }
+    }
+}
+
+static void follow_briefly(void)
+{
+    follow(false);
+}
+
+static void follow_steadily(void)
+{
+    follow(true);
+}
+
+static struct role {
+    int bus;
+    void (*body)(void); /* NULL for the daemon */
+    bool spared;
+    pid_t pid;
+    int descriptors;
+    int64_t memory_kib;
+} roles[] = {
+    {STEADY, NULL, true},           {SERVED, NULL},
+    {OWNED, write_ledger},          {SERVED, write_ledger},
+    {STEADY, write_ledger},         {OWNED, follow_briefly},
+    {SERVED, follow_briefly},       {STEADY, follow_briefly},
+    {OWNED, follow_steadily, true}, {SERVED, follow_steadily, true},
+    {STEADY, follow_steadily, true},
+};
+
+static void start_role(struct role *role)
+{
+    bus = role->bus;
+    OK(setenv("SNAPBUS_BUS", bus_names[bus], 1));
+    role->pid = role->body ? start(role->body) : LAUNCH();
+}
+
+static void await_progress(void)
+{
+    for (int i = 0; i < BUSES; i++) {
+        uint64_t before = progress[i];
+        AWAIT(progress[i] > before + 20);
+    }
+}
+
+static int kill_for(int64_t span_ns)
+{
+    static uint64_t random = 5;
+    int kills = 0;
+    for (int64_t end_ns = sb_now_ns() + span_ns; sb_now_ns() < end_ns;) {
+        struct role *role = &roles[random_below(&random, SB_COUNT(roles))];
+        if (role->spared)
+            continue;
+        usleep(random_below(&random, 1U << random_below(&random, 16)));
+        crash(role->pid);
+        start_role(role);
+        if (++kills % 100 == 0)
+            await_progress();
+    }
+    await_progress();
+    return kills;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    int64_t span_ns = strtol(argv[1], NULL, 10) * SB_SECOND;
+    const char *directory = make_scratch("/dev/shm");
+    progress = shared_memory(BUSES * sizeof *progress);
+    for (struct role *role = roles; role < roles + SB_COUNT(roles); role++) {
+        start_role(role);
+        if (role < roles + BUSES)
+            await_writer(role->pid);
+    }
+    int kills = kill_for(span_ns / 4);
+    for (struct role *role = roles; role < roles + SB_COUNT(roles); role++) {
+        role->descriptors = count_descriptors(role->pid);
+        role->memory_kib = process_figure(role->pid, "RssAnon:");
+    }
+    kills += kill_for(span_ns - span_ns / 4);
+    for (struct role *role = roles + SB_COUNT(roles); role-- > roles;) {
+        /* The watch of a brief reader takes the daemon one descriptor or two. */
+        AWAIT(!role->spared || count_descriptors(role->pid) <= role->descriptors + 2);
+        CHECK(!role->spared || process_figure(role->pid, "RssAnon:") < role->memory_kib + LEAK_KIB);
+        crash(role->pid);
+    }
+    for (bus = 0; bus < BUSES; bus++) {
+        OK(setenv("SNAPBUS_BUS", bus_names[bus], 1));
+        erase(OWN(), "*");
+        struct snapbus_status status = status_of(READER());
+        EQ(status.used, sb_geometry((uint32_t)status.max_slots).heap_offset);
+        printf("bus %s: %" PRIu64 " commits, %" PRIu64 " writers, %" PRIu64 " steady snapshots\n",
+               bus_names[bus], status.generation, status.epoch, progress[bus]);
+    }
+    release_all();
+    remove_tree(directory);
+    printf("%d kills\n", kills);
+    CHECK(kills >= strtol(argv[2], NULL, 10));
+    return 0;
+}

@@ -1,0 +1,199 @@
+/* A reader, paused at each instruction in turn while the writer does its worst. */
+#include <poll.h>
+
+#include "support/suite.h"
+#include "support/trace.h"
+
+SUITE(step_reader);
+
+enum { SIZE = 88, LARGE = 600 };
+
+static snapbus_writer *writer;
+static snapbus_reader *reader;
+static uint64_t next_seed = 1;
+
+/* Seeds of "a" and "b" are equal within a frame, and odd. Those of other keys are even. */
+static void put_pair(size_t size)
+{
+    next_seed += 2;
+    OK(stage(writer, "a", size, next_seed));
+    OK(stage(writer, "b", size, next_seed));
+    OK(snapbus_commit(writer));
+}
+
+static void lap(void)
+{
+    for (int i = 0; i < 4; i++)
+        put_pair(SIZE);
+}
+
+/* The new keys get the old ones' entries and space. Their values spell the old cells' stamps. */
+static void delete_and_reuse(void)
+{
+    uint64_t stamp = status_of(reader).generation << 1;
+    erase(writer, "*");
+    snapbus_slot *slot = DECLARE(writer, "c", "u64[56]", .depth = 2);
+    uint64_t words[56];
+    for (size_t i = 0; i < SB_COUNT(words); i++)
+        words[i] = stamp;
+    OK(snapbus_publish(slot, words, sizeof words));
+    OK(snapbus_publish(slot, words, sizeof words));
+    release(slot);
+    put_pair(SIZE);
+}
+
+static void grow(void)
+{
+    put_pair(LARGE);
+    put(writer, "c", 2);
+}
+
+static void sweep(void (*body)(void), void (*disturb)(void))
+{
+    int steps = 0;
+    for (bool more = true; more; steps++) {
+        erase(writer, "*");
+        put_pair(SIZE);
+        put_pair(SIZE);
+        pid_t child = trace_start(body);
+        put_pair(SIZE);
+        for (int i = 0; more && i < steps; i++)
+            more = trace_step(child);
+        disturb();
+        trace_finish(child);
+    }
+    CHECK(steps > 30);
+}
+
+static void sweep_all(void (*body)(void))
+{
+    writer = OWN(.size = 1 << 20, .max_slots = 8);
+    reader = READER();
+    sweep(body, lap);
+    sweep(body, delete_and_reuse);
+    sweep(body, grow);
+}
+
+static enum { READ, READ_NEWER, READ_VERSION, BORROW } way;
+
+static void read_once(void)
+{
+    snapbus_key *key = open_key(reader, "a");
+    struct snapbus_info old;
+    struct snapbus_info info;
+    uint64_t old_seed = read_seed(key, &old);
+    char value[LARGE];
+    const void *borrowed;
+    int r = 0;
+    trace_begin();
+    if (way == READ)
+        r = snapbus_read(key, value, sizeof value, &info);
+    else if (way == READ_NEWER)
+        r = snapbus_read_newer(key, old.version, value, sizeof value, &info) - 1;
+    else if (way == READ_VERSION)
+        r = snapbus_read_version(key, old.version, value, sizeof value, &info);
+    else if ((r = snapbus_borrow(key, old.version, &borrowed, &info) - 1) == 0)
+        r = (memcpy(value, borrowed, info.size), snapbus_borrow_check(key));
+    trace_end();
+    if ((way == READ_VERSION && r == -ENODATA) || (way == BORROW && r == -EAGAIN))
+        return;
+    OK(r);
+    uint64_t seed = payload_check(value, info.size);
+    EQ(seed - old_seed, 2 * (info.version - old.version));
+    EQ(seed > old_seed, way != READ_VERSION);
+}
+
+Test(step_reader, a_read)
+{
+    way = READ;
+    sweep_all(read_once);
+}
+
+Test(step_reader, a_read_of_a_newer_value)
+{
+    way = READ_NEWER;
+    sweep_all(read_once);
+}
+
+Test(step_reader, a_read_from_the_history)
+{
+    way = READ_VERSION;
+    sweep_all(read_once);
+}
+
+Test(step_reader, a_borrow)
+{
+    way = BORROW;
+    sweep_all(read_once);
+}
+
+static void refresh_once(void)
+{
+    snapbus_snapshot *snapshot = SNAPSHOT(reader, "a*", "b");
+    OK(snapbus_snapshot_refresh(snapshot));
+    trace_begin();
+    OK(snapbus_snapshot_refresh(snapshot));
+    trace_end();
+    const struct snapbus_item *a = snapbus_snapshot_find(snapshot, "a");
+    const struct snapbus_item *b = snapbus_snapshot_find(snapshot, "b");
+    CHECK(a && b && payload_seed(a->value) > next_seed && payload_seed(a->value) % 2);
+    EQ(payload_check(a->value, a->info.size), payload_check(b->value, b->info.size));
+}
+
+Test(step_reader, a_snapshot)
+{
+    sweep_all(refresh_once);
+}
+
+static void sleep_once(void)
+{
+    snapbus_watch *watch = WATCH(reader, "*");
+    trace_begin();
+    int events = snapbus_watch_wait(watch, way == READ ? PATIENCE_NS : 10 * SB_MILLISECOND);
+    trace_end();
+    EQ(events, way == READ ? SNAPBUS_KEYS_CHANGED : 0);
+}
+
+/* A lost wake shows as a sleep that ends by its timeout, the tick. */
+Test(step_reader, a_commit_at_any_step_of_falling_asleep_wakes_the_watch)
+{
+    writer = OWN();
+    reader = READER();
+    way = BORROW;
+    struct calls quiet = trace_finish(trace_start(sleep_once));
+    CHECK(quiet.timeouts);
+    way = READ;
+    int steps = 0;
+    for (bool more = true; more; steps++) {
+        pid_t child = trace_start(sleep_once);
+        for (int i = 0; more && i < steps; i++)
+            more = trace_step(child) && quiet.first_at - trace_address(child) > 4;
+        put_pair(SIZE);
+        EQ(trace_finish(child).timeouts, 0);
+    }
+    CHECK(steps > 30);
+}
+
+static void poll_once(void)
+{
+    snapbus_watch *watch = WATCH(reader, "*", .flags = SNAPBUS_POLLABLE);
+    trace_begin();
+    int events = OK(snapbus_watch_wait(watch, 0));
+    trace_end();
+    CHECK(events || poll(&(struct pollfd){snapbus_watch_fd(watch), POLLIN, 0}, 1, 0) == 1);
+}
+
+Test(step_reader, a_commit_at_any_step_of_arming_makes_the_descriptor_readable)
+{
+    writer = OWN();
+    reader = READER();
+    int steps = 0;
+    for (bool more = true; more; steps++) {
+        pid_t child = trace_start(poll_once);
+        for (int i = 0; more && i < steps; i++)
+            more = trace_step(child);
+        put_pair(SIZE);
+        trace_finish(child);
+    }
+    CHECK(steps > 30);
+}

@@ -1,0 +1,353 @@
+/* The writer, stopped at every instruction, and killed at every one that changes its files.
+ * A death between two such instructions leaves the same as one after the first. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "support/suite.h"
+#include "support/trace.h"
+
+SUITE(step_writer);
+
+enum { KEYS = 4, BUS_SIZE = 64 << 10, SMALL = 48, LARGE = 700, BASE = 5 };
+
+static const char *const names[KEYS] = {"a", "b", "c", "d"};
+
+/* A seed tells its key, its version and its writer. */
+static uint64_t seed_of(int key, uint64_t version, bool successor)
+{
+    return version * 100 + (uint64_t)key * 10 + successor;
+}
+
+/* Each key's version, or 0. Before the operation, there have been BASE commits. */
+static const uint64_t before[KEYS] = {BASE, BASE, BASE, 0};
+
+static struct scene {
+    void (*operation)(void);
+    uint64_t after[KEYS];
+    bool retypes;
+} scene;
+
+static snapbus_writer *writer;
+static snapbus_slot *slots[KEYS];
+
+static struct observer {
+    snapbus_reader *reader;
+    snapbus_key *keys[KEYS];
+    snapbus_snapshot *snapshots[2];
+} observer;
+
+static void stage_next(int key, size_t size)
+{
+    OK(stage_payload(slots[key], size, seed_of(key, before[key] + 1, false)));
+}
+
+static void open_writer(void)
+{
+    writer = OWN(.size = BUS_SIZE, .max_slots = 8);
+}
+
+static void run_operation(void)
+{
+    open_writer();
+    for (int key = 0; key < KEYS - 1; key++)
+        slots[key] = DECLARE(writer, names[key], "bytes");
+    trace_begin();
+    scene.operation();
+    trace_end();
+    pause();
+}
+
+static void observe(void)
+{
+    release(observer.reader);
+    observer.reader = READER();
+    for (int key = 0; key < KEYS; key++)
+        observer.keys[key] = open_key(observer.reader, names[key]);
+    observer.snapshots[0] = SNAPSHOT(observer.reader, "a*", "b*", "c*", "d*");
+    observer.snapshots[1] = SNAPSHOT(observer.reader, "a", "b", "c", "d");
+}
+
+static void prepare_bus(void)
+{
+    snapbus_remove(NULL);
+    open_writer();
+    for (uint64_t version = 1; version <= BASE; version++) {
+        for (int key = 0; key < KEYS - 1; key++)
+            OK(stage(writer, names[key], SMALL, seed_of(key, version, false)));
+        OK(snapbus_commit(writer));
+    }
+    release(writer);
+    observe();
+}
+
+static void check_key(snapbus_key *handle, int key, uint64_t version)
+{
+    char value[LARGE];
+    struct snapbus_info info;
+    EQ(read_seed(handle, &info), version ? seed_of(key, version, false) : ABSENT);
+    EQ(snapbus_read_newer(handle, version, value, sizeof value, &info), 0);
+    for (uint64_t old = 1; old <= BASE + 1; old++) {
+        int r = snapbus_read_version(handle, old, value, sizeof value, &info);
+        bool retyped = scene.retypes && version > BASE;
+        if (r == 0)
+            EQ(payload_check(value, info.size), seed_of(key, old, false));
+        CHECK(old > version ? r < 0 : r == 0 || old + 2 < version || (retyped && old < version));
+        EQ(snapbus_read_newer(handle, old, value, sizeof value, &info), old < version);
+        CHECK(old >= version || payload_check(value, info.size) == seed_of(key, version, false));
+    }
+}
+
+static void check_snapshot(snapbus_snapshot *snapshot, const uint64_t *versions)
+{
+    OK(snapbus_snapshot_refresh(snapshot));
+    for (int key = 0; key < KEYS; key++) {
+        const struct snapbus_item *item = snapbus_snapshot_find(snapshot, names[key]);
+        EQ(item ? item->info.version : 0, versions[key]);
+        if (item)
+            EQ(payload_check(item->value, item->info.size), seed_of(key, versions[key], false));
+    }
+}
+
+/* Through handles that have seen every stop so far, and through new ones. */
+static void check_state(const uint64_t *versions)
+{
+    for (int key = 0; key < KEYS; key++) {
+        snapbus_key *fresh = open_key(observer.reader, names[key]);
+        check_key(observer.keys[key], key, versions[key]);
+        check_key(fresh, key, versions[key]);
+        release(fresh);
+    }
+    snapbus_snapshot *fresh = SNAPSHOT(observer.reader, "*");
+    check_snapshot(fresh, versions);
+    check_snapshot(observer.snapshots[0], versions);
+    check_snapshot(observer.snapshots[1], versions);
+    release(fresh);
+}
+
+static const uint64_t *committed_state(void)
+{
+    return status_of(observer.reader).generation > BASE ? scene.after : before;
+}
+
+static void check_stop(void)
+{
+    check_state(committed_state());
+}
+
+/* Its first commit reuses the generation of a frame that the dead writer left unfinished. */
+static void check_successor(void)
+{
+    const uint64_t *versions = committed_state();
+    check_state(versions);
+    open_writer();
+    check_state(versions);
+    put(writer, "other", 1);
+    check_state(versions);
+    for (int key = 0; key < KEYS; key++) {
+        struct snapbus_info info;
+        OK(stage(writer, names[key], SMALL, seed_of(key, 0, true)));
+        OK(snapbus_commit(writer));
+        EQ(read_seed(observer.keys[key], &info), seed_of(key, 0, true));
+        CHECK(info.version > SB_MAX(versions[key], before[key]));
+    }
+    erase(writer, "*");
+    EQ(status_of(observer.reader).slots, 0);
+    EQ(status_of(observer.reader).used, sb_geometry(8).heap_offset);
+    release(writer);
+}
+
+static bool files_have_changed(void)
+{
+    static char last[BUS_SIZE + 3 * sizeof(struct stat)];
+    char now[sizeof last] = "";
+    int fd = open(bus_file(""), O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        OK(read(fd, now, BUS_SIZE));
+    sb_close(&fd);
+    const char *const suffixes[] = {"", ".sock", ".lock"};
+    for (size_t i = 0; i < SB_COUNT(suffixes); i++) {
+        struct stat file = {0};
+        lstat(bus_file(suffixes[i]), &file);
+        uint64_t facts[] = {file.st_ino, file.st_mode, (uint64_t)file.st_size};
+        memcpy(now + BUS_SIZE + i * sizeof facts, facts, sizeof facts);
+    }
+    bool changed = memcmp(now, last, sizeof now) != 0;
+    memcpy(last, now, sizeof now);
+    return changed;
+}
+
+/* Kills the child after so many changes, or at its end. Returns how many there were. */
+static int kill_after(void (*body)(void), int changes, void (*check)(void))
+{
+    pid_t child = trace_start(body);
+    int seen = 0;
+    for (files_have_changed(); seen < changes && trace_step(child); seen += files_have_changed())
+        if (check)
+            check();
+    crash(child);
+    return seen;
+}
+
+static void sweep(void (*prepare)(void), void (*body)(void), void (*at_stop)(void),
+                  void (*after_death)(void))
+{
+    prepare();
+    int changes = kill_after(body, INT32_MAX, at_stop);
+    after_death();
+    CHECK(changes >= 5);
+    for (int change = 0; change <= changes; change++) {
+        prepare();
+        kill_after(body, change, NULL);
+        after_death();
+    }
+}
+
+static void sweep_scene(struct scene chosen)
+{
+    scene = chosen;
+    prepare_bus();
+    kill_after(run_operation, INT32_MAX, NULL);
+    check_state(scene.after);
+    sweep(prepare_bus, run_operation, check_stop, check_successor);
+}
+
+static void publish(void)
+{
+    char value[SMALL];
+    payload_fill(value, SMALL, seed_of(0, BASE + 1, false));
+    OK(snapbus_publish(slots[0], value, SMALL));
+}
+
+Test(step_writer, a_publish)
+{
+    sweep_scene((struct scene){publish, {BASE + 1, BASE, BASE, 0}});
+}
+
+static void frame(void)
+{
+    OK(stage_payload(slots[0], SMALL, 0));
+    stage_next(1, SMALL);
+    stage_next(0, SMALL);
+    OK(snapbus_commit(writer));
+}
+
+Test(step_writer, a_frame)
+{
+    sweep_scene((struct scene){frame, {BASE + 1, BASE + 1, BASE, 0}});
+}
+
+static void declare_key(void)
+{
+    slots[3] = DECLARE(writer, names[3], "bytes");
+    stage_next(3, SMALL);
+    OK(snapbus_commit(writer));
+}
+
+Test(step_writer, a_declare)
+{
+    sweep_scene((struct scene){declare_key, {BASE, BASE, BASE, 1}});
+}
+
+static void grow(void)
+{
+    stage_next(0, LARGE);
+    OK(snapbus_commit(writer));
+}
+
+Test(step_writer, a_growth)
+{
+    sweep_scene((struct scene){grow, {BASE + 1, BASE, BASE, 0}});
+}
+
+static void delete_key(void)
+{
+    OK(snapbus_delete(writer, names[1]));
+    OK(snapbus_commit(writer));
+}
+
+Test(step_writer, a_delete)
+{
+    sweep_scene((struct scene){delete_key, {BASE, 0, BASE, 0}});
+}
+
+static void mixed_frame(void)
+{
+    stage_next(0, SMALL);
+    OK(snapbus_delete(writer, names[1]));
+    slots[2] = DECLARE(writer, names[2], "u8[48]");
+    stage_next(2, SMALL);
+    declare_key();
+}
+
+static const struct scene mixed = {mixed_frame, {BASE + 1, 0, BASE + 1, 1}, true};
+
+Test(step_writer, a_frame_that_puts_deletes_retypes_and_creates)
+{
+    sweep_scene(mixed);
+}
+
+static void run_open(void)
+{
+    trace_begin();
+    open_writer();
+    trace_end();
+    pause();
+}
+
+static int changes_until_commit;
+
+static void leave_frame(void)
+{
+    prepare_bus();
+    kill_after(run_operation, changes_until_commit, NULL);
+}
+
+static void sweep_takeover(int offset)
+{
+    scene = mixed;
+    pid_t child = (prepare_bus(), trace_start(run_operation));
+    for (files_have_changed(); committed_state() == before && trace_step(child);)
+        changes_until_commit += files_have_changed();
+    crash(child);
+    changes_until_commit += offset;
+    sweep(leave_frame, run_open, check_stop, check_successor);
+}
+
+Test(step_writer, a_takeover_of_a_frame_just_before_its_commit_point)
+{
+    sweep_takeover(-1);
+}
+
+Test(step_writer, a_takeover_of_a_frame_just_after_it)
+{
+    sweep_takeover(0);
+}
+
+static void remove_bus(void)
+{
+    snapbus_remove(NULL);
+}
+
+static void check_absent_or_empty(void)
+{
+    snapbus_reader *reader;
+    if (snapbus_reader_open(NULL, NULL, &reader) != -ENOENT) {
+        CHECK(reader);
+        EQ(get(reader, "a"), ABSENT);
+        snapbus_reader_close(reader);
+    }
+}
+
+static void check_new_bus(void)
+{
+    check_absent_or_empty();
+    open_writer();
+    put(writer, "a", 1);
+    EQ(get(READER(), "a"), 1);
+    release_all();
+}
+
+Test(step_writer, creating_a_bus)
+{
+    sweep(remove_bus, run_open, check_absent_or_empty, check_new_bus);
+}

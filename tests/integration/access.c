@@ -1,0 +1,145 @@
+/* What a second user can and cannot do. */
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "region/paths.h"
+#include "support/suite.h"
+
+SUITE(access);
+
+enum { READERS = 60001, WRITERS = 60002 };
+
+static void share_directory(void)
+{
+    need_root();
+    OK(chmod(sb_bus_directory(), 01777));
+}
+
+Test(access, a_bus_is_private_whatever_the_umask)
+{
+    for (mode_t mask = 0; mask <= 0277; mask += 0277) {
+        umask(mask);
+        release(OWN());
+        for (const char **suffix = (const char *[]){"", ".sock", ".lock", NULL}; *suffix;) {
+            struct stat file;
+            OK(stat(bus_file(*suffix++), &file));
+            EQ(file.st_mode & 0777, 0600);
+        }
+        OK(snapbus_remove(NULL));
+    }
+}
+
+static void be_kept_out(void)
+{
+    snapbus_reader *reader;
+    snapbus_writer *writer;
+    become(NOBODY, NOBODY);
+    FAILS(snapbus_reader_open(NULL, NULL, &reader), EACCES, "Permission denied");
+    FAILS(snapbus_writer_connect(NULL, NULL, &writer), EACCES, "Permission denied");
+}
+
+Test(access, a_second_user_cannot_read_a_default_bus)
+{
+    share_directory();
+    DAEMON();
+    join(start(be_kept_out));
+}
+
+static gid_t group = NOBODY;
+
+static void only_read(void)
+{
+    snapbus_writer *writer;
+    become(NOBODY, group);
+    snapbus_reader *reader = READER(.flags = SNAPBUS_CHECK_OWNER, .owner = 0);
+    snapbus_watch *watch = WATCH(reader, "k");
+    FAILS(snapbus_writer_connect(NULL, NULL, &writer), EACCES, "may not write");
+    FAILS(snapbus_writer_open(NULL, NULL, &writer), EPERM, "another user");
+    FAILS(snapbus_remove(NULL), EPERM, "another user");
+    CHECK(open(bus_file(""), O_RDWR | O_CLOEXEC) < 0);
+    while (get(reader, "k") != 1)
+        CHECK(snapbus_watch_wait(watch, PATIENCE_NS) > 0);
+}
+
+static void serve_reader(void (*body)(void))
+{
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    put(writer, "k", 0);
+    AWAIT(status_of(reader).watches == 0);
+    pid_t child = start(body);
+    AWAIT(status_of(reader).watches == 1);
+    put(writer, "k", 1);
+    join(child);
+}
+
+static void read_from_a_container(void)
+{
+    const char *directory = sb_bus_directory();
+    OK(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC));
+    OK(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    OK(mount(directory, directory, NULL, MS_BIND, NULL));
+    OK(mount(NULL, directory, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL));
+    join(start(only_read));
+}
+
+Test(access, a_second_user_reads_and_watches_an_open_bus_and_cannot_write)
+{
+    share_directory();
+    DAEMON("--mode", "0644");
+    serve_reader(only_read);
+}
+
+static void try_unshare(void)
+{
+    _exit(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0);
+}
+
+Test(access, so_does_one_on_a_read_only_mount_in_other_namespaces)
+{
+    int status;
+    share_directory();
+    OK(waitpid(start(try_unshare), &status, 0));
+    if (status)
+        cr_skip_test("this needs CAP_SYS_ADMIN, for namespaces that keep both users");
+    DAEMON("--mode", "0644");
+    serve_reader(read_from_a_container);
+}
+
+static void write_as_a_member(void)
+{
+    become(NOBODY, WRITERS);
+    put(CONNECT(), "from/member", 1);
+}
+
+Test(access, groups_open_a_bus_to_readers_and_to_producers)
+{
+    share_directory();
+    pid_t daemon = DAEMON("--group", "60001");
+    join(start(be_kept_out));
+    group = READERS;
+    serve_reader(only_read);
+    stop_daemon(daemon);
+    DAEMON("--writers-group", "60002");
+    join(start(be_kept_out));
+    join(start(write_as_a_member));
+    EQ(get(READER(), "from/member"), 1);
+}
+
+Test(access, files_of_another_user_are_never_used)
+{
+    share_directory();
+    for (const char **suffix = (const char *[]){"", ".sock", ".lock", NULL}; *suffix; suffix++) {
+        snapbus_writer *writer;
+        snapbus_reader *reader;
+        release(OWN());
+        OK(chown(bus_file(*suffix), NOBODY, NOBODY));
+        FAILS(snapbus_writer_open(NULL, NULL, &writer), EPERM, bus_file(*suffix));
+        if (!**suffix)
+            FAILS(snapbus_reader_open(NULL, OPTIONS(reader, SNAPBUS_CHECK_OWNER), &reader), EPERM,
+                  "uid 65534");
+        OK(unlink(bus_file(*suffix)));
+    }
+}

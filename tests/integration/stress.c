@@ -1,0 +1,100 @@
+/* Readers under a writer that never pauses, in another process. */
+#include "support/ledger.h"
+#include "support/suite.h"
+
+SUITE(stress);
+
+static struct ledger ledger;
+static struct audit audit;
+static uint32_t groups = LEDGER_GROUPS_MAX;
+static uint32_t ledger_flags;
+
+static void write_flat_out(void)
+{
+    OK(ledger_init(&ledger, OWN(), "l/", groups, ledger_flags));
+    for (;;)
+        OK(ledger_step(&ledger));
+}
+
+static void audit_in_a_row(int count)
+{
+    pid_t writer = await_writer(start(write_flat_out));
+    snapbus_reader *reader = READER();
+    AWAIT(status_of(reader).generation);
+    audit.snapshot = SNAPSHOT(reader, "l/*");
+    int moving = 0;
+    for (int i = 0; i < count; i++)
+        moving += audit_step(&audit) > 0;
+    CHECK(moving > 10 && snapbus_snapshot_count(audit.snapshot) > groups);
+    crash(writer);
+}
+
+Test(stress, ten_thousand_snapshots_of_ten_thousand_slots_all_finish_and_agree)
+{
+    audit_in_a_row(10000);
+}
+
+Test(stress, so_do_they_while_keys_are_deleted_made_anew_and_grown)
+{
+    ledger_flags = LEDGER_CHURN;
+    audit_in_a_row(10000);
+}
+
+Test(stress, a_snapshot_of_named_keys_holds_no_half_frame)
+{
+    groups = 3;
+    ledger_flags = LEDGER_CHURN;
+    pid_t writer = await_writer(start(write_flat_out));
+    snapbus_reader *reader = READER();
+    for (int moving = 0, i = 0; moving < 30000; i++) {
+        if (i % 4 == 0) {
+            release(audit.snapshot);
+            audit.snapshot = SNAPSHOT(reader, "l/1/0", "l/1/1", "l/1/2", "l/1/3");
+            memset(audit.versions[1], 0, sizeof audit.versions[1]);
+        }
+        moving += audit_step(&audit) > 0;
+    }
+    crash(writer);
+}
+
+/* Returns whether there was a newer value. */
+static bool read_some_way(snapbus_key *key, unsigned way, uint64_t *version)
+{
+    char value[4096];
+    struct snapbus_info info;
+    const void *borrowed;
+    int r = way == 0   ? snapbus_read(key, value, sizeof value, &info)
+            : way == 1 ? snapbus_read_newer(key, *version, value, sizeof value, &info)
+                       : snapbus_borrow(key, *version, &borrowed, &info);
+    if (r == -ENOENT || (OK(r) == 0 && way))
+        return false;
+    if (way == 2 && (memcpy(value, borrowed, info.size), snapbus_borrow_check(key) < 0))
+        return false;
+    payload_check(value, info.size);
+    CHECK(info.version >= *version + (way != 0));
+    bool newer = info.version > *version;
+    *version = info.version;
+    return newer;
+}
+
+Test(stress, readers_see_no_torn_value_and_follow_each_successor_without_reopening)
+{
+    groups = 2;
+    release(OWN());
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "l/0/0");
+    audit.snapshot = SNAPSHOT(reader, "l/*");
+    uint64_t version = 0;
+    for (int round = 0; round < 40; round++) {
+        ledger_flags = round % 2 ? LEDGER_CHURN : 0;
+        pid_t writer = start(write_flat_out);
+        for (unsigned seen = 0, i = 0; seen < 3000; i++)
+            seen += read_some_way(key, i % 3, &version);
+        crash(writer);
+        audit_step(&audit);
+        read_some_way(key, 0, &version);
+        EQ(snapbus_snapshot_generation(audit.snapshot), status_of(reader).generation);
+        const struct snapbus_item *item = snapbus_snapshot_find(audit.snapshot, "l/0/0");
+        CHECK(item ? item->info.version == version : get(reader, "l/0/0") == ABSENT);
+    }
+}

@@ -1,0 +1,35 @@
+criterion = dependency('criterion', required: get_option('tests'))
+test_include = include_directories('.')
+
+# It needs only the library, so it also builds for other machines.
+support_sources = files('support/check.c', 'support/handles.c', 'support/ledger.c')
+executable('ledger', support_sources, 'support/ledger_main.c', dependencies: internal_dep,
+  include_directories: test_include)
+if not with_programs or not criterion.found()
+  subdir_done()
+endif
+
+support = declare_dependency(dependencies: common_dep, include_directories: test_include,
+  link_with: static_library('support', support_sources, 'support/process.c',
+    c_args: '-DSNAPBUSD="@0@"'.format(snapbusd.full_path()), dependencies: common_dep,
+    include_directories: test_include))
+
+suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
+  'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
+  'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
+  'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
+  'faults/step_writer.c', 'faults/system.c',
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',
+  dependencies: [support, criterion])
+threads_test = executable('threads', 'faults/threads.c', dependencies: support)
+soak = executable('soak', 'faults/soak.c', dependencies: support)
+
+once = {'timeout': 1800, 'is_parallel': false, 'depends': snapbusd}
+test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
+  kwargs: once)
+test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
+  args: ['--filter', '@(access|clients|cost|daemon|model|state|system|watch)/*'], kwargs: once)
+test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
+test('every step', suite, args: ['--filter', 'step_*/*'], kwargs: once)
+test('threads', threads_test, kwargs: once)
+test('short soak', soak, args: ['4', '20'], kwargs: once)

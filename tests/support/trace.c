@@ -1,0 +1,96 @@
+#include "support/trace.h"
+
+#include <sys/ptrace.h>
+
+static atomic_bool *ended;
+
+void trace_begin(void)
+{
+    OK(ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+    kill(getpid(), SIGTRAP);
+}
+
+void trace_end(void)
+{
+    *ended = true;
+}
+
+static int await_stop(pid_t child)
+{
+    int status;
+    OK(waitpid(child, &status, 0));
+    CHECK(!status || (WIFSTOPPED(status) && (WSTOPSIG(status) & 0x7f) == SIGTRAP));
+    return status;
+}
+
+pid_t trace_start(void (*body)(void))
+{
+    ended = ended ? ended : shared_memory(sizeof *ended);
+    *ended = false;
+    pid_t child = start(body);
+    CHECK(await_stop(child));
+    OK(ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL));
+    return child;
+}
+
+bool trace_step(pid_t child)
+{
+    if (*ended)
+        return false;
+    OK(ptrace(PTRACE_SINGLESTEP, child, NULL, NULL));
+    CHECK(await_stop(child));
+    return true;
+}
+
+static struct __ptrace_syscall_info inspect(pid_t child)
+{
+    struct __ptrace_syscall_info info = {0};
+    OK(ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof info, &info));
+    return info;
+}
+
+uint64_t trace_address(pid_t child)
+{
+    return inspect(child).instruction_pointer;
+}
+
+struct calls trace_finish(pid_t child)
+{
+    struct calls calls = {0};
+    while (OK(ptrace(PTRACE_SYSCALL, child, NULL, NULL)) == 0 && await_stop(child)) {
+        struct __ptrace_syscall_info info = inspect(child);
+        if (*ended)
+            continue;
+        if (info.op == PTRACE_SYSCALL_INFO_ENTRY && !calls.count++)
+            calls.first_at = info.instruction_pointer;
+        calls.timeouts += info.op == PTRACE_SYSCALL_INFO_EXIT && info.exit.rval == -ETIMEDOUT;
+    }
+    return calls;
+}
+
+/* The linker sends the library's calls here. */
+_Atomic uint64_t allocations;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+void *__real_malloc(size_t size), *__wrap_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+void *__real_realloc(void *old, size_t size), *__wrap_realloc(void *old, size_t size);
+
+void *__wrap_malloc(size_t size)
+{
+    allocations++;
+    return __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    allocations++;
+    return __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *old, size_t size)
+{
+    allocations++;
+    return __real_realloc(old, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -1,0 +1,29 @@
+/* Running a child one instruction at a time, by ptrace. The product has no hooks for it. */
+#pragma once
+
+#include "support/process.h"
+
+/* The child runs `body`, which marks the stretch of interest with these two. */
+void trace_begin(void);
+void trace_end(void);
+
+/* Returns when the child is at trace_begin(). */
+pid_t trace_start(void (*body)(void));
+
+/* Runs one instruction. Returns false if the child has passed trace_end(). */
+bool trace_step(pid_t child);
+
+/* Where the child is. */
+uint64_t trace_address(pid_t child);
+
+struct calls {
+    int count;         /* system calls before trace_end() */
+    int timeouts;      /* those of them that ended in ETIMEDOUT */
+    uint64_t first_at; /* the address behind the first */
+};
+
+/* Lets the child run to its end, and checks that it exits with 0. */
+struct calls trace_finish(pid_t child);
+
+/* How often this process's own code has asked for memory. */
+extern _Atomic uint64_t allocations;

@@ -1,0 +1,68 @@
+/* Types and frames. */
+#include "codec/frame.h"
+#include "codec/type.h"
+#include "support/suite.h"
+
+SUITE(codec);
+
+Test(codec, a_type_has_one_spelling_and_the_layout_of_a_struct)
+{
+    struct expected {
+        uint8_t flag;
+        struct {
+            _Alignas(8) uint64_t t;
+            char name[3];
+        } inner[2];
+        float q[2][3];
+    };
+    struct sb_type type = {0};
+    OK(sb_type_parse(&type, " { flag: u8, inner: {t:u64, name:char[3]}[2],\n q: f32[2][3] } "));
+    TEXT_EQ(sb_type_text(&type), "{flag:u8,inner:{t:u64,name:char[3]}[2],q:f32[2][3]}");
+    const struct sb_node *inner = sb_type_node(&type, sb_type_root(&type)->child);
+    inner = sb_type_node(&type, inner->next);
+    EQ(inner->offset, offsetof(struct expected, inner));
+    EQ(sb_type_node(&type, inner->next)->offset, offsetof(struct expected, q));
+    EQ(sb_type_root(&type)->size, sizeof(struct expected));
+    sb_type_deinit(&type);
+}
+
+Test(codec, a_bad_type_is_refused_with_its_cause)
+{
+    static char nested[SNAPBUS_TYPE_MAX + 4];
+    const char *const cases[][2] = {
+        {"", "at its end"},         {"float", "character 1"},     {"u8[0]", "1 or more"},
+        {"char", "needs a length"}, {"{a:text}", "char[N]"},      {"{a:u8,a:u8}", "twice"},
+        {"{a:u8", "'}'"},           {"u8 u8", "nothing more"},    {"u64[134217729]", "1 GiB"},
+        {"{}", "field name"},       {"u8[99999999999]", "1 GiB"},
+    };
+    struct sb_type type = {0};
+    for (size_t i = 0; i < SB_COUNT(cases); i++)
+        FAILS(sb_type_parse(&type, cases[i][0]), EINVAL, cases[i][1]);
+    for (size_t size = 0; size <= SNAPBUS_TYPE_MAX; size += 3) {
+        memcpy(nested + size, "{a:", sizeof "{a:");
+        if (size == 300)
+            FAILS(sb_type_parse(&type, nested), EINVAL, "limit of 32");
+    }
+    FAILS(sb_type_parse(&type, nested), EINVAL, "16384 bytes");
+    sb_type_deinit(&type);
+}
+
+Test(codec, records_come_back_and_a_cut_one_is_refused)
+{
+    struct sb_buffer frame = {0};
+    struct sb_record record;
+    OK(sb_record_add_declare(&frame, 7, "key", "u8[3]", &(struct sb_declaration){.depth = 8}));
+    size_t first = frame.size;
+    OK(sb_record_add_bytes(&frame, SB_OP_PUT, 7, "abc", 3));
+    struct sb_records records = {frame.data, frame.data + frame.size};
+    EQ(sb_records_next(&records, &record), 1);
+    CHECK(record.op == SB_OP_DECLARE && record.id == 7 && record.declaration.depth == 8);
+    TEXT_EQ(record.type, "u8[3]");
+    EQ(sb_records_next(&records, &record), 1);
+    CHECK(record.size == 3 && memcmp(record.body, "abc", 3) == 0);
+    EQ(sb_records_next(&records, &record), 0);
+    for (size_t size = 1; size < first; size++)
+        FAILS(sb_records_next(&(struct sb_records){frame.data, frame.data + size}, &record),
+              EBADMSG, "within a record");
+    sb_buffer_free(&frame);
+}

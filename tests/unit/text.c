@@ -1,0 +1,76 @@
+/* Patterns, units and escapes. */
+#include "base/names.h"
+#include "common/escape.h"
+#include "common/units.h"
+#include "support/suite.h"
+#include "wake/waker.h"
+
+SUITE(text);
+
+static void random_text(uint64_t *random, char *out, bool pattern)
+{
+    for (uint32_t size = random_below(random, 4) + 1; size--;)
+        *out++ = (char)('a' + random_below(random, 2));
+    if (pattern && random_below(random, 2))
+        out[-1] = '*';
+    *out = '\0';
+}
+
+Test(text, filters_and_the_table_of_watches_agree_with_plain_matching)
+{
+    enum { PATTERNS = 6 };
+    uint64_t random = 3;
+    struct sb_waker waker = {0};
+    for (int round = 0; round < 20000; round++) {
+        char texts[PATTERNS + 1][8];
+        const char *patterns[PATTERNS];
+        const char *key = texts[PATTERNS];
+        struct sb_watches *table = calloc(1, sizeof *table + PATTERNS * sizeof *table->rows);
+        uint32_t matches = 0;
+        random_text(&random, texts[PATTERNS], false);
+        for (int i = 0; i < PATTERNS; i++) {
+            random_text(&random, texts[i], true);
+            patterns[i] = texts[i];
+            OK(sb_pattern_parse(texts[i], &table->rows[table->count++].pattern));
+            size_t size = strcspn(texts[i], "*");
+            matches += strncmp(texts[i], key, texts[i][size] ? size : size + 1) == 0;
+        }
+        struct sb_filter filter;
+        OK(sb_filter_init(&filter, patterns, PATTERNS));
+        EQ(sb_filter_covers(&filter, sb_pattern_of_key(key, strlen(key))), matches > 0);
+        sb_filter_deinit(&filter);
+        sb_waker_publish(&waker, table);
+        EQ(sb_waker_count(&waker, sb_pattern_of_key(key, strlen(key))), matches);
+    }
+    sb_waker_publish(&waker, NULL);
+}
+
+Test(text, only_well_formed_utf8_is_valid)
+{
+    const char *const bad[] = {"\x80", "\xc0\xaf", "\xe2\x82", "\xed\xa0\x80", "\xf4\x90\x80\x80"};
+    for (size_t i = 0; i < SB_COUNT(bad); i++)
+        CHECK(!sb_utf8_valid(bad[i], strlen(bad[i])));
+    CHECK(sb_utf8_valid("aé€😀", strlen("aé€😀")));
+}
+
+Test(text, sizes_and_durations_take_units)
+{
+    uint64_t bytes;
+    int64_t ns;
+    CHECK(sb_parse_size("1.5GiB", &bytes) == 0 && bytes == UINT64_C(3) << 29);
+    CHECK(sb_parse_size("64k", &bytes) == 0 && bytes == 65536);
+    CHECK(sb_parse_duration("2.5", &ns) == 0 && ns == 2500 * SB_MILLISECOND);
+    CHECK(sb_parse_duration("20us", &ns) == 0 && ns == 20000);
+    for (const char **bad = (const char *[]){"", "-1", "1x", "nan", "1e99", NULL}; *bad; bad++)
+        CHECK(sb_parse_size(*bad, &bytes) == -EINVAL && sb_parse_duration(*bad, &ns) == -EINVAL);
+}
+
+Test(text, nothing_that_steers_a_terminal_survives_escaping)
+{
+    char escaped[128] = "";
+    const char raw[] = "é\x1b[2J\r\xc2\x9b\xff\0";
+    FILE *out = fmemopen(escaped, sizeof escaped, "w");
+    sb_escape(out, raw, sizeof raw - 1);
+    fclose(out);
+    TEXT_EQ(escaped, "é\\x1b[2J\\r\\u009b\\xff\\x00");
+}
