@@ -16,6 +16,7 @@ if with_programs
   subdir('lib/common')
   subdir('daemon')
   subdir('tools')
+  subdir('bench')
 endif
 if not get_option('tests').disabled() and not get_option('python') and not meson.is_subproject()
   subdir('tests')

@@ -132,7 +132,7 @@ static struct race {
     atomic_int ready;
     atomic_int won;
     atomic_int lost;
-} *race;
+} * race;
 
 static void race_to_own(void)
 {

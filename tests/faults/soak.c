@@ -66,11 +66,16 @@ static struct role {
     int descriptors;
     int64_t memory_kib;
 } roles[] = {
-    {STEADY, NULL, true},           {SERVED, NULL},
-    {OWNED, write_ledger},          {SERVED, write_ledger},
-    {STEADY, write_ledger},         {OWNED, follow_briefly},
-    {SERVED, follow_briefly},       {STEADY, follow_briefly},
-    {OWNED, follow_steadily, true}, {SERVED, follow_steadily, true},
+    {STEADY, NULL, true},
+    {SERVED, NULL},
+    {OWNED, write_ledger},
+    {SERVED, write_ledger},
+    {STEADY, write_ledger},
+    {OWNED, follow_briefly},
+    {SERVED, follow_briefly},
+    {STEADY, follow_briefly},
+    {OWNED, follow_steadily, true},
+    {SERVED, follow_steadily, true},
     {STEADY, follow_steadily, true},
 };
 

@@ -21,7 +21,7 @@
 /* Polls until the condition holds. */
 #define AWAIT(condition)                                                                           \
     for (int64_t give_up_ns = sb_now_ns() + PATIENCE_NS; !(condition); usleep(200))                \
-    if (sb_now_ns() > give_up_ns)                                                                  \
+        if (sb_now_ns() > give_up_ns)                                                              \
     fail(__FILE__, __LINE__, "never came true: %s", #condition)
 
 /* How long a test waits for what must happen. It is no measure of speed. */

@@ -1,0 +1,232 @@
+/* snapbus-bench: measures snapbus beside its floors and its peers. */
+#include <ftw.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "scenarios/scenarios.h"
+
+struct settings settings = {.seconds = 10};
+
+static const struct scenario {
+    const char *name;
+    void (*enter)(void);
+    const char *summary;
+} scenarios[] = {
+    {"spin", enter_spin, "one-way latency to a reader that spins"},
+    {"futex", enter_futex, "to a reader asleep in a wait"},
+    {"eventfd", enter_eventfd, "to a reader asleep in poll()"},
+    {"paced", enter_paced, "spin and futex at a steady rate, from the intended send time"},
+    {"zero-copy", enter_zero_copy, "to a reader that borrows the value"},
+    {"read", enter_read, "one read of a quiet key"},
+    {"publish", enter_publish, "one commit that nobody waits for"},
+    {"snapshot", enter_snapshot, "a copy of all keys, under skewed updates"},
+    {"changes", enter_changes, "a refresh that finds ten changed keys among many"},
+    {"fanout", enter_fanout, "a commit, for each sleeping reader that it wakes"},
+    {"ingest", enter_ingest, "one update in a stream through the daemon"},
+    {"daemon-spin", enter_daemon_spin, "one-way latency through a spinning daemon"},
+    {"scale", enter_scale, "declaring a key, and opening a reader, as a bus grows"},
+#ifdef WITH_NATS
+    {"bridge", enter_bridge, "latency and throughput of a mirror, beside bare NATS"},
+#endif
+};
+
+static void print_help(void)
+{
+    puts("Usage: snapbus-bench [SCENARIO...] [OPTION...]\n"
+         "Measures snapbus beside a floor and the peers that it was built with. Smaller is "
+         "better.\n");
+    for (size_t i = 0; i < COUNT(scenarios); i++)
+        printf("  %-13s%s\n", scenarios[i].name, scenarios[i].summary);
+    puts("\n  --quick          measure each scenario for 2 seconds, not 10\n"
+         "  --seconds N      or for this long\n"
+         "  --json           print a JSON row for each result\n"
+         "  --sizes LIST     of values: multiples of 8, up to 256M, such as 64,4K,1M\n"
+         "  --keys LIST      in snapshot, changes, ingest and scale\n"
+         "  --readers LIST   in fanout\n"
+         "  --rate N         updates a second, in paced and snapshot\n"
+         "  --cpus A,B       the two processors; default: the first two that it may use\n"
+         "  --help, --version\n\n"
+         "Examples:\n"
+         "  snapbus-bench --quick\n"
+         "  snapbus-bench spin --sizes 256,64K --cpus 2,3 --json");
+}
+
+static _Noreturn void refuse(const char *message)
+{
+    fprintf(stderr, "snapbus-bench: %s (see --help)\n", message);
+    exit(2);
+}
+
+/* Returns how many. K and M count in powers of `thousand`. */
+static size_t parse_list(const char *name, struct list *list, uint64_t least, uint64_t most,
+                         uint64_t thousand)
+{
+    size_t count = 0;
+    char *at = optarg;
+    *list = (struct list){0};
+    do {
+        char *start = at;
+        uint64_t value = strtoull(start, &at, 10);
+        bool sound = at != start && value <= most && count < LIST_MAX;
+        if (*at && strchr("kKmM", *at))
+            value *= strchr("kK", *at++) ? thousand : thousand * thousand;
+        if (!sound || value < least || value > most || (*at && *at != ',') ||
+            (thousand == 1024 && value % 8))
+            refuse(text("--%s takes up to %d %s from %llu to %llu", name, LIST_MAX,
+                        thousand == 1024 ? "multiples of 8" : "numbers", (unsigned long long)least,
+                        (unsigned long long)most));
+        list->values[count++] = value;
+    } while (*at++);
+    return count;
+}
+
+static void take_option(int option, const char *given)
+{
+    struct list list;
+    char *end;
+    switch (option) {
+    case 'q':
+        settings.seconds = 2;
+        break;
+    case 't':
+        settings.seconds = strtod(optarg, &end);
+        if (*end || !(settings.seconds > 0))
+            refuse("--seconds takes a number above 0");
+        break;
+    case 'j':
+        settings.json = true;
+        break;
+    case 's':
+        parse_list("sizes", &settings.sizes, 8, 256 << 20, 1024);
+        break;
+    case 'k':
+        parse_list("keys", &settings.keys, 10, SNAPBUS_SLOTS_MAX, 1000);
+        break;
+    case 'n':
+        parse_list("readers", &settings.readers, 1, 2000, 1000);
+        break;
+    case 'r':
+        parse_list("rate", &list, 10, 1000000000, 1000);
+        settings.rate = list.values[0];
+        break;
+    case 'c':
+        if (parse_list("cpus", &list, 0, CPU_SETSIZE - 1, 1000) != 2 ||
+            list.values[0] == list.values[1])
+            refuse("--cpus takes two different processors");
+        settings.cpus[NEAR] = (int)list.values[0];
+        settings.cpus[FAR] = (int)list.values[1];
+        break;
+    case 'h':
+    case 'V':
+        option == 'h' ? print_help() : (void)printf("snapbus-bench %s\n", snapbus_version());
+        exit(0);
+    default:
+        refuse(text(option == ':' ? "%s needs a value" : "%s is not an option", given));
+    }
+}
+
+static const struct scenario *find_scenario(const char *name)
+{
+    for (size_t i = 0; i < COUNT(scenarios); i++)
+        if (strcmp(scenarios[i].name, name) == 0)
+            return &scenarios[i];
+    refuse(text("there is no scenario '%s'", name));
+}
+
+static void prepare_process(void)
+{
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    for (int cpu = 0, found = 0; settings.cpus[FAR] == settings.cpus[NEAR]; cpu++) {
+        if (cpu == CPU_SETSIZE)
+            die("it needs two processors");
+        if (CPU_ISSET(cpu, &cpus) && !found++)
+            settings.cpus[NEAR] = settings.cpus[FAR] = cpu;
+        else if (CPU_ISSET(cpu, &cpus))
+            settings.cpus[FAR] = cpu;
+    }
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+    /* The other programs are those beside this one, installed or in a build tree. */
+    char self[4096] = "";
+    char *path;
+    const char *home = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? dirname(self) : ".";
+    if (asprintf(&path, "%1$s:%1$s/../daemon:%1$s/../tools:%2$s:/usr/sbin", home,
+                 getenv("PATH") ? getenv("PATH") : "/usr/bin") < 0)
+        die("out of memory");
+    setenv("PATH", path, 1);
+    free(path);
+    setenv("SNAPBUS_DIR", settings.directory, 1);
+    calibrate();
+}
+
+static int remove_file(const char *path, const struct stat *file, int kind, struct FTW *place)
+{
+    (void)file, (void)kind, (void)place;
+    return remove(path);
+}
+
+static pid_t worker;
+
+static void pass_on(int number)
+{
+    kill(worker, number);
+}
+
+/* This process only waits, so that it can clear up however the others end. */
+static int supervise(void)
+{
+    int status;
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT(signals); i++)
+        signal(signals[i], pass_on);
+    waitpid(worker, &status, 0);
+    while (wait(NULL) > 0)
+        continue;
+    nftw(settings.directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+    return status != 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"quick", 0, NULL, 'q'},
+        {"seconds", 1, NULL, 't'},
+        {"json", 0, NULL, 'j'},
+        {"sizes", 1, NULL, 's'},
+        {"keys", 1, NULL, 'k'},
+        {"readers", 1, NULL, 'n'},
+        {"rate", 1, NULL, 'r'},
+        {"cpus", 1, NULL, 'c'},
+        {"help", 0, NULL, 'h'},
+        {"version", 0, NULL, 'V'},
+        {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, ":hV", options, NULL)) != -1;)
+        take_option(option, argv[optind - 1]);
+    for (int i = optind; i < argc; i++)
+        find_scenario(argv[i]);
+
+    static char directory[] = "/dev/shm/snapbus-bench.XXXXXX";
+    if (!(settings.directory = mkdtemp(directory)))
+        die("cannot make a directory in /dev/shm: %m");
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if ((worker = fork_child()))
+        return supervise();
+    prepare_process();
+    size_t count = optind < argc ? (size_t)(argc - optind) : COUNT(scenarios);
+    for (size_t i = 0; i < count; i++) {
+        const struct scenario *scenario =
+            optind < argc ? find_scenario(argv[(size_t)optind + i]) : &scenarios[i];
+        scenario->enter();
+        run_contest(scenario->name);
+    }
+    return 0;
+}

@@ -1,0 +1,39 @@
+bench_sources = files('contest.c', 'machine.c', 'main.c', 'report.c',
+  'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c',
+  'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
+  'scenarios/latency.c')
+bench_args = []
+bench_deps = [snapbus_dep, threads, maths]
+
+wanted = get_option('peers')
+peers = {
+  'ck': dependency('ck', required: wanted).partial_dependency(compile_args: true, includes: true),
+  'zeromq': dependency('libzmq', required: wanted),
+  'redis': dependency('hiredis', required: wanted),
+  'nats': wanted.disabled() ? dependency('', required: false) : nats,
+}
+
+# Debian's iceoryx has no pkg-config file.
+iceoryx_headers = '/usr/include/iceoryx/v2.0.3'
+iceoryx = cc.find_library('iceoryx_binding_c', required: wanted)
+if iceoryx.found() and import('fs').is_dir(iceoryx_headers)
+  peers += {'iceoryx': declare_dependency(dependencies: iceoryx,
+                                          compile_args: '-isystem' + iceoryx_headers)}
+endif
+if get_option('iceoryx2_adapter') != ''
+  peers += {'iceoryx2': declare_dependency(link_args: get_option('iceoryx2_adapter'))}
+endif
+
+foreach name, peer : peers
+  if peer.found()
+    bench_sources += files('peers' / name + '.c')
+    bench_args += '-DWITH_' + name.to_upper()
+    bench_deps += peer
+  endif
+endforeach
+if peers['nats'].found()
+  bench_sources += files('scenarios/bridge.c')
+endif
+
+snapbus_bench = executable('snapbus-bench', bench_sources, c_args: bench_args,
+  dependencies: bench_deps, install: true)

@@ -1,0 +1,80 @@
+/* Concurrency Kit's seqlock, inlined. It has no history, and a dead writer wedges its readers. */
+#include <ck_sequence.h>
+
+#include "peers/transport.h"
+
+static ck_sequence_t *lock;
+static char *bytes;
+static size_t size;
+static bool timed;
+static unsigned seen;
+
+static bool prepare(struct entry *entry)
+{
+    entry->memory = shared_memory(entry->size + 64);
+    return true;
+}
+
+static void open_end(const struct entry *entry)
+{
+    lock = entry->memory;
+    size = entry->size;
+    bytes = (char *)entry->memory + (size <= 96 ? 32 : 64);
+    timed = entry->mode & CLOCK;
+}
+
+ALWAYS_INLINE void write_loop(size_t count, const uint64_t *value, uint64_t times)
+{
+    while (times--) {
+        if (timed)
+            clock_gettime(CLOCK_MONOTONIC, (struct timespec *)lock + 1);
+        ck_sequence_write_begin(lock);
+        memcpy(bytes, value, count);
+        ck_sequence_write_end(lock);
+    }
+}
+
+ALWAYS_INLINE unsigned read_once(size_t count, uint64_t *value, const ck_sequence_t *guard,
+                                 const char *from)
+{
+    unsigned version;
+    do {
+        version = ck_sequence_read_begin(guard);
+        memcpy(value, from, count);
+    } while (ck_sequence_read_retry(guard, version));
+    return version;
+}
+
+static void send_value(const uint64_t *value)
+{
+    WITH_SIZE(size, write_loop, value, 1);
+}
+
+static void receive_value(uint64_t *value)
+{
+    while (ck_sequence_read_begin(lock) == seen)
+        continue;
+    seen = WITH_SIZE(size, read_once, value, lock, bytes);
+}
+
+static void write_many(uint64_t *value, uint64_t times)
+{
+    WITH_SIZE(size, write_loop, value, times);
+}
+
+ALWAYS_INLINE void read_loop(size_t count, uint64_t *value, uint64_t times, uint64_t expected)
+{
+    const ck_sequence_t *guard = lock;
+    for (const char *from = bytes; times--; verify_ends(value, count, expected))
+        read_once(count, value, guard, from);
+}
+
+static void read_many(uint64_t *value, uint64_t times, uint64_t expected)
+{
+    WITH_SIZE(size, read_loop, value, times, expected);
+}
+
+const struct transport ck_transport = {
+    "ck",       SPIN | LOOP | CLOCK, 0,          prepare,   open_end, open_end,
+    send_value, receive_value,       write_many, read_many,
+};

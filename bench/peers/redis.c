@@ -1,0 +1,93 @@
+/* Redis on a Unix socket, without persistence. A value travels in PUBLISH: one hop fewer than a
+ * SET, a notification and a GET would take. */
+#include <hiredis/hiredis.h>
+
+#include "peers/transport.h"
+
+enum { PIPELINE = 1000 };
+
+static redisContext *server;
+static size_t size;
+
+static const char *socket_path(const struct entry *entry)
+{
+    return text("%s/redis-%d.sock", settings.directory, entry->fds[0]);
+}
+
+static bool prepare(struct entry *entry)
+{
+    static int serial;
+    entry->fds[0] = serial++;
+    pid_t process = start_server((const char *[]){"redis-server", "--port", "0", "--save", "",
+                                                  "--unixsocket", socket_path(entry), NULL});
+    if (process && !entry->mode)
+        pin(process, FAR);
+    return await_file(process, socket_path(entry));
+}
+
+static redisReply *check(void *reply)
+{
+    if (!reply || ((redisReply *)reply)->type == REDIS_REPLY_ERROR)
+        die("Redis: %s", reply ? ((redisReply *)reply)->str : server->errstr);
+    return reply;
+}
+
+static redisReply *next_reply(void)
+{
+    void *reply = NULL;
+    redisGetReply(server, &reply);
+    return check(reply);
+}
+
+static void open_sender(const struct entry *entry)
+{
+    size = entry->size;
+    for (int i = 0; (server = redisConnectUnix(socket_path(entry)))->err && i < 1000; i++)
+        usleep(1000);
+}
+
+static void open_receiver(const struct entry *entry)
+{
+    open_sender(entry);
+    freeReplyObject(check(redisCommand(server, "SUBSCRIBE value")));
+}
+
+static void send_value(const uint64_t *value)
+{
+    freeReplyObject(check(redisCommand(server, "PUBLISH value %b", value, size)));
+}
+
+static void take(const redisReply *string, uint64_t *value)
+{
+    if (string->len != size)
+        die("Redis has sent %zu bytes", string->len);
+    memcpy(value, string->str, size);
+}
+
+static void receive_value(uint64_t *value)
+{
+    redisReply *reply = next_reply();
+    take(reply->element[2], value);
+    freeReplyObject(reply);
+}
+
+void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, uint64_t *number)
+{
+    uint64_t key = 0;
+    for (uint64_t sent = 1, answered = 0; sent <= count; sent++) {
+        key = ++*number % entry->keys;
+        fill(value, size, *number);
+        redisAppendCommandArgv(server, 3, (const char *[]){"SET", (char *)&key, (char *)value},
+                               (size_t[]){3, sizeof key, size});
+        for (; (sent % PIPELINE == 0 || sent == count) && answered < sent; answered++)
+            freeReplyObject(next_reply());
+    }
+    redisReply *reply = check(redisCommand(server, "GET %b", &key, sizeof key));
+    take(reply, value);
+    verify(value, size, *number);
+    freeReplyObject(reply);
+}
+
+const struct transport redis_transport = {
+    "redis", ASLEEP, 1 << 20, prepare, open_sender, open_receiver, send_value, receive_value,
+};

@@ -1,0 +1,40 @@
+#include "peers/transport.h"
+
+static const struct transport *const peers[] = {
+#ifdef WITH_CK
+    &ck_transport,
+#endif
+#ifdef WITH_ICEORYX2
+    &iceoryx2_transport,
+#endif
+#ifdef WITH_ICEORYX
+    &iceoryx_transport,
+#endif
+#ifdef WITH_ZEROMQ
+    &zeromq_transport,
+#endif
+#ifdef WITH_REDIS
+    &redis_transport,
+#endif
+    &socket_transport,
+};
+
+struct entry *enter_transport(struct entry model, const struct transport *transport)
+{
+    model.subject = transport->name;
+    model.transport = transport;
+    if ((model.mode & ~transport->modes) || (transport->largest && model.size > transport->largest))
+        return NULL;
+    return !transport->prepare || transport->prepare(&model) ? enter(model) : NULL;
+}
+
+struct entry *enter_all(struct entry model)
+{
+    struct entry *floor = enter_transport(model, &floor_transport);
+    model.base = floor->base = floor;
+    struct entry *ours = enter_transport(model, &snapbus_transport);
+    model.ours = ours;
+    for (size_t i = 0; i < COUNT(peers); i++)
+        enter_transport(model, peers[i]);
+    return ours;
+}

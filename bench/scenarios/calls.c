@@ -1,0 +1,101 @@
+/* The cost of one read or one write, as the mean of a batch. */
+#include "scenarios/scenarios.h"
+
+enum { BATCHES = 32, NUMBER = 7 };
+
+static uint64_t batch_length(const struct entry *entry)
+{
+    return clamp((1 << 18) / entry->size, 1, 4096);
+}
+
+static void time_batches(struct entry *entry, uint64_t *value, bool reading)
+{
+    uint64_t length = batch_length(entry);
+    for (int i = 0; i < BATCHES; i++) {
+        uint64_t start = now();
+        if (reading)
+            entry->transport->read_many(value, length, NUMBER);
+        else
+            entry->transport->write_many(value, length);
+        record(entry, span_ns(start, now()) / (double)length);
+    }
+}
+
+static uint64_t *open_both(const struct entry *entry)
+{
+    uint64_t *value = page_aligned(entry->size);
+    fill(value, entry->size, NUMBER);
+    entry->transport->open_sender(entry);
+    entry->transport->write_many(value, 1);
+    entry->transport->open_receiver(entry);
+    return value;
+}
+
+static void run_reader(struct entry *entry)
+{
+    uint64_t *value = open_both(entry);
+    for (uint64_t round = 1; next_round(entry); round++) {
+        while (entry->sides[FAR] && atomic_load(&entry->lane->far_count) != round)
+            continue;
+        time_batches(entry, value, true);
+        atomic_store(&entry->lane->near_count, round);
+    }
+    close_transport(entry);
+}
+
+static void run_second_reader(struct entry *entry)
+{
+    uint64_t *value = page_aligned(entry->size);
+    entry->transport->open_receiver(entry);
+    for (uint64_t round = 1; next_round(entry); round++) {
+        atomic_store(&entry->lane->far_count, round);
+        while (atomic_load(&entry->lane->near_count) != round)
+            entry->transport->read_many(value, batch_length(entry), NUMBER);
+    }
+}
+
+void enter_read(void)
+{
+    for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
+        struct entry model = {.size = *size, .mode = LOOP, .sides = {run_reader}};
+        model.base = enter_all(model);
+        model.readers = 2;
+        model.sides[FAR] = run_second_reader;
+        enter_transport(model, &snapbus_transport);
+    }
+}
+
+static void run_writer(struct entry *entry)
+{
+    uint64_t *value = open_both(entry);
+    uint64_t *copy = page_aligned(entry->size);
+    for (uint64_t number = 1; next_round(entry); number++) {
+        fill(value, entry->size, number);
+        time_batches(entry, value, false);
+        entry->transport->read_many(copy, 1, number);
+    }
+    close_transport(entry);
+}
+
+struct entry publish_model(size_t size)
+{
+    return (struct entry){.size = size, .mode = LOOP, .sides = {run_writer}};
+}
+
+void enter_publish(void)
+{
+    for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
+        struct entry model = publish_model(*size);
+        const struct entry *ours = enter_all(model);
+        model.base = ours->base;
+        model.mode = LOOP | NO_TIME;
+        model.variant = "no time stamps";
+        enter_transport(model, &snapbus_transport);
+#ifdef WITH_CK
+        model.mode = LOOP | CLOCK;
+        model.variant = "with a clock read";
+        model.ours = ours;
+        enter_transport(model, &ck_transport);
+#endif
+    }
+}
