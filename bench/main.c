@@ -1,6 +1,7 @@
 /* snapbus-bench: measures snapbus beside its floors and its peers. */
 #include <ftw.h>
 #include <getopt.h>
+#include <glob.h>
 #include <libgen.h>
 #include <sched.h>
 #include <signal.h>
@@ -191,6 +192,12 @@ static int supervise(void)
     while (wait(NULL) > 0)
         continue;
     nftw(settings.directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+    /* iceoryx2 makes these outside its directory, under the entries' names, and leaves them. */
+    glob_t left = {0};
+    glob(text("/dev/shm/snapbus-bench-%d-*", worker), 0, NULL, &left);
+    for (size_t i = 0; i < left.gl_pathc; i++)
+        unlink(left.gl_pathv[i]);
+    globfree(&left);
     return status != 0;
 }
 

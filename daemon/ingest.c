@@ -12,7 +12,7 @@
 #include "common/escape.h"
 #include "config.h"
 
-enum { TURN_BYTES = 16 << 10 };
+enum { TURN_BYTES = 16 << 10, STREAK = 4, STREAK_BYTES = 4 << 10 };
 
 static void wake(struct producer *producer)
 {
@@ -89,14 +89,29 @@ static void disconnect(struct producers *all, struct producer *producer, int err
     sb_server_drop(&all->writer->host->server, producer->client, error);
 }
 
+/* A daemon that keeps up with a stream frame by frame takes the head's cache line from the producer
+ * for each, which slows both several times over. Falling behind once gets them into batches. */
+static void break_step(struct producers *all, uint64_t taken)
+{
+    all->streak = taken && taken < STREAK_BYTES ? all->streak + 1 : 0;
+    if (all->streak < STREAK)
+        return;
+    for (int64_t until_ns = sb_now_ns() + SB_MICROSECOND; sb_now_ns() < until_ns;)
+        sb_pause();
+    all->streak = 0;
+}
+
 bool ingest_turn(struct producers *all)
 {
     bool worked = false;
+    uint64_t taken = 0;
     for (struct producer *producer = all->first, *next; producer; producer = next) {
         next = producer->next;
         if (!producer->ring)
             continue;
+        uint64_t tail = producer->tail;
         int r = take(all, producer, TURN_BYTES);
+        taken += producer->tail - tail;
         worked |= r != 0;
         if (SB_UNLIKELY(r < 0)) {
             disconnect(all, producer, r);
@@ -106,6 +121,7 @@ bool ingest_turn(struct producers *all)
             producer->awaits_save = all->wants_save = worked = true;
         }
     }
+    break_step(all, taken);
     return worked;
 }
 

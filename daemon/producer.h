@@ -39,6 +39,7 @@ struct producers {
     struct claim *claims;
     uint64_t claims_serial; /* changes with the claims, and is never 0 */
     uint64_t writers_group;
+    unsigned streak; /* turns in a row that each found a little work */
     bool wants_save;
 };
 

@@ -15,7 +15,7 @@ threads = dependency('threads')
 
 # The TLS dialect keeps the dynamic loader out of the library's dependencies.
 lib_args = cc.get_supported_arguments('-mtls-dialect=gnu2', '-fno-semantic-interposition',
-                                      '-fno-plt')
+                                      '-fno-plt', '-mprfchw')
 
 # The programs link this, because they also use what the header does not show.
 internal = static_library('snapbus-internal', lib_sources, c_args: lib_args, pic: true,

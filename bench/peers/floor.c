@@ -1,6 +1,7 @@
 /* The floor: copy the bytes and set a flag, a futex or an eventfd. Nothing protects the value. */
 #include <linux/futex.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "peers/transport.h"
@@ -27,6 +28,13 @@ static void open_end(const struct entry *entry)
     bytes = (char *)entry->memory + (entry->size <= 96 ? 32 : 64);
     mode = entry->mode;
     bell = entry->fds[0];
+}
+
+static void open_receiver(const struct entry *entry)
+{
+    open_end(entry);
+    if ((mode & READ_ONLY) && mprotect(entry->memory, entry->size + 64, PROT_READ) < 0)
+        die("cannot protect the floor's memory: %m");
 }
 
 ALWAYS_INLINE void copy(size_t count, void *to, const void *from)
@@ -80,9 +88,9 @@ static void read_many(uint64_t *value, uint64_t times, uint64_t expected)
 }
 
 const struct transport floor_transport = {
-    "floor",    SPIN | ASLEEP | ZERO_COPY | LOOP,
+    "floor",    SPIN | ASLEEP | ZERO_COPY | LOOP | READ_ONLY,
     0,          prepare,
-    open_end,   open_end,
+    open_end,   open_receiver,
     send_value, receive_value,
     write_many, read_many,
 };

@@ -13,6 +13,7 @@ enum mode {
     NO_TIME = 1 << 5,   /* with LOOP, for snapbus */
     CLOCK = 1 << 6,     /* with LOOP, for ck: read the clock for each write */
     DAEMON = 1 << 7,    /* with SPIN, for snapbus */
+    READ_ONLY = 1 << 8, /* with SPIN, for the floor: the receiver's mapping */
 };
 
 enum { ASLEEP = FUTEX | EVENTFD, HEAD_SIZE = 64 };

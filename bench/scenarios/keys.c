@@ -6,7 +6,7 @@
 #include "scenarios/scenarios.h"
 
 enum { SNAPSHOTS = 8, CHANGED = 10, REFRESHES = 200, PICKS = 1 << 16 };
-enum { FRESH = 1, HELD };
+enum { FRESH = 1, HELD, SAME_KEYS, RANDOM_KEYS };
 
 static snapbus_snapshot *open_snapshot(snapbus_reader *reader)
 {
@@ -93,7 +93,7 @@ void enter_snapshot(void)
     }
 }
 
-/* The keys are picked at random, so among a million they are in no cache. */
+/* Keys that are picked anew each time are, among a million, in no cache. */
 static void run_changer(struct entry *entry)
 {
     snapbus_slot **slots = declare_keys(own_bus(entry, entry->keys, 0), entry, 0);
@@ -102,6 +102,7 @@ static void run_changer(struct entry *entry)
     uint64_t stretch = entry->keys / CHANGED;
     for (uint64_t turn = 0, number = 0; next_round(entry);) {
         for (int i = 0; i < REFRESHES; i++) {
+            random = entry->mode == SAME_KEYS ? 1 : random;
             for (uint64_t part = 0; part < CHANGED; part++) {
                 fill(value, entry->size, ++number);
                 must(snapbus_publish(slots[part * stretch + random_below(&random, stretch)], value,
@@ -135,12 +136,15 @@ static void run_follower(struct entry *entry)
 
 void enter_changes(void)
 {
-    struct entry model = {"snapbus", NULL, *CHOSEN(sizes, 64),
-                          .sides = {run_changer, run_follower}};
-    for (const uint64_t *keys = CHOSEN(keys, 1000, 1000000); *keys; keys++) {
-        model.keys = *keys;
-        const struct entry *made = enter(model);
-        model.base = model.base ? model.base : made;
+    for (int mode = SAME_KEYS; mode <= RANDOM_KEYS; mode++) {
+        struct entry model = {"snapbus", mode == SAME_KEYS ? "the same ten" : "ten at random",
+                              *CHOSEN(sizes, 64), .mode = mode,
+                              .sides = {run_changer, run_follower}};
+        for (const uint64_t *keys = CHOSEN(keys, 1000, 1000000); *keys; keys++) {
+            model.keys = *keys;
+            const struct entry *made = enter(model);
+            model.base = model.base ? model.base : made;
+        }
     }
 }
 

@@ -97,7 +97,14 @@ static void enter_sizes(int mode, const uint64_t *sizes)
 
 void enter_spin(void)
 {
-    enter_sizes(SPIN, CHOSEN(sizes, 64, 4096, 1 << 20));
+    for (const uint64_t *size = CHOSEN(sizes, 64, 4096, 1 << 20); *size; size++) {
+        struct entry model = latency_model(SPIN | READ_ONLY, *size);
+        model.ours = enter_all(latency_model(SPIN, *size));
+        model.base = model.ours->base;
+        /* Some processors move lines more slowly for a reader that may not write them. */
+        model.variant = "read-only";
+        enter_transport(model, &floor_transport);
+    }
 }
 
 void enter_futex(void)

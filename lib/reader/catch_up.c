@@ -19,7 +19,7 @@ enum {
     LEAST_ROUNDS = 64, /* a refresh gives up after these, and a second */
     HOTTEST = 32,      /* visited before the end of the journal is read */
     HEAT_CLASSES = 16,
-    AHEAD = 6, /* of the prefetch */
+    BATCH = 16, /* entries whose cache misses overlap */
 };
 
 /* The outcome of a visit that the writer overtook. */
@@ -64,6 +64,7 @@ static int link_member(snapbus_snapshot *snapshot, const struct sb_view *view,
     }
     sb_members_set_present(&snapshot->members, member, true);
     link->member = member;
+    link->block = view->block;
     member->view = *view;
     member->item.max_age_ns = view->max_age_ns;
     member->item.capacity = view->cells.capacity;
@@ -149,22 +150,23 @@ static int visit(snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation
 }
 
 /* Each stage asks for the lines whose addresses the stage before it has brought in. */
-static void prefetch(const snapbus_snapshot *snapshot, const uint32_t *entries, size_t left)
+static void prefetch(const snapbus_snapshot *snapshot, const uint32_t *entries, size_t count)
 {
-    const struct sb_member *member;
-    if (left > 3 * AHEAD) {
-        __builtin_prefetch(&snapshot->reader->region.entries[entries[3 * AHEAD]]);
-        if ((member = snapshot->links[entries[3 * AHEAD]].member)) {
-            __builtin_prefetch(&member->item.info);
-            __builtin_prefetch(&member->view.block);
-            __builtin_prefetch(member->storage);
-        }
+    for (size_t i = 0; i < count; i++) {
+        const struct sb_link *link = &snapshot->links[entries[i]];
+        __builtin_prefetch(&snapshot->reader->region.entries[entries[i]]);
+        if (!link->member)
+            continue;
+        __builtin_prefetch(link->block);
+        for (size_t at = 0; at < sizeof *link->member + 2 * (size_t)SB_LINE; at += SB_LINE)
+            __builtin_prefetch((const char *)link->member + at, 1);
     }
-    if (left > 2 * AHEAD && (member = snapshot->links[entries[2 * AHEAD]].member))
-        __builtin_prefetch(member->view.block);
-    if (left > AHEAD && (member = snapshot->links[entries[AHEAD]].member)) {
-        const char *cell = (const char *)sb_cell_of(&member->view.cells,
-                                                    sb_load(&member->view.block->head, relaxed));
+    for (size_t i = 0; i < count; i++) {
+        const struct sb_link *link = &snapshot->links[entries[i]];
+        if (!link->member)
+            continue;
+        const char *cell = (const char *)sb_cell_of(&link->member->view.cells,
+                                                    sb_load(&link->block->head, relaxed));
         __builtin_prefetch(cell);
         __builtin_prefetch(cell + SB_LINE);
     }
@@ -173,10 +175,11 @@ static void prefetch(const snapbus_snapshot *snapshot, const uint32_t *entries, 
 static int visit_range(snapbus_snapshot *snapshot, size_t from, size_t to, uint64_t generation)
 {
     const uint32_t *order = SB_ARRAY(uint32_t, &snapshot->order);
-    size_t count = SB_LENGTH(uint32_t, &snapshot->order);
+    size_t end = SB_MIN(to, SB_LENGTH(uint32_t, &snapshot->order));
     int r = 0;
-    for (size_t i = from; r == 0 && i < SB_MIN(to, count); i++) {
-        prefetch(snapshot, order + i, count - i);
+    for (size_t i = from; r == 0 && i < end; i++) {
+        if ((i - from) % BATCH == 0)
+            prefetch(snapshot, order + i, SB_MIN(end - i, (size_t)BATCH));
         r = visit(snapshot, order[i], generation);
     }
     return r;
@@ -225,6 +228,8 @@ static int read_journal(snapbus_snapshot *snapshot, uint64_t generation, bool la
          snapshot->position++) {
         if (entry >= region->max_slots)
             return sb_reader_fail_damaged(snapshot->reader);
+        __builtin_prefetch(&snapshot->links[entry], 1);
+        __builtin_prefetch(&region->entries[entry]);
         int r = late ? sb_buffer_append(&snapshot->order, &entry, sizeof entry)
                      : mark_dirty(snapshot, entry);
         if (r < 0)

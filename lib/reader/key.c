@@ -18,6 +18,7 @@ enum {
 struct snapbus_key {
     const snapbus_reader *reader;
     uint64_t attachment; /* the reader's while `view` can be used, else 0 */
+    uint64_t plain;      /* the same if values are short and never stale, else 0 */
     struct sb_view view;
 
     /* The last borrow. */
@@ -48,7 +49,7 @@ static int find(snapbus_key *key)
 {
     const snapbus_reader *reader = key->reader;
     struct sb_view *view = &key->view;
-    key->attachment = 0;
+    key->attachment = key->plain = 0;
     int r = sb_view_find(&reader->region, sb_pattern_of_key(key->name, key->name_size),
                          sb_key_hash(reader->region.bus_id, key->name, key->name_size), view);
     /* After the view: a bus is marked as removed before its incarnations move. */
@@ -66,7 +67,15 @@ static int find(snapbus_key *key)
         return sb_view_intact(view) ? -EPROTOTYPE : RACED;
     }
     key->attachment = view->lasting ? reader->attachment : 0;
+    key->plain = view->cells.capacity <= SB_LINE && !view->max_age_ns ? key->attachment : 0;
     return 0;
+}
+
+SB_INLINE void describe(const snapbus_key *key, const struct snapbus_info *opened,
+                        struct snapbus_info *info)
+{
+    *info = (struct snapbus_info){opened->version, opened->generation,
+                                  sb_reader_local_time(key->reader, opened->time_ns), opened->size};
 }
 
 /* Completes the read of an opened cell, and returns 1. */
@@ -90,11 +99,7 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
         return RACED;
 
     if (info) {
-        info->version = opened->version;
-        info->generation = opened->generation;
-        info->time_ns = sb_reader_local_time(key->reader, opened->time_ns);
-        info->size = opened->size;
-        info->flags = 0;
+        describe(key, opened, info);
         if (SB_UNLIKELY(view->max_age_ns))
             info->flags = sb_staleness(info->time_ns, view->max_age_ns, sb_now_ns());
     }
@@ -171,7 +176,8 @@ static int zero_or_error(int result)
     return SB_MIN(result, 0);
 }
 
-int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
+SB_NOINLINE static int read_any(snapbus_key *key, void *buffer, size_t size,
+                                struct snapbus_info *info)
 {
     struct request request = {.buffer = buffer, .size = size};
     struct snapbus_info opened;
@@ -184,6 +190,41 @@ int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_inf
                   finish(key, &request, &opened, info) > 0))
         return 0;
     return zero_or_error(read_slowly(key, (struct request){.buffer = buffer, .size = size}, info));
+}
+
+/* The same for a plain key and a buffer of just its size. With no call to make, and no address that
+ * waits for the cell's size, this takes half the time. */
+SB_INLINE int read_plain(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
+{
+    const struct sb_view *view = &key->view;
+    struct sb_cells cells = view->cells;
+    struct snapbus_info opened;
+    /* Acquire: as above. */
+    uint64_t version = sb_load(&view->block->head, acquire);
+    const struct sb_cell *cell = sb_cell_of(&cells, version);
+    if (SB_UNLIKELY(sb_cell_open(NULL, &cells, version, SB_CONFIRMED, &opened) != SB_FOUND ||
+                    opened.size != cells.capacity))
+        return read_any(key, buffer, size, info);
+    sb_payload_copy_short(buffer, cell + 1, size);
+    if (SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view)))
+        return read_any(key, buffer, size, info);
+    if (info)
+        describe(key, &opened, info);
+    return 0;
+}
+
+SB_NOINLINE static int read_described(snapbus_key *key, void *buffer, size_t size,
+                                      struct snapbus_info *info)
+{
+    return read_plain(key, buffer, size, info);
+}
+
+int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
+{
+    if (SB_UNLIKELY(key->plain != key->reader->attachment || size != key->view.cells.capacity))
+        return read_any(key, buffer, size, info);
+    return SB_UNLIKELY(info) ? read_described(key, buffer, size, info)
+                             : read_plain(key, buffer, size, NULL);
 }
 
 /* Looks only at the cell of the next version, and at the version in the cell after that. If that

@@ -7,6 +7,7 @@
 /* What the snapshot knows of one entry of the directory. */
 struct sb_link {
     struct sb_member *member; /* NULL if the entry is empty or its key does not match */
+    struct sb_block *block;   /* the member's, so that both can be fetched at once */
     uint64_t known;           /* the incarnation for which that holds, plus one; or 0 */
     uint32_t visited;         /* in this round */
     uint32_t heat;            /* how often the journal named it; not 0 while it is listed */

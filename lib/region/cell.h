@@ -23,6 +23,9 @@
 /* As a generation to read at: whatever is committed. */
 #define SB_NEWEST UINT64_MAX
 
+/* The same, but a pending cell counts as gone, so the region is not needed. */
+#define SB_CONFIRMED (UINT64_MAX - 1)
+
 struct sb_cells {
     char *base;
     uint32_t stride;
@@ -77,6 +80,8 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
     uint64_t stamp = sb_load(&cell->stamp, acquire);
     /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes.
      */
+    if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_CONFIRMED)
+        return SB_GONE;
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_NEWEST)
         at = sb_region_generation(region);
     if (SB_UNLIKELY(!stamp || sb_load(&cell->version, relaxed) != version))

@@ -29,17 +29,28 @@ SB_INLINE void sb_copy_ends(char *to, const char *from, size_t size, size_t part
     memcpy(to + size - part, from + size - part, part);
 }
 
+/* For up to SB_LINE bytes. */
+SB_INLINE void sb_payload_copy_short(void *to, const void *from, size_t size)
+{
+    if (SB_LIKELY(size >= 32))
+        sb_copy_ends(to, from, size, 32);
+    else if (size >= 16)
+        sb_copy_ends(to, from, size, 16);
+    else if (size >= 8)
+        sb_copy_ends(to, from, size, 8);
+    else if (size >= 4)
+        sb_copy_ends(to, from, size, 4);
+    else if (size >= 2)
+        sb_copy_ends(to, from, size, 2);
+    else if (size)
+        memcpy(to, from, 1);
+}
+
 SB_INLINE void sb_payload_copy(void *to, const void *from, size_t size)
 {
-    if (size - 32 <= 32)
-        sb_copy_ends(to, from, size, 32);
-    else if (size - 16 < 16)
-        sb_copy_ends(to, from, size, 16);
-    else if (size - 8 < 8)
-        sb_copy_ends(to, from, size, 8);
-    else if (size - 4 < 4)
-        sb_copy_ends(to, from, size, 4);
-    else if (size)
+    if (size <= SB_LINE)
+        sb_payload_copy_short(to, from, size);
+    else
         memcpy(to, from, size);
 }
 

@@ -126,6 +126,10 @@ void sb_channel_push(struct sb_channel *channel)
 {
     /* Release: pairs with the acquire load in daemon/ingest.c. */
     sb_store(&channel->ring->head, channel->head, release);
+    /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
+    for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)
+        __builtin_prefetch(
+            sb_ring_data(channel->ring) + ((channel->head + ahead) & (channel->ring_size - 1)), 1);
     /* If the knock fails, the daemon has unread knocks, or finds the frame at its tick. */
     if (sb_ring_take(&channel->ring->asleep))
         sb_request(channel->socket, &channel->region,
