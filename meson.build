@@ -17,6 +17,7 @@ if with_programs
   subdir('daemon')
   subdir('tools')
   subdir('bench')
+  subdir('docs/examples')
 endif
 if not get_option('tests').disabled() and not get_option('python') and not meson.is_subproject()
   subdir('tests')

@@ -30,6 +30,8 @@ test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|st
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
   args: ['--filter', '@(access|clients|cost|daemon|model|state|system|watch)/*'], kwargs: once)
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
-test('every step', suite, args: ['--filter', 'step_*/*'], kwargs: once)
+# Meson's default of filling every allocation would be single-stepped too.
+test('every step', suite, args: ['--filter', 'step_*/*'], env: {'MALLOC_PERTURB_': '0'},
+  kwargs: once)
 test('threads', threads_test, kwargs: once)
 test('short soak', soak, args: ['4', '20'], kwargs: once)
