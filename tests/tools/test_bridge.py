@@ -1,0 +1,181 @@
+"""The bridge, against a real nats-server on loopback."""
+
+import random
+import re
+import shutil
+import signal
+import socket
+
+import pytest
+
+from harness import FLIGHT, until, values
+
+
+class Server:
+    def __init__(self, bus):
+        if not shutil.which("nats-server", path=bus.env["PATH"]):
+            pytest.skip("nats-server is not installed")
+        self.bus, self.port = bus, -1
+
+    def start(self, *flags):
+        self.process = self.bus.start("nats-server", "-a", "127.0.0.1", "-p", self.port, *flags)
+        line = self.process.err.expect("Listening for client connections")
+        self.port = int(re.search(r":(\d+)$", line)[1])
+        self.process.err.expect("Server is ready")
+        return self
+
+    def bridge(self, direction, *arguments):
+        heartbeat = ["--heartbeat", "100ms"] if direction == "export" else []
+        url = f"nats://127.0.0.1:{self.port}"
+        return "snapbus", "bridge", direction, "--server", url, *heartbeat, *arguments
+
+
+@pytest.fixture
+def server(bus):
+    return Server(bus).start()
+
+
+@pytest.fixture
+def mirror(bus):
+    return bus.sibling("mirror").serve()
+
+
+def converges(mirror, source, *patterns):
+    expected = values(source.state(*patterns))
+
+    def mirrored():
+        state = values(mirror.state(*patterns))
+        return {key: slot for key, slot in state.items() if not key.startswith("_bridge/")}
+
+    until(lambda: mirrored() == expected, "the mirror")
+
+
+def link_turns(mirror, word):
+    until(lambda: mirror.run("get", "_bridge/snapbus", status=None) == word + "\n", word)
+
+
+def test_the_flight_log_and_8_mib_reach_an_early_and_a_late_importer(bus, mirror, server, flight):
+    mirror.start(*server.bridge("import"))
+    bus.start(*server.bridge("export"))
+    link_turns(mirror, "up")
+    bus.run("load", FLIGHT)
+    blob = random.Random(3).randbytes(8 << 20)
+    bus.run("put", "blob", "-", "--type", "bytes", stdin=blob)
+    late = bus.sibling("late").serve()
+    late.start(*server.bridge("import"))
+    for importer in (mirror, late):
+        converges(importer, bus)
+        assert importer.raw("blob") == blob
+        assert values(importer.state("param/*", "uorb/*")) == values(flight)
+
+
+def test_the_mirror_stays_consistent_while_each_part_is_killed(bus, mirror, server):
+    producer = bus.start("ledger", "produce")
+    parts = {
+        "server": server.process,
+        "export": bus.start(*server.bridge("export")),
+        "import": mirror.start(*server.bridge("import")),
+    }
+    auditor = mirror.start("ledger", "audit", 1 << 40)
+    for name in [*parts] * 2:
+        bus.run("put", "doomed", "x")
+        until(lambda: "doomed" in mirror.state("doomed"))
+        parts[name].crash()
+        bus.run("del", "doomed")
+        if name == "server":
+            parts[name] = server.start().process
+        else:
+            parts[name] = (bus if name == "export" else mirror).start(*server.bridge(name))
+        until(lambda: "doomed" not in mirror.state("doomed"), f"a delete after the {name} died")
+        assert mirror.execute("ledger", "audit", 20).returncode == 0
+    producer.crash()
+    converges(mirror, bus)
+    assert auditor.poll() is None, auditor.err.rest()
+
+
+def test_a_dead_link_is_logged_and_published(bus, mirror, server):
+    exporter = bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import"))
+    link_turns(mirror, "up")
+    exporter.send_signal(signal.SIGSTOP)
+    importer.err.expect("the link is down")
+    link_turns(mirror, "down")
+    exporter.send_signal(signal.SIGCONT)
+    link_turns(mirror, "up")
+
+
+def test_a_new_source_bus_replaces_the_mirror(bus, mirror, server):
+    bus.start(*server.bridge("export"))
+    mirror.start(*server.bridge("import"))
+    bus.run("put", "old", 1)
+    converges(mirror, bus)
+    bus.daemon.stop()
+    bus.run("rm")
+    bus.serve().run("put", "new", 2)
+    converges(mirror, bus)
+
+
+def test_an_importer_claims_and_writes_only_its_patterns(bus, mirror, server):
+    bus.load({"key": "robot/x", "value": 1}, {"key": "secret", "value": 2})
+    mirror.load({"key": "local", "value": 3}, {"key": "far/robot/leftover", "value": 4})
+    bus.start(*server.bridge("export"))
+    mirror.start(*server.bridge("import", "--prefix", "far/", "robot/*"))
+    until(lambda: {*mirror.state()} == {"local", "far/robot/x", "far/_bridge/snapbus"})
+    assert "claim" in mirror.fails(1, "put", "far/robot/x", 5)
+
+
+def test_garbage_on_the_subject_changes_nothing(bus, mirror, server):
+    bus.run("put", "k", "before")
+    bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import"))
+    converges(mirror, bus)
+    generator = random.Random(5)
+    with socket.create_connection(("127.0.0.1", server.port)) as client, client.makefile() as lines:
+        client.sendall(b'CONNECT {"verbose":false}\r\n')
+        for subject in (b"out.frame", b"out.beat", b"ask") * 50:
+            junk = generator.randbytes(generator.randrange(200))
+            client.sendall(b"PUB snapbus.%s %d\r\n%s\r\n" % (subject, len(junk), junk))
+        client.sendall(b"PING\r\n")
+        assert "PONG\n" in lines
+    bus.run("put", "k", "after")
+    converges(mirror, bus)
+    assert importer.poll() is None
+
+
+def test_two_exporters_on_one_subject_are_reported(bus, mirror, server):
+    exporter = bus.start(*server.bridge("export"))
+    bus.sibling("rival").serve().start(*server.bridge("export"))
+    for process in (exporter, mirror.start(*server.bridge("import"))):
+        assert "two exporters" in process.err.expect("exporters")
+
+
+def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
+    server = Server(bus).start("--user", "robot", "--pass", "right-secret")
+    env = {"NATS_USER": "robot", "NATS_PASSWORD": "wrong-secret"}
+    message = bus.fails(1, *server.bridge("export")[1:], env=env)
+    assert "refused the user, password" in message and "secret" not in message
+    message = bus.fails(2, "bridge", "export", "--server", "nats://robot:secret@127.0.0.1:1")
+    assert "NATS_PASSWORD" in message and "robot:secret" not in message
+
+    (tmp_path / "password").write_bytes(b"right-secret\r\n")
+    login = ["--user", "robot", "--password-file", tmp_path / "password"]
+    bus.run("put", "k", "v")
+    bus.start(*server.bridge("export", *login))
+    mirror.start(*server.bridge("import", *login))
+    converges(mirror, bus)
+
+
+def test_tls_trusts_only_the_given_authority(bus, mirror, tmp_path):
+    for name in ("ours", "theirs"):
+        request = f"""req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}
+            -addext subjectAltName=DNS:localhost -keyout {name}.key -out {name}.pem"""
+        bus.execute("openssl", *request.split(), cwd=tmp_path)
+    ours = tmp_path / "ours.pem"
+    server = Server(bus).start("--tls", "--tlscert", ours, "--tlskey", tmp_path / "ours.key")
+    url = ["--server", f"tls://localhost:{server.port}"]
+    bus.run("put", "k", "v")
+    message = bus.fails(1, "bridge", "export", *url, "--tls-ca", tmp_path / "theirs.pem")
+    assert "certificate" in message
+    bus.start("snapbus", "bridge", "export", *url, "--tls-ca", ours)
+    mirror.start("snapbus", "bridge", "import", *url, "--tls-ca", ours)
+    converges(mirror, bus)

@@ -1,0 +1,120 @@
+"""snapbusd as an operator meets it: configuration, reloading and systemd."""
+
+import re
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE, ROOT, until, values
+
+CLEAN = "# größe\nsize = 64M\nmax-slots = 100\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeffsize = 64M\nmax-slots = 100\n",
+        "\n\n" + CLEAN.replace("\n", "\n\n"),
+        CLEAN.rstrip(),
+        "max-slots=100\n  size\t=\t64M   ; a remark\n",
+        "# " + "long " * 200 + "\n" + CLEAN,
+    ],
+    ids=["clean", "CRLF", "mark", "blank lines", "no newline", "order and blanks", "long line"],
+)
+def test_a_saved_variant_gives_the_clean_settings(idle, tmp_path, text):
+    (tmp_path / "conf").write_bytes(text.encode())
+    status = idle.serve("--config", tmp_path / "conf").status()
+    assert (status["size"], status["max_slots"]) == (64 << 20, 100)
+
+
+@pytest.mark.parametrize(
+    "line, word", [("sise = 1G", "sise"), ("size = lots", "lots"), ("mode = 0666", "0666")]
+)
+def test_a_bad_setting_names_its_line(idle, tmp_path, line, word):
+    (tmp_path / "conf").write_text(f"\n# a remark\n{line}\n")
+    message = idle.execute("snapbusd", "--config", tmp_path / "conf", status=None)
+    assert message.returncode and b"line 3" in message.stderr and word.encode() in message.stderr
+    assert not idle.region.exists()
+
+
+def test_the_manual_the_help_and_the_code_reload_the_same_settings(idle, tmp_path):
+    changes = {
+        "bus": "other",
+        "size": "32M",
+        "max-slots": 7,
+        "mode": "0644",
+        "group": "nogroup",
+        "writers-group": "nogroup",
+        "state": tmp_path / "state",
+        "save-interval": "1s",
+        "io": "epoll",
+        "spin": "1us",
+        "cpu": 0,
+        "max-clients": 9,
+        "max-clients-per-user": 8,
+    }
+    usage = idle.execute("snapbusd", "--help").stdout.decode()
+    assert {*re.findall(r"^  --([\w-]+) [A-Z]", usage, re.M)} == {*changes, "config"}
+    in_help = {*re.findall(r"^  --([\w-]+) .*\(\*\)$", usage, re.M)}
+    manual = (ROOT / "docs/man/snapbusd.8.scd").read_text()
+    in_manual = {*re.findall(r"^- \*([\w-]+)\*$", manual.split("# RELOADING")[1], re.M)}
+
+    config = tmp_path / "conf"
+    config.touch()
+    idle.serve("--config", config)
+    config.write_text("".join(f"{name} = {value}\n" for name, value in changes.items()))
+    idle.daemon.send_signal(signal.SIGHUP)
+    idle.daemon.err.expect("the configuration is reloaded")
+    log = "".join(idle.daemon.err.seen)
+    in_code = {*re.findall(r": ([\w-]+) is reloaded", log)}
+    assert in_code == in_help == in_manual != set()
+    assert {*re.findall(r"([\w-]+) has changed, which needs a restart", log)} == {*changes} - in_code
+    assert idle.status()["max_slots"] == 65536
+
+
+def test_a_reload_takes_effect_and_a_bad_one_does_not(idle, tmp_path):
+    config = tmp_path / "conf"
+    config.touch()
+    idle.serve("--config", config)
+
+    def reload(text, answer):
+        config.write_text(text)
+        idle.daemon.send_signal(signal.SIGHUP)
+        idle.daemon.err.expect(answer)
+
+    idle.start("snapbus", "watch")
+    until(lambda: idle.status()["watches"] == 1)
+    reload("max-clients = 1\n", "the configuration is reloaded")
+    assert "clients" in idle.fails(1, "put", "k", "v")
+    reload("max-clients = 100\nnonsense = 1\n", "stay as they were")
+    assert "clients" in idle.fails(1, "put", "k", "v")
+    reload("max-clients = 100\n", "the configuration is reloaded")
+    idle.run("put", "k", "v")
+
+
+def test_readiness_comes_when_the_bus_can_be_used(idle):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(idle.folder / "notify"))
+        manager.settimeout(PATIENCE)
+        daemon = idle.start("snapbusd", env={"NOTIFY_SOCKET": manager.getsockname()})
+        assert b"READY=1" in manager.recv(4096)
+        idle.run("put", "k", "v")
+        assert daemon.stop() == 0
+        assert b"STOPPING=1" in manager.recv(4096)
+    assert idle.run("get", "k") == "v\n"
+
+
+def test_dump_opens_a_state_file_with_no_bus(idle, tmp_path):
+    idle.serve("--state", tmp_path / "state").run("put", "k", 5, "--type", "u8", "--sync")
+    assert idle.status()["saved_generation"] == 1
+    assert values(idle.sibling("absent").state(tmp_path / "state")) == {"k": ("u8", 5)}
+
+
+def test_a_fresh_daemon_needs_under_8_mib_beyond_the_region(bus):
+    status = Path(f"/proc/{bus.daemon.pid}/status").read_text()
+    kib = [int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("RssAnon", "RssFile")]
+    assert sum(kib) < 8 * 1024
