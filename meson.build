@@ -12,7 +12,9 @@ add_project_arguments(
 with_programs = get_option('programs') and not get_option('python') and not meson.is_subproject()
 
 subdir('lib')
-if with_programs
+if get_option('python')
+  subdir('lib/python')
+elif with_programs
   subdir('lib/common')
   subdir('daemon')
   subdir('tools')

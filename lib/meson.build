@@ -23,6 +23,10 @@ internal = static_library('snapbus-internal', lib_sources, c_args: lib_args, pic
 internal_dep = declare_dependency(link_with: internal, include_directories: lib_include,
   dependencies: threads)
 
+if get_option('python')
+  subdir_done()
+endif
+
 symbols = meson.current_source_dir() / 'snapbus.sym'
 libsnapbus = library('snapbus', objects: internal.extract_all_objects(recursive: false),
   version: meson.project_version(), dependencies: threads, install: true,

@@ -71,6 +71,15 @@ static inline int sb_negative_errno(void)
     return result < 0 ? result : -EIO;
 }
 
+/* A binding that links its own copy of the library can set this once, before any other call. A wait
+ * for the daemon then asks it at each tick and signal, and times out early on true. */
+extern bool (*sb_impatience)(void);
+
+static inline bool sb_given_up(void)
+{
+    return sb_impatience && sb_impatience();
+}
+
 /* Copies a caller's options, which may be NULL, older or newer, over a zeroed struct. */
 int sb_options_copy(void *to, size_t size, const void *from);
 int sb_flags_check(uint32_t flags, uint32_t known);

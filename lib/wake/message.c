@@ -147,7 +147,7 @@ int sb_await_reply(int socket, uint32_t serial, int64_t timeout_ns, int *fds, in
         sb_packet_close_fds(&reply);
         if (r < 0 && r != -EAGAIN)
             return r;
-        if (left_ns <= 0)
+        if (left_ns <= 0 || sb_given_up())
             return sb_fail_constant(ETIMEDOUT, "the writer has not answered");
         struct timespec timeout = sb_timespec(SB_MIN(left_ns, SB_SECOND));
         ppoll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, &timeout, NULL);

@@ -94,7 +94,8 @@ int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uin
             break;
         if (!works)
             return sb_fail_constant(ECONNRESET, "the daemon ended before it had answered");
-        if (channel->timeout_ns >= 0 && waited_ns >= channel->timeout_ns)
+        if ((channel->timeout_ns >= 0 && waited_ns >= channel->timeout_ns) ||
+            (waited_ns && sb_given_up()))
             return sb_fail_constant(ETIMEDOUT, "the daemon makes no progress: is it suspended?");
         int64_t span_ns = channel->timeout_ns < 0 ? SB_TICK_NS : channel->timeout_ns - waited_ns;
         int64_t start_ns = sb_now_ns();

@@ -150,7 +150,7 @@ static int reconnect(struct sb_producer *producer)
     int64_t timeout_ns = producer->options.timeout_ns;
     int r = connect_once(producer);
     for (int64_t waited_ns = 0; is_absence(r); waited_ns += RETRY_NS) {
-        if (!block || (timeout_ns >= 0 && waited_ns >= timeout_ns))
+        if (!block || (timeout_ns >= 0 && waited_ns >= timeout_ns) || sb_given_up())
             return block ? -ENOTCONN : -EAGAIN;
         struct timespec pause = sb_timespec(RETRY_NS);
         while (nanosleep(&pause, &pause) < 0)

@@ -1,0 +1,162 @@
+#include "handle.h"
+
+static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch", "writer", "writer"};
+
+static void free_native(enum kind kind, void *native)
+{
+    switch (kind) {
+    case READER:
+        snapbus_reader_close(native);
+        break;
+    case KEY:
+        snapbus_key_close(native);
+        break;
+    case SNAPSHOT:
+        snapbus_snapshot_close(native);
+        break;
+    case WATCH:
+        snapbus_watch_close(native);
+        break;
+    case WRITER:
+        snapbus_writer_close(native);
+        break;
+    case SLOT:
+        snapbus_slot_close(native);
+        break;
+    }
+}
+
+static void free_handle(Handle *handle)
+{
+    free_native(handle->kind, handle->native);
+    handle->native = NULL;
+    if (handle->link)
+        *handle->link = handle->next;
+    if (handle->next)
+        handle->next->link = handle->link;
+}
+
+/* Frees a closed handle, and its children first, unless it is in use. */
+static void settle(Handle *handle)
+{
+    if (!handle->native || !handle->closed || handle->pins ||
+        (handle->parent && handle->parent->busy))
+        return;
+    while (handle->children)
+        free_handle(handle->children);
+    free_handle(handle);
+}
+
+static void mark_closed(Handle *handle)
+{
+    if (!handle->closed && handle->kind == WATCH)
+        snapbus_watch_interrupt(handle->native);
+    handle->closed = true;
+}
+
+static PyObject *close_handle(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    Handle *handle = (Handle *)self;
+    mark_closed(handle);
+    for (Handle *child = handle->children; child; child = child->next)
+        mark_closed(child);
+    settle(handle);
+    Py_RETURN_NONE;
+}
+
+void handle_pin(Handle *handle)
+{
+    for (; handle; handle = handle->parent)
+        handle->pins++;
+}
+
+void handle_unpin(Handle *handle)
+{
+    for (; handle; handle = handle->parent) {
+        handle->pins--;
+        settle(handle);
+    }
+}
+
+void *handle_get(PyObject *object, enum kind kind)
+{
+    Handle *handle = (Handle *)object;
+    if (!Py_IS_TYPE(object, &handle_type) || handle->kind != kind)
+        return PyErr_Format(PyExc_TypeError, "not a %s", kind_names[kind]);
+    if (handle->closed)
+        return PyErr_Format(PyExc_ValueError, "the %s is closed", kind_names[kind]);
+    if (handle->busy || (handle->parent && handle->parent->busy))
+        return PyErr_Format(PyExc_RuntimeError, "the writer is in the middle of another call");
+    return handle->native;
+}
+
+PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent)
+{
+    if (result < 0)
+        return raise_result(result);
+    /* A signal handler that ran during the call may have raised, or closed the parent. */
+    bool wanted = !PyErr_Occurred() && (!parent || handle_get(&parent->base, parent->kind));
+    Handle *handle = wanted ? (Handle *)PyType_GenericAlloc(&handle_type, 0) : NULL;
+    if (!handle) {
+        free_native(kind, native);
+        return NULL;
+    }
+    handle->native = native;
+    handle->kind = kind;
+    if (parent) {
+        handle->parent = (Handle *)Py_NewRef(parent);
+        handle->next = parent->children;
+        handle->link = &parent->children;
+        if (handle->next)
+            handle->next->link = &handle->next;
+        parent->children = handle;
+    }
+    return &handle->base;
+}
+
+/* A slot is only ever dropped under its writer's lock or with its writer, so that is not busy. */
+static void deallocate(PyObject *self)
+{
+    Handle *handle = (Handle *)self;
+    if (handle->native)
+        free_handle(handle);
+    Py_XDECREF(handle->parent);
+    Py_XDECREF(handle->type);
+    Py_XDECREF(handle->decoder);
+    PyObject_Free(handle);
+}
+
+/* `with watch:` gives its descriptor, and keeps that open for the block. */
+static PyObject *enter(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    snapbus_watch *watch = handle_get(self, WATCH);
+    PyObject *fd = watch ? PyLong_FromLong(snapbus_watch_fd(watch)) : NULL;
+    if (fd)
+        handle_pin((Handle *)self);
+    return fd;
+}
+
+static PyObject *leave(PyObject *self, PyObject *arguments)
+{
+    (void)arguments;
+    handle_unpin((Handle *)self);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef methods[] = {
+    {"close", close_handle, METH_NOARGS},
+    {"value", key_value, METH_NOARGS},
+    {"__enter__", enter, METH_NOARGS},
+    {"__exit__", leave, METH_VARARGS},
+    {NULL},
+};
+
+PyTypeObject handle_type = {
+    .ob_base = {PyObject_HEAD_INIT(NULL) 0},
+    .tp_name = "snapbus._native.Handle",
+    .tp_basicsize = sizeof(Handle),
+    .tp_dealloc = deallocate,
+    .tp_methods = methods,
+};

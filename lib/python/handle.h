@@ -1,0 +1,51 @@
+/* A handle of the library as a Python object, which raises rather than crashes once it is closed.
+ *
+ * The GIL guards every field, and every call on a reader's handles runs under it with no Python
+ * code in between. Only calls on a writer release it, and `busy` keeps other threads out of those.
+ * Closing marks a handle and its children at once; each is freed when nothing pins it. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "base/base.h"
+
+enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT };
+
+typedef struct Handle {
+    PyObject base;
+    void *native; /* NULL once it is freed */
+    enum kind kind;
+    bool closed;
+    bool busy;
+    unsigned pins;         /* waits and calls in progress on it or on its children */
+    struct Handle *parent; /* a strong reference */
+    struct Handle *children, *next, **link;
+
+    /* For a key: what its last value was like. */
+    uint64_t first;
+    uint32_t size;
+    bool writable;     /* `decoder` wants a bytearray */
+    PyObject *type;    /* a str */
+    PyObject *decoder; /* a function of the bytes, or None */
+} Handle;
+
+extern PyTypeObject handle_type;
+extern PyMethodDef reading_functions[], writing_functions[];
+
+/* Raises the exception for a failed call of the library, unless one is set. Returns NULL. */
+PyObject *raise_result(int result);
+
+/* Takes over what a call of the library made, or raises for its `result`. */
+PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent);
+
+/* The library's handle, or NULL with an exception if it is closed, busy or of another kind. */
+void *handle_get(PyObject *object, enum kind kind);
+
+void handle_pin(Handle *handle);
+void handle_unpin(Handle *handle);
+
+/* The hook through which a writer's wait yields to Ctrl-C and to a close. */
+bool writing_gives_up(void);
+
+PyObject *key_value(PyObject *self, PyObject *unused);

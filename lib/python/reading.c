@@ -1,0 +1,287 @@
+/* The calls on a reader, its keys, its snapshots and its watches.
+ *
+ * Making a tuple can run the garbage collector, and so any Python code. Making bytes or a str
+ * cannot. So each call here has finished with the library's memory before it makes a tuple. */
+#include "handle.h"
+
+#include "reader/key.h"
+
+enum { NEWEST, BY_VERSION, BY_TIME };
+
+struct query {
+    int by;
+    long long which;
+    Py_buffer *into;
+};
+
+static PyObject *open_reader(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *bus;
+    int lazy;
+    long long owner;
+    if (!PyArg_ParseTuple(arguments, "zpL", &bus, &lazy, &owner))
+        return NULL;
+    struct snapbus_reader_options options = {
+        sizeof options, (lazy ? SNAPBUS_LAZY : 0) | (owner >= 0 ? SNAPBUS_CHECK_OWNER : 0),
+        (uint32_t)owner};
+    snapbus_reader *reader;
+    int r = snapbus_reader_open(bus, &options, &reader);
+    return handle_new(r, READER, reader, NULL);
+}
+
+static PyObject *reopen(PyObject *module, PyObject *object)
+{
+    (void)module;
+    snapbus_reader *reader = handle_get(object, READER);
+    int r = reader ? snapbus_reader_reopen(reader) : -EBADF;
+    if (r < 0)
+        return raise_result(r);
+    for (Handle *child = ((Handle *)object)->children; child; child = child->next)
+        child->first = 0;
+    Py_RETURN_NONE;
+}
+
+static PyObject *status(PyObject *module, PyObject *object)
+{
+    (void)module;
+    snapbus_reader *reader = handle_get(object, READER);
+    struct snapbus_status is = {.struct_size = sizeof is};
+    int r = reader ? snapbus_reader_status(reader, &is) : -EBADF;
+    if (r < 0)
+        return raise_result(r);
+    return Py_BuildValue("NNKKKKKKKL", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
+                         PyBool_FromLong(is.flags & SNAPBUS_CRASHED), is.bus_id, is.generation,
+                         is.writer_pid, is.size, is.used, is.max_slots, is.slots, is.wall_offset_ns);
+}
+
+static PyObject *open_key(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *parent;
+    const char *name;
+    snapbus_key *key;
+    if (!PyArg_ParseTuple(arguments, "Os", &parent, &name) || !handle_get(parent, READER))
+        return NULL;
+    int r = snapbus_key_open(((Handle *)parent)->native, name, NULL, &key);
+    return handle_new(r, KEY, key, (Handle *)parent);
+}
+
+/* Asks the package how to decode the key's present type. Other threads can run meanwhile. */
+static int learn_type(Handle *handle)
+{
+    char text[SNAPBUS_TYPE_MAX + 1];
+    uint64_t first;
+    int r = sb_key_type(handle->native, text, &first);
+    if (r < 0)
+        return r;
+    PyObject *values = PyImport_ImportModule("snapbus._values");
+    PyObject *answer = values ? PyObject_CallMethod(values, "decoder", "s", text) : NULL;
+    PyObject *type, *decoder, *old_type = handle->type, *old_decoder = handle->decoder;
+    int writable;
+    r = answer && PyArg_ParseTuple(answer, "OOp", &type, &decoder, &writable) ? 0 : -EINVAL;
+    if (r == 0) {
+        handle->first = first;
+        handle->writable = writable;
+        handle->type = Py_NewRef(type);
+        handle->decoder = Py_NewRef(decoder);
+        Py_XDECREF(old_type);
+        Py_XDECREF(old_decoder);
+    }
+    Py_XDECREF(answer);
+    Py_XDECREF(values);
+    return r;
+}
+
+static int read_into(snapbus_key *key, const struct query *query, void *buffer, size_t size,
+                     struct snapbus_info *info)
+{
+    if (query->by == BY_VERSION)
+        return snapbus_read_version(key, (uint64_t)query->which, buffer, size, info);
+    if (query->by == BY_TIME)
+        return snapbus_read_at(key, query->which, buffer, size, info);
+    return snapbus_read(key, buffer, size, info);
+}
+
+/* Reads straight into a new object of the last value's size. */
+static int read_new(Handle *handle, const struct query *query, PyObject **data,
+                    struct snapbus_info *info)
+{
+    bool writable = handle->writable;
+    /* Python shares its empty bytes, which can therefore not be resized. */
+    Py_ssize_t size = SB_MAX(handle->size, 2U);
+    *data = writable ? PyByteArray_FromStringAndSize(NULL, size)
+                     : PyBytes_FromStringAndSize(NULL, size);
+    if (!*data)
+        return -ENOMEM;
+    char *buffer = writable ? PyByteArray_AS_STRING(*data) : PyBytes_AS_STRING(*data);
+    int r = read_into(handle->native, query, buffer, (size_t)size, info);
+    if (r == -EMSGSIZE) /* with some slack, so that a value that keeps growing is caught */
+        handle->size = info->size + info->size / 8;
+    if (r < 0)
+        return r;
+    handle->size = info->size;
+    if (info->size == size)
+        return 0;
+    r = writable ? PyByteArray_Resize(*data, info->size) : _PyBytes_Resize(data, info->size);
+    return r < 0 ? -ENOMEM : 0;
+}
+
+/* Returns the bytes, or None if they went into the caller's buffer. They are of handle->type. */
+static PyObject *read_typed(Handle *handle, const struct query *query, struct snapbus_info *info)
+{
+    int r = 0;
+    while (r == 0 && handle_get(&handle->base, KEY)) {
+        PyObject *data = query->into ? Py_NewRef(Py_None) : NULL;
+        r = query->into
+                ? read_into(handle->native, query, query->into->buf, (size_t)query->into->len, info)
+                : read_new(handle, query, &data, info);
+        if (r == 0 && sb_key_first(handle->native) == handle->first)
+            return data;
+        Py_XDECREF(data);
+        if (r == 0)
+            r = learn_type(handle);
+        else if (r == -EMSGSIZE && !query->into)
+            r = 0;
+    }
+    return raise_result(r);
+}
+
+PyObject *key_value(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    Handle *handle = (Handle *)self;
+    struct snapbus_info info;
+    PyObject *data = read_typed(handle, &(struct query){NEWEST}, &info);
+    if (!data || handle->decoder == Py_None)
+        return data;
+    PyObject *decoder = Py_NewRef(handle->decoder);
+    PyObject *value = PyObject_CallOneArg(decoder, data);
+    Py_DECREF(decoder);
+    Py_DECREF(data);
+    return value;
+}
+
+/* Takes over `type` and `data`. */
+static PyObject *sample(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped)
+{
+    return Py_BuildValue("NNKKLINK", type, data, info.version, info.generation, info.time_ns,
+                         info.size, PyBool_FromLong(info.flags & SNAPBUS_STALE), skipped);
+}
+
+static PyObject *read_key(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Handle *handle;
+    Py_buffer buffer;
+    struct query query = {0};
+    if (!PyArg_ParseTuple(arguments, "O!iL|w*", &handle_type, &handle, &query.by, &query.which,
+                          &buffer))
+        return NULL;
+    query.into = PyTuple_GET_SIZE(arguments) > 3 ? &buffer : NULL;
+    struct snapbus_info info;
+    PyObject *data = read_typed(handle, &query, &info);
+    PyObject *result = data ? sample(Py_NewRef(handle->type), data, info, 0) : NULL;
+    if (query.into)
+        PyBuffer_Release(&buffer);
+    return result;
+}
+
+/* The tuple keeps the texts alive. Free the result with PyMem_Free(). */
+static const char **texts_of(PyObject *patterns)
+{
+    Py_ssize_t count = PyTuple_GET_SIZE(patterns);
+    const char **texts = (const char **)PyMem_Calloc((size_t)count + 1, sizeof *texts);
+    if (!texts)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; texts && i < count; i++)
+        if (!PyArg_Parse(PyTuple_GET_ITEM(patterns, i), "s", &texts[i])) {
+            PyMem_Free(texts);
+            return NULL;
+        }
+    return texts;
+}
+
+static PyObject *open_set(PyObject *arguments, enum kind kind)
+{
+    PyObject *parent, *patterns;
+    long long option;
+    if (!PyArg_ParseTuple(arguments, "OO!L", &parent, &PyTuple_Type, &patterns, &option))
+        return NULL;
+    snapbus_reader *reader = handle_get(parent, READER);
+    const char **texts = reader ? texts_of(patterns) : NULL;
+    if (!texts)
+        return NULL;
+    size_t count = (size_t)PyTuple_GET_SIZE(patterns);
+    snapbus_watch *watch = NULL;
+    snapbus_snapshot *snapshot = NULL;
+    struct snapbus_watch_options watching = {sizeof watching, SNAPBUS_POLLABLE, 0, option};
+    struct snapbus_snapshot_options copying = {sizeof copying, option ? 0 : SNAPBUS_NO_VALUES};
+    int r = kind == WATCH ? snapbus_watch_open(reader, texts, count, &watching, &watch)
+                          : snapbus_snapshot_open(reader, texts, count, &copying, &snapshot);
+    PyMem_Free(texts);
+    return handle_new(r, kind, watch ? (void *)watch : snapshot, (Handle *)parent);
+}
+
+static PyObject *open_snapshot(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return open_set(arguments, SNAPSHOT);
+}
+
+static PyObject *open_watch(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return open_set(arguments, WATCH);
+}
+
+static PyObject *events(PyObject *module, PyObject *object)
+{
+    (void)module;
+    snapbus_watch *watch = handle_get(object, WATCH);
+    int r = watch ? snapbus_watch_wait(watch, 0) : -EBADF;
+    return r < 0 ? raise_result(r) : PyLong_FromLong(r);
+}
+
+static PyObject *refresh(PyObject *module, PyObject *object)
+{
+    (void)module;
+    snapbus_snapshot *snapshot = handle_get(object, SNAPSHOT);
+    int r = snapshot ? snapbus_snapshot_refresh(snapshot) : -EBADF;
+    return r < 0 ? raise_result(r) : Py_BuildValue("iK", r, snapbus_snapshot_generation(snapshot));
+}
+
+/* (key, sample), where the sample is None for a deleted key. */
+static PyObject *change(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *object;
+    Py_ssize_t index;
+    if (!PyArg_ParseTuple(arguments, "On", &object, &index) || !handle_get(object, SNAPSHOT))
+        return NULL;
+    const struct snapbus_item *item =
+        snapbus_snapshot_change(((Handle *)object)->native, (size_t)index);
+    if (!item)
+        return PyErr_Format(PyExc_RuntimeError, "another thread has refreshed the snapshot");
+    PyObject *key = PyUnicode_FromString(item->key);
+    if (!key || (item->info.flags & SNAPBUS_DELETED))
+        return Py_BuildValue("NO", key, Py_None);
+    PyObject *type = PyUnicode_FromString(item->type);
+    PyObject *data = PyBytes_FromStringAndSize(item->value, item->value ? item->info.size : 0);
+    long long max_age_ns = item->max_age_ns;
+    return Py_BuildValue("N(NL)", key, sample(type, data, item->info, item->skipped), max_age_ns);
+}
+
+PyMethodDef reading_functions[] = {
+    {"open_reader", open_reader, METH_VARARGS},
+    {"reopen", reopen, METH_O},
+    {"status", status, METH_O},
+    {"open_key", open_key, METH_VARARGS},
+    {"read", read_key, METH_VARARGS},
+    {"open_snapshot", open_snapshot, METH_VARARGS},
+    {"refresh", refresh, METH_O},
+    {"change", change, METH_VARARGS},
+    {"open_watch", open_watch, METH_VARARGS},
+    {"events", events, METH_O},
+    {NULL},
+};

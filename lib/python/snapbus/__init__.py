@@ -1,0 +1,28 @@
+"""The latest state, shared between the processes of one Linux machine.
+
+A bus name of None means $SNAPBUS_BUS, or else "default". A pattern is a key, or a prefix followed
+by "*", and no patterns means every key. Durations are in seconds, and `time_ns` is on the clock of
+time.monotonic_ns().
+"""
+
+from . import _native
+from ._native import VersionConflict
+from ._reader import Reader, Status
+from ._snapshot import Frame, Sample, Snapshot
+from ._watch import Watch
+from ._writer import Writer, connect, own, remove
+
+__version__ = _native.version
+__all__ = [
+    "Frame",
+    "Reader",
+    "Sample",
+    "Snapshot",
+    "Status",
+    "VersionConflict",
+    "Watch",
+    "Writer",
+    "connect",
+    "own",
+    "remove",
+]

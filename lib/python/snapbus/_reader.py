@@ -1,0 +1,126 @@
+"""A bus as a read-only mapping."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from typing import Any, NamedTuple
+
+from . import _native, _values
+from ._snapshot import Closing, Sample, Snapshot, following
+from ._watch import Watch
+
+_NEWEST, _BY_VERSION, _BY_TIME = range(3)
+_HANDLES_KEPT = 1 << 17
+
+
+class Status(NamedTuple):
+    alive: bool
+    crashed: bool
+    bus_id: int
+    generation: int
+    writer_pid: int
+    size: int
+    used: int
+    max_slots: int
+    slots: int
+    wall_offset_ns: int
+
+
+class Reader(Mapping[str, Any], Closing):
+    """Maps keys to their newest values. Threads may share it.
+
+    With `lazy`, the bus need not exist yet. With `owner`, it must belong to that user id. A reader
+    follows a bus that is removed and made anew: `status().bus_id` then changes, and versions start
+    afresh.
+    """
+
+    def __init__(
+        self, bus: str | None = None, *, lazy: bool = False, owner: int | None = None
+    ) -> None:
+        self._handle = _native.open_reader(bus, lazy, -1 if owner is None else owner)
+        self._keys: dict[str, _native.Handle] = {}
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def _read(self, key: str, *query: Any) -> Sample:
+        if (handle := self._keys.get(key)) is None:
+            if len(self._keys) >= _HANDLES_KEPT:
+                self._keys.clear()
+            handle = self._keys[key] = _native.open_key(self._handle, key)
+
+        def read() -> Sample:
+            try:
+                return Sample(key, _native.read(handle, *query))
+            except OSError as error:
+                if error.errno in (errno.ENOENT, errno.ENODATA):
+                    raise KeyError(f"{key}: {error.strerror}") from None
+                raise
+
+        return following(self._handle, read)
+
+    def __getitem__(self, key: str) -> Any:
+        try:
+            return self._keys[key].value()
+        except (KeyError, OSError):
+            pass
+        return self._read(key, _NEWEST, 0).value
+
+    def sample(self, key: str, *, version: int | None = None, at_ns: int | None = None) -> Sample:
+        """The newest value with its version and time; or, from the history, another one."""
+        if version is not None and at_ns is not None:
+            raise ValueError("give a version or a time, not both")
+        if version is not None:
+            return self._read(key, _BY_VERSION, version)
+        return self._read(key, *((_NEWEST, 0) if at_ns is None else (_BY_TIME, at_ns)))
+
+    def read_into(self, key: str, target: Any) -> Sample:
+        """Copies the newest value into a writable buffer, which becomes the sample's value.
+
+        An array must have the key's dtype and shape, or be a flat one of bytes. After an exception
+        its content is undefined.
+        """
+        sample = self._read(key, _NEWEST, 0, target)
+        _values.check_target(key, sample.type, target)
+        sample.value = target
+        return sample
+
+    def _copy(self, patterns: tuple[str, ...], values: bool) -> Snapshot:
+        snapshot = Snapshot(self._handle, patterns, values)
+        snapshot.refresh()
+        return snapshot
+
+    def snapshot(self, *patterns: str) -> Snapshot:
+        """A consistent copy of the keys that match."""
+        return self._copy(patterns, True)
+
+    def watch(self, *patterns: str, interval: float = 0) -> Watch:
+        """Follows the keys that match, with at most one frame in each `interval`."""
+        return Watch(self._handle, patterns, interval)
+
+    def status(self) -> Status:
+        return Status(*following(self._handle, _native.status, self._handle))
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return isinstance(key, str) and bool(self.sample(key))
+        except KeyError:
+            return False
+
+    def __iter__(self) -> Iterator[str]:
+        with self._copy((), False) as keys:
+            return iter(keys)
+
+    def __len__(self) -> int:
+        with self._copy((), False) as keys:
+            return len(keys)
+
+    def items(self) -> ItemsView[str, Any]:
+        """All at one generation, as are values()."""
+        with self.snapshot() as snapshot:
+            return snapshot.items()
+
+    def values(self) -> ValuesView[Any]:
+        with self.snapshot() as snapshot:
+            return snapshot.values()

@@ -1,0 +1,129 @@
+"""Values with their versions, and consistent copies of many of them."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from . import _native, _values
+
+if TYPE_CHECKING:
+    from ._native import _Sample
+
+T = TypeVar("T")
+
+
+def following(reader: _native.Handle, call: Callable[..., T], *arguments: Any) -> T:
+    """Makes a call, and again on the new bus if the old one was removed."""
+    while True:
+        try:
+            return call(*arguments)
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+        _native.reopen(reader)
+
+
+class Closing:
+    """Closes at the end of a `with` block."""
+
+    _handle: _native.Handle
+
+    def close(self) -> None:
+        self._handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Sample:
+    """One version of a key."""
+
+    def __init__(self, key: str, fields: _Sample, max_age_ns: int = 0) -> None:
+        self.key = key
+        self.type, self._data, self.version, self.generation, self.time_ns = fields[:5]
+        self.size, self._stale, self.skipped = fields[5:]
+        self._max_age_ns = max_age_ns
+
+    @functools.cached_property
+    def value(self) -> Any:
+        decode = _values.decoder(self.type)[1]
+        return decode(self._data) if decode else self._data
+
+    @property
+    def stale(self) -> bool:
+        """Whether it is older than the key's maximum age: now if in a snapshot, else when read."""
+        age_ns = time.monotonic_ns() - self.time_ns if self.time_ns else 0
+        return self._stale or 0 < self._max_age_ns < age_ns
+
+    def __repr__(self) -> str:
+        return f"<Sample {self.key!r}: {self.type}, version {self.version}>"
+
+
+class _Samples(Mapping[str, Any]):
+    def __init__(self, generation: int) -> None:
+        self.generation = generation
+        self._samples: dict[str, Sample] = {}
+
+    def sample(self, key: str) -> Sample:
+        return self._samples[key]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._samples[key].value
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._samples
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._samples)
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+
+class Frame(_Samples):
+    """What changed up to one generation: a mapping of new values, and the keys in `deleted`."""
+
+    def __init__(self, generation: int) -> None:
+        super().__init__(generation)
+        self.deleted: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._samples or self.deleted)
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.generation}: changed {list(self)}, deleted {self.deleted}>"
+
+
+class Snapshot(_Samples, Closing):
+    """A mapping of keys to their values at one generation. Its arrays are read-only."""
+
+    def __init__(self, reader: _native.Handle, patterns: tuple[str, ...], values: bool) -> None:
+        super().__init__(0)
+        self._reader = reader
+        self._handle = _native.open_snapshot(reader, patterns, values)
+        self._changes = 0
+
+    def refresh(self) -> Frame:
+        """Moves to the present, copying only what changed, and returns that."""
+        # After an exception such as Ctrl-C, the last refresh still has changes to hand over.
+        if not self._changes:
+            self._changes, self.generation = following(self._reader, _native.refresh, self._handle)
+        changes = [_native.change(self._handle, index) for index in range(self._changes)]
+        frame = Frame(self.generation)
+        for key, fields in changes:
+            if fields:
+                frame._samples[key] = Sample(key, *fields)
+            else:
+                frame.deleted.append(key)
+        for key in frame.deleted:
+            self._samples.pop(key, None)
+        self._samples.update(frame._samples)
+        self._changes = 0
+        return frame
