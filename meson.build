@@ -9,6 +9,11 @@ add_project_arguments(
                              '-Wvla', '-Wno-missing-field-initializers', '-Wno-tsan'),
   language: 'c')
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all',
+                        '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION', language: 'c')
+endif
+
 with_programs = get_option('programs') and not get_option('python') and not meson.is_subproject()
 
 subdir('lib')

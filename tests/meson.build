@@ -14,6 +14,11 @@ support = declare_dependency(dependencies: common_dep, include_directories: test
     c_args: '-DSNAPBUSD="@0@"'.format(snapbusd.full_path()), dependencies: common_dep,
     include_directories: test_include))
 
+if get_option('fuzz')
+  subdir('fuzz')
+  subdir_done()
+endif
+
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',

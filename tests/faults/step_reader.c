@@ -6,8 +6,9 @@
 
 SUITE(step_reader);
 
-enum { SIZE = 88, LARGE = 600 };
+enum { SHORT = 32, LARGE = 600 };
 
+static size_t usual = 88;
 static snapbus_writer *writer;
 static snapbus_reader *reader;
 static uint64_t next_seed = 1;
@@ -24,7 +25,7 @@ static void put_pair(size_t size)
 static void lap(void)
 {
     for (int i = 0; i < 4; i++)
-        put_pair(SIZE);
+        put_pair(usual);
 }
 
 /* The new keys get the old ones' entries and space. Their values spell the old cells' stamps. */
@@ -39,7 +40,7 @@ static void delete_and_reuse(void)
     OK(snapbus_publish(slot, words, sizeof words));
     OK(snapbus_publish(slot, words, sizeof words));
     release(slot);
-    put_pair(SIZE);
+    put_pair(usual);
 }
 
 static void grow(void)
@@ -53,10 +54,10 @@ static void sweep(void (*body)(void), void (*disturb)(void))
     int steps = 0;
     for (bool more = true; more; steps++) {
         erase(writer, "*");
-        put_pair(SIZE);
-        put_pair(SIZE);
+        put_pair(usual);
+        put_pair(usual);
         pid_t child = trace_start(body);
-        put_pair(SIZE);
+        put_pair(usual);
         for (int i = 0; more && i < steps; i++)
             more = trace_step(child);
         disturb();
@@ -74,7 +75,7 @@ static void sweep_all(void (*body)(void))
     sweep(body, grow);
 }
 
-static enum { READ, READ_NEWER, READ_VERSION, BORROW } way;
+static enum { READ, READ_SHORT, READ_NEWER, READ_VERSION, BORROW } way;
 
 static void read_once(void)
 {
@@ -88,6 +89,8 @@ static void read_once(void)
     trace_begin();
     if (way == READ)
         r = snapbus_read(key, value, sizeof value, &info);
+    else if (way == READ_SHORT)
+        r = snapbus_read(key, value, SHORT, &info);
     else if (way == READ_NEWER)
         r = snapbus_read_newer(key, old.version, value, sizeof value, &info) - 1;
     else if (way == READ_VERSION)
@@ -95,7 +98,8 @@ static void read_once(void)
     else if ((r = snapbus_borrow(key, old.version, &borrowed, &info) - 1) == 0)
         r = (memcpy(value, borrowed, info.size), snapbus_borrow_check(key));
     trace_end();
-    if ((way == READ_VERSION && r == -ENODATA) || (way == BORROW && r == -EAGAIN))
+    if ((way == READ_VERSION && r == -ENODATA) || (way == BORROW && r == -EAGAIN) ||
+        (way == READ_SHORT && r == -EMSGSIZE && info.size == LARGE))
         return;
     OK(r);
     uint64_t seed = payload_check(value, info.size);
@@ -107,6 +111,19 @@ Test(step_reader, a_read)
 {
     way = READ;
     sweep_all(read_once);
+}
+
+/* A value that fills both its cell and the buffer takes a path of its own. */
+Test(step_reader, a_read_of_a_short_value)
+{
+    way = READ_SHORT;
+    usual = SHORT;
+    sweep_all(read_once);
+    erase(writer, "*");
+    put_pair(SHORT);
+    snapbus_snapshot *snapshot = SNAPSHOT(reader, "a");
+    OK(snapbus_snapshot_refresh(snapshot));
+    EQ(snapbus_snapshot_item(snapshot, 0)->capacity, SHORT);
 }
 
 Test(step_reader, a_read_of_a_newer_value)
@@ -168,7 +185,7 @@ Test(step_reader, a_commit_at_any_step_of_falling_asleep_wakes_the_watch)
         pid_t child = trace_start(sleep_once);
         for (int i = 0; more && i < steps; i++)
             more = trace_step(child) && quiet.first_at - trace_address(child) > 4;
-        put_pair(SIZE);
+        put_pair(usual);
         EQ(trace_finish(child).timeouts, 0);
     }
     CHECK(steps > 30);
@@ -192,7 +209,7 @@ Test(step_reader, a_commit_at_any_step_of_arming_makes_the_descriptor_readable)
         pid_t child = trace_start(poll_once);
         for (int i = 0; more && i < steps; i++)
             more = trace_step(child);
-        put_pair(SIZE);
+        put_pair(usual);
         trace_finish(child);
     }
     CHECK(steps > 30);

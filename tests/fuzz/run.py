@@ -1,0 +1,70 @@
+"""run.py BUILD SECONDS [FUZZER...]: runs each fuzzer for that long, from valid inputs."""
+
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, STAMP, MARK = range(1, 9)
+
+
+def record(op, number, body):
+    return struct.pack("II", number << 8 | op, len(body)) + body + bytes(-len(body) % 8)
+
+
+def declare(number, key, type_):
+    return record(DECLARE, number, struct.pack("QqII", 0, 0, 2, 0) + key + b"\0" + type_ + b"\0")
+
+
+def frame(*records):
+    return struct.pack("Q", sum(map(len, records))) + b"".join(records)
+
+
+def stamp(op):
+    return record(op, 0, struct.pack("QQq", 1, 1, 5))
+
+
+def message(kind, records):
+    head = struct.pack("IHHQQQQQQII", 0x67646272, 1, kind, 1, 1, 1, 0, 1, len(records), 0, 100)
+    return bytes([len(head + records)]) + head + records
+
+
+def control(choices, kind, text=b""):
+    return bytes([len(text) + 2, choices, kind, 1]) + text
+
+
+first = [declare(0, b"a", b"u16[2]"), record(PUT, 0, b"abcd")]
+second = [declare(1, b"ab", b"json"), record(PUT, 1, b"[1]"), record(DELETE, 0, b"a\0")]
+saved = frame(stamp(MARK), first[0], stamp(STAMP), first[1])
+SEEDS = {
+    "control": [control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"), control(0, 4) + control(20, 5)],
+    "frames": [
+        frame(*first) + frame(*second) + frame(record(CLOSE, 0, b"")),
+        frame(record(CLAIM, 1, b"c/*\0"), record(EXPECT, 0, bytes(8) + b"a\0"), *first),
+    ],
+    "lines": [
+        b'{"key":"a","type":"{a:f32[2],b:char[3]}","value":{"a":[1e3,"NaN"],"b":"x"}}\n'
+        b'{"slots":[{"key":"b","value":[1.5,{"\\u00e9":null}]},{"key":"a","deleted":true}]}\n'
+        b'{"key":"c","type":"bytes","value":"AP8=","depth":8}'
+    ],
+    "region": [bytes(4)],
+    "state": [b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24)],
+    "type": [b"{a:u8, b:{c:f64[2][1],d:char[3]}[2],e:bool,f:i64}\0abcdefgh", b'json\0{"a": 1e2}'],
+    "wire": [message(1, b"".join(first)) + message(3, b"".join(second))],
+}
+
+build, seconds, names = Path(sys.argv[1]) / "tests/fuzz", sys.argv[2], sys.argv[3:] or SEEDS
+failed = 0
+for name in names:
+    corpus = build / f"{name}-corpus"
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(SEEDS[name]):
+        (corpus / f"seed{number}").write_bytes(seed)
+    flags = f"-max_total_time={seconds} -seed=1 -timeout=60 -max_len=4096 -close_fd_mask=2"
+    command = [build / name, corpus, f"-artifact_prefix={build}/{name}-", *flags.split()]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    lines = done.stderr.splitlines()
+    failed += done.returncode != 0
+    print(name, *([done.stdout, *lines[-60:]] if done.returncode else lines[-2:]), sep="\n  ")
+print(f"{len(names) - failed} passed, {failed} failed")
+sys.exit(failed != 0)
