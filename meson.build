@@ -6,7 +6,8 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DSNAPBUS_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wundef',
-                             '-Wvla', '-Wno-missing-field-initializers', '-Wno-tsan'),
+                             '-Wvla', '-Wno-missing-field-initializers', '-Wno-psabi',
+                             '-Wno-tsan'),
   language: 'c')
 
 if get_option('fuzz')
@@ -25,6 +26,7 @@ elif with_programs
   subdir('tools')
   subdir('bench')
   subdir('docs/examples')
+  subdir('docs/man')
 endif
 if not get_option('tests').disabled() and not get_option('python') and not meson.is_subproject()
   subdir('tests')

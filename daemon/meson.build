@@ -4,7 +4,8 @@ snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'loop.c', 'main.c'
   install: true)
 
 configure_file(input: 'snapbusd@.service.in', output: 'snapbusd@.service',
-  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  configuration: {'bindir': get_option('prefix') / get_option('bindir'),
+                  'sysconfdir': get_option('prefix') / get_option('sysconfdir')},
   install_dir: 'lib/systemd/system')
 install_data('default.conf', install_dir: get_option('sysconfdir') / 'snapbus')
 install_data('sysusers.conf', rename: 'snapbus.conf', install_dir: 'lib/sysusers.d')

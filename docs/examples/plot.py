@@ -6,7 +6,6 @@ import contextlib
 
 import matplotlib.pyplot as plt
 import numpy
-
 import snapbus
 
 

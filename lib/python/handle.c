@@ -1,6 +1,7 @@
 #include "handle.h"
 
-static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch", "writer", "writer"};
+static const char *const kind_names[] = {"reader", "reader", "snapshot",
+                                         "watch",  "writer", "writer"};
 
 static void free_native(enum kind kind, void *native)
 {

@@ -35,10 +35,11 @@ static PyObject *describe(const struct sb_type *type, const struct sb_node *node
     PyObject *parts = PyList_New(0);
     bool nested = node->kind == SB_KIND_ARRAY || node->kind == SB_KIND_RECORD;
     for (const struct sb_node *part = nested ? sb_type_node(type, node->child) : NULL;
-         parts && part; part = node->kind == SB_KIND_RECORD ? sb_type_node(type, part->next) : NULL) {
-        PyObject *entry = Py_BuildValue("s#IN", sb_type_text(type) + part->name,
-                                        (Py_ssize_t)part->name_size, part->offset,
-                                        describe(type, part));
+         parts && part;
+         part = node->kind == SB_KIND_RECORD ? sb_type_node(type, part->next) : NULL) {
+        PyObject *entry =
+            Py_BuildValue("s#IN", sb_type_text(type) + part->name, (Py_ssize_t)part->name_size,
+                          part->offset, describe(type, part));
         if (!entry || PyList_Append(parts, entry) < 0)
             Py_CLEAR(parts);
         Py_XDECREF(entry);
@@ -81,9 +82,9 @@ PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
     sb_impatience = writing_gives_up;
-    version_conflict = PyErr_NewExceptionWithDoc(
-        "snapbus.VersionConflict", "A key lacks the version that a frame expected.", PyExc_OSError,
-        NULL);
+    version_conflict = PyErr_NewExceptionWithDoc("snapbus.VersionConflict",
+                                                 "A key lacks the version that a frame expected.",
+                                                 PyExc_OSError, NULL);
     PyObject *module = version_conflict ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddType(module, &handle_type) < 0 ||
                    PyModule_AddFunctions(module, reading_functions) < 0 ||

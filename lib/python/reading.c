@@ -52,7 +52,8 @@ static PyObject *status(PyObject *module, PyObject *object)
         return raise_result(r);
     return Py_BuildValue("NNKKKKKKKL", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
                          PyBool_FromLong(is.flags & SNAPBUS_CRASHED), is.bus_id, is.generation,
-                         is.writer_pid, is.size, is.used, is.max_slots, is.slots, is.wall_offset_ns);
+                         is.writer_pid, is.size, is.used, is.max_slots, is.slots,
+                         is.wall_offset_ns);
 }
 
 static PyObject *open_key(PyObject *module, PyObject *arguments)

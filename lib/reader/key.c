@@ -236,7 +236,7 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
     uint64_t next = request->version + 1;
     if (SB_UNLIKELY(key->attachment != key->reader->attachment || next <= view->first))
         return RACED;
-    struct snapbus_info opened;
+    struct snapbus_info opened = {0};
     enum sb_found found =
         sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
     /* Pairs with the release fence in sb_cell_begin(). */

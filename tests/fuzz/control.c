@@ -1,4 +1,5 @@
-/* Control messages to a daemon's socket. Each is a length byte, a byte of choices, and its bytes. */
+/* Control messages to a daemon's socket. Each is a length byte, a byte of choices, and its bytes.
+ */
 #include "fuzz.h"
 
 #include <sys/mman.h>

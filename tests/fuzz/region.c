@@ -55,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = OK(open(bus_file(""), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
     EQ(write(fd, original, original_size), original_size);
     for (; size >= 4; data += 4, size -= 4)
-        EQ(pwrite(fd, data + 3, 1, places[(data[0] | data[1] << 8) % place_count] + data[2] % 32), 1);
+        EQ(pwrite(fd, data + 3, 1, places[(data[0] | data[1] << 8) % place_count] + data[2] % 32),
+           1);
     if (size == 3)
         OK(ftruncate(fd, data[0] << 8 | data[1]));
     close(fd);

@@ -1,12 +1,13 @@
 """Values between C and Python, in both directions."""
 
 import random
+import re
 import sys
 
 import numpy
 import pytest
-
 import snapbus
+
 from harness import FLIGHT, ROOT, values
 from samples import random_type
 
@@ -14,7 +15,9 @@ from samples import random_type
 def same(value, printed):
     """Compares a Python value with what `snapbus get --json` prints for it."""
     if isinstance(value, numpy.void):
-        return [*printed] == [*value.dtype.names] and all(same(value[n], printed[n]) for n in printed)
+        return [*printed] == [*value.dtype.names] and all(
+            same(value[n], printed[n]) for n in printed
+        )
     if isinstance(value, numpy.ndarray):
         return len(value) == len(printed) and all(map(same, value, printed))
     if isinstance(value, bytes):
@@ -139,3 +142,10 @@ def test_the_plot_example_draws_a_live_key(bus, tmp_path):
     plot = [ROOT / "docs/examples/plot.py", "machine/cpu", "busy_percent", "--save", picture]
     bus.execute(sys.executable, *plot, env={"MPLBACKEND": "agg", "MPLCONFIGDIR": str(tmp_path)})
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_manuals_code_runs(idle):
+    manual = (ROOT / "docs/python.md").read_text()
+    scripts = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
+    outputs = [idle.execute(sys.executable, "-c", script).stdout for script in scripts]
+    assert outputs == [b"", b"1 {'job/done': True}\n"]

@@ -8,8 +8,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 import snapbus
+
 from harness import PATIENCE, until
 
 
@@ -17,7 +17,12 @@ def test_a_reader_is_a_read_only_mapping(writer, reader):
     writer["a"], writer["b"] = 1, "two"
     writer.flush()
     assert dict(reader) == dict(reader.items()) == {"a": 1, "b": "two"}
-    assert ("a" in reader, "z" in reader, 5 in reader, reader.get("z", 0)) == (True, False, False, 0)
+    assert ("a" in reader, "z" in reader, 5 in reader, reader.get("z", 0)) == (
+        True,
+        False,
+        False,
+        0,
+    )
     with pytest.raises(TypeError):
         reader["a"] = 2
     del writer["a"]

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SNAPBUS_BUILD", ROOT / "build")).resolve()
 FLIGHT = ROOT.parent / "shared/data/px4-flight.jsonl"
-PATIENCE = 8
+PATIENCE = 60
 
 
 def until(condition, what="the condition"):

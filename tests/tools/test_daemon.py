@@ -72,7 +72,9 @@ def test_the_manual_the_help_and_the_code_reload_the_same_settings(idle, tmp_pat
     log = "".join(idle.daemon.err.seen)
     in_code = {*re.findall(r": ([\w-]+) is reloaded", log)}
     assert in_code == in_help == in_manual != set()
-    assert {*re.findall(r"([\w-]+) has changed, which needs a restart", log)} == {*changes} - in_code
+    assert {*re.findall(r"([\w-]+) has changed, which needs a restart", log)} == {
+        *changes
+    } - in_code
     assert idle.status()["max_slots"] == 65536
 
 
@@ -114,6 +116,7 @@ def test_dump_opens_a_state_file_with_no_bus(idle, tmp_path):
     assert values(idle.sibling("absent").state(tmp_path / "state")) == {"k": ("u8", 5)}
 
 
+@pytest.mark.memory
 def test_a_fresh_daemon_needs_under_8_mib_beyond_the_region(bus):
     status = Path(f"/proc/{bus.daemon.pid}/status").read_text()
     kib = [int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("RssAnon", "RssFile")]

@@ -102,6 +102,7 @@ def test_utf16_is_named(bus):
     assert "UTF-16" in bus.fails(1, "load", stdin=CLEAN.decode().encode("utf-16"))
 
 
+@pytest.mark.memory
 def test_an_endless_value_is_refused_in_bounded_memory(bus):
     endless = """(printf '{"key":"k","value":"'; tr '\\0' a </dev/zero) | snapbus load"""
     done = bus.execute(

@@ -88,7 +88,9 @@ def test_control_characters_never_reach_the_terminal(bus):
 
 
 def test_dump_aligns_wide_characters_and_outlives_the_writer(bus):
-    bus.load({"key": "日本語", "type": "u8", "value": 1}, {"key": "abcdef", "type": "u8", "value": 2})
+    bus.load(
+        {"key": "日本語", "type": "u8", "value": 1}, {"key": "abcdef", "type": "u8", "value": 2}
+    )
     assert "writer alive" in bus.run("dump")
     bus.daemon.crash()
     head, titles, first, second = bus.run("dump").splitlines()

@@ -92,7 +92,9 @@ def _describe(of: Any, shape: tuple[int, ...]) -> str:
     sizes = "".join(f"[{size}]" for size in (*shape, *of.shape))
     of = of.base
     if of.names:
-        return "{" + ",".join(f"{name}:{_describe(of[name], ())}" for name in of.names) + "}" + sizes
+        return (
+            "{" + ",".join(f"{name}:{_describe(of[name], ())}" for name in of.names) + "}" + sizes
+        )
     if of.kind == "S":
         return f"char{sizes}[{of.itemsize}]"
     if of.kind == "b":

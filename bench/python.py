@@ -1,0 +1,113 @@
+"""Measures the Python binding beside redis-py, iceoryx2 and NumPy, and prints JSON rows.
+
+It needs redis-server, and: pip install . numpy 'redis[hiredis]' iceoryx2
+"""
+
+import contextlib
+import ctypes
+import functools
+import importlib
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy
+import snapbus
+
+ROUNDS = 500
+VALUE = bytes(range(64))
+
+
+def contest(
+    scenario: str, size: int, batch: int, expected: Any, subjects: dict[str, Callable[[], Any]]
+) -> None:
+    """The subjects take turns, and ratios are to the first. Values are checked off the clock."""
+    times: dict[str, list[float]] = {name: [] for name in subjects}
+    for _ in range(ROUNDS):
+        for name, read in subjects.items():
+            read()
+            start = time.perf_counter_ns()
+            results = [read() for _ in range(batch)]
+            times[name].append((time.perf_counter_ns() - start) / batch)
+            if any(bytes(result) != bytes(expected) for result in results):
+                raise SystemExit(f"{name} gave a wrong value")
+            del results
+    base = next(iter(times))
+    for name, rounds in times.items():
+        ratio = statistics.median(a / b for a, b in zip(rounds, times[base], strict=True))
+        row = {"scenario": scenario, "subject": name, "size": size, "unit": "ns"}
+        row |= {"median": round(statistics.median(rounds), 1)}
+        row |= {"p99": round(statistics.quantiles(rounds, n=100)[-1], 1)}
+        print(json.dumps(row | {"ratio": round(ratio, 3), "ratio_to": base}), flush=True)
+
+
+@contextlib.contextmanager
+def redis_get(folder: str) -> Iterator[Callable[[], Any]]:
+    path = f"{folder}/redis.sock"
+    command = ["redis-server", "--port", "0", "--unixsocket", path, "--save", "", "--dir", folder]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        try:
+            while not os.path.exists(path) and server.poll() is None:
+                time.sleep(0.01)
+            redis = importlib.import_module("redis")
+            client = redis.Redis(unix_socket_path=path, single_connection_client=True)
+            client.set("value", VALUE)
+            yield lambda: client.get("value")
+        finally:
+            server.terminate()
+
+
+@contextlib.contextmanager
+def iceoryx2_get(folder: str) -> Iterator[Callable[[], Any]]:
+    iox2 = importlib.import_module("iceoryx2")
+    iox2.set_log_level(iox2.LogLevel.Error)
+
+    class Value(ctypes.Structure):
+        _fields_ = [("data", ctypes.c_uint8 * len(VALUE))]
+
+    config = iox2.config.default()
+    config.global_cfg.root_path = iox2.Path.new(folder)
+    node = iox2.NodeBuilder.new().config(config).create(iox2.ServiceType.Ipc)
+    key = ctypes.c_uint64(0)
+    service = (
+        node.service_builder(iox2.ServiceName.new(f"snapbus-bench-{os.getpid()}"))
+        .blackboard_creator(ctypes.c_uint64)
+        .add(key, Value.from_buffer_copy(VALUE))
+        .create()
+    )
+    entry = service.reader_builder().create().entry(key, Value)
+    yield lambda: entry.get().data
+
+
+def measure(folder: str, writer: snapbus.Writer, reader: snapbus.Reader) -> None:
+    writer["value"] = VALUE
+    writer["array"] = numpy.frombuffer(VALUE, "f8")
+    with redis_get(folder) as redis, iceoryx2_get(folder) as iceoryx2:
+        small = {"snapbus": lambda: reader["value"], "snapbus, f64[8]": lambda: reader["array"]}
+        contest("python-read", 64, 200, VALUE, small | {"redis": redis, "iceoryx2": iceoryx2})
+
+    writer["image"] = image = numpy.random.default_rng(1).random((512, 512), "f4")
+
+    def copy_to(target: Any) -> Any:
+        numpy.copyto(target, image)
+        return target
+
+    target = numpy.empty_like(image)
+    large = {
+        "numpy.copyto": functools.partial(copy_to, numpy.empty_like(image)),
+        "snapbus, read_into": lambda: reader.read_into("image", target).value,
+        "snapbus, new array": lambda: reader["image"],
+    }
+    contest("python-array", image.nbytes, 1, image, large)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir="/dev/shm", prefix="snapbus-bench-") as scratch:
+        os.environ["SNAPBUS_DIR"] = scratch
+        with snapbus.own() as owner, snapbus.Reader() as mapping:
+            measure(scratch, owner, mapping)

@@ -1,0 +1,5 @@
+scdoc = find_program('scdoc', native: true, required: get_option('man'))
+foreach page : scdoc.found() ? ['snapbus.1', 'snapbus-bench.1', 'snapbusd.8'] : []
+  custom_target(page, input: page + '.scd', output: page, command: scdoc, feed: true, capture: true,
+    install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[1])
+endforeach

@@ -1,0 +1,131 @@
+snapbus(1)
+
+# NAME
+
+snapbus - read, write and inspect a shared-memory bus
+
+# SYNOPSIS
+
+*snapbus* [*--bus* _NAME_] _VERB_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+A bus holds the latest values of its keys. Reading works whether or not its writer lives. Writing
+goes through *snapbusd*(8), and returns when the change is visible.
+
+A pattern is a key, or a prefix that ends in \*. Sizes take K, M and G. Times take ns, us, ms, s,
+min, h and d, or are seconds. Control characters are escaped in all output but that of *get --raw*.
+*snapbus* _VERB_ *--help* shows examples, and *--version* the version.
+
+# WRITING
+
+*put* _KEY_ _VALUE_|-
+	Set a key. Text and bytes are taken as they are, and other types as JSON; - reads standard
+	input. *--type* defaults to the key's own, or text. *--raw* takes the type's binary layout.
+	*--if-version* _N_ requires that version, where 0 means no such key. *--sync* waits until the
+	value is in the state file. *--depth* sets the versions kept, and *--max-age* the time after
+	which a value is stale.
+
+*del* _PATTERN_...
+	Delete keys in one commit. A key that does not exist gives exit status 3.
+
+*load* [_FILE_]
+	Commit each JSON object, a slot or a frame, as one commit. It takes whatever the other verbs
+	print, also indented, with CRLF or after a UTF-8 byte-order mark. A new key without a type is
+	json. A bad object ends the load, names its line, key and field, and commits nothing; those
+	before it stay. *--max-value* raises the limit on one value's JSON from 128M, up to 1.5G.
+
+*replay* _FILE_
+	Commit a recording's frames with their timing, under new versions and times. *--speed* is a
+	factor, or max. *--loop* starts again at the end. A cut recording plays up to the cut.
+
+# READING
+
+*get* _KEY_
+	Print a value: *--raw* as its bytes, *--json* as a slot.
+
+*dump* [_FILE_] [_PATTERN_...]
+	Print keys at one generation, as a table or with *--json* as a frame. *--keys* prints only
+	names, *--stale* only stale keys, *--hex* values in hexadecimal, *--full* nothing cut short,
+	and *--layout* the region's structure. A first argument that names a recording or a state
+	file, or *--file*, shows the last state in that.
+
+*watch* [_PATTERN_...]
+	Print the present state and then each change, with *--json* as frames. It waits for a bus, and
+	follows it across restarts. *--count* ends it after that many frames, *--timeout* after that
+	long in all, and *--interval* limits how often it pulls.
+
+*history* _KEY_
+	Print the versions that a key still holds, the oldest first; with *--json* a slot a line.
+
+*top* [_PATTERN_...]
+	Show live keys with rate, bandwidth, age, viewers and value, every *--interval*. Arrows
+	select, Enter shows every field and a sparkline, / filters, s picks the order, r reverses it,
+	and q quits. Values over 16 MiB are not shown.
+
+*record* _FILE_ [_PATTERN_...]
+	Write the present state and each change, until a signal, *--duration* or *--size*. It takes
+	every version still in its key's history, keeps frames whole, and says how many it skipped.
+	*--force* overwrites the file.
+
+# OPERATION
+
+*status*
+	Print the writer's state and counters, also as *--json* or *--prometheus*. It exits with 0 only
+	while a writer is alive. *--wait* waits that long for one.
+
+*ls*
+	List the buses of this machine, also as *--json*.
+
+*rm*
+	Remove the bus, whose writer must have ended. A state file stays.
+
+*doctor*
+	Check space, permissions, leftovers, io_uring, RemoveIPC and each bus's integrity, and say what
+	to do. It changes nothing.
+
+*bridge* export|import *--server* _URL_ [_PATTERN_...]
+	Mirror keys through NATS, on *--subject*. An importer REPLACES the local keys that its patterns
+	cover, under *--prefix*; *--take-over* fences producers that have claimed them. An exporter
+	sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in
+	with *--user* and *--password-file*, or *--creds*. *--tls-ca*, *--tls-cert* and *--tls-key* turn
+	on TLS.
+
+# TYPES
+
+bytes, text and json vary in size. The others are laid out as in C on x86-64: bool, u8 to u64, i8 to
+i64, f32, f64, char[N], arrays such as f32[3][3], and records such as {t:u64,q:f32[4]}.
+
+# JSON
+
+A slot is {"key", "type", "value"} or {"key", "deleted": true}. Output adds "version", "generation",
+"time_ns" (wall-clock) and "size". A frame is {"generation", "slots": [...]}.
+
+These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "skipped" for
+versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.
+Later versions may add fields.
+
+bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-Infinity" and integers
+from 2^63 up are strings. A record's padding and a NaN's payload are not kept.
+
+# EXIT STATUS
+
+0 done, 1 failed, 2 wrong usage, 3 no such key, 4 timed out, 5 version conflict.
+
+# ENVIRONMENT
+
+*SNAPBUS_BUS*
+	The bus, unless *--bus* names one. Default: "default".
+
+*SNAPBUS_DIR*
+	Where buses are. Default: /dev/shm.
+
+*NO_COLOR*
+	Turns colour off.
+
+*NATS_USER*, *NATS_PASSWORD*, *NATS_TOKEN*
+	The bridge's login.
+
+# SEE ALSO
+
+*snapbusd*(8), *snapbus-bench*(1)

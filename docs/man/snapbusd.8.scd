@@ -1,0 +1,97 @@
+snapbusd(8)
+
+# NAME
+
+snapbusd - own a shared-memory bus for many producers
+
+# SYNOPSIS
+
+*snapbusd* [_OPTION_...]
+
+# DESCRIPTION
+
+snapbusd creates a bus, or takes over its values in place, and commits the frames of its producers.
+It stays in the foreground, logs to standard error, and tells systemd when it is ready. On SIGTERM
+or SIGINT it commits what is queued, saves its state, and leaves the last values readable.
+
+# OPTIONS
+
+Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min, h and d, or are seconds.
+
+*--bus* _NAME_
+	Default: *$SNAPBUS_BUS*, or "default".
+
+*--size* _SIZE_
+	The ceiling of the bus, up to 256G. Only the part in use takes memory. Default: that of the
+	existing bus, or 1G.
+
+*--max-slots* _N_
+	The most keys, up to 16777216. Default: that of the existing bus, or 65536.
+
+*--mode* _MODE_
+	0600, 0640 or 0644, whatever the umask. Whoever may read may also watch. Default: 0600, or
+	0640 with a group.
+
+*--group* _GROUP_
+	The group of the bus's files. Default: the writers' group.
+
+*--writers-group* _GROUP_
+	Members may be producers, as the daemon's user and root always may. They must be able to read
+	the bus too.
+
+*--state* _FILE_
+	Save a consistent copy of the bus here, and restore it when there is no bus to take over. A
+	damaged file is refused and never overwritten. If the bus exists and the file was not saved
+	from it, the file is kept as _FILE_.old.
+
+*--save-interval* _TIME_
+	The least time between saves that nobody waits for. Default: 5s.
+
+*--io* auto|uring|epoll
+	The event loop's back end. Default: auto, which uses epoll where io_uring is refused.
+
+*--spin* _TIME_|forever
+	Stay awake this long after a frame. Producers make no system call meanwhile. Default: 50us.
+
+*--cpu* _N_
+	Pin the loop to this processor.
+
+*--max-clients* _N_
+	The most producers and watches. Default: 4096, or a third of the descriptor limit if less.
+
+*--max-clients-per-user* _N_
+	Default: half of that.
+
+*--config* _FILE_
+	Read settings from lines such as "size = 64M", with the names of the options above. Comments
+	start with # or ;. An unknown name is an error. Options outrank the file.
+
+*--help*, *--version*
+
+# RELOADING
+
+On SIGHUP the daemon reads its configuration file again, and applies these settings:
+
+- *save-interval*
+- *spin*
+- *max-clients*
+- *max-clients-per-user*
+
+It logs any other change as needing a restart. After a bad file, the old settings stay in force.
+
+# ENVIRONMENT
+
+*SNAPBUS_DIR*
+	Where buses are. Default: /dev/shm.
+
+# FILES
+
+_/dev/shm/snapbus.NAME_, with _.sock_ and _.lock_
+	The region, the socket and the writer's lock.
+
+_/etc/snapbus/NAME.conf_
+	The settings of the systemd unit snapbusd@NAME.
+
+# SEE ALSO
+
+*snapbus*(1), *snapbus-bench*(1)

@@ -1,0 +1,65 @@
+"""What release 0.1 stored still opens, and the format's page is enough to read a bus."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from reader import Region
+
+from harness import FLIGHT, apply, values
+
+STORED = Path(__file__).parent / "format-1"
+FIELDS = ("type", "value", "version", "generation", "size", "depth", "max_age_ns")
+
+
+def kept(state):
+    return {key: [slot.get(field) for field in FIELDS] for key, slot in state.items()}
+
+
+@pytest.fixture
+def expected():
+    return apply({}, json.loads((STORED / "dump.json").read_text()))
+
+
+def test_a_region_is_read_and_taken_over(idle, expected):
+    idle.region.write_bytes(gzip.decompress((STORED / "region.gz").read_bytes()))
+    idle.region.chmod(0o600)
+    assert kept(idle.state()) == kept(expected)
+    history = map(json.loads, idle.run("history", "counter", "--json").splitlines())
+    assert [slot["value"] for slot in history] == [1, 2, 3]
+    idle.serve().run("put", "counter", 4, "--if-version", 3)
+    assert idle.get("counter")["version"] == 4
+
+
+def test_a_state_file_is_restored(idle, expected, tmp_path):
+    assert idle.state(STORED / "state")["größe"]["time_ns"] // 10**6 == pytest.approx(
+        expected["größe"]["time_ns"] // 10**6, abs=5
+    )
+    idle.serve("--state", shutil.copy(STORED / "state", tmp_path))
+    assert kept(idle.state()) == kept(expected)
+    idle.run("put", "deleted", "again")
+    assert idle.get("deleted")["version"] == 2
+
+
+def test_a_recording_is_replayed(bus, expected):
+    bus.run("replay", STORED / "recording", "--speed", "max")
+    assert values(bus.state()) == values(expected)
+    assert bus.get("counter")["version"] == 3
+
+
+def test_an_independent_reader_reads_the_flight_log(idle, flight):
+    idle.serve("--max-slots", 1100).run("load", FLIGHT)
+    region = Region(idle.region)
+    snapshot = region.snapshot()
+    assert {key: slot[:2] for key, slot in snapshot.items()} == {
+        key: (slot["type"], slot["version"]) for key, slot in flight.items()
+    }
+    for key, slot in snapshot.items():
+        assert region.find(key) == slot
+        if key.startswith("uorb/"):
+            assert slot[2] == idle.raw(key)
+    assert region.last_changed() == json.loads(FLIGHT.read_text().splitlines()[-1])["key"]
+    idle.run("del", "param/*")
+    assert len(region.snapshot()) == 70 and not any(map(region.find, {*flight} - {*idle.state()}))

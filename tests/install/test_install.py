@@ -1,0 +1,75 @@
+"""Each way to install, tried outside the checkout. Those from git install the last commit."""
+
+import os
+import shlex
+import sys
+
+import pytest
+
+from harness import ROOT, values
+
+READER = ROOT / "docs/examples/reader.c"
+
+
+def try_installed(bus, prefix, work, sysroot=""):
+    (pc_file,) = prefix.rglob("snapbus.pc")
+    library = pc_file.parents[1]
+    bus.env["PATH"] = f"{prefix}/bin:/usr/bin"
+    bus.env |= {"PKG_CONFIG_PATH": str(pc_file.parent), "PKG_CONFIG_SYSROOT_DIR": str(sysroot)}
+    bus.env["LD_LIBRARY_PATH"] = str(library)
+    bus.serve().load({"key": "robot/speed", "type": "f64", "value": 2.5})
+    assert values(bus.state()) == {"robot/speed": ("f64", 2.5)}
+    bus.execute("snapbus-bench", "--version")
+
+    flags = shlex.split(bus.execute("pkg-config", "--cflags", "--libs", "snapbus").stdout.decode())
+    for compiler in (["cc"], ["cc", "-static"], ["c++", "-xc++", "-Wall", "-Wpedantic", "-Werror"]):
+        bus.execute(*compiler, READER, *flags, "-o", work / "reader")
+        assert bus.execute(work / "reader").stdout == b"2.5 m/s\n"
+    assert b"snapbus_read@SNAPBUS_0.1" in bus.execute("nm", "-D", work / "reader").stdout
+    assert (library / "libsnapbus.so.0").exists()
+    for part in ("snapbus.1*", "snapbusd.8*", "snapbusd@.service", "_snapbus", "completions/*"):
+        assert any(prefix.rglob(part)), part
+
+
+def test_the_debian_package(idle, tmp_path):
+    (package,) = (ROOT / "dist").glob("snapbus_*.deb")
+    idle.execute("dpkg", "-x", package, tmp_path / "root")
+    try_installed(idle, tmp_path / "root/usr", tmp_path, tmp_path / "root")
+
+
+def test_meson_install_from_a_git_url(idle, tmp_path):
+    idle.execute("git", "clone", ROOT.as_uri(), tmp_path / "source")
+    options = [f"--prefix={tmp_path}/prefix", "-Dtests=disabled", "-Dpeers=disabled"]
+    idle.execute("meson", "setup", "build", *options, cwd=tmp_path / "source")
+    idle.execute("meson", "install", "-C", tmp_path / "source/build")
+    idle.execute("rm", "-r", "-f", tmp_path / "source")
+    try_installed(idle, tmp_path / "prefix", tmp_path)
+
+
+def test_a_subproject_needs_no_other_library(bus, tmp_path):
+    bus.execute("git", "clone", ROOT.as_uri(), tmp_path / "subprojects/snapbus")
+    (tmp_path / "meson.build").write_text(
+        f"project('user', 'c')\nexecutable('reader', '{READER}', dependencies: dependency('snapbus'))"
+    )
+    nothing = {"PKG_CONFIG_LIBDIR": os.devnull}
+    bus.execute("meson", "setup", "build", cwd=tmp_path, env=nothing)
+    bus.execute("ninja", "-C", tmp_path / "build")
+    bus.run("put", "robot/speed", 3, "--type", "f64")
+    assert bus.execute(tmp_path / "build/reader").stdout == b"3 m/s\n"
+
+
+@pytest.mark.parametrize("source", ["checkout", "wheel", "git"])
+def test_pip(bus, tmp_path, source):
+    bus.execute(sys.executable, "-m", "venv", tmp_path / "venv")
+    pip, python = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/python"
+    target = f"git+{ROOT.as_uri()}" if source == "git" else ROOT
+    if source == "wheel":
+        bus.execute(pip, "wheel", ROOT, "-w", tmp_path)
+        (target,) = tmp_path.glob("snapbus-*.whl")
+    bus.execute(pip, "install", target, cwd=tmp_path)
+    bus.run("put", "k", "[1,2]", "--type", "u8[2]")
+    script = "import snapbus; print(snapbus.Reader()['k'])"
+    assert bus.execute(python, "-c", script, cwd=tmp_path).stdout == b"[1, 2]\n"
+    (module,) = tmp_path.glob("venv/**/snapbus/_native*.so")
+    assert b"libsnapbus" not in bus.execute("ldd", module).stdout
+    assert (module.parent / "py.typed").exists()

@@ -1,0 +1,80 @@
+"""The manual's code runs, and its lists agree with the product."""
+
+import re
+
+import pytest
+
+from harness import ROOT, until
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    pattern = rf"^```{language}\n(.*?)^```"
+    return [code for page in PAGES for code in re.findall(pattern, page.read_text(), re.M | re.S)]
+
+
+def test_c_in_the_manual_is_an_example_that_gets_built():
+    examples = [path.read_text() for path in (ROOT / "docs/examples").glob("*.c")]
+    assert len(blocks("c")) == 3
+    for code in blocks("c"):
+        assert code in examples
+
+
+def test_the_shell_session_runs(idle):
+    (session,) = blocks("sh")
+    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + session
+    assert idle.execute("bash", "-ec", script).stdout.endswith(b"parked\n")
+
+
+def test_the_writer_the_reader_and_the_follower(idle):
+    follower = idle.start("follower")
+    for _ in range(2):
+        idle.execute("writer")
+        assert idle.execute("reader").stdout == b"1.5 m/s\n"
+        assert follower.out.next() == "robot/speed changed\n"
+        idle.run("rm")
+
+
+@pytest.mark.parametrize(
+    "example, words",
+    [("robot", "picture was taken at x = 0."), ("market", "balanced"), ("dashboard", "viewer 19:")],
+)
+def test_a_long_example_passes_its_own_checks(idle, example, words):
+    output = idle.execute(example).stdout.decode()
+    assert words in output
+    if example == "dashboard":
+        assert 0 < int(re.search(r"rendered (\d+) images in 300", output)[1]) <= 200
+
+
+def test_the_demos_producer_publishes_typed_frames(bus):
+    bus.start("machine", 1)
+    assert until(bus.state)["machine/memory"]["value"]["total_mib"] > 0
+
+
+def test_the_man_pages_have_every_option(idle):
+    verbs = re.findall(r"^  (\w+) ", idle.run("--help"), re.M)
+    usages = {
+        "snapbus.1": "".join(idle.run(verb, "--help") for verb in verbs),
+        "snapbusd.8": idle.execute("snapbusd", "--help").stdout.decode(),
+        "snapbus-bench.1": idle.execute("snapbus-bench", "--help").stdout.decode(),
+    }
+    for page, usage in usages.items():
+        manual = (ROOT / f"docs/man/{page}.scd").read_text()
+        documented = {*re.findall(r"\*(--[\w-]+)\*", manual)} - {"--help", "--version"}
+        assert documented == {*re.findall(r"^  (--[\w-]+) ", usage, re.M)}
+
+
+def test_the_api_page_has_every_call():
+    header = (ROOT / "include/snapbus.h").read_text()
+    calls = {*re.findall(r"^\w.*?\b(snapbus_\w+)\(", header, re.M)}
+    assert {*re.findall(r"`(snapbus_\w+)`", (ROOT / "docs/api.md").read_text())} == calls
+    assert {*re.findall(r"snapbus_\w+", (ROOT / "lib/snapbus.sym").read_text())} == calls
+
+
+def test_links_and_named_tests_exist():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+    for path in re.findall(r"`(\w+/\w+\.\w+)`", (ROOT / "docs/promises.md").read_text()):
+        assert (ROOT / "tests" / path).exists()
