@@ -222,7 +222,8 @@ int main(int argc, char **argv)
         find_scenario(argv[i]);
 
     static char directory[] = "/dev/shm/snapbus-bench.XXXXXX";
-    if (!(settings.directory = mkdtemp(directory)))
+    settings.directory = directory;
+    if (!mkdtemp(directory))
         die("cannot make a directory in /dev/shm: %m");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if ((worker = fork_child()))

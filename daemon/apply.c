@@ -90,7 +90,8 @@ static int stage(struct frame *frame, const struct sb_record *record)
         r = claims_permit(frame->all, frame->producer, pattern);
         return r < 0 ? r : snapbus_delete(writer, record->key);
     case SB_OP_EXPECT:
-        return snapbus_expect(writer, record->key, record->version) < 0 ? -EBADMSG : 0;
+        return snapbus_expect(writer, record->key, record->version) < 0 ? -EBADMSG
+                                                                        : writer->failure;
     case SB_OP_CLAIM:
         if (!frame->claim)
             return claims_prepare(frame->all, frame->producer, record->key, record->id,

@@ -266,5 +266,6 @@ static void on_leave(void *context, struct sb_client *client)
 void ingest_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group)
 {
     *all = (struct producers){.writer = writer, .claims_serial = 1, .writers_group = writers_group};
+    writer->store.thrifty = true;
     writer->host->server.guests = (struct sb_guests){all, on_message, on_leave};
 }

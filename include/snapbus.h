@@ -85,7 +85,10 @@ void snapbus_reader_close(snapbus_reader *reader);
 /* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed or
  * made anew, or when a lazy reader has not found it yet. Moves the reader with its keys, snapshots
  * and watches to the present bus. That has a new id, and its versions start afresh.
- * No other thread may use those handles meanwhile. Fails as snapbus_reader_open() does. */
+ * No other thread may use those handles meanwhile. Fails as snapbus_reader_open() does.
+ *
+ * If the files were deleted by other means than snapbus_remove(), reads go on giving the last
+ * values. Only a watch or snapbus_reader_status() finds the new bus then. */
 int snapbus_reader_reopen(snapbus_reader *reader);
 
 enum {
@@ -131,7 +134,9 @@ struct snapbus_info {
     uint64_t generation; /* the commit that wrote it */
     int64_t time_ns;     /* when that was */
     uint32_t size;
-    uint32_t flags; /* SNAPBUS_STALE, SNAPBUS_DELETED */
+    uint32_t flags;         /* SNAPBUS_STALE, SNAPBUS_DELETED */
+    uint64_t first_version; /* with which the key appeared or took its present type */
+    uint64_t reserved;
 };
 
 /* Takes a handle to a key, which need not exist yet. The handle follows the key through growth,
@@ -139,6 +144,10 @@ struct snapbus_info {
  * key has another one. */
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key);
 void snapbus_key_close(snapbus_key *key);
+
+/* Copies the description of the key's type; SNAPBUS_TYPE_MAX + 1 bytes are always enough. It is the
+ * type of every value that has this `first_version`, which may be NULL. Fails as a read does. */
+int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_version);
 
 /* Copies the newest value, whole. No read takes a lock, allocates, makes a system call or writes
  * to shared memory. `info` may be NULL. After a failure the buffer's content is undefined.
@@ -237,7 +246,7 @@ void snapbus_watch_close(snapbus_watch *watch);
 
 /* Blocks until something has happened since the last call, and returns the events above, or 0 at
  * the timeout. Keys that exist count as changed for the first call. An event carries no data:
- * read, or refresh a snapshot. Signals do not end a wait.
+ * read, or refresh a snapshot, and now and then find nothing new. Signals do not end a wait.
  * -EINTR: snapbus_watch_interrupt(). -ESTALE: a new bus is ready for snapbus_reader_reopen(). */
 int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns);
 
@@ -304,7 +313,9 @@ void snapbus_writer_close(snapbus_writer *writer);
 /* Removes a bus and its values, and tells its readers. -EBUSY: its writer is alive. */
 int snapbus_remove(const char *bus);
 
-/* A zero field keeps what the key has, or gives a new key the default. */
+/* A zero field keeps what the key has, or gives a new key the default. These are no part of a
+ * frame: they apply when an owner declares the key or a producer's put is staged, even if no commit
+ * follows. A smaller depth then drops history. Snapshots show them from the key's next commit. */
 struct snapbus_slot_options {
     uint32_t struct_size;
     uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */
@@ -348,7 +359,9 @@ enum { SNAPBUS_TAKE_OVER = 1 << 0 };
 /* Makes this producer the only writer of the keys that match, until it closes. Stage it first, and
  * one in a frame. If another producer's claim overlaps, the commit fails with -EBUSY; or, with
  * SNAPBUS_TAKE_OVER, that producer is fenced: its frames, even those that are queued, are dropped,
- * and its commits fail with -EKEYREVOKED for good. Writing under another's claim is -EPERM. */
+ * and its commits fail with -EKEYREVOKED for good. Writing under another's claim is -EPERM.
+ * After the daemon restarts, a claim is void until its producer's next commit renews it. If another
+ * producer has claimed the keys by then, that one keeps them. */
 int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
 
 /* Ends the open frame, and makes all of it visible at one generation, or none of it.
@@ -369,9 +382,9 @@ enum { SNAPBUS_DURABLE = 1 << 0 };
 
 /* Blocks until this writer's commits are visible, and with SNAPBUS_DURABLE until they are in the
  * daemon's state file on disk (-ENOTSUP if there is none). Reports and clears a refusal.
- * `lost`, which may be NULL, receives how many of the commits that returned 0 were refused or
- * dropped, always the latest ones; or, with -ECONNRESET (the daemon ended) and -ETIMEDOUT, how many
- * have an unknown outcome. */
+ * `lost`, which may be NULL, receives how many commits were refused or dropped after they had
+ * returned, always the latest ones; or, with -ECONNRESET (the daemon ended) and -ETIMEDOUT, how
+ * many have an unknown outcome. */
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
 
 /* Returns 1 if a connected watch covers this key, and 0 if none does. Readers that only poll are

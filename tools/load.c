@@ -89,6 +89,7 @@ static int put(struct load *load, struct written *written, const char *descripti
     if (r < 0)
         return r;
     if (!written->slot || options.depth || options.max_age_ns ||
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): declared below with a type. */
         strcmp(written->slot->shape.type, sb_type_text(type)) != 0) {
         snapbus_slot_close(written->slot);
         r = snapbus_declare(load->writer, written->key, sb_type_text(type), &options,

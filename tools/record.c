@@ -54,7 +54,7 @@ static bool replaces_key(const struct recorder *recorder, const struct snapbus_i
 {
     const struct snapbus_item *shown =
         snapbus_snapshot_find(recorder->follower.view.snapshot, item->key);
-    return shown && item->info.version == sb_item_first(shown) &&
+    return shown && item->info.version == shown->info.first_version &&
            sb_table_find(&recorder->encoder.declared, item->key, strlen(item->key));
 }
 

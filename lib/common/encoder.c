@@ -53,6 +53,7 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
         return sb_record_add_declare(&encoder->frame, 0, item->key, item->type, &declaration);
     if (!known && !(known = remember(encoder, item->key)))
         return sb_fail_memory();
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the table holds `known` by its first member. */
     if (known->type && strcmp(known->type, item->type) == 0 &&
         memcmp(&known->declaration, &declaration, sizeof declaration) == 0)
         return (int)known->id;
@@ -61,6 +62,7 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
     known->declaration = declaration;
     int r = sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration);
     return r < 0 ? r : (int)known->id;
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
 }
 
 static int add_delete(struct sb_encoder *encoder, struct declared *known, const char *key)

@@ -4,9 +4,10 @@
  * cannot. So each call here has finished with the library's memory before it makes a tuple. */
 #include "handle.h"
 
-#include "reader/key.h"
-
 enum { NEWEST, BY_VERSION, BY_TIME };
+
+/* Counts reopenings, after which a first version may stand for another type. */
+static unsigned reopenings;
 
 struct query {
     int by;
@@ -37,6 +38,7 @@ static PyObject *reopen(PyObject *module, PyObject *object)
     int r = reader ? snapbus_reader_reopen(reader) : -EBADF;
     if (r < 0)
         return raise_result(r);
+    reopenings++;
     for (Handle *child = ((Handle *)object)->children; child; child = child->next)
         child->first = 0;
     Py_RETURN_NONE;
@@ -73,7 +75,8 @@ static int learn_type(Handle *handle)
 {
     char text[SNAPBUS_TYPE_MAX + 1];
     uint64_t first;
-    int r = sb_key_type(handle->native, text, &first);
+    unsigned before = reopenings;
+    int r = snapbus_key_type(handle->native, text, sizeof text, &first);
     if (r < 0)
         return r;
     PyObject *values = PyImport_ImportModule("snapbus._values");
@@ -82,7 +85,7 @@ static int learn_type(Handle *handle)
     int writable;
     r = answer && PyArg_ParseTuple(answer, "OOp", &type, &decoder, &writable) ? 0 : -EINVAL;
     if (r == 0) {
-        handle->first = first;
+        handle->first = before == reopenings ? first : 0;
         handle->writable = writable;
         handle->type = Py_NewRef(type);
         handle->decoder = Py_NewRef(decoder);
@@ -137,7 +140,7 @@ static PyObject *read_typed(Handle *handle, const struct query *query, struct sn
         r = query->into
                 ? read_into(handle->native, query, query->into->buf, (size_t)query->into->len, info)
                 : read_new(handle, query, &data, info);
-        if (r == 0 && sb_key_first(handle->native) == handle->first)
+        if (r == 0 && info->first_version == handle->first)
             return data;
         Py_XDECREF(data);
         if (r == 0)

@@ -128,9 +128,7 @@ static int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, uint
     }
     if (!sb_cell_intact(cell, info.generation) || !sb_view_unchanged(view))
         return LOST;
-    item->info =
-        (struct snapbus_info){info.version, info.generation,
-                              sb_reader_local_time(snapshot->reader, info.time_ns), info.size, 0};
+    item->info = sb_reader_describe(snapshot->reader, view, &info);
     return 0;
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "codec/type.h"
-#include "reader/key.h"
+#include "reader/reader.h"
 
 enum {
     LEAST_TRIES = 8,
@@ -71,13 +71,6 @@ static int find(snapbus_key *key)
     return 0;
 }
 
-SB_INLINE void describe(const snapbus_key *key, const struct snapbus_info *opened,
-                        struct snapbus_info *info)
-{
-    *info = (struct snapbus_info){opened->version, opened->generation,
-                                  sb_reader_local_time(key->reader, opened->time_ns), opened->size};
-}
-
 /* Completes the read of an opened cell, and returns 1. */
 SB_INLINE int finish(snapbus_key *key, const struct request *request, struct snapbus_info *opened,
                      struct snapbus_info *info)
@@ -99,7 +92,7 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
         return RACED;
 
     if (info) {
-        describe(key, opened, info);
+        *info = sb_reader_describe(key->reader, view, opened);
         if (SB_UNLIKELY(view->max_age_ns))
             info->flags = sb_staleness(info->time_ns, view->max_age_ns, sb_now_ns());
     }
@@ -209,7 +202,7 @@ SB_INLINE int read_plain(snapbus_key *key, void *buffer, size_t size, struct sna
     if (SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view)))
         return read_any(key, buffer, size, info);
     if (info)
-        describe(key, &opened, info);
+        *info = sb_reader_describe(key->reader, view, &opened);
     return 0;
 }
 
@@ -296,23 +289,21 @@ int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size
     return zero_or_error(read_slowly(key, request, info));
 }
 
-int sb_key_type(snapbus_key *key, char type[SNAPBUS_TYPE_MAX + 1], uint64_t *first)
+int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_version)
 {
     int r = RACED;
     for (int tries = 0; r == RACED && tries < RETRY_BYTES / TRY_BYTES; tries++) {
         r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
         if (r < 0)
             continue;
+        if (key->view.type_size >= size)
+            return sb_fail_constant(EMSGSIZE, "the type is longer than the buffer");
         *(char *)mempcpy(type, sb_view_type(&key->view), key->view.type_size) = '\0';
-        *first = key->view.first;
+        if (first_version)
+            *first_version = key->view.first;
         r = sb_view_intact(&key->view) ? 0 : RACED;
     }
     return r == RACED ? sb_fail_constant(EAGAIN, "the key keeps changing") : r;
-}
-
-uint64_t sb_key_first(const snapbus_key *key)
-{
-    return key->view.first;
 }
 
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key)

@@ -31,3 +31,13 @@ static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t
     bool stale = time_ns && max_age_ns > 0 && sb_time_subtract(now_ns, time_ns) > max_age_ns;
     return stale ? SNAPBUS_STALE : 0;
 }
+
+/* What a caller is told of a cell that was opened through this view. */
+SB_INLINE struct snapbus_info sb_reader_describe(const snapbus_reader *reader,
+                                                 const struct sb_view *view,
+                                                 const struct snapbus_info *opened)
+{
+    return (struct snapbus_info){opened->version, opened->generation,
+                                 sb_reader_local_time(reader, opened->time_ns), opened->size,
+                                 .first_version = view->first};
+}

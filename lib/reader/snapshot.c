@@ -118,9 +118,3 @@ const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, con
     struct sb_member *member = sb_members_find(&snapshot->members, key, strlen(key));
     return snapshot->valid && member && member->position ? show(snapshot, member) : NULL;
 }
-
-uint64_t sb_item_first(const struct snapbus_item *item)
-{
-    const void *member = (const char *)item - offsetof(struct sb_member, item);
-    return ((const struct sb_member *)member)->view.first;
-}

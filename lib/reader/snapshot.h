@@ -37,6 +37,3 @@ struct snapbus_snapshot {
 
 /* Brings the members to one generation, `at`. In catch_up.c. */
 int sb_snapshot_catch_up(snapbus_snapshot *snapshot);
-
-/* The version with which an item's key appeared or took its type. */
-uint64_t sb_item_first(const struct snapbus_item *item);

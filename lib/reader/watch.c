@@ -21,13 +21,16 @@ struct snapbus_watch {
     uint64_t attachment;
     uint64_t generation; /* at the last look */
     uint64_t writer;     /* the same: its epoch, or 0 */
+    uint64_t told;       /* the generation at the last report of a change */
     int events;          /* found, and not yet returned */
+    bool unheard;        /* since the last look, there was a time without a bell */
     bool replaced;
     unsigned fork_mark;
     int64_t tend_at_ns;
     int64_t tend_delay_ns; /* short after a new writer, and doubling */
     int64_t rest_until_ns;
-    atomic_bool interrupted; /* set by anyone, and cleared by the waiting thread */
+    atomic_bool interrupted;  /* set by anyone, and cleared by the waiting thread */
+    atomic_uint interrupters; /* calls of snapbus_watch_interrupt() that have not ended */
 
     /* For a pollable watch. */
     int poller;
@@ -40,7 +43,9 @@ static void tend(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
     watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
+    watch->unheard |= !watch->tether.connected;
     sb_tether_tend(&watch->tether, reader, &watch->snapshot->filter, timeout_ns);
+    watch->unheard |= !watch->tether.connected;
     watch->tend_delay_ns =
         watch->tether.connected ? SB_SECOND : SB_MIN(2 * watch->tend_delay_ns, SB_TICK_NS);
     watch->tend_at_ns = sb_now_ns() + watch->tend_delay_ns;
@@ -53,8 +58,11 @@ static uint64_t present_writer(const snapbus_reader *reader)
 
 static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
 {
-    if (watch->attachment != watch->reader->attachment)
+    const struct sb_region *region = &watch->reader->region;
+    if (watch->attachment != watch->reader->attachment) {
         watch->generation = 0;
+        watch->told = region->header ? sb_region_generation(region) : 0;
+    }
     watch->attachment = watch->reader->attachment;
     watch->writer = present_writer(watch->reader);
     watch->tend_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
@@ -80,6 +88,21 @@ static int keys_changed(snapbus_watch *watch)
     return r == -ESTALE ? 0 : r == -EAGAIN ? 1 : r;
 }
 
+/* Whether a watched key may have come and gone unseen. Without a bell, any key counts. */
+static bool may_have_missed_a_key(snapbus_watch *watch)
+{
+    const struct sb_region *region = &watch->reader->region;
+    sb_atomic32 *deleted = &watch->tether.bell[SB_BELL_DELETED];
+    /* The exchange pairs with the release store in sb_watches_note_deletion(). */
+    bool missed = sb_load(deleted, relaxed) && atomic_exchange(deleted, 0);
+    if (SB_LIKELY(!watch->unheard) || !region->header)
+        return missed;
+    watch->unheard = !watch->tether.connected;
+    return missed || (sb_region_generation(region) > watch->told &&
+                      sb_load(&region->header->created_generation, relaxed) > watch->told &&
+                      sb_load(&region->header->deleted_generation, relaxed) > watch->told);
+}
+
 /* Returns what wait() should, or 0 to go on. */
 static int look(snapbus_watch *watch)
 {
@@ -95,11 +118,15 @@ static int look(snapbus_watch *watch)
     }
     if (SB_UNLIKELY(watch->replaced))
         return sb_reader_fail_replaced(watch->reader);
+    if (may_have_missed_a_key(watch))
+        watch->events |= SNAPBUS_KEYS_CHANGED;
     int r = keys_changed(watch);
     if (r < 0)
         return r;
     int events = watch->events | (r ? SNAPBUS_KEYS_CHANGED : 0);
     watch->events = 0;
+    if (events & SNAPBUS_KEYS_CHANGED)
+        watch->told = watch->generation;
     return events;
 }
 
@@ -222,12 +249,14 @@ void snapbus_watch_interrupt(snapbus_watch *watch)
     if (sb_forked(watch->fork_mark))
         return;
     int saved = errno;
+    atomic_fetch_add(&watch->interrupters, 1);
     /* Both are sequentially consistent, and pair with the fence in arm(). */
     sb_store(&watch->interrupted, true, seq_cst);
     sb_store(watch->tether.bell, SB_BELL_IDLE, seq_cst);
     sb_futex_wake(watch->tether.bell);
     if (watch->interrupter >= 0)
         eventfd_write(watch->interrupter, 1);
+    atomic_fetch_sub(&watch->interrupters, 1);
     errno = saved;
 }
 
@@ -308,6 +337,9 @@ void snapbus_watch_close(snapbus_watch *watch)
 {
     if (!watch)
         return;
+    /* The thread that an interrupt has woken can get here before that call has ended. */
+    while (atomic_load(&watch->interrupters) && !sb_forked(watch->fork_mark))
+        nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
     sb_tether_deinit(&watch->tether, !sb_forked(watch->fork_mark));
     sb_close(&watch->poller);
     sb_close(&watch->timer);

@@ -33,7 +33,7 @@ static bool view_block(const struct sb_region *region, uint64_t offset, struct s
     view->cells = cells_at((char *)block + cells, capacity, depth);
     view->first = sb_load(&block->first, relaxed);
     view->max_age_ns = (int64_t)sb_load(&block->max_age_ns, relaxed);
-    return true;
+    return view->first != 0;
 }
 
 /* The writer stores `since` first, and this loads it last. So the side that is not in force,
@@ -85,6 +85,9 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
         if (same)
             return 0;
     }
+    /* Pairs with the fence in flip(): who misses a deleted key's link sees the rest of that frame.
+     */
+    sb_fence(acquire);
     return -ENOENT;
 }
 

@@ -114,15 +114,6 @@ void sb_lock_release(struct sb_lock *lock)
     leave();
 }
 
-int sb_lock_check_region(const struct sb_lock *lock, const struct sb_region *region,
-                         const struct sb_paths *paths)
-{
-    if (!sb_region_writer(region) || sb_load(&region->header->lock_inode, relaxed) == lock->inode)
-        return 0;
-    return sb_fail(EBUSY, "bus '%s' already has a writer: pid %u, whose lock file was removed",
-                   paths->name, sb_load(&region->header->writer_pid, relaxed));
-}
-
 void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
 {
     size_t size;

@@ -18,10 +18,6 @@ struct sb_lock {
 int sb_lock_take(struct sb_lock *lock, const struct sb_paths *paths);
 void sb_lock_release(struct sb_lock *lock);
 
-/* -EBUSY if the region's writer lives on, holding a lock file that has been unlinked. */
-int sb_lock_check_region(const struct sb_lock *lock, const struct sb_region *region,
-                         const struct sb_paths *paths);
-
 /* Makes the header's liveness word a robust futex of the calling thread, which the kernel marks
  * however that thread ends. It stands in for the C library's list, so the thread must use no robust
  * mutexes until it calls sb_liveness_end(). */

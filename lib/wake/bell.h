@@ -1,4 +1,4 @@
-/* A bell: one word, in a page that only a watch and the writer share.
+/* A bell: a word, in a page that only a watch and the writer share.
  *
  *     watch:   arm, fence, look once more, sleep
  *     writer:  commit, fence, take the word and ring as it says
@@ -6,12 +6,17 @@
  * The two fences pair, so either the watch sees the commit or the writer sees the bell armed. A
  * writer that dies between taking the word and ringing costs the watch one tick. The word is only
  * ever compared, so a watch that scribbles on it harms nobody else.
+ *
+ * A key that comes and goes between two looks leaves the watch nothing to find, although its user
+ * may have read it. So the writer sets a second word at each deletion, before its fence and ring,
+ * and the watch clears that when it looks.
  */
 #pragma once
 
 #include "base/futex.h"
 
 #define SB_BELL_SIZE 4096
+#define SB_BELL_DELETED 1 /* the second word's index */
 
 enum sb_bell_state {
     SB_BELL_IDLE,

@@ -26,6 +26,13 @@ struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pat
     return (struct sb_audience){(uint32_t)table->serial, climb(table, low - 1, key) + 1};
 }
 
+void sb_watches_note_deletion(const struct sb_watches *table, struct sb_audience audience)
+{
+    /* Release: pairs with the exchange in reader/watch.c, whose caller then sees the commit. */
+    for (uint32_t row = audience.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
+        sb_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
+}
+
 uint32_t sb_watches_ring(const struct sb_watches *table, struct sb_audience audience)
 {
     uint32_t rung = 0;

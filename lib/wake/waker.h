@@ -46,7 +46,7 @@ SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_audience
     return audience.serial == (uint32_t)sb_load(&waker->serial, relaxed) && !audience.row;
 }
 
-/* These two bracket the use of sb_watches_find() and sb_watches_ring(). */
+/* These two bracket the use of a table. */
 const struct sb_watches *sb_waker_enter(struct sb_waker *waker);
 void sb_waker_leave(struct sb_waker *waker);
 
@@ -56,6 +56,8 @@ static inline bool sb_watches_known(const struct sb_watches *table, struct sb_au
 }
 
 struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pattern key);
+
+void sb_watches_note_deletion(const struct sb_watches *table, struct sb_audience audience);
 
 /* Returns how many bells were armed. */
 uint32_t sb_watches_ring(const struct sb_watches *table, struct sb_audience audience);

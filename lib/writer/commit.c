@@ -38,7 +38,7 @@ void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
 
 static void unstage(struct sb_store *store, struct sb_live *live)
 {
-    bool orphan = live->mode & SB_ORPHAN;
+    bool orphan = (live->mode & SB_ORPHAN) || store->thrifty;
     live->mode &= SB_FRESH;
     if (orphan)
         sb_store_drop_fresh(store, live);
@@ -91,17 +91,28 @@ static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t tim
     return count;
 }
 
+static struct sb_audience audience_of(const struct sb_watches *table, struct sb_live *live)
+{
+    if (!sb_watches_known(table, live->audience))
+        live->audience = sb_watches_find(table, sb_block_key(live->block));
+    return live->audience;
+}
+
 void sb_store_ring(struct sb_store *store, const uint32_t *entries, uint32_t count)
 {
     const struct sb_watches *table = sb_waker_enter(&store->waker);
+    if (sb_load(&store->region.header->deleted_generation, relaxed) == store->generation) {
+        for (uint32_t i = 0; i < count; i++)
+            if (store->live[entries[i]].mode & SB_DELETE)
+                sb_watches_note_deletion(table, audience_of(table, &store->live[entries[i]]));
+        sb_commit_fence();
+    }
     uint32_t rung = 0;
     for (uint32_t i = 0, last_row = 0; i < count; i++) {
-        struct sb_live *live = &store->live[entries[i]];
-        if (!sb_watches_known(table, live->audience))
-            live->audience = sb_watches_find(table, sb_block_key(live->block));
-        if (live->audience.row && live->audience.row != last_row) {
-            rung += sb_watches_ring(table, live->audience);
-            last_row = live->audience.row;
+        struct sb_audience audience = audience_of(table, &store->live[entries[i]]);
+        if (audience.row && audience.row != last_row) {
+            rung += sb_watches_ring(table, audience);
+            last_row = audience.row;
         }
     }
     sb_waker_leave(&store->waker);

@@ -36,11 +36,29 @@ static int create(struct sb_host *host)
     return sb_region_create(&host->store->region, host->fd, size, slots);
 }
 
+/* The lock alone is no proof: its file can be unlinked, and a process loses it by closing any
+ * descriptor of that file. Nor is the liveness word, which a power cut leaves set. */
+static int check_vacant(const struct sb_lock *lock, const struct sb_region *region,
+                        const struct sb_paths *paths)
+{
+    if (!sb_region_writer(region))
+        return 0;
+    bool unlinked = sb_load(&region->header->lock_inode, relaxed) != lock->inode;
+    int socket = unlinked ? -1 : sb_connect(paths, region);
+    bool answers = socket >= 0 || socket == -EAGAIN;
+    sb_close(&socket);
+    if (!unlinked && !answers)
+        return 0;
+    return sb_fail(EBUSY, "bus '%s' already has a writer: pid %u%s", paths->name,
+                   sb_load(&region->header->writer_pid, relaxed),
+                   unlinked ? ", whose lock file was removed" : "");
+}
+
 static int check_takeover(const struct sb_host *host)
 {
     const struct sb_region *region = &host->store->region;
     const struct snapbus_writer_options *options = &host->options;
-    int r = sb_lock_check_region(&host->lock, region, &host->paths);
+    int r = check_vacant(&host->lock, region, &host->paths);
     if (r == 0 && ((options->size && options->size != region->size) ||
                    (options->max_slots && options->max_slots != region->max_slots)))
         return sb_fail(EEXIST,
@@ -227,7 +245,7 @@ static int tell_readers(const struct sb_paths *paths, const struct sb_lock *lock
     int fd = open_region(paths, 0);
     int r = fd == -EPERM ? fd : 0;
     if (fd >= 0 && sb_region_map(&region, fd, paths->region, true) == 0 &&
-        (r = sb_lock_check_region(lock, &region, paths)) == 0)
+        (r = check_vacant(lock, &region, paths)) == 0)
         sb_region_mark_removed(&region);
     sb_region_unmap(&region);
     sb_close(&fd);

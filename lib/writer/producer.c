@@ -17,6 +17,8 @@ static uint32_t slot_count(const struct sb_producer *producer)
     return (uint32_t)SB_LENGTH(snapbus_slot *, &producer->slots);
 }
 
+enum { SPARE_CLOSES = 256 };
+
 static int announce(struct sb_producer *producer, uint32_t id, const snapbus_slot *slot)
 {
     if (!slot)
@@ -69,6 +71,11 @@ static void release_id(struct sb_producer *producer, uint32_t id)
     slots_of(producer)[id] = NULL;
     sb_buffer_append(&producer->free_ids, &id, sizeof id);
     producer->forgetful |= announce(producer, id, NULL) < 0;
+    /* Slots that come and go with no commit between must not fill the prelude. */
+    if (++producer->closes > slot_count(producer) + SPARE_CLOSES) {
+        producer->prelude.size = producer->closes = 0;
+        producer->forgetful = true;
+    }
 }
 
 void sb_producer_close_slot(struct sb_producer *producer, snapbus_slot *slot)
@@ -118,15 +125,17 @@ SB_INLINE void listen(struct sb_producer *producer)
     memcpy(producer->cause, ring->cause, sizeof producer->cause - 1);
 }
 
-static void disconnect(struct sb_producer *producer)
+/* Returns whether the daemon had dealt with every frame. */
+static bool disconnect(struct sb_producer *producer)
 {
     struct sb_channel *channel = &producer->channel;
     if (!channel->ring)
-        return;
+        return true;
     uint64_t done = sb_load(&channel->ring->done, acquire);
     listen(producer);
     producer->unknown += producer->refusal ? 0 : channel->sent - done;
     sb_channel_close(channel, true);
+    return done == channel->sent;
 }
 
 static int connect_once(struct sb_producer *producer)
@@ -206,7 +215,7 @@ SB_INLINE int send_frame(struct sb_producer *producer)
     }
     sb_channel_push(channel);
     channel->sent++;
-    producer->prelude.size = 0;
+    producer->prelude.size = producer->closes = 0;
     return 0;
 }
 
@@ -216,8 +225,8 @@ static int drain(struct sb_producer *producer)
     struct sb_channel *channel = &producer->channel;
     int r = channel->ring ? sb_channel_await(channel, &channel->ring->done, channel->sent) : 0;
     if (r == -ECONNRESET)
-        disconnect(producer);
-    else if (channel->ring)
+        return disconnect(producer) ? 0 : r;
+    if (channel->ring)
         listen(producer);
     return r;
 }
@@ -296,8 +305,10 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
         *lost = producer->lost;
         return report_refusal(producer);
     }
-    if (durable && channel->ring && !sb_channel_works(channel))
+    if (durable && channel->ring && !sb_channel_works(channel)) {
+        disconnect(producer);
         return sb_fail(ECONNRESET, "the daemon ended before it had saved the commits");
+    }
     return durable ? await_save(producer) : 0;
 }
 

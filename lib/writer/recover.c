@@ -24,7 +24,7 @@ static bool load_entry(struct sb_store *store, uint32_t entry)
     if (!view.block)
         return true;
     if (!has_sound_text(&view) ||
-        !sb_view_newest(&store->region, &view, store->generation, &info) || !view.first ||
+        !sb_view_newest(&store->region, &view, store->generation, &info) ||
         info.version < view.first || info.version >> 62)
         return false;
     store->live[entry] = (struct sb_live){

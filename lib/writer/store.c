@@ -132,7 +132,8 @@ static void copy_history(struct sb_block *to, struct sb_block *from, uint64_t he
         uint64_t stamp = sb_load(&old->stamp, relaxed);
         uint32_t size = sb_load(&old->size, relaxed);
         sb_cell_begin(cell, head - age, size);
-        if (!stamp || sb_load(&old->version, relaxed) != head - age || size > old_cells.capacity)
+        if (!stamp || sb_load(&old->version, relaxed) != head - age ||
+            size > SB_MIN(old_cells.capacity, new_cells.capacity))
             continue;
         sb_payload_write(sb_cell_payload(&new_cells, cell), sb_cell_payload(&old_cells, old), size);
         sb_store(&cell->time_ns, sb_load(&old->time_ns, relaxed), relaxed);

@@ -38,6 +38,7 @@ struct sb_store {
     uint32_t staged_count;
     uint32_t free_entry; /* plus one */
     bool timed;
+    bool thrifty;   /* a key whose first frame fails keeps no space for its handle */
     bool streaming; /* a caller fills a large value in place */
     struct sb_stamper stamper;
     struct sb_waker waker;

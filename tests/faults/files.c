@@ -198,3 +198,20 @@ Test(files, counters_pass_2_to_the_31_and_32)
         OK(snapbus_remove(NULL));
     }
 }
+
+Test(files, a_writer_that_has_lost_its_lock_still_keeps_others_out)
+{
+    OWN();
+    close(OK(open(bus_file(".lock"), O_RDONLY | O_CLOEXEC)));
+    DAEMON_FAILS("already has a writer", NULL);
+}
+
+Test(files, a_liveness_word_that_a_power_cut_left_set_keeps_nobody_out)
+{
+    snapbus_writer *writer = OWN();
+    put(writer, "k", 1);
+    release(writer);
+    poke(bus_file(""), offsetof(struct sb_header, liveness), &(uint32_t){12345}, sizeof(uint32_t));
+    put(OWN(), "other", 2);
+    EQ(get(READER(), "k"), 1);
+}

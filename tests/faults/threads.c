@@ -26,8 +26,8 @@ static void *view(void *audit)
         audit_step(audit);
         EQ(pthread_create(&thread, NULL, interrupt, watch), 0);
         AWAIT(snapbus_watch_wait(watch, PATIENCE_NS) == -EINTR);
+        release(watch); /* the interrupt may not have returned yet */
         pthread_join(thread, NULL);
-        release(watch);
     }
     release_all();
     finished++;

@@ -49,7 +49,8 @@ def test_meson_install_from_a_git_url(idle, tmp_path):
 def test_a_subproject_needs_no_other_library(bus, tmp_path):
     bus.execute("git", "clone", ROOT.as_uri(), tmp_path / "subprojects/snapbus")
     (tmp_path / "meson.build").write_text(
-        f"project('user', 'c')\nexecutable('reader', '{READER}', dependencies: dependency('snapbus'))"
+        f"project('user', 'c')\n"
+        f"executable('reader', '{READER}', dependencies: dependency('snapbus'))"
     )
     nothing = {"PKG_CONFIG_LIBDIR": os.devnull}
     bus.execute("meson", "setup", "build", cwd=tmp_path, env=nothing)

@@ -243,3 +243,40 @@ Test(daemon, quotas_refuse_by_name_and_free_up)
     AWAIT(snapbus_writer_connect(NULL, NULL, &third) == 0);
     snapbus_writer_close(third);
 }
+
+Test(daemon, a_refused_frame_keeps_no_slots_and_reshapes_no_key)
+{
+    DAEMON("--max-slots", "8");
+    snapbus_writer *writer = CONNECT();
+    snapbus_key *kept = open_key(READER(), "kept");
+    for (uint64_t i = 1; i <= 4; i++)
+        put(writer, "kept", i);
+    for (int i = 0; i < 9; i++)
+        OK(stage_payload(DECLARE(writer, text("k%d", i), NULL), 16, 1));
+    OK(snapbus_commit(writer));
+    FAILS(snapbus_flush(writer, 0, NULL), ENOSPC, "8 slots");
+    put(CONNECT(), "other", 1);
+
+    OK(snapbus_expect(writer, "kept", 99));
+    OK(stage_payload(DECLARE(writer, "kept", NULL, .depth = 2), 16, 5));
+    FAILS(snapbus_commit(writer), ECANCELED, "99");
+    OK(snapbus_read_version(kept, 1, (char[256]){0}, 256, NULL));
+}
+
+Test(daemon, slots_that_come_and_go_without_a_commit_cost_nothing)
+{
+    DAEMON("--size", "1M");
+    snapbus_writer *writer = CONNECT();
+    snapbus_slot *steady = DECLARE(writer, "steady", NULL);
+    OK(snapbus_claim(writer, "steady", 0));
+    OK(snapbus_commit(writer));
+    for (int i = 0; i < 400000; i++) {
+        snapbus_slot *slot;
+        OK(snapbus_declare(writer, "passing", "u8", NULL, &slot));
+        snapbus_slot_close(slot);
+    }
+    OK(stage_payload(steady, 16, 7));
+    OK(snapbus_commit(writer));
+    OK(snapbus_flush(writer, 0, NULL));
+    EQ(get(READER(), "steady"), 7);
+}

@@ -190,3 +190,23 @@ Test(read, a_removed_bus_is_stale_and_one_call_reopens_it)
         OK(snapbus_remove(NULL));
     }
 }
+
+Test(read, a_handle_without_a_type_can_learn_the_type_of_what_it_read)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_key *key = open_key(READER(), "k");
+    struct snapbus_info info;
+    uint64_t first_version;
+    char type[8];
+    FAILS(snapbus_key_type(key, type, sizeof type, NULL), ENOENT, "no such key");
+    const char *types[] = {"u32", "u32", "u8[4]"};
+    for (size_t i = 0; i < SB_COUNT(types); i++) {
+        OK(snapbus_publish(DECLARE(writer, "k", types[i]), "abc", 4));
+        OK(snapbus_read(key, type, 4, &info));
+        OK(snapbus_key_type(key, type, sizeof type, &first_version));
+        TEXT_EQ(type, types[i]);
+        EQ(first_version, i < 2 ? 1 : 3);
+        EQ(info.first_version, first_version);
+    }
+    FAILS(snapbus_key_type(key, type, 5, NULL), EMSGSIZE, "longer");
+}

@@ -144,3 +144,14 @@ Test(state, without_a_file_a_sync_says_so)
     DAEMON();
     FAILS(snapbus_flush(CONNECT(), SNAPBUS_DURABLE, NULL), ENOTSUP, "--state");
 }
+
+Test(state, a_durable_flush_works_again_after_a_restart)
+{
+    pid_t daemon = DAEMON("--state", scratch_file("state"));
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    stop_daemon(daemon);
+    DAEMON("--state", scratch_file("state"));
+    FAILS(snapbus_flush(writer, SNAPBUS_DURABLE, NULL), ECONNRESET, "ended");
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+}

@@ -193,3 +193,24 @@ Test(watch, without_a_connection_the_tick_finds_the_change)
     EQ(snapbus_watch_wait(watch, 0), SNAPBUS_KEYS_CHANGED);
     snapbus_watch_close(watch);
 }
+
+Test(watch, a_key_that_comes_and_goes_between_two_looks_is_reported)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_reader *reader = READER();
+    snapbus_watch *connected = WATCH(reader, "job/*");
+    snapbus_watch *other = WATCH(reader, "other");
+    OK(unlink(bus_file(".sock")));
+    snapbus_watch *alone;
+    OK(snapbus_watch_open(reader, (const char *[]){"job/*"}, 1, NULL, &alone));
+    EQ(snapbus_watch_connected(alone), 0);
+    for (uint64_t round = 0; round < 3; round++) {
+        put(writer, "job/b", round);
+        erase(writer, "job/b");
+        EQ(snapbus_watch_wait(connected, 0), SNAPBUS_KEYS_CHANGED);
+        EQ(snapbus_watch_wait(alone, 0), SNAPBUS_KEYS_CHANGED);
+        EQ(snapbus_watch_wait(connected, 0) | snapbus_watch_wait(alone, 0), 0);
+        EQ(snapbus_watch_wait(other, 0), 0);
+    }
+    snapbus_watch_close(alone);
+}

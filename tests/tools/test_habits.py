@@ -8,12 +8,12 @@ import pytest
 
 from harness import ROOT
 
-VERBS = ["put", "get", "del", "load", "dump", "watch", "history", "status", "top", "ls", "rm", "doctor", "record", "replay", "bridge"]
+VERBS = "put get del load dump watch history status top ls rm doctor record replay bridge"
 
 
 def test_each_verb_has_help_with_examples(idle):
-    assert re.findall(r"^  (\w+) ", idle.run("--help"), re.M) == VERBS
-    for verb in VERBS:
+    assert re.findall(r"^  (\w+) ", idle.run("--help"), re.M) == VERBS.split()
+    for verb in VERBS.split():
         assert re.search(rf"Examples:\n.*snapbus .*{verb}", idle.run(verb, "--help"))
     for program in ("snapbus", "snapbusd", "snapbus-bench"):
         version = idle.execute(program, "--version").stdout.decode()

@@ -20,7 +20,7 @@ Test(text, filters_and_the_table_of_watches_agree_with_plain_matching)
 {
     enum { PATTERNS = 6 };
     uint64_t random = 3;
-    struct sb_waker waker = {0};
+    struct sb_waker waker = {.table = NULL};
     for (int round = 0; round < 20000; round++) {
         char texts[PATTERNS + 1][8];
         const char *patterns[PATTERNS];

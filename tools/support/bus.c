@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-#include "reader/key.h"
+#include "reader/reader.h"
 
 const char *bus_name(const struct command *command)
 {
@@ -63,9 +63,9 @@ const char *bus_type_of(snapbus_reader *reader, const char *key)
     snapbus_key *handle;
     int r = snapbus_key_open(reader, key, NULL, &handle);
     if (r == 0)
-        r = sb_key_type(handle, type, &(uint64_t){0});
+        r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
     if (r == -ESTALE && (r = snapbus_reader_reopen(reader)) == 0)
-        r = sb_key_type(handle, type, &(uint64_t){0});
+        r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
     snapbus_key_close(handle);
     return r < 0 ? NULL : type;
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "reader/snapshot.h"
 #include "support/command.h"
 
 struct version *history_add(struct sb_buffer *versions, const struct snapbus_item *item,
@@ -23,7 +22,8 @@ uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, u
     if (!most || snapbus_key_open(reader, item->key, item->type, &key) < 0)
         return 0;
     uint64_t count = 0;
-    for (most = SB_MIN(most, item->info.version - sb_item_first(item)); count < most; count++) {
+    for (most = SB_MIN(most, item->info.version - item->info.first_version); count < most;
+         count++) {
         uint64_t version = item->info.version - count - 1;
         struct snapbus_info info;
         int r = snapbus_read_version(key, version, NULL, 0, &info);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "reader/key.h"
+#include "reader/reader.h"
 #include "wake/message.h"
 
 enum { SHOWN_VALUE_MAX = 16 << 20 };
@@ -152,7 +152,7 @@ bool model_value(struct model *model, const struct row *row, struct snapbus_item
     uint64_t first = 0;
     *item = (struct snapbus_item){.key = row->key, .type = type};
     int r = snapbus_key_open(model->view.reader, row->key, NULL, &key);
-    if (r < 0 || (r = sb_key_type(key, type, &first)) < 0)
+    if (r < 0 || (r = snapbus_key_type(key, type, SNAPBUS_TYPE_MAX + 1, &first)) < 0)
         *type = '\0';
     for (uint32_t size = row->info.size, tries = 0; r == 0 || r == -EMSGSIZE;
          size = item->info.size) {
@@ -165,7 +165,7 @@ bool model_value(struct model *model, const struct row *row, struct snapbus_item
         if ((r = snapbus_read(key, model->value.data, model->value.capacity, &item->info)) == 0)
             break;
     }
-    bool known = r == 0 && sb_key_first(key) == first;
+    bool known = r == 0 && item->info.first_version == first;
     snapbus_key_close(key);
     return known;
 }

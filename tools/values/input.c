@@ -57,7 +57,7 @@ int input_pass(struct input *input, const char *bytes)
 bool input_is_ready(struct input *input)
 {
     for (; input->at < input->buffer.size; input_skip(input))
-        if (!memchr(" \t\r\n", input->buffer.data[input->at], 4))
+        if (!input->buffer.data[input->at] || !strchr(" \t\r\n", input->buffer.data[input->at]))
             return true;
     return input->ended || poll(&(struct pollfd){.fd = input->fd, .events = POLLIN}, 1, 0) != 0;
 }
