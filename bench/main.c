@@ -139,6 +139,8 @@ static const struct scenario *find_scenario(const char *name)
     refuse(text("there is no scenario '%s'", name));
 }
 
+static char directory[] = "/dev/shm/snapbus-bench.XXXXXX";
+
 static void prepare_process(void)
 {
     cpu_set_t cpus;
@@ -164,7 +166,7 @@ static void prepare_process(void)
         die("out of memory");
     setenv("PATH", path, 1);
     free(path);
-    setenv("SNAPBUS_DIR", settings.directory, 1);
+    setenv("SNAPBUS_DIR", directory, 1);
     calibrate();
 }
 
@@ -191,7 +193,7 @@ static int supervise(void)
     waitpid(worker, &status, 0);
     while (wait(NULL) > 0)
         continue;
-    nftw(settings.directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+    nftw(directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
     /* iceoryx2 makes these outside its directory, under the entries' names, and leaves them. */
     glob_t left = {0};
     glob(text("/dev/shm/snapbus-bench-%d-*", worker), 0, NULL, &left);
@@ -221,7 +223,6 @@ int main(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         find_scenario(argv[i]);
 
-    static char directory[] = "/dev/shm/snapbus-bench.XXXXXX";
     settings.directory = directory;
     if (!mkdtemp(directory))
         die("cannot make a directory in /dev/shm: %m");

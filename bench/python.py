@@ -98,7 +98,7 @@ def measure(folder: str, writer: snapbus.Writer, reader: snapbus.Reader) -> None
         return target
 
     target = numpy.empty_like(image)
-    large = {
+    large: dict[str, Callable[[], Any]] = {
         "numpy.copyto": functools.partial(copy_to, numpy.empty_like(image)),
         "snapbus, read_into": lambda: reader.read_into("image", target).value,
         "snapbus, new array": lambda: reader["image"],
