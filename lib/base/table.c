@@ -45,7 +45,7 @@ struct sb_named *sb_table_find(const struct sb_table *table, const char *key, si
 
 int sb_table_insert(struct sb_table *table, struct sb_named *named, const char *key, size_t size)
 {
-    if (table->count == table->size && grow(table) < 0)
+    if (table->count == table->size / 2 && grow(table) < 0)
         return -ENOMEM;
     *named = (struct sb_named){NULL, key, (uint32_t)size, (uint32_t)sb_key_hash(0, key, size)};
     push(table, named);

@@ -164,6 +164,9 @@ uint64_t sb_members_settle(struct sb_members *members, bool count_skipped)
 
 void sb_members_deinit(struct sb_members *members)
 {
+    /* The table's order is random, which for many keys makes each free() miss the cache. */
+    for (size_t i = 0; i < sb_member_count(&members->present); i++)
+        forget(members, sb_member_list(&members->present)[i]);
     sb_table_clear(&members->table, free_member);
     sb_buffer_free(&members->present);
     sb_buffer_free(&members->touched);
