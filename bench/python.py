@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy
@@ -72,6 +73,8 @@ def iceoryx2_get(folder: str) -> Iterator[Callable[[], Any]]:
 
     config = iox2.config.default()
     config.global_cfg.root_path = iox2.Path.new(folder)
+    prefix = f"snapbus-bench-{os.getpid()}."
+    config.global_cfg.prefix = iox2.FileName.new(prefix)
     node = iox2.NodeBuilder.new().config(config).create(iox2.ServiceType.Ipc)
     key = ctypes.c_uint64(0)
     service = (
@@ -81,7 +84,12 @@ def iceoryx2_get(folder: str) -> Iterator[Callable[[], Any]]:
         .create()
     )
     entry = service.reader_builder().create().entry(key, Value)
-    yield lambda: entry.get().data
+    try:
+        yield lambda: entry.get().data
+    finally:
+        # iceoryx2 makes this outside its directory, and leaves it.
+        for path in Path("/dev/shm").glob(f"{prefix}*global_mgmt"):
+            path.unlink()
 
 
 def measure(folder: str, writer: snapbus.Writer, reader: snapbus.Reader) -> None:
