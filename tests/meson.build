@@ -37,6 +37,6 @@ test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.
 test('every step', suite, args: ['--filter', 'step_*/*'], env: {'MALLOC_PERTURB_': '0'},
-  kwargs: once)
+  suite: 'slow', kwargs: once)
 test('threads', threads_test, kwargs: once)
 test('short soak', soak, args: ['4', '20'], kwargs: once)
