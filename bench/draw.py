@@ -21,7 +21,13 @@ def main() -> None:
     for axes, (scenario, title) in zip(figure.axes, PANELS.items(), strict=True):
         runs: dict[str, list[float]] = {}
         for row in rows:
-            if row["scenario"] == scenario and not row.get("variant"):
+            if row["scenario"] != scenario or "variant" in row or "readers" in row:
+                continue
+            if row["subject"] == "snapbus":
+                runs["snapbus"] = [1]
+                if "ratio" in row:
+                    runs.setdefault("floor", []).append(1 / row["ratio"])
+            elif row["subject"] != "floor":
                 runs.setdefault(row["subject"], []).append(row["ratio_to_snapbus"])
         ratios = sorted((statistics.median(each), name) for name, each in runs.items())
         colours = ["#d9480f" if name == "snapbus" else "#868e96" for _, name in ratios]
