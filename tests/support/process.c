@@ -132,6 +132,8 @@ void await_refusal(pid_t daemon, const char *words)
 
 void stop_daemon(pid_t daemon)
 {
+    /* A SIGCONT that came as late as the daemon's exit would hang LeakSanitizer there. */
+    OK(kill(daemon, SIGSTOP));
     OK(kill(daemon, SIGTERM));
     OK(kill(daemon, SIGCONT));
     if (reap(daemon) != 0)
