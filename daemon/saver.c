@@ -1,8 +1,10 @@
 #include "saver.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 
 #include "common/escape.h"
 
@@ -16,12 +18,26 @@ int saver_init(struct saver *saver, const char *path)
     return saver->event < 0 ? sb_fail_errno("cannot make an eventfd") : 0;
 }
 
+/* Held until the process ends. Each save replaces the state file, so the lock is a file of its own.
+ * Where that cannot be made a save cannot either, and it is the save that reports why. */
+static int lock_path(const char *path)
+{
+    char name[PATH_MAX + 8];
+    snprintf(name, sizeof name, "%s.lock", path);
+    int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return sb_fail(EBUSY, "another snapbusd saves to %s: give each bus its own file", path);
+    return 0;
+}
+
 int saver_attach(struct saver *saver, snapbus_writer *writer)
 {
     saver->host = writer->host;
     saver->started_at_ns = sb_now_ns();
     sb_store(&writer->store.region.header->save_error, 0, relaxed);
-    int r = *saver->path ? state_load(saver->path, writer) : 0;
+    int r = 0;
+    if (*saver->path && (r = lock_path(saver->path)) == 0)
+        r = state_load(saver->path, writer);
     saver->saved = r > 0;
     return r == -ENOENT ? 0 : SB_MIN(r, 0);
 }
@@ -40,7 +56,7 @@ static void *save(void *context)
     sched_setaffinity(0, sizeof saver->cpus, &saver->cpus);
     int r = state_take(&state, saver->host->fd);
     if (r == 0)
-        r = state_save(&state, saver->path, saver->host->paths.name);
+        r = state_save(&state, saver->path);
     saver->outcome.result = r;
     saver->outcome.generation = state.generation;
     snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "%s", snapbus_error());

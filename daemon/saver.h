@@ -29,7 +29,7 @@ struct saver {
 
 int saver_init(struct saver *saver, const char *path);
 
-/* Checks the file if there is one, and restores from it if the region is new. */
+/* Locks and checks the file if there is one, and restores from it if the region is new. */
 int saver_attach(struct saver *saver, snapbus_writer *writer);
 
 /* Whether the file holds the bus's present generation. */

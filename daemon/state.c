@@ -65,10 +65,10 @@ static int sync_directory(const char *path)
     return r;
 }
 
-int state_save(const struct state *state, const char *path, const char *bus)
+int state_save(const struct state *state, const char *path)
 {
-    char temporary[PATH_MAX + SNAPBUS_NAME_MAX + 8];
-    snprintf(temporary, sizeof temporary, "%s.%s.tmp", path, bus);
+    char temporary[PATH_MAX + 8];
+    snprintf(temporary, sizeof temporary, "%s.tmp", path);
     unlink(temporary);
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     FILE *file = fd < 0 || fchmod(fd, 0600) < 0 ? NULL : fdopen(fd, "w");
@@ -154,12 +154,15 @@ static int set_aside(const struct sb_contents *contents, const struct sb_header 
         sb_load(&header->saved_generation, relaxed) <= contents->mark.generation &&
         contents->mark.generation <= sb_load(&header->generation, relaxed))
         return 0;
-    char old[PATH_MAX + 8];
+    char old[PATH_MAX + 16];
     snprintf(old, sizeof old, "%s.old", path);
-    unlink(old);
+    for (unsigned number = 2; access(old, F_OK) == 0; number++)
+        snprintf(old, sizeof old, "%s.old%u", path, number);
     if (link(path, old) < 0 && rename(path, old) < 0)
         return sb_fail_errno("cannot keep %s as %s", path, old);
-    sb_log("the bus exists, and %s was not saved from it: keeping that as %s", path, old);
+    sb_log("the bus exists, and %s was not saved from it: keeping that as %s, whose values "
+           "'snapbus replay' brings back",
+           path, old);
     return 0;
 }
 
@@ -171,6 +174,8 @@ int state_load(const char *path, snapbus_writer *writer)
     struct sb_contents contents;
     int r = sb_contents_read(&contents, file, path);
     fclose(file);
+    if (r == -EBADMSG || r == -ENODATA)
+        sb_error_format(0, "%s; restore a backup, or move it away", snapbus_error());
     if (r == 0 && contents.kind != SB_STATE_FILE)
         r = sb_fail(EBADMSG, "%s is a recording, not a state file", path);
     if (r == 0)

@@ -15,8 +15,8 @@ struct state {
 int state_take(struct state *state, int fd);
 void state_deinit(struct state *state);
 
-/* Replaces the file, or leaves it as it was. `bus` sets the temporary file's name apart. */
-int state_save(const struct state *state, const char *path, const char *bus);
+/* Replaces the file, or leaves it as it was. */
+int state_save(const struct state *state, const char *path);
 
 /* Fills a region that is new and not yet published. */
 int state_restore(const struct state *state, snapbus_writer *writer);

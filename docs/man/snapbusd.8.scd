@@ -16,7 +16,7 @@ or SIGINT it commits what is queued, saves its state, and leaves the last values
 
 # OPTIONS
 
-Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min, h and d, or are seconds.
+Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h and d, or are seconds.
 
 *--bus* _NAME_
 	Default: *$SNAPBUS_BUS*, or "default".
@@ -26,7 +26,8 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min, h and d
 	existing bus, or 1G.
 
 *--max-slots* _N_
-	The most keys, up to 16777216. Default: that of the existing bus, or 65536.
+	The most keys, up to 16777216. Default: that of the existing bus, or 65536; fewer if the
+	size is small.
 
 *--mode* _MODE_
 	0600, 0640 or 0644, whatever the umask. Whoever may read may also watch. Default: 0600, or
@@ -42,7 +43,8 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min, h and d
 *--state* _FILE_
 	Save a consistent copy of the bus here, and restore it when there is no bus to take over. A
 	damaged file is refused and never overwritten. If the bus exists and the file was not saved
-	from it, the file is kept as _FILE_.old.
+	from it, the file is kept as _FILE_.old, or a numbered name after that. _FILE_.lock keeps a
+	second daemon from using the same file.
 
 *--save-interval* _TIME_
 	The least time between saves that nobody waits for. Default: 5s.
@@ -78,6 +80,8 @@ On SIGHUP the daemon reads its configuration file again, and applies these setti
 - *max-clients-per-user*
 
 It logs any other change as needing a restart. After a bad file, the old settings stay in force.
+A new *size* or *max-slots* also needs *snapbus rm* before the start, which keeps only the values
+that are in the state file.
 
 # ENVIRONMENT
 

@@ -116,6 +116,30 @@ def test_dump_opens_a_state_file_with_no_bus(idle, tmp_path):
     assert values(idle.sibling("absent").state(tmp_path / "state")) == {"k": ("u8", 5)}
 
 
+def test_two_daemons_cannot_share_a_state_file(idle, tmp_path):
+    idle.serve("--state", tmp_path / "state").run("put", "mine", 1, "--sync")
+    other = idle.sibling("other")
+    refusal = other.execute("snapbusd", "--state", tmp_path / "state", status=1)
+    assert b"another snapbusd saves to" in refusal.stderr
+    assert not other.region.exists()
+    idle.daemon.crash()
+    assert other.serve("--state", tmp_path / "state").run("get", "mine") == "1\n"
+
+
+def test_each_state_file_that_a_bus_displaces_is_kept(idle, tmp_path):
+    idle.serve("--state", tmp_path / "state").run("put", "precious", 1, "--sync")
+    for boot in range(2):
+        idle.daemon.stop()
+        idle.run("rm")
+        idle.serve().run("put", "boot", boot)
+        idle.daemon.stop()
+        idle.serve("--state", tmp_path / "state")
+    assert values(idle.state(tmp_path / "state.old2")) == {"boot": ("text", "0")}
+    assert "replay" in idle.fails(1, "load", tmp_path / "state.old")
+    idle.run("replay", tmp_path / "state.old")
+    assert values(idle.state()) == {"boot": ("text", "1"), "precious": ("text", "1")}
+
+
 @pytest.mark.memory
 def test_a_fresh_daemon_needs_under_8_mib_beyond_the_region(bus):
     status = Path(f"/proc/{bus.daemon.pid}/status").read_text()

@@ -70,6 +70,8 @@ int input_fail(struct input *input, const char *expected)
         return sb_fail_errno("cannot read");
     if (next == EOF)
         return sb_fail(EINVAL, "expected %s, but the input ends", expected);
+    if (next == 0x89)
+        return sb_fail(EINVAL, "this is not text; for a recording or a state file, use replay");
     if (next == 0 || next >= 0xfe)
         return sb_fail(EINVAL, "this is not UTF-8 text (UTF-16?): save it as UTF-8");
     const char *text = (const char *)input->buffer.data + input->at;
