@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import time
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -107,6 +108,32 @@ def test_history_staleness_and_viewers(writer, reader):
     assert not writer.watched("k")
     with reader.watch("k"):
         until(lambda: writer.watched("k"))
+
+
+def test_a_whole_number_after_a_float_keeps_the_type(writer, reader):
+    for value, type_ in [(1.5, "f64"), (0, "f64"), (2**53 + 1, "i64")]:
+        writer["k"] = value
+        writer.flush()
+        assert (reader["k"], reader.sample("k").type) == (value, type_)
+
+
+def test_mistaken_arguments_are_named(writer, reader):
+    with pytest.raises(ValueError, match="monotonic"):
+        reader.sample("k", at_ns=time.time_ns())
+    with pytest.raises(TypeError, match="size"):
+        snapbus.own("other", size="64M")
+    with pytest.raises(TypeError, match="'f64'"):
+        writer.declare("k", float)
+
+
+def test_the_status_agrees_with_the_command(bus, reader):
+    bus.run("put", "k", 1)
+    bus.run("put", "k", 2, "--if-version", 7, status=5)
+    until(lambda: reader.status().producers == 0)
+    ours, printed = reader.status()._asdict(), bus.status()
+    assert ours["refused_frames"] == 1
+    for name in ours.keys() - {"bus_id", "save_error", "wall_offset_ns"}:
+        assert ours[name] == printed[name], name
 
 
 def test_a_snapshot_lists_its_changes(writer, reader):

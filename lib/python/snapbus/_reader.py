@@ -12,6 +12,7 @@ from ._watch import Watch
 
 _NEWEST, _BY_VERSION, _BY_TIME = range(3)
 _HANDLES_KEPT = 1 << 17
+_WALL_CLOCK_NS = 10**18  # the year 2001, and longer than any machine has been up
 
 
 class Status(NamedTuple):
@@ -24,6 +25,15 @@ class Status(NamedTuple):
     used: int
     max_slots: int
     slots: int
+    epoch: int
+    wakes: int
+    watches: int
+    producers: int
+    dropped_frames: int
+    refused_frames: int
+    saved_generation: int
+    saved_time_ns: int
+    save_error: int
     wall_offset_ns: int
 
 
@@ -71,6 +81,8 @@ class Reader(Mapping[str, Any], Closing):
         """The newest value with its version and time; or, from the history, another one."""
         if version is not None and at_ns is not None:
             raise ValueError("give a version or a time, not both")
+        if at_ns is not None and at_ns >= _WALL_CLOCK_NS:
+            raise ValueError("at_ns is on the clock of time.monotonic_ns(), not the wall clock")
         if version is not None:
             return self._read(key, _BY_VERSION, version)
         return self._read(key, *((_NEWEST, 0) if at_ns is None else (_BY_TIME, at_ns)))

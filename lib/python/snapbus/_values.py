@@ -89,6 +89,8 @@ def _is_numpy(value: object) -> bool:
 
 @functools.lru_cache(1024)
 def _describe(of: Any, shape: tuple[int, ...]) -> str:
+    if 0 in shape:
+        raise ValueError("snapbus has no type for an empty array")
     sizes = "".join(f"[{size}]" for size in (*shape, *of.shape))
     of = of.base
     if of.names:

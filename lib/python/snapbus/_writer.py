@@ -21,6 +21,8 @@ class _Declaration(NamedTuple):
 
 
 def _unsigned(name: str, number: int, bits: int) -> int:
+    if not hasattr(number, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {number!r}")
     if not 0 <= number < 1 << bits:
         raise ValueError(f"{name} is out of range: {number}")
     return number
@@ -93,16 +95,26 @@ class Writer(Closing):
         max_age: float = 0,
     ) -> None:
         """Fixes a key's type, to which its values are then converted, or how it is kept."""
+        if not isinstance(type, str | None):
+            raise TypeError(f"a type is a string such as 'f64', not {type!r}")
         options = _unsigned("depth", depth, 32), _unsigned("capacity", capacity, 64)
         declaration = _Declaration(type, *options, round(max_age * 1e9))
         with self._lock:
             self._slots[key] = type, _native.declare(self._handle, key, *declaration)
             self._declared[key] = declaration
 
+    def _infer(self, key: str, value: Any) -> str:
+        """A 0 among floats must not change the type under the key's readers."""
+        type = _values.infer(value)
+        known = self._slots.get(key)
+        if known and known[0] == "f64" and type == "i64" and abs(int(value)) <= 1 << 53:
+            return "f64"
+        return type
+
     def __setitem__(self, key: str, value: Any) -> None:
         declared = self._declared.get(key)
         with self.frame():
-            type = declared and declared.type or _values.infer(value)
+            type = declared and declared.type or self._infer(key, value)
             data = _values.encode(key, type, value)
             _native.stage(self._slot(key, type), data)
 
