@@ -1,7 +1,6 @@
 #include "config.h"
 
 #include <ctype.h>
-#include <getopt.h>
 #include <grp.h>
 #include <ini.h>
 #include <sched.h>
@@ -10,6 +9,7 @@
 
 #include "base/clock.h"
 #include "common/escape.h"
+#include "common/options.h"
 #include "common/units.h"
 
 enum { LINE_MAX_BYTES = 8192, FIRST_SETTING = 256, EXIT_USAGE = 2 };
@@ -145,7 +145,7 @@ static void read_flags(struct source *source, int argc, char **argv)
         options[3 + i] =
             (struct option){settings[i].name, required_argument, NULL, FIRST_SETTING + (int)i};
     optind = opterr = 0;
-    for (int option; (option = getopt_long(argc, argv, "+:hV", options, NULL)) != -1;) {
+    for (int option; (option = sb_next_option(argc, argv, "+:hV", options)) != -1;) {
         if (option >= FIRST_SETTING) {
             source->flags[option - FIRST_SETTING] = optarg;
         } else if (option == 'c') {

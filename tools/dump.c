@@ -69,6 +69,10 @@ static int dump_bus(const struct command *command)
             print_heading(command, &view.status,
                           command->count ? view.status.generation : generation);
         print(command, &listing, generation);
+        if (command->count && is_table(command) && !snapbus_snapshot_count(view.snapshot))
+            sb_log("nothing matches '%s'; dump takes keys, prefixes that end in *, or a recording "
+                   "or state file",
+                   command->operands[0]);
     }
     view_close(&view);
     return r;

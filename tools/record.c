@@ -173,6 +173,8 @@ static int run(const struct command *command)
     const char *path = command->operands[0];
     struct recorder recorder = {.size_limit = flag_size(command, "size", UINT64_MAX)};
     int64_t deadline_ns = sb_deadline_ns(sb_now_ns(), flag_duration(command, "duration", -1));
+    if (strcmp(path, "-") == 0 || (*path && path[strlen(path) - 1] == '*'))
+        command_refuse(command, "the first argument names the file to write, not '%s'", path);
     FILE *file = NULL;
     int r = follower_open(&recorder.follower, command, 1, 0);
     if (r == 0 && (r = create(path, flag_text(command, "force"), &file)) == 0 &&

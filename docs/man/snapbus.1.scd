@@ -14,7 +14,7 @@ A bus holds the latest values of its keys. Reading works whether or not its writ
 goes through *snapbusd*(8), and returns when the change is visible.
 
 A pattern is a key, or a prefix that ends in \*. Sizes take K, M and G. Times take ns, us, ms, s,
-min, h and d, or are seconds. Control characters are escaped in all output but that of *get --raw*.
+min or m, h and d, or are seconds. Control characters are escaped in all output but that of *get --raw*.
 *snapbus* _VERB_ *--help* shows examples, and *--version* the version.
 
 # WRITING
@@ -24,25 +24,29 @@ min, h and d, or are seconds. Control characters are escaped in all output but t
 	input. *--type* defaults to the key's own, or text. *--raw* takes the type's binary layout.
 	*--if-version* _N_ requires that version, where 0 means no such key. *--sync* waits until the
 	value is in the state file. *--depth* sets the versions kept, and *--max-age* the time after
-	which a value is stale.
+	which a value is stale, or forever.
 
 *del* _PATTERN_...
-	Delete keys in one commit. A key that does not exist gives exit status 3.
+	Delete keys in one commit. A key that does not exist gives exit status 3, and the others are
+	still deleted.
 
 *load* [_FILE_]
 	Commit each JSON object, a slot or a frame, as one commit. It takes whatever the other verbs
 	print, also indented, with CRLF or after a UTF-8 byte-order mark. A new key without a type is
 	json. A bad object ends the load, names its line, key and field, and commits nothing; those
-	before it stay. *--max-value* raises the limit on one value's JSON from 128M, up to 1.5G.
+	before it stay. Versions and times in the input are ignored.
+	*--max-value* raises the limit on one value's JSON from 128M, up to 1.5G.
 
 *replay* _FILE_
 	Commit a recording's frames with their timing, under new versions and times. *--speed* is a
-	factor, or max. *--loop* starts again at the end. A cut recording plays up to the cut.
+	factor, or max. *--loop* starts again at the end. A cut recording plays up to the cut. A state
+	file can be replayed too.
 
 # READING
 
 *get* _KEY_
-	Print a value: *--raw* as its bytes, *--json* as a slot.
+	Print a value for people, with bytes in hexadecimal. For scripts, *--raw* prints its exact
+	bytes and *--json* a slot.
 
 *dump* [_FILE_] [_PATTERN_...]
 	Print keys at one generation, as a table or with *--json* as a frame. *--keys* prints only
@@ -66,7 +70,7 @@ min, h and d, or are seconds. Control characters are escaped in all output but t
 *record* _FILE_ [_PATTERN_...]
 	Write the present state and each change, until a signal, *--duration* or *--size*. It takes
 	every version still in its key's history, keeps frames whole, and says how many it skipped.
-	*--force* overwrites the file.
+	*--force* overwrites the file. The file's permissions follow the umask, not the bus.
 
 # OPERATION
 
@@ -99,14 +103,23 @@ i64, f32, f64, char[N], arrays such as f32[3][3], and records such as {t:u64,q:f
 # JSON
 
 A slot is {"key", "type", "value"} or {"key", "deleted": true}. Output adds "version", "generation",
-"time_ns" (wall-clock) and "size". A frame is {"generation", "slots": [...]}.
+"time_ns" (wall-clock) and "size". A frame is {"generation", "slots": [...]}. With patterns, its
+generation is that of the latest change among their keys.
 
 These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "skipped" for
 versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.
 Later versions may add fields.
 
 bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-Infinity" and integers
-from 2^63 up are strings. A record's padding and a NaN's payload are not kept.
+from 2^63 up are strings. A record's padding and a NaN's payload are not kept. Tools that hold numbers as
+doubles, such as jq 1.6, round integers above 2^53.
+
+*status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "epoch"
+(writers so far), "generation" and its equal "commits", "size" and "used" (bytes), "slots" (keys),
+"max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
+"dropped_frames", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
+line for each bus, with "bus" and either "error" or "alive", "writer_pid", "generation", "size",
+"used" and "slots".
 
 # EXIT STATUS
 

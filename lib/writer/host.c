@@ -63,7 +63,8 @@ static int check_takeover(const struct sb_host *host)
                    (options->max_slots && options->max_slots != region->max_slots)))
         return sb_fail(EEXIST,
                        "bus '%s' exists with a size of %" PRIu64
-                       " bytes and %u slots: ask for those, or remove it",
+                       " bytes and %u slots: ask for those, or remove it with 'snapbus rm', which "
+                       "keeps only what is in a state file",
                        host->paths.name, region->size, region->max_slots);
     return r;
 }
@@ -207,6 +208,8 @@ int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *op
                         snapbus_writer **writer)
 {
     int r = sb_host_open(bus, options, writer);
+    if (r == -EBUSY)
+        return sb_fail(EBUSY, "%s; if that is snapbusd, connect to it instead", snapbus_error());
     if (r < 0)
         return r;
     r = sb_host_listen((*writer)->host, false);

@@ -27,6 +27,24 @@ def test_mistakes_get_advice(idle):
     assert "a/b" in idle.fails(None, "--bus", "a/b", "dump")
     for command in (["dump"], ["get", "k"], ["put", "k", "v"], ["status"]):
         assert "snapbusd" in idle.fails(1, *command)
+    assert "forever" in idle.fails(2, "put", "k", "v", "--max-age", 0)
+    for not_a_file in ("robot/*", "-"):
+        assert "file to write" in idle.fails(2, "record", not_a_file)
+    missing = {"SNAPBUS_DIR": f"{idle.folder}/missing"}
+    assert b"missing, does not exist" in idle.execute("snapbusd", env=missing, status=1).stderr
+
+
+def test_dump_says_when_its_patterns_match_nothing(bus):
+    bus.run("put", "robot/mode", "idle")
+    assert "nothing matches 'robot'" in bus.fails(0, "dump", "robot")
+    assert bus.fails(0, "dump", "robot/*") == bus.fails(0, "dump", "robot", "--json") == ""
+
+
+@pytest.mark.parametrize("words", [["--time", "0"], ["--time=0"], ["--js"]])
+def test_an_abbreviated_option_is_refused(idle, words):
+    assert f"no option {words[0]}" in idle.fails(2, "watch", *words)
+    assert "timed out" in idle.fails(4, "watch", "--timeout=0", "--json")
+    assert b"--si is not" in idle.execute("snapbusd", "--si", "8M", status=2).stderr
 
 
 def test_a_closed_pipe_ends_quietly_and_a_full_disk_does_not(bus):

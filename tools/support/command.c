@@ -1,11 +1,11 @@
 #include "support/command.h"
 
 #include <ctype.h>
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/names.h"
+#include "common/options.h"
 
 enum { FIRST_FLAG = 256, OPERAND = 1 };
 
@@ -79,7 +79,7 @@ void command_parse(struct command *command, int argc, char **argv)
         const char *word = argv[optind];
         if (is_negative_number(word))
             argv[command->count++] = argv[optind++];
-        else if ((option = getopt_long(argc, argv, "-:h", options, NULL)) == OPERAND)
+        else if ((option = sb_next_option(argc, argv, "-:h", options)) == OPERAND)
             argv[command->count++] = optarg;
         else if (option >= FIRST_FLAG)
             command->values[option - FIRST_FLAG] = optarg ? optarg : "";
@@ -90,8 +90,8 @@ void command_parse(struct command *command, int argc, char **argv)
         else if (option == ':')
             command_refuse(command, "%s needs a value", word);
         else if (option == '?')
-            command_refuse(command, "%s has no option %s; put -- before a value that starts with -",
-                           verb->name, word);
+            command_refuse(command, "%s has no option %s%s", verb->name, word,
+                           verb->least ? "; put -- before an argument that starts with -" : "");
     }
     while (optind < argc)
         argv[command->count++] = argv[optind++];
