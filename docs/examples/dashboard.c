@@ -10,6 +10,7 @@ enum { VIEWERS = 20, GAUGES = 300, STEPS = 300, IMAGE_SIZE = 480 * 640 };
 
 static void view(snapbus_reader *reader, int panel)
 {
+    sleep_until(now_ns() + SECOND / 2); /* until then nobody watches */
     char prefix[32];
     snprintf(prefix, sizeof prefix, "panel/%d/*", panel);
     const char *patterns[] = {prefix, "camera"};
@@ -52,12 +53,11 @@ int main(void)
         snprintf(key, sizeof key, "panel/%d/gauge/%d", i % VIEWERS, i / VIEWERS);
         must(snapbus_declare(writer, key, "f64", NULL, &gauges[i]));
     }
+    for (int panel = 0; panel < VIEWERS; panel++)
+        start(view, panel);
 
     int images = 0;
     for (int step = 0; step < STEPS; step++) {
-        if (step == STEPS / 3)
-            for (int panel = 0; panel < VIEWERS; panel++)
-                start(view, panel);
         for (int i = step % 7; i < GAUGES; i += 7)
             snapbus_stage(gauges[i], &(double){drand48()}, sizeof(double));
         if (must(snapbus_watched(camera))) {

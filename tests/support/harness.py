@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SNAPBUS_BUILD", ROOT / "build")).resolve()
 FLIGHT = ROOT.parent / "shared/data/px4-flight.jsonl"
+SERVERS = ["/usr/sbin", str(ROOT / "build/servers/usr/sbin")]
 PATIENCE = 60
 
 
@@ -93,7 +94,7 @@ class Bus:
         programs = [BUILD / part for part in ("tools", "daemon", "bench", "tests", "docs/examples")]
         self.env = {
             **{name: value for name, value in os.environ.items() if name != "NO_COLOR"},
-            "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], "/usr/sbin"]),
+            "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], *SERVERS]),
             "SNAPBUS_DIR": str(folder),
             "SNAPBUS_BUS": name,
             "LC_ALL": "C.UTF-8",

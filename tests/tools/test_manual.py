@@ -44,7 +44,7 @@ def test_a_long_example_passes_its_own_checks(idle, example, words):
     output = idle.execute(example).stdout.decode()
     assert words in output
     if example == "dashboard":
-        assert 0 < int(re.search(r"rendered (\d+) images in 300", output)[1]) <= 200
+        assert 0 < int(re.search(r"rendered (\d+) images in 300", output)[1]) < 300
 
 
 def test_the_demos_producer_publishes_typed_frames(bus):
