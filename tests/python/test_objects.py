@@ -4,8 +4,8 @@ import asyncio
 import os
 import signal
 import sys
-import time
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
