@@ -4,6 +4,7 @@ Run it where the programs are on the PATH: meson devenv -C build python3 ../benc
 """
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -12,11 +13,20 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
+FEW, MANY = 100_000, 1_000_000
+ROUNDS = 5
 IDLE_SECONDS = 20
 
 
-def report(scenario: str, unit: str, figure: float, **more: int) -> None:
+class Cost(NamedTuple):
+    seconds: float
+    peak_kib: int  # resident, which includes what the program has read of the region
+
+
+def report(scenario: str, unit: str, figure: float, **more: float) -> None:
     row = {"scenario": scenario, "subject": "snapbus", "unit": unit, "median": round(figure, 4)}
     print(json.dumps(row | more), flush=True)
 
@@ -32,25 +42,36 @@ def daemon(*flags: str) -> Iterator[Path]:
     subprocess.run(["snapbus", "rm"], check=True)
 
 
-def run(keys: int, output: Path, *arguments: str) -> None:
-    """The memory is the peak resident size, which includes what it has read of the region."""
+def run(output: Path, *arguments: str) -> Cost:
     with output.open("w") as file:
         start = time.perf_counter()
         _, status, usage = os.wait4(subprocess.Popen(["snapbus", *arguments], stdout=file).pid, 0)
+        seconds = time.perf_counter() - start
     if status:
         raise SystemExit(f"snapbus {arguments[0]} failed")
-    report(arguments[0], "s", time.perf_counter() - start, keys=keys, peak_kib=usage.ru_maxrss)
+    return Cost(seconds, usage.ru_maxrss)
 
 
-def load_and_dump(folder: Path, keys: int) -> None:
-    with (folder / "in").open("w") as file:
+def load_and_dump(folder: Path, keys: int) -> dict[str, Cost]:
+    lines, output = folder / "in", folder / "out"
+    with lines.open("w") as file:
         for number in range(keys):
             print(json.dumps({"key": f"k{number}", "type": "u64", "value": number}), file=file)
     with daemon("--max-slots", str(keys)):
-        run(keys, folder / "out", "load", str(folder / "in"))
-        run(keys, folder / "out", "dump", "--json")
+        costs = {"load": run(output, "load", str(lines)), "dump": run(output, "dump", "--json")}
     check = f'[.slots[] | select(.key == "k\\(.value)")] | length == {keys}'
-    subprocess.run(["jq", "-e", check, folder / "out"], check=True, capture_output=True)
+    subprocess.run(["jq", "-e", check, output], check=True, capture_output=True)
+    return costs
+
+
+def scale(folder: Path) -> None:
+    """The sizes take turns, and a ratio is the median of the rounds' ratios to the smaller."""
+    rounds = [{keys: load_and_dump(folder, keys) for keys in (FEW, MANY)} for _ in range(ROUNDS)]
+    for verb, keys in itertools.product(("load", "dump"), (FEW, MANY)):
+        seconds = median(each[keys][verb].seconds for each in rounds)
+        ratio = median(each[keys][verb].seconds / each[FEW][verb].seconds for each in rounds)
+        peak_kib = max(each[keys][verb].peak_kib for each in rounds)
+        report(verb, "s", seconds, keys=keys, ratio=round(ratio, 2), peak_kib=peak_kib)
 
 
 def idle() -> None:
@@ -65,6 +86,5 @@ def idle() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir="/dev/shm", prefix="snapbus-bench-") as scratch:
         os.environ["SNAPBUS_DIR"] = scratch
-        for count in (100_000, 1_000_000):
-            load_and_dump(Path(scratch), count)
+        scale(Path(scratch))
         idle()

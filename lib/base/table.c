@@ -74,7 +74,8 @@ struct sb_named *sb_table_next(const struct sb_table *table, const struct sb_nam
 
 void sb_table_clear(struct sb_table *table, void (*release)(void *named))
 {
-    for (struct sb_named *named = sb_table_next(table, NULL), *next; named; named = next) {
+    for (struct sb_named *named = sb_table_next(table, NULL), *next; release && named;
+         named = next) {
         next = sb_table_next(table, named);
         release(named);
     }

@@ -24,5 +24,5 @@ void sb_table_remove(struct sb_table *table, struct sb_named *named);
 /* The thing after `named`, or the first for NULL. */
 struct sb_named *sb_table_next(const struct sb_table *table, const struct sb_named *named);
 
-/* Passes each thing to `release`, and leaves the table empty. */
+/* Passes each thing to `release`, and leaves the table empty. With NULL it touches no thing. */
 void sb_table_clear(struct sb_table *table, void (*release)(void *named));

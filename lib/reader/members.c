@@ -4,9 +4,8 @@
 
 enum { INLINE_VALUE_MAX = 1024 };
 
-static void free_member(void *named)
+static void free_member(struct sb_member *member)
 {
-    struct sb_member *member = named;
     if (member->own_type)
         free((char *)member->item.type);
     if (member->own_value)
@@ -164,10 +163,13 @@ uint64_t sb_members_settle(struct sb_members *members, bool count_skipped)
 
 void sb_members_deinit(struct sb_members *members)
 {
-    /* The table's order is random, which for many keys makes each free() miss the cache. */
+    /* By the lists, because in the table's random order each step would miss the cache. */
+    for (size_t i = 0; i < sb_member_count(&members->touched); i++)
+        if (!sb_member_list(&members->touched)[i]->position)
+            free_member(sb_member_list(&members->touched)[i]);
     for (size_t i = 0; i < sb_member_count(&members->present); i++)
-        forget(members, sb_member_list(&members->present)[i]);
-    sb_table_clear(&members->table, free_member);
+        free_member(sb_member_list(&members->present)[i]);
+    sb_table_clear(&members->table, NULL);
     sb_buffer_free(&members->present);
     sb_buffer_free(&members->touched);
 }

@@ -22,7 +22,7 @@ struct sb_member {
 struct sb_members {
     struct sb_table table;
     struct sb_buffer present; /* these two have room for every member */
-    struct sb_buffer touched; /* after sb_members_settle(): the changes */
+    struct sb_buffer touched; /* has every absent one; after sb_members_settle(), the changes */
     bool settled;
 };
 
