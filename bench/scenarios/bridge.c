@@ -14,11 +14,16 @@ static const char *mirror_of(const struct entry *entry)
     return text("%s-mirror", entry->name);
 }
 
+static uint64_t keys_of(const struct entry *entry)
+{
+    return entry->keys ? entry->keys : 1;
+}
+
 static void open_source(const struct entry *entry)
 {
     struct entry own = *entry;
     size = entry->size;
-    keys = own.keys = entry->keys ? entry->keys : 1;
+    keys = own.keys = keys_of(entry);
     slots = declare_keys(own_bus(entry, keys, 0), &own, 0);
 }
 
@@ -29,8 +34,13 @@ static void open_mirror(const struct entry *entry)
     size = entry->size;
     must(snapbus_snapshot_open(reader, &pattern, 1, NULL, &snapshot));
     must(snapbus_watch_open(reader, &pattern, 1, NULL, &watch));
-    while (!must(snapbus_snapshot_refresh(snapshot)))
+    /* The keys' first values can arrive in several frames, and none of them is a sample. */
+    for (;;) {
+        must(snapbus_snapshot_refresh(snapshot));
+        if (snapbus_snapshot_count(snapshot) == keys_of(entry))
+            break;
         must(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
+    }
     must(snapbus_snapshot_refresh(snapshot));
 }
 
