@@ -230,6 +230,7 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
     if (SB_UNLIKELY(key->attachment != key->reader->attachment || next <= view->first))
         return RACED;
     struct snapbus_info opened = {0};
+    sb_cell_linger(sb_cell_of(&view->cells, next));
     enum sb_found found =
         sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
     /* Pairs with the release fence in sb_cell_begin(). */

@@ -65,6 +65,14 @@ SB_INLINE void sb_cell_confirm(struct sb_cell *cell, uint64_t generation)
     sb_store(&cell->stamp, generation << 1, release);
 }
 
+/* Gives a pending cell some 100 ns to be confirmed. That is quicker than loading the generation,
+ * whose line the writer would then have to take back. Relaxed: nothing depends on the outcome. */
+SB_INLINE void sb_cell_linger(const struct sb_cell *cell)
+{
+    for (int i = 0; SB_UNLIKELY(sb_load(&cell->stamp, relaxed) & SB_PENDING) && i < 256; i++)
+        continue;
+}
+
 enum sb_found {
     SB_FOUND,
     SB_FUTURE, /* the version is there, but was not committed at the generation asked for */

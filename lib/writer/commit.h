@@ -51,13 +51,16 @@ SB_INLINE void sb_commit_fence(void)
 SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_live *live, const void *value,
                                 uint32_t size)
 {
-    int64_t time_ns = sb_store_now(store);
     uint32_t entry = sb_store_entry(store, live);
     uint64_t generation = ++store->generation;
     uint64_t version = ++live->version;
     struct sb_block *block = live->block;
     struct sb_cell *cell = sb_cell_of(&live->cells, version);
     void *payload = sb_cell_payload(&live->cells, cell);
+    /* A spinning reader holds these lines. Both come back at once, while the clock is read. */
+    __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
+    __builtin_prefetch(cell, 1);
+    int64_t time_ns = sb_store_now(store);
     sb_cell_begin(cell, version, size);
     sb_payload_write(payload, value, size);
     sb_cell_pend(cell, generation, time_ns);
