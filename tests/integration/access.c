@@ -75,11 +75,17 @@ static void serve_reader(void (*body)(void))
     join(child);
 }
 
+/* The mount fails in a chroot whose root is no mount point. */
+static int enter_container(void)
+{
+    int r = unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC);
+    return r < 0 ? r : mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+}
+
 static void read_from_a_container(void)
 {
     const char *directory = sb_bus_directory();
-    OK(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC));
-    OK(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
+    OK(enter_container());
     OK(mount(directory, directory, NULL, MS_BIND, NULL));
     OK(mount(NULL, directory, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL));
     join(start(only_read));
@@ -92,16 +98,16 @@ Test(access, a_second_user_reads_and_watches_an_open_bus_and_cannot_write)
     serve_reader(only_read);
 }
 
-static void try_unshare(void)
+static void try_container(void)
 {
-    _exit(unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC) < 0);
+    _exit(enter_container() < 0);
 }
 
 Test(access, so_does_one_on_a_read_only_mount_in_other_namespaces)
 {
     int status;
     share_directory();
-    OK(waitpid(start(try_unshare), &status, 0));
+    OK(waitpid(start(try_container), &status, 0));
     if (status)
         cr_skip_test("this needs CAP_SYS_ADMIN, for namespaces that keep both users");
     DAEMON("--mode", "0644");
