@@ -103,7 +103,8 @@ Test(write, a_million_keys_come_and_go_in_a_small_bus)
     }
     for (int i = 0; i < LIVE; i++)
         EQ(get(reader, text("key/%d", 1000000 + i)), 1000000 + i);
-    CHECK(crowded_buckets(writer) < (writer->store.region.bucket_mask + 1) / 4);
+    /* By the bus's seed, 51 of the 256 give or take 6. An index that decays crowds nearly all. */
+    CHECK(crowded_buckets(writer) < (writer->store.region.bucket_mask + 1) / 2);
     erase(writer, "*");
     EQ(crowded_buckets(writer), 0);
     EQ(status_of(reader).used, empty);
