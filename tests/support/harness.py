@@ -88,10 +88,10 @@ class Process(subprocess.Popen):
 
 
 class Bus:
-    def __init__(self, folder, name, processes):
+    def __init__(self, folder, name, processes, build=BUILD):
         self.folder, self.name, self._processes = Path(folder), name, processes
         self.region = self.folder / f"snapbus.{name}"
-        programs = [BUILD / part for part in ("tools", "daemon", "bench", "tests", "docs/examples")]
+        programs = [build / part for part in ("tools", "daemon", "bench", "tests", "docs/examples")]
         self.env = {
             **{name: value for name, value in os.environ.items() if name != "NO_COLOR"},
             "PATH": os.pathsep.join([*map(str, programs), os.environ["PATH"], *SERVERS]),
@@ -102,6 +102,9 @@ class Bus:
 
     def sibling(self, name):
         return Bus(self.folder, name, self._processes)
+
+    def with_programs(self, build):
+        return Bus(self.folder, self.name, self._processes, build)
 
     def start(self, *command, env=None, **options):
         self._processes.append(Process(command, env={**self.env, **(env or {})}, **options))

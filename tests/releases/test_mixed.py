@@ -1,0 +1,87 @@
+"""Release 0.1 and today's code share a bus, whichever of them writes."""
+
+import json
+import os
+
+import pytest
+
+from harness import BUILD, FLIGHT, apply, until, values
+
+
+@pytest.fixture
+def relinked(old):
+    """The programs of release 0.1, on today's shared library."""
+    old.env["LD_LIBRARY_PATH"] = str(BUILD / "lib")
+    loaded = old.execute("writer", env={"LD_TRACE_LOADED_OBJECTS": "1"}).stdout
+    assert os.fsencode(BUILD / "lib/libsnapbus.so.0") in loaded
+    return old
+
+
+def test_its_writer_reader_and_follower_run_on_todays_library(relinked):
+    follower = relinked.start("follower")
+    relinked.execute("writer")
+    assert relinked.execute("reader").stdout == b"1.5 m/s\n"
+    assert follower.out.next() == "robot/speed changed\n"
+
+
+@pytest.mark.parametrize(
+    "example, words",
+    [("robot", b"picture was taken"), ("market", b"balanced"), ("dashboard", b"viewer 19:")],
+)
+def test_its_long_examples_run_on_todays_library(relinked, example, words):
+    assert words in relinked.execute(example).stdout
+
+
+def test_its_producer_example_runs_on_todays_library(relinked, bus):
+    relinked.start("machine", 1)
+    assert until(bus.state)["machine/memory"]["value"]["total_mib"] > 0
+
+
+def test_the_command_line_writes_and_reads(mixed, tmp_path):
+    clients, server = mixed
+    server.serve("--state", tmp_path / "state")
+    watch = clients.start("snapbus", "watch", "a", "--json")
+    until(lambda: server.status()["watches"] == 1)
+    clients.run("put", "a", 1, "--type", "u8", "--depth", 8, "--sync")
+    assert apply({}, json.loads(watch.out.next()))["a"]["value"] == 1
+    clients.run("put", "a", 2, "--if-version", 1)
+    assert "version 2" in clients.fails(5, "put", "a", 3, "--if-version", 1)
+    assert len(clients.run("history", "a", "--json").splitlines()) == 2
+    assert values(clients.state()) == values(server.state()) == {"a": ("u8", 2)}
+    assert "is intact" in clients.run("doctor")
+    clients.run("del", "a")
+    assert server.state() == {}
+
+
+def test_the_flight_log_loads_and_is_recorded_and_replayed(mixed, flight, tmp_path):
+    clients, server = mixed
+    server.serve()
+    clients.run("load", FLIGHT)
+    loaded = values(server.state())
+    assert loaded.keys() == flight.keys()
+    server.run("record", tmp_path / "log", "--duration", 0.2)
+    clients.run("del", "*")
+    clients.run("replay", tmp_path / "log", "--speed", "max")
+    assert values(server.state()) == loaded
+
+
+def test_a_producer_and_a_reader_carry_on_when_the_daemon_changes_release(mixed):
+    clients, server = mixed
+    server.serve()
+    clients.start("ledger", "produce")
+    clients.execute("ledger", "audit", 500)
+    server.execute("ledger", "audit", 500)
+    follower = clients.start("follower")
+    assert server.daemon.stop() == 0
+    clients.serve()
+    server.run("put", "robot/mode", "idle")
+    assert follower.out.next() == "robot/mode changed\n"
+
+
+def test_an_owner_takes_over_from_the_other_release(idle, old):
+    for owner, auditor in [(old, idle), (idle, old)] * 2:
+        writer = owner.start("ledger", "own")
+        until(lambda pid=writer.pid: f"pid {pid}" in idle.run("dump", "none", status=None))
+        auditor.execute("ledger", "audit", 500)
+        writer.crash()
+    assert "is intact" in old.run("doctor")
