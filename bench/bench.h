@@ -1,4 +1,4 @@
-/* The harness. A contest has entries, one for each row of the result. An entry has one or two
+/* The harness. A comparison has entries, one for each row of the result. An entry has one or two
  * pinned processes of its own, which sleep except in its rounds. The entries take turns, a few
  * milliseconds each, so that all of them meet the same machine. */
 #pragma once
@@ -43,7 +43,7 @@ extern struct settings {
     (*settings.name.values ? settings.name.values : (const uint64_t[]){__VA_ARGS__, 0})
 
 /* What an entry's processes share with each other and with the harness. */
-struct lane {
+struct shared_state {
     sem_t start[2];
     sem_t finished;
     sem_t signal[2]; /* for the entry's own use, and so are the counters */
@@ -63,7 +63,7 @@ struct entry {
     uint64_t keys; /* these three are 0 where they do not apply */
     uint64_t readers;
     uint64_t rate;
-    const char *extra_name;   /* of a further figure, the lane's `extra` */
+    const char *extra_name;   /* of a further figure, which is `shared->extra` */
     const struct entry *base; /* what its ratio is to */
     const struct entry *ours; /* for a peer: what it competes with */
 
@@ -75,16 +75,16 @@ struct entry {
     char name[32]; /* for buses and services */
     void *memory;  /* these two are the transport's, from before the fork */
     int fds[2];
-    struct lane *lane;
+    struct shared_state *shared;
     pid_t pids[2];
     float *samples;
     size_t sample_count;
     float rounds[ROUNDS_MAX];
 };
 
-/* contest.c */
-struct entry *enter(struct entry entry);
-void run_contest(const char *scenario);
+/* comparison.c */
+struct entry *add_entry(struct entry entry);
+void run_comparison(const char *scenario);
 
 /* In an entry's process: ends its last round and waits for the next. False after the last. */
 bool next_round(struct entry *entry);

@@ -15,24 +15,24 @@ struct settings settings = {.seconds = 10};
 
 static const struct scenario {
     const char *name;
-    void (*enter)(void);
+    void (*add_entries)(void);
     const char *summary;
 } scenarios[] = {
-    {"spin", enter_spin, "one-way latency to a reader that spins"},
-    {"futex", enter_futex, "to a reader asleep in a wait"},
-    {"eventfd", enter_eventfd, "to a reader asleep in poll()"},
-    {"paced", enter_paced, "spin and futex at a steady rate, from the intended send time"},
-    {"zero-copy", enter_zero_copy, "to a reader that borrows the value"},
-    {"read", enter_read, "one read of a quiet key"},
-    {"publish", enter_publish, "one commit that nobody waits for"},
-    {"snapshot", enter_snapshot, "a copy of all keys, under skewed updates"},
-    {"changes", enter_changes, "a refresh that finds ten changed keys among many"},
-    {"fanout", enter_fanout, "a commit, for each sleeping reader that it wakes"},
-    {"ingest", enter_ingest, "one update in a stream through the daemon"},
-    {"daemon-spin", enter_daemon_spin, "one-way latency through a spinning daemon"},
-    {"scale", enter_scale, "declaring a key, and opening a reader, as a bus grows"},
+    {"spin", add_spin, "one-way latency to a reader that spins"},
+    {"futex", add_futex, "to a reader asleep in a wait"},
+    {"eventfd", add_eventfd, "to a reader asleep in poll()"},
+    {"paced", add_paced, "spin and futex at a steady rate, from the intended send time"},
+    {"zero-copy", add_zero_copy, "to a reader that borrows the value"},
+    {"read", add_read, "one read of a quiet key"},
+    {"publish", add_publish, "one commit that nobody waits for"},
+    {"snapshot", add_snapshot, "a copy of all keys, under skewed updates"},
+    {"changes", add_changes, "a refresh that finds ten changed keys among many"},
+    {"fanout", add_fanout, "a commit, for each sleeping reader that it wakes"},
+    {"ingest", add_ingest, "one update in a stream through the daemon"},
+    {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
+    {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
 #ifdef WITH_NATS
-    {"bridge", enter_bridge, "latency and throughput of a mirror, beside bare NATS"},
+    {"bridge", add_bridge, "latency and throughput of a mirror, beside bare NATS"},
 #endif
 };
 
@@ -234,8 +234,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++) {
         const struct scenario *scenario =
             optind < argc ? find_scenario(argv[(size_t)optind + i]) : &scenarios[i];
-        scenario->enter();
-        run_contest(scenario->name);
+        scenario->add_entries();
+        run_comparison(scenario->name);
     }
     return 0;
 }

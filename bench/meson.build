@@ -1,4 +1,4 @@
-bench_sources = files('contest.c', 'machine.c', 'main.c', 'report.c',
+bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c',
   'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c',
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c')

@@ -24,7 +24,7 @@ ROUNDS = 500
 VALUE = bytes(range(64))
 
 
-def contest(
+def compare(
     scenario: str, size: int, batch: int, expected: Any, subjects: dict[str, Callable[[], Any]]
 ) -> None:
     """The subjects take turns, and ratios are to the first. Values are checked off the clock."""
@@ -97,7 +97,7 @@ def measure(folder: str, writer: snapbus.Writer, reader: snapbus.Reader) -> None
     writer["array"] = numpy.frombuffer(VALUE, "f8")
     with redis_get(folder) as redis, iceoryx2_get(folder) as iceoryx2:
         small = {"snapbus": lambda: reader["value"], "snapbus, f64[8]": lambda: reader["array"]}
-        contest("python-read", 64, 200, VALUE, small | {"redis": redis, "iceoryx2": iceoryx2})
+        compare("python-read", 64, 200, VALUE, small | {"redis": redis, "iceoryx2": iceoryx2})
 
     writer["image"] = image = numpy.random.default_rng(1).random((512, 512), "f4")
 
@@ -111,7 +111,7 @@ def measure(folder: str, writer: snapbus.Writer, reader: snapbus.Reader) -> None
         "snapbus, read_into": lambda: reader.read_into("image", target).value,
         "snapbus, new array": lambda: reader["image"],
     }
-    contest("python-array", image.nbytes, 1, image, large)
+    compare("python-array", image.nbytes, 1, image, large)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ static void print_json(const char *scenario, const struct entry *entry, size_t r
         if (figures[i])
             printf(",\"%s\":%" PRIu64, names[i], figures[i]);
     if (entry->extra_name)
-        printf(",\"%s\":%" PRIu64, entry->extra_name, entry->lane->extra);
+        printf(",\"%s\":%" PRIu64, entry->extra_name, entry->shared->extra);
     if (entry->base) {
         struct spread ratio = ratio_of(entry, entry->base, rounds);
         printf(",\"ratio\":%.3f,\"ratio_p10\":%.3f,\"ratio_p90\":%.3f,\"ratio_to\":\"%s\"",
@@ -127,7 +127,7 @@ static void print_row(const struct entry *entry, size_t rounds, int width)
     if (entry->ours)
         printf("  %.2f x snapbus", ratio_of(entry, entry->ours, rounds).median);
     if (entry->extra_name)
-        printf("  %s: %" PRIu64, entry->extra_name, entry->lane->extra);
+        printf("  %s: %" PRIu64, entry->extra_name, entry->shared->extra);
     putchar('\n');
 }
 

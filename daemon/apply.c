@@ -13,7 +13,7 @@ struct frame {
 
 SB_INLINE bool awaits_acknowledgement(const struct producer *producer)
 {
-    return producer->refusals != sb_load(&producer->ring->acknowledged, relaxed);
+    return producer->refusals != sb_atomic_load(&producer->ring->acknowledged, relaxed);
 }
 
 /* Tells the producer snapbus_error(). Its frames are dropped until it has taken note. */
@@ -24,7 +24,7 @@ static void tell(struct producer *producer, int error)
     ring->error = error;
     snprintf(ring->cause, sizeof ring->cause, "%s", snapbus_error());
     /* Release: pairs with the acquire load in writer/producer.c. */
-    sb_store(&ring->refusals, ++producer->refusals, release);
+    sb_atomic_store(&ring->refusals, ++producer->refusals, release);
 }
 
 static void refuse(struct frame *frame, int error)

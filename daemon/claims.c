@@ -8,7 +8,7 @@ static const struct claim *find_rival(const struct producers *all, const struct 
                                       struct sb_pattern pattern)
 {
     const struct claim *claim = all->claims;
-    while (claim && (claim->owner == producer || claim->owner->doomed ||
+    while (claim && (claim->owner == producer || claim->owner->being_replaced ||
                      !sb_pattern_overlaps(claim->pattern, pattern)))
         claim = claim->next;
     return claim;
@@ -42,19 +42,19 @@ int claims_prepare(struct producers *all, struct producer *producer, const char 
     *made = (struct claim){.owner = producer, .pattern = parsed};
     made->pattern.text = memcpy(made->text, pattern, strlen(pattern) + 1);
     for (; rival; rival = find_rival(all, producer, parsed))
-        rival->owner->doomed = true;
+        rival->owner->being_replaced = true;
     return 0;
 }
 
 void claims_settle(struct producers *all, struct claim *claim, bool granted)
 {
     for (struct producer *producer = all->first; producer; producer = producer->next) {
-        if (producer->doomed && granted) {
+        if (producer->being_replaced && granted) {
             sb_log("pid %d takes '%s' over from pid %d", claim->owner->client->pid, claim->text,
                    producer->client->pid);
             claims_fence(all, producer);
         }
-        producer->doomed = false;
+        producer->being_replaced = false;
     }
     all->claims_serial++;
     for (const struct claim *held = all->claims; granted && held; held = held->next)
@@ -69,12 +69,12 @@ void claims_settle(struct producers *all, struct claim *claim, bool granted)
 
 void claims_release(struct producers *all, const struct producer *producer)
 {
-    for (struct claim **link = &all->claims, *claim; (claim = *link);) {
+    for (struct claim **place = &all->claims, *claim; (claim = *place);) {
         if (claim->owner == producer) {
-            *link = claim->next;
+            *place = claim->next;
             free(claim);
         } else {
-            link = &claim->next;
+            place = &claim->next;
         }
     }
 }
@@ -83,5 +83,5 @@ void claims_fence(struct producers *all, struct producer *producer)
 {
     claims_release(all, producer);
     producer->fenced = true;
-    sb_store(&producer->ring->fenced, 1, relaxed);
+    sb_atomic_store(&producer->ring->fenced, 1, relaxed);
 }

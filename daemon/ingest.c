@@ -61,7 +61,7 @@ static int take(struct producers *all, struct producer *producer, size_t most)
 {
     struct sb_ring *ring = producer->ring;
     /* Acquire: pairs with the release store in sb_channel_push(). */
-    uint64_t queued = sb_load(&ring->head, acquire) - producer->tail;
+    uint64_t queued = sb_atomic_load(&ring->head, acquire) - producer->tail;
     if (!queued)
         return 0;
     if (SB_UNLIKELY(queued > producer->ring_size))
@@ -70,15 +70,15 @@ static int take(struct producers *all, struct producer *producer, size_t most)
     if (r == 0)
         r = apply_frames(all, producer);
     /* Release: both pair with the acquire loads in writer/channel.c. */
-    sb_store(&ring->tail, producer->tail, release);
-    sb_store(&ring->done, producer->done, release);
+    sb_atomic_store(&ring->tail, producer->tail, release);
+    sb_atomic_store(&ring->done, producer->done, release);
     wake(producer);
     return r < 0 ? r : 1;
 }
 
 static bool asks_for_save(const struct producer *producer)
 {
-    return sb_load(&producer->ring->saves_wanted, relaxed) != producer->saves_wanted;
+    return sb_atomic_load(&producer->ring->saves_wanted, relaxed) != producer->saves_wanted;
 }
 
 static void disconnect(struct producers *all, struct producer *producer, int error)
@@ -91,7 +91,7 @@ static void disconnect(struct producers *all, struct producer *producer, int err
 
 /* A daemon that keeps up with a stream frame by frame takes the head's cache line from the producer
  * for each, which slows both several times over. Falling behind once gets them into batches. */
-static void break_step(struct producers *all, uint64_t taken)
+static void pause_to_batch(struct producers *all, uint64_t taken)
 {
     all->streak = taken && taken < STREAK_BYTES ? all->streak + 1 : 0;
     if (all->streak < STREAK)
@@ -116,12 +116,12 @@ bool ingest_turn(struct producers *all)
         if (SB_UNLIKELY(r < 0)) {
             disconnect(all, producer, r);
         } else if (SB_UNLIKELY(asks_for_save(producer))) {
-            producer->saves_wanted = sb_load(&producer->ring->saves_wanted, relaxed);
+            producer->saves_wanted = sb_atomic_load(&producer->ring->saves_wanted, relaxed);
             producer->save_generation = all->writer->store.generation;
             producer->awaits_save = all->wants_save = worked = true;
         }
     }
-    break_step(all, taken);
+    pause_to_batch(all, taken);
     return worked;
 }
 
@@ -131,7 +131,8 @@ bool ingest_fall_asleep(struct producers *all)
         if (!producer->ring)
             continue;
         sb_ring_set(&producer->ring->asleep);
-        if (sb_load(&producer->ring->head, relaxed) != producer->tail || asks_for_save(producer))
+        if (sb_atomic_load(&producer->ring->head, relaxed) != producer->tail ||
+            asks_for_save(producer))
             return false;
     }
     return true;
@@ -141,7 +142,7 @@ void ingest_wake_up(struct producers *all)
 {
     for (struct producer *producer = all->first; producer; producer = producer->next)
         if (producer->ring)
-            sb_store(&producer->ring->asleep, 0, relaxed);
+            sb_atomic_store(&producer->ring->asleep, 0, relaxed);
 }
 
 void ingest_report_save(struct producers *all, uint64_t generation, int error)
@@ -155,7 +156,7 @@ void ingest_report_save(struct producers *all, uint64_t generation, int error)
         producer->awaits_save = false;
         producer->ring->save_error = error;
         /* Release: pairs with the acquire load in writer/channel.c. */
-        sb_store(&producer->ring->saves_done, producer->saves_wanted, release);
+        sb_atomic_store(&producer->ring->saves_done, producer->saves_wanted, release);
         wake(producer);
     }
 }
@@ -252,10 +253,10 @@ static void on_leave(void *context, struct sb_client *client)
     if (producer->ring)
         close_ring(all, producer);
     claims_release(all, producer);
-    struct producer **link = &all->first;
-    while (*link != producer)
-        link = &(*link)->next;
-    *link = producer->next;
+    struct producer **place = &all->first;
+    while (*place != producer)
+        place = &(*place)->next;
+    *place = producer->next;
     sb_decoder_deinit(&producer->decoder);
     sb_buffer_free(&producer->inbox);
     free(producer);
@@ -266,6 +267,6 @@ static void on_leave(void *context, struct sb_client *client)
 void ingest_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group)
 {
     *all = (struct producers){.writer = writer, .claims_serial = 1, .writers_group = writers_group};
-    writer->store.thrifty = true;
+    writer->store.free_on_abort = true;
     writer->host->server.guests = (struct sb_guests){all, on_message, on_leave};
 }

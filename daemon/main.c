@@ -85,7 +85,7 @@ static bool files_are_in_place(const struct sb_host *host)
 }
 
 /* Returns when it wants to be called again. */
-static int64_t tend_saver(struct daemon *daemon, bool finished, int64_t now_ns)
+static int64_t drive_saver(struct daemon *daemon, bool finished, int64_t now_ns)
 {
     struct saver *saver = &daemon->saver;
     struct producers *producers = &daemon->producers;
@@ -138,7 +138,7 @@ static int run_loop(struct daemon *daemon)
     for (int ready = 0;;) {
         bool worked = take_turns(producers);
         int64_t now_ns = sb_now_ns();
-        int64_t until_ns = tend_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
+        int64_t until_ns = drive_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
         enum ending ending = handle(daemon, ready, now_ns);
         if (ending != GO_ON)
             return (int)ending;

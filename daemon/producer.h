@@ -22,8 +22,8 @@ struct producer {
     uint64_t saves_wanted;
     uint64_t save_generation; /* what it waits to see on disk, while `awaits_save` */
     bool awaits_save;
-    bool doomed; /* the frame at hand takes over its claim */
-    bool broken; /* it sent garbage */
+    bool being_replaced; /* the frame at hand takes over its claim */
+    bool broken;         /* it sent garbage */
 };
 
 struct claim {

@@ -34,7 +34,7 @@ int saver_attach(struct saver *saver, snapbus_writer *writer)
 {
     saver->host = writer->host;
     saver->started_at_ns = sb_now_ns();
-    sb_store(&writer->store.region.header->save_error, 0, relaxed);
+    sb_atomic_store(&writer->store.region.header->save_error, 0, relaxed);
     int r = 0;
     if (*saver->path && (r = lock_path(saver->path)) == 0)
         r = state_load(saver->path, writer);
@@ -46,7 +46,7 @@ bool saver_is_current(const struct saver *saver)
 {
     const struct sb_store *store = saver->host->store;
     return saver->saved &&
-           sb_load(&store->region.header->saved_generation, relaxed) == store->generation;
+           sb_atomic_load(&store->region.header->saved_generation, relaxed) == store->generation;
 }
 
 static void *save(void *context)
@@ -90,16 +90,16 @@ int saver_finish(struct saver *saver, uint64_t *generation)
     eventfd_read(saver->event, &(eventfd_t){0});
 
     int r = saver->outcome.result;
-    if (sb_load(&header->save_error, relaxed) != (uint64_t)-r)
+    if (sb_atomic_load(&header->save_error, relaxed) != (uint64_t)-r)
         sb_log("%s", r < 0 ? saver->outcome.cause : "the state file is being saved again");
-    sb_store(&header->save_error, (uint64_t)-r, relaxed);
+    sb_atomic_store(&header->save_error, (uint64_t)-r, relaxed);
     *generation = r < 0 ? saver->started_at_generation : saver->outcome.generation;
     if (r < 0)
         return sb_fail(-r, "the state was not saved: %s", saver->outcome.cause);
     saver->saved = true;
-    sb_store(&header->saved_generation, *generation, relaxed);
-    sb_store(&header->saved_time_ns, (uint64_t)(sb_now_ns() - store->stamper.namespace_offset_ns),
-             relaxed);
+    sb_atomic_store(&header->saved_generation, *generation, relaxed);
+    sb_atomic_store(&header->saved_time_ns,
+                    (uint64_t)(sb_now_ns() - store->clock.namespace_offset_ns), relaxed);
     return 0;
 }
 

@@ -23,9 +23,9 @@ int state_take(struct state *state, int fd)
     if ((r = snapbus_snapshot_open(reader, NULL, 0, NULL, &state->snapshot)) == 0 &&
         (r = snapbus_snapshot_refresh(state->snapshot)) >= 0)
         state->generation = snapbus_snapshot_generation(state->snapshot);
-    state->retired_version = sb_load(&header->retired_version, relaxed);
+    state->retired_version = sb_atomic_load(&header->retired_version, relaxed);
     state->wall_offset_ns = sb_wall_offset_ns(sb_time_subtract(
-        (int64_t)sb_load(&header->wall_offset_ns, relaxed), reader->namespace_offset_ns));
+        (int64_t)sb_atomic_load(&header->wall_offset_ns, relaxed), reader->namespace_offset_ns));
     /* Only a refresh would use the reader again. */
     snapbus_reader_close(reader);
     return SB_MIN(r, 0);
@@ -40,7 +40,8 @@ static int write_frames(const struct state *state, FILE *file, const char *path)
 {
     struct sb_archive archive;
     struct sb_encoder encoder = {.wall_offset_ns = state->wall_offset_ns, .once = true};
-    struct sb_stamp mark = {state->retired_version, state->generation, sb_clock_ns(CLOCK_REALTIME)};
+    struct sb_origin mark = {state->retired_version, state->generation,
+                             sb_clock_ns(CLOCK_REALTIME)};
     size_t count = snapbus_snapshot_count(state->snapshot);
     size_t next = 0;
     int r = sb_archive_begin(&archive, file, path, SB_STATE_FILE);
@@ -91,7 +92,7 @@ static int restore_item(snapbus_writer *writer, const struct snapbus_item *item,
     struct snapbus_slot_options options = {sizeof options, item->depth, item->capacity,
                                            item->max_age_ns};
     snapbus_slot *slot;
-    sb_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
+    sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
     store->generation = item->info.generation - 1;
     int r = snapbus_declare(writer, item->key, item->type, &options, &slot);
     if (r == 0 && (r = snapbus_stage(slot, item->value, item->info.size)) == 0) {
@@ -109,10 +110,10 @@ static void restore_counters(struct sb_store *store, uint64_t generation, uint64
     struct sb_header *header = store->region.header;
     store->generation = generation;
     sb_commit_point(store, generation);
-    sb_store(&header->created_generation, generation, relaxed);
-    sb_store(&header->deleted_generation, generation, relaxed);
-    sb_store(&header->retired_version, retired_version, relaxed);
-    sb_store(&header->journal_end, 0, relaxed);
+    sb_atomic_store(&header->created_generation, generation, relaxed);
+    sb_atomic_store(&header->deleted_generation, generation, relaxed);
+    sb_atomic_store(&header->retired_version, retired_version, relaxed);
+    sb_atomic_store(&header->journal_end, 0, relaxed);
 }
 
 int state_restore(const struct state *state, snapbus_writer *writer)
@@ -120,7 +121,7 @@ int state_restore(const struct state *state, snapbus_writer *writer)
     int r = 0;
     for (size_t i = 0; r == 0 && i < snapbus_snapshot_count(state->snapshot); i++)
         r = restore_item(writer, snapbus_snapshot_item(state->snapshot, i),
-                         -writer->store.stamper.namespace_offset_ns);
+                         -writer->store.clock.namespace_offset_ns);
     restore_counters(&writer->store, state->generation, state->retired_version);
     return r;
 }
@@ -129,17 +130,17 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
                             const char *path)
 {
     struct sb_header *header = writer->store.region.header;
-    int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.stamper.namespace_offset_ns;
+    int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.clock.namespace_offset_ns;
     for (const struct sb_content *each = NULL; (each = sb_contents_next(contents, each));) {
         int r = restore_item(writer, &each->item, -wall_offset_ns);
         if (r < 0)
             return sb_fail(-r, "cannot restore %s: %s", path, snapbus_error());
     }
     restore_counters(&writer->store, contents->mark.generation, contents->mark.version);
-    sb_store(&header->wall_offset_ns, (uint64_t)wall_offset_ns, relaxed);
-    sb_store(&header->saved_generation, contents->mark.generation, relaxed);
-    sb_store(&header->saved_time_ns,
-             (uint64_t)sb_wall_time(contents->mark.wall_ns, -wall_offset_ns), relaxed);
+    sb_atomic_store(&header->wall_offset_ns, (uint64_t)wall_offset_ns, relaxed);
+    sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
+    sb_atomic_store(&header->saved_time_ns,
+                    (uint64_t)sb_wall_time(contents->mark.wall_ns, -wall_offset_ns), relaxed);
     sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
            contents->mark.generation, path);
     return 1;
@@ -150,9 +151,9 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
 static int set_aside(const struct sb_contents *contents, const struct sb_header *header,
                      const char *path)
 {
-    if (sb_load(&header->saved_time_ns, relaxed) &&
-        sb_load(&header->saved_generation, relaxed) <= contents->mark.generation &&
-        contents->mark.generation <= sb_load(&header->generation, relaxed))
+    if (sb_atomic_load(&header->saved_time_ns, relaxed) &&
+        sb_atomic_load(&header->saved_generation, relaxed) <= contents->mark.generation &&
+        contents->mark.generation <= sb_atomic_load(&header->generation, relaxed))
         return 0;
     char old[PATH_MAX + 16];
     snprintf(old, sizeof old, "%s.old", path);

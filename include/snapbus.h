@@ -83,9 +83,9 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
 void snapbus_reader_close(snapbus_reader *reader);
 
 /* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed or
- * made anew, or when a lazy reader has not found it yet. Moves the reader with its keys, snapshots
- * and watches to the present bus. That has a new id, and its versions start afresh.
- * No other thread may use those handles meanwhile. Fails as snapbus_reader_open() does.
+ * created again, or when a lazy reader has not found it yet. Moves the reader with its keys,
+ * snapshots and watches to the present bus. That has a new id, and its versions start again. No
+ * other thread may use those handles meanwhile. Fails as snapbus_reader_open() does.
  *
  * If the files were deleted by other means than snapbus_remove(), reads go on giving the last
  * values. Only a watch or snapbus_reader_status() finds the new bus then. */

@@ -5,7 +5,7 @@ lib_sources = files(
   'codec/frame.c', 'codec/type.c',
   'wake/bell.c', 'wake/message.c', 'wake/server.c', 'wake/waker.c',
   'reader/catch_up.c', 'reader/key.c', 'reader/members.c', 'reader/reader.c', 'reader/snapshot.c',
-  'reader/tether.c', 'reader/watch.c',
+  'reader/watch_connection.c', 'reader/watch.c',
   'writer/channel.c', 'writer/commit.c', 'writer/host.c', 'writer/producer.c', 'writer/recover.c',
   'writer/store.c', 'writer/writer.c',
 )

@@ -146,7 +146,7 @@ static void check_status(struct doctor *doctor, const char *name,
     if (status->used > status->size / 10 * 9 || status->slots > status->max_slots * 9 / 10)
         report(doctor, WARNING,
                "bus '%s' has used over 90%% of its size or its slots\nDelete keys, "
-               "or make it anew with a larger --size or --max-slots.",
+               "or create it again with a larger --size or --max-slots.",
                name);
     else if (status->size - status->used > doctor->free_bytes)
         report(doctor, WARNING,

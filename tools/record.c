@@ -34,7 +34,7 @@ static uint64_t gather(struct recorder *recorder, size_t changes)
 {
     const struct view *view = &recorder->follower.view;
     struct sb_buffer *versions = &recorder->versions;
-    uint64_t deleted = sb_load(&view->reader->region.header->deleted_generation, relaxed);
+    uint64_t deleted = sb_atomic_load(&view->reader->region.header->deleted_generation, relaxed);
     uint64_t horizon = recorder->follower.fresh         ? UINT64_MAX
                        : deleted > recorder->generation ? deleted
                                                         : 0;
@@ -49,7 +49,7 @@ static uint64_t gather(struct recorder *recorder, size_t changes)
     return SB_MIN(horizon, view->snapshot->at);
 }
 
-/* Whether the recording has this key, and the version began it anew. */
+/* Whether the recording has this key, and the version created it again. */
 static bool replaces_key(const struct recorder *recorder, const struct snapbus_item *item)
 {
     const struct snapbus_item *shown =
@@ -101,8 +101,8 @@ static int write_frame(struct recorder *recorder, size_t from, size_t to, uint64
     struct sb_encoder *encoder = &recorder->encoder;
     int64_t time_ns = time_of_frame(recorder, from, to);
     recorder->time_ns = SB_MAX(recorder->time_ns, time_ns);
-    struct sb_stamp mark = {0, generation,
-                            sb_wall_time(recorder->time_ns, encoder->wall_offset_ns)};
+    struct sb_origin mark = {0, generation,
+                             sb_wall_time(recorder->time_ns, encoder->wall_offset_ns)};
     int r = sb_encoder_begin(encoder, &mark);
     for (size_t i = from; r == 0 && i < to; i++)
         r = sb_encoder_add(encoder, &history_at(&recorder->versions, i)->item);

@@ -36,7 +36,7 @@ static int play_frame(struct player *player, struct sb_records records)
     int r;
     while ((r = sb_records_next(&records, &record)) > 0) {
         if (record.op == SB_OP_MARK)
-            keep_time(player, record.stamp.wall_ns);
+            keep_time(player, record.origin.wall_ns);
         if ((r = sb_decoder_stage(&player->decoder, &record)) < 0)
             break;
     }

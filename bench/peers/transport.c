@@ -19,22 +19,22 @@ static const struct transport *const peers[] = {
     &socket_transport,
 };
 
-struct entry *enter_transport(struct entry model, const struct transport *transport)
+struct entry *add_transport(struct entry model, const struct transport *transport)
 {
     model.subject = transport->name;
     model.transport = transport;
     if ((model.mode & ~transport->modes) || (transport->largest && model.size > transport->largest))
         return NULL;
-    return !transport->prepare || transport->prepare(&model) ? enter(model) : NULL;
+    return !transport->prepare || transport->prepare(&model) ? add_entry(model) : NULL;
 }
 
-struct entry *enter_all(struct entry model)
+struct entry *add_all(struct entry model)
 {
-    struct entry *floor = enter_transport(model, &floor_transport);
+    struct entry *floor = add_transport(model, &floor_transport);
     model.base = floor->base = floor;
-    struct entry *ours = enter_transport(model, &snapbus_transport);
+    struct entry *ours = add_transport(model, &snapbus_transport);
     model.ours = ours;
     for (size_t i = 0; i < COUNT(peers); i++)
-        enter_transport(model, peers[i]);
+        add_transport(model, peers[i]);
     return ours;
 }

@@ -51,10 +51,10 @@ static inline size_t bytes_touched(const struct entry *entry)
     ((size) == 64 ? function(64, __VA_ARGS__) : function(size, __VA_ARGS__))
 
 /* Adds an entry like `model` for a transport, if it can run so. */
-struct entry *enter_transport(struct entry model, const struct transport *transport);
+struct entry *add_transport(struct entry model, const struct transport *transport);
 
 /* The same for the floor, snapbus and each peer. Returns that of snapbus. */
-struct entry *enter_all(struct entry model);
+struct entry *add_all(struct entry model);
 
 /* snapbus.c */
 snapbus_writer *own_bus(const struct entry *entry, uint64_t keys, uint32_t flags);

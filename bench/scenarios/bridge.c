@@ -75,8 +75,8 @@ static void run_stream_sender(struct entry *entry)
             fill(value, entry->size, ++number);
             entry->transport->send(value);
         }
-        await(&entry->lane->signal[NEAR]);
-        record(entry, span_ns(start, entry->lane->times[FAR][0]) / (double)entry->keys);
+        await(&entry->shared->signal[NEAR]);
+        record(entry, span_ns(start, entry->shared->times[FAR][0]) / (double)entry->keys);
     }
 }
 
@@ -89,16 +89,16 @@ static void run_stream_receiver(struct entry *entry)
             entry->transport->receive(value);
             verify(value, entry->size, clamp(*value, before + 1, before + entry->keys));
         }
-        entry->lane->times[FAR][0] = now();
-        sem_post(&entry->lane->signal[NEAR]);
+        entry->shared->times[FAR][0] = now();
+        sem_post(&entry->shared->signal[NEAR]);
     }
 }
 
-static void enter_pair(struct entry model)
+static void add_pair(struct entry model)
 {
-    if (!(model.base = enter_transport(model, &nats_transport)))
+    if (!(model.base = add_transport(model, &nats_transport)))
         return;
-    const struct entry *entry = enter_transport(model, &bridged);
+    const struct entry *entry = add_transport(model, &bridged);
     start_daemon(mirror_of(entry), NULL);
     for (int import = 0; import < 2; import++)
         start_server((const char *[]){"snapbus", "--bus", import ? mirror_of(entry) : entry->name,
@@ -106,11 +106,11 @@ static void enter_pair(struct entry model)
                                       nats_url(), "--subject", entry->name, NULL});
 }
 
-void enter_bridge(void)
+void add_bridge(void)
 {
     struct entry model = latency_model(FUTEX, *CHOSEN(sizes, 64));
     model.variant = "latency";
-    enter_pair(model);
-    enter_pair((struct entry){NULL, "stream", model.size, clamp(*CHOSEN(keys, 10000), 1, 60000),
-                              .mode = FUTEX, .sides = {run_stream_sender, run_stream_receiver}});
+    add_pair(model);
+    add_pair((struct entry){NULL, "stream", model.size, clamp(*CHOSEN(keys, 10000), 1, 60000),
+                            .mode = FUTEX, .sides = {run_stream_sender, run_stream_receiver}});
 }

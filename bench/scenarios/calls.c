@@ -35,10 +35,10 @@ static void run_reader(struct entry *entry)
 {
     uint64_t *value = open_both(entry);
     for (uint64_t round = 1; next_round(entry); round++) {
-        while (entry->sides[FAR] && atomic_load(&entry->lane->far_count) != round)
+        while (entry->sides[FAR] && atomic_load(&entry->shared->far_count) != round)
             continue;
         time_batches(entry, value, true);
-        atomic_store(&entry->lane->near_count, round);
+        atomic_store(&entry->shared->near_count, round);
     }
     close_transport(entry);
 }
@@ -48,20 +48,20 @@ static void run_second_reader(struct entry *entry)
     uint64_t *value = page_aligned(entry->size);
     entry->transport->open_receiver(entry);
     for (uint64_t round = 1; next_round(entry); round++) {
-        atomic_store(&entry->lane->far_count, round);
-        while (atomic_load(&entry->lane->near_count) != round)
+        atomic_store(&entry->shared->far_count, round);
+        while (atomic_load(&entry->shared->near_count) != round)
             entry->transport->read_many(value, batch_length(entry), NUMBER);
     }
 }
 
-void enter_read(void)
+void add_read(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = {.size = *size, .mode = LOOP, .sides = {run_reader}};
-        model.base = enter_all(model);
+        model.base = add_all(model);
         model.readers = 2;
         model.sides[FAR] = run_second_reader;
-        enter_transport(model, &snapbus_transport);
+        add_transport(model, &snapbus_transport);
     }
 }
 
@@ -82,20 +82,20 @@ struct entry publish_model(size_t size)
     return (struct entry){.size = size, .mode = LOOP, .sides = {run_writer}};
 }
 
-void enter_publish(void)
+void add_publish(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = publish_model(*size);
-        const struct entry *ours = enter_all(model);
+        const struct entry *ours = add_all(model);
         model.base = ours->base;
         model.mode = LOOP | NO_TIME;
         model.variant = "no time stamps";
-        enter_transport(model, &snapbus_transport);
+        add_transport(model, &snapbus_transport);
 #ifdef WITH_CK
         model.mode = LOOP | CLOCK;
         model.variant = "with a clock read";
         model.ours = ours;
-        enter_transport(model, &ck_transport);
+        add_transport(model, &ck_transport);
 #endif
     }
 }

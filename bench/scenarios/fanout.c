@@ -38,7 +38,7 @@ static void run_waker(struct entry *entry)
     for (uint32_t number = 0; next_round(entry);) {
         for (uint64_t i = 0; i < round_length(entry); i++) {
             fill(value, entry->size, ++number);
-            await(&entry->lane->signal[NEAR]);
+            await(&entry->shared->signal[NEAR]);
             spin_until(now() + ticks_of(80000));
             uint64_t start = now();
             if (bells)
@@ -76,7 +76,7 @@ static void *sleep_in_turn(void *watch)
             pthread_barrier_wait(&barrier);
         }
         if (++waiting % own->readers == 0)
-            sem_post(&own->lane->signal[FAR]);
+            sem_post(&own->shared->signal[FAR]);
         while (watch && !must(snapbus_read_newer(key, number, value, own->size, NULL)))
             must(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
         while (bell && atomic_load(&bell->word) == number)
@@ -105,8 +105,8 @@ static void run_sleepers(struct entry *entry)
     while (pthread_barrier_wait(&barrier), next_round(entry)) {
         pthread_barrier_wait(&barrier);
         for (uint64_t i = 0; i < round_length(entry); i++) {
-            await(&entry->lane->signal[FAR]);
-            sem_post(&entry->lane->signal[NEAR]);
+            await(&entry->shared->signal[FAR]);
+            sem_post(&entry->shared->signal[NEAR]);
         }
     }
 }
@@ -120,7 +120,7 @@ static void run_bystanders(struct entry *entry)
         continue;
 }
 
-void enter_fanout(void)
+void add_fanout(void)
 {
     size_t size = *CHOSEN(sizes, 64);
     for (const uint64_t *readers = CHOSEN(readers, 1, 10, 100, 1000); *readers; readers++) {
@@ -130,16 +130,16 @@ void enter_fanout(void)
                               .readers = *readers,
                               .sides = {run_waker, run_sleepers},
                               .memory = shared_memory(*readers * sizeof(struct bell) + size)};
-        struct entry *floor = enter(model);
+        struct entry *floor = add_entry(model);
         model.base = floor->base = floor;
         model.subject = "snapbus";
         model.memory = NULL;
-        enter(model);
+        add_entry(model);
     }
     struct entry model = publish_model(size);
     model.variant = "no watches";
-    model.base = enter_transport(model, &snapbus_transport);
+    model.base = add_transport(model, &snapbus_transport);
     model.variant = "1000 watches on other keys";
     model.sides[FAR] = run_bystanders;
-    enter_transport(model, &snapbus_transport);
+    add_transport(model, &snapbus_transport);
 }

@@ -49,16 +49,16 @@ static void run_redis_client(struct entry *entry)
 }
 #endif
 
-void enter_ingest(void)
+void add_ingest(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = {"snapbus", NULL, *size, clamp(*CHOSEN(keys, 100), 1, 65536),
                               .sides = {run_producer}};
-        model.ours = enter(model);
+        model.ours = add_entry(model);
         pin(start_daemon(model.ours->name, NULL), FAR);
 #ifdef WITH_REDIS
         model.sides[NEAR] = run_redis_client;
-        enter_transport(model, &redis_transport);
+        add_transport(model, &redis_transport);
 #endif
     }
 }

@@ -40,8 +40,9 @@ static void run_skewed_writer(struct entry *entry)
         picks[i] =
             (uint32_t)pow((double)entry->keys + 1, random_below(&random, 1 << 20) / 0x1p20) - 1;
     for (uint64_t round = 1, number = 0; next_round(entry); round++) {
-        atomic_store(&entry->lane->near_count, round);
-        for (uint64_t due = now(); entry->rate && atomic_load(&entry->lane->far_count) != round;) {
+        atomic_store(&entry->shared->near_count, round);
+        for (uint64_t due = now();
+             entry->rate && atomic_load(&entry->shared->far_count) != round;) {
             fill(value, entry->size, ++number);
             spin_until(due += ticks_of(1e9 / (double)entry->rate));
             must(snapbus_publish(slots[picks[number % PICKS]], value, entry->size));
@@ -54,7 +55,7 @@ static void run_snapshots(struct entry *entry)
     snapbus_reader *reader = open_reader(entry->name);
     snapbus_snapshot *held = open_snapshot(reader);
     for (uint64_t round = 1; next_round(entry); round++) {
-        while (atomic_load(&entry->lane->near_count) != round)
+        while (atomic_load(&entry->shared->near_count) != round)
             continue;
         for (int i = 0; i < SNAPSHOTS; i++) {
             if (entry->mode == HELD)
@@ -63,17 +64,17 @@ static void run_snapshots(struct entry *entry)
             snapbus_snapshot *snapshot = entry->mode == HELD ? held : open_snapshot(reader);
             int r = snapbus_snapshot_refresh(snapshot);
             record(entry, span_ns(start, now()));
-            entry->lane->extra += r == -EAGAIN;
+            entry->shared->extra += r == -EAGAIN;
             if (r != -EAGAIN && must(r))
                 verify_changes(entry, snapshot);
             if (snapshot != held)
                 snapbus_snapshot_close(snapshot);
         }
-        atomic_store(&entry->lane->far_count, round);
+        atomic_store(&entry->shared->far_count, round);
     }
 }
 
-void enter_snapshot(void)
+void add_snapshot(void)
 {
     for (const uint64_t *keys = CHOSEN(keys, 10000); *keys; keys++) {
         struct entry model = {"snapbus",
@@ -83,17 +84,17 @@ void enter_snapshot(void)
                               .extra_name = "starved",
                               .mode = FRESH,
                               .sides = {run_skewed_writer, run_snapshots}};
-        model.base = enter(model);
+        model.base = add_entry(model);
         model.variant = NULL;
         model.rate = settings.rate ? settings.rate : 2000000;
-        enter(model);
+        add_entry(model);
         model.variant = "refreshed each ms";
         model.mode = HELD;
-        enter(model);
+        add_entry(model);
     }
 }
 
-/* Keys that are picked anew each time are, among a million, in no cache. */
+/* Keys that are picked at random each time are, among a million, in no cache. */
 static void run_changer(struct entry *entry)
 {
     snapbus_slot **slots = declare_keys(own_bus(entry, entry->keys, 0), entry, 0);
@@ -108,8 +109,8 @@ static void run_changer(struct entry *entry)
                 must(snapbus_publish(slots[part * stretch + random_below(&random, stretch)], value,
                                      entry->size));
             }
-            atomic_store(&entry->lane->near_count, ++turn);
-            while (atomic_load(&entry->lane->far_count) != turn)
+            atomic_store(&entry->shared->near_count, ++turn);
+            while (atomic_load(&entry->shared->far_count) != turn)
                 continue;
         }
     }
@@ -121,7 +122,7 @@ static void run_follower(struct entry *entry)
     must(snapbus_snapshot_refresh(snapshot));
     for (uint64_t turn = 1; next_round(entry);) {
         for (int i = 0; i < REFRESHES; i++) {
-            while (atomic_load(&entry->lane->near_count) != turn)
+            while (atomic_load(&entry->shared->near_count) != turn)
                 continue;
             uint64_t start = now();
             int changes = snapbus_snapshot_refresh(snapshot);
@@ -129,12 +130,12 @@ static void run_follower(struct entry *entry)
             if (must(changes) != CHANGED)
                 die("a refresh has found %d changes", changes);
             verify_changes(entry, snapshot);
-            atomic_store(&entry->lane->far_count, turn++);
+            atomic_store(&entry->shared->far_count, turn++);
         }
     }
 }
 
-void enter_changes(void)
+void add_changes(void)
 {
     for (int mode = SAME_KEYS; mode <= RANDOM_KEYS; mode++) {
         struct entry model = {"snapbus", mode == SAME_KEYS ? "the same ten" : "ten at random",
@@ -142,7 +143,7 @@ void enter_changes(void)
                               .sides = {run_changer, run_follower}};
         for (const uint64_t *keys = CHOSEN(keys, 1000, 1000000); *keys; keys++) {
             model.keys = *keys;
-            const struct entry *made = enter(model);
+            const struct entry *made = add_entry(model);
             model.base = model.base ? model.base : made;
         }
     }
@@ -158,7 +159,7 @@ static void declare_once(struct entry *entry)
     must(snapbus_reader_status(open_reader(entry->name), &status));
     if (status.slots != entry->keys)
         die("the bus lacks keys");
-    entry->lane->extra = status.used;
+    entry->shared->extra = status.used;
 }
 
 static void run_declarer(struct entry *entry)
@@ -190,17 +191,17 @@ static void run_opener(struct entry *entry)
     }
 }
 
-void enter_scale(void)
+void add_scale(void)
 {
     struct entry model = {"snapbus", "declare", *CHOSEN(sizes, 64), .extra_name = "bus_bytes",
                           .sides = {run_declarer}};
     for (const uint64_t *keys = CHOSEN(keys, 10000, 100000, 1000000); *keys; keys++) {
         model.keys = *keys;
-        const struct entry *made = enter(model);
+        const struct entry *made = add_entry(model);
         model.base = model.base ? model.base : made;
     }
     struct entry opening = {"snapbus", "open", model.size, .sides = {run_opener}};
-    opening.base = enter(opening);
+    opening.base = add_entry(opening);
     opening.keys = model.keys;
-    enter(opening);
+    add_entry(opening);
 }

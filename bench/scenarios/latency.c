@@ -24,16 +24,16 @@ static uint64_t round_length(const struct entry *entry)
 static void await_receiver(const struct entry *entry, uint64_t count)
 {
     if (entry->mode & ASLEEP)
-        await(&entry->lane->signal[NEAR]);
-    while (atomic_load(&entry->lane->far_count) != count)
+        await(&entry->shared->signal[NEAR]);
+    while (atomic_load(&entry->shared->far_count) != count)
         continue;
 }
 
 static void tell_sender(const struct entry *entry, uint64_t count)
 {
-    atomic_store(&entry->lane->far_count, count);
+    atomic_store(&entry->shared->far_count, count);
     if (entry->mode & ASLEEP)
-        sem_post(&entry->lane->signal[NEAR]);
+        sem_post(&entry->shared->signal[NEAR]);
 }
 
 static uint64_t after_gap(const struct entry *entry)
@@ -44,7 +44,7 @@ static uint64_t after_gap(const struct entry *entry)
 
 static void run_sender(struct entry *entry)
 {
-    struct lane *lane = entry->lane;
+    struct shared_state *shared = entry->shared;
     uint64_t length = round_length(entry);
     uint64_t *value = page_aligned(bytes_touched(entry));
     entry->transport->open_sender(entry);
@@ -58,11 +58,11 @@ static void run_sender(struct entry *entry)
             spin_until(due);
             uint64_t start = now();
             entry->transport->send(value);
-            lane->times[NEAR][i] = due = paced ? due : start;
+            shared->times[NEAR][i] = due = paced ? due : start;
         }
         await_receiver(entry, ++told);
         for (uint64_t i = WARM_UP; i < length; i++)
-            record(entry, span_ns(lane->times[NEAR][i], lane->times[FAR][i]));
+            record(entry, span_ns(shared->times[NEAR][i], shared->times[FAR][i]));
     }
     close_transport(entry);
 }
@@ -76,7 +76,7 @@ static void run_receiver(struct entry *entry)
         for (uint64_t i = 0; i < length; i++) {
             tell_sender(entry, ++told);
             entry->transport->receive(value);
-            entry->lane->times[FAR][i] = now();
+            entry->shared->times[FAR][i] = now();
             verify(value, bytes_touched(entry), number++);
         }
         tell_sender(entry, ++told);
@@ -89,47 +89,47 @@ struct entry latency_model(int mode, size_t size)
     return (struct entry){.size = size, .mode = mode, .sides = {run_sender, run_receiver}};
 }
 
-static void enter_sizes(int mode, const uint64_t *sizes)
+static void add_sizes(int mode, const uint64_t *sizes)
 {
     for (; *sizes; sizes++)
-        enter_all(latency_model(mode, *sizes));
+        add_all(latency_model(mode, *sizes));
 }
 
-void enter_spin(void)
+void add_spin(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64, 4096, 1 << 20); *size; size++) {
         struct entry model = latency_model(SPIN | READ_ONLY, *size);
-        model.ours = enter_all(latency_model(SPIN, *size));
+        model.ours = add_all(latency_model(SPIN, *size));
         model.base = model.ours->base;
         /* Some processors move lines more slowly for a reader that may not write them. */
         model.variant = "read-only";
-        enter_transport(model, &floor_transport);
+        add_transport(model, &floor_transport);
     }
 }
 
-void enter_futex(void)
+void add_futex(void)
 {
-    enter_sizes(FUTEX, CHOSEN(sizes, 64));
+    add_sizes(FUTEX, CHOSEN(sizes, 64));
 }
 
-void enter_eventfd(void)
+void add_eventfd(void)
 {
-    enter_sizes(EVENTFD, CHOSEN(sizes, 64));
+    add_sizes(EVENTFD, CHOSEN(sizes, 64));
 }
 
-void enter_zero_copy(void)
+void add_zero_copy(void)
 {
-    enter_sizes(ZERO_COPY, CHOSEN(sizes, 64, 4096, 1 << 20, 16 << 20));
+    add_sizes(ZERO_COPY, CHOSEN(sizes, 64, 4096, 1 << 20, 16 << 20));
 }
 
-void enter_paced(void)
+void add_paced(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         for (int mode = SPIN; mode <= FUTEX; mode++) {
             struct entry model = latency_model(mode, *size);
             model.variant = mode == SPIN ? "spin" : "futex";
             model.rate = settings.rate ? settings.rate : mode == SPIN ? 100000 : 4000;
-            enter_all(model);
+            add_all(model);
         }
     }
 }
@@ -156,17 +156,17 @@ static void run_through_daemon(struct entry *entry)
     }
 }
 
-void enter_daemon_spin(void)
+void add_daemon_spin(void)
 {
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = latency_model(SPIN, *size);
-        struct entry *floor = enter_transport(model, &floor_transport);
+        struct entry *floor = add_transport(model, &floor_transport);
         model.base = floor->base = floor;
         model.variant = "owner";
-        const struct entry *owner = enter_transport(model, &snapbus_transport);
+        const struct entry *owner = add_transport(model, &snapbus_transport);
         model = (struct entry){
             .size = *size, .mode = SPIN | DAEMON, .base = owner, .sides = {run_through_daemon}};
         /* It spins through its own rounds, and then leaves the processor to the others. */
-        pin(start_daemon(enter_transport(model, &snapbus_transport)->name, "150us"), FAR);
+        pin(start_daemon(add_transport(model, &snapbus_transport)->name, "150us"), FAR);
     }
 }

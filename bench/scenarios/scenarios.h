@@ -3,11 +3,11 @@
 
 #include "peers/transport.h"
 
-void enter_spin(void), enter_futex(void), enter_eventfd(void), enter_paced(void);
-void enter_zero_copy(void), enter_daemon_spin(void);
-void enter_read(void), enter_publish(void);
-void enter_snapshot(void), enter_changes(void), enter_scale(void);
-void enter_fanout(void), enter_ingest(void), enter_bridge(void);
+void add_spin(void), add_futex(void), add_eventfd(void), add_paced(void);
+void add_zero_copy(void), add_daemon_spin(void);
+void add_read(void), add_publish(void);
+void add_snapshot(void), add_changes(void), add_scale(void);
+void add_fanout(void), add_ingest(void), add_bridge(void);
 
 /* Entries to start from: one-way latency, and a loop of writes. */
 struct entry latency_model(int mode, size_t size);

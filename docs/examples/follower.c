@@ -16,7 +16,7 @@ int main(void)
         errx(1, "%s", snapbus_error());
     for (;;) {
         if (snapbus_watch_wait(watch, SNAPBUS_FOREVER) == -ESTALE)
-            snapbus_reader_reopen(reader); /* the bus has appeared, or was made anew */
+            snapbus_reader_reopen(reader); /* the bus has appeared, or was created again */
         int changes = snapbus_snapshot_refresh(snapshot);
         for (int i = 0; i < changes; i++) {
             const struct snapbus_item *item = snapbus_snapshot_change(snapshot, i);

@@ -19,8 +19,9 @@
 #define SB_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define SB_MAX(a, b) ((a) > (b) ? (a) : (b))
 
-#define sb_load(object, order) atomic_load_explicit(object, memory_order_##order)
-#define sb_store(object, value, order) atomic_store_explicit(object, value, memory_order_##order)
+#define sb_atomic_load(object, order) atomic_load_explicit(object, memory_order_##order)
+#define sb_atomic_store(object, value, order)                                                      \
+    atomic_store_explicit(object, value, memory_order_##order)
 #define sb_fence(order) atomic_thread_fence(memory_order_##order)
 
 #define SB_LINE 64
@@ -32,7 +33,7 @@ typedef _Atomic uint32_t sb_atomic32;
 /* For a counter that has one writer and orders nothing. */
 static inline void sb_count(sb_atomic64 *counter, int64_t change)
 {
-    sb_store(counter, sb_load(counter, relaxed) + (uint64_t)change, relaxed);
+    sb_atomic_store(counter, sb_atomic_load(counter, relaxed) + (uint64_t)change, relaxed);
 }
 
 static inline uint64_t sb_round_up(uint64_t value, uint64_t power_of_two)

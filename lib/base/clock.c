@@ -47,32 +47,32 @@ int64_t sb_wall_offset_ns(int64_t known_ns)
     return stepped ? offset : known_ns;
 }
 
-void sb_stamper_init(struct sb_stamper *stamper)
+void sb_commit_clock_init(struct sb_commit_clock *clock)
 {
     char source[32];
     read_kernel_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                      sizeof source);
-    *stamper = (struct sb_stamper){
+    *clock = (struct sb_commit_clock){
         .namespace_offset_ns = sb_namespace_offset_ns(),
         .use_ticks = sb_ticks() && strcmp(source, "tsc\n") == 0,
     };
 }
 
-int64_t sb_stamper_anchor(struct sb_stamper *stamper)
+int64_t sb_commit_clock_anchor(struct sb_commit_clock *clock)
 {
     uint64_t before = sb_ticks();
-    int64_t now = sb_now_ns() - stamper->namespace_offset_ns;
+    int64_t now = sb_now_ns() - clock->namespace_offset_ns;
     uint64_t after = sb_ticks();
-    uint64_t ticks = after - stamper->anchor_ticks;
-    if (!stamper->use_ticks || after - before > UNDISTURBED_TICKS || ticks < WINDOW_TICKS)
+    uint64_t ticks = after - clock->anchor_ticks;
+    if (!clock->use_ticks || after - before > UNDISTURBED_TICKS || ticks < WINDOW_TICKS)
         return now;
 
     /* The rate comes from the span just ended, so it follows the kernel's adjustments. */
-    uint64_t span_ns = (uint64_t)(now - stamper->anchor_ns);
-    bool calibrated = stamper->anchor_ticks && span_ns < (uint64_t)SB_SECOND;
-    stamper->scale = calibrated ? (span_ns << 32) / ticks : 0;
-    stamper->window_ticks = calibrated ? WINDOW_TICKS : 0;
-    stamper->anchor_ticks = after;
-    stamper->anchor_ns = now;
+    uint64_t span_ns = (uint64_t)(now - clock->anchor_ns);
+    bool calibrated = clock->anchor_ticks && span_ns < (uint64_t)SB_SECOND;
+    clock->scale = calibrated ? (span_ns << 32) / ticks : 0;
+    clock->window_ticks = calibrated ? WINDOW_TICKS : 0;
+    clock->anchor_ticks = after;
+    clock->anchor_ns = now;
     return now;
 }

@@ -55,7 +55,7 @@ int64_t sb_wall_offset_ns(int64_t known_ns);
 
 /* The writer's clock. clock_gettime() costs as much as the rest of a commit, so where the kernel
  * itself keeps time by the TSC, commits in quick succession extrapolate from its last reading. */
-struct sb_stamper {
+struct sb_commit_clock {
     uint64_t anchor_ticks;
     uint64_t window_ticks; /* how far to extrapolate; 0 for not at all */
     uint64_t scale;        /* nanoseconds a tick, times 2^32 */
@@ -65,8 +65,8 @@ struct sb_stamper {
     bool use_ticks;
 };
 
-void sb_stamper_init(struct sb_stamper *stamper);
-int64_t sb_stamper_anchor(struct sb_stamper *stamper);
+void sb_commit_clock_init(struct sb_commit_clock *clock);
+int64_t sb_commit_clock_anchor(struct sb_commit_clock *clock);
 
 static inline uint64_t sb_ticks(void)
 {
@@ -78,12 +78,12 @@ static inline uint64_t sb_ticks(void)
 }
 
 /* Bus time, never below the last result. */
-SB_INLINE int64_t sb_stamper_now(struct sb_stamper *stamper)
+SB_INLINE int64_t sb_commit_clock_now(struct sb_commit_clock *clock)
 {
-    uint64_t ticks = sb_ticks() - stamper->anchor_ticks;
-    int64_t now = SB_LIKELY(ticks < stamper->window_ticks)
-                      ? stamper->anchor_ns + (int64_t)((ticks * stamper->scale) >> 32)
-                      : sb_stamper_anchor(stamper);
-    stamper->last_ns = SB_MAX(now, stamper->last_ns);
-    return stamper->last_ns;
+    uint64_t ticks = sb_ticks() - clock->anchor_ticks;
+    int64_t now = SB_LIKELY(ticks < clock->window_ticks)
+                      ? clock->anchor_ns + (int64_t)((ticks * clock->scale) >> 32)
+                      : sb_commit_clock_anchor(clock);
+    clock->last_ns = SB_MAX(now, clock->last_ns);
+    return clock->last_ns;
 }

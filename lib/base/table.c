@@ -55,10 +55,10 @@ int sb_table_insert(struct sb_table *table, struct sb_named *named, const char *
 
 void sb_table_remove(struct sb_table *table, struct sb_named *named)
 {
-    struct sb_named **link = bucket_of(table, named->hash);
-    while (*link != named)
-        link = &(*link)->next;
-    *link = named->next;
+    struct sb_named **place = bucket_of(table, named->hash);
+    while (*place != named)
+        place = &(*place)->next;
+    *place = named->next;
     table->count--;
 }
 

@@ -1,6 +1,6 @@
 #include "codec/frame.h"
 
-_Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_stamp) == 24, "format");
+_Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_origin) == 24, "format");
 
 /* Whether the body is `fixed` bytes, which are copied, and then exactly `texts` texts. */
 static bool split(struct sb_record *record, void *to, size_t fixed, int texts)
@@ -34,9 +34,9 @@ static bool is_well_formed(struct sb_record *record)
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
         return split(record, &record->version, sizeof record->version, 1);
-    case SB_OP_STAMP:
+    case SB_OP_ORIGIN:
     case SB_OP_MARK:
-        return split(record, &record->stamp, sizeof record->stamp, 0);
+        return split(record, &record->origin, sizeof record->origin, 0);
     default:
         return false;
     }

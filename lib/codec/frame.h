@@ -20,8 +20,8 @@ enum sb_op {
     SB_OP_DELETE,      /* a pattern */
     SB_OP_EXPECT,      /* a version in 8 bytes, the key */
     SB_OP_CLAIM,       /* flags in place of a number; a pattern */
-    SB_OP_STAMP,       /* struct sb_stamp: where the next put came from */
-    SB_OP_MARK,        /* struct sb_stamp: where the whole frame came from */
+    SB_OP_ORIGIN,      /* struct sb_origin: where the next put came from */
+    SB_OP_MARK,        /* struct sb_origin: where the whole frame came from */
 };
 
 /* Beside SNAPBUS_TAKE_OVER: the producer held this claim before it reconnected. */
@@ -39,7 +39,7 @@ struct sb_declaration {
     uint32_t reserved;
 };
 
-struct sb_stamp {
+struct sb_origin {
     uint64_t version; /* in a mark: the highest that a deleted key had */
     uint64_t generation;
     int64_t wall_ns; /* 0 for no time */
@@ -55,7 +55,7 @@ struct sb_record {
     const char *type;
     union {
         struct sb_declaration declaration;
-        struct sb_stamp stamp;
+        struct sb_origin origin;
         uint64_t version;
     };
 };

@@ -13,12 +13,12 @@ static void forget(struct sb_contents *contents, const char *key)
 }
 
 static int keep(struct sb_contents *contents, const snapbus_slot *slot,
-                const struct sb_record *record, const struct sb_stamp *stamp)
+                const struct sb_record *record, const struct sb_origin *origin)
 {
     const struct sb_shape *shape = &slot->shape;
     if (!shape->type || (shape->fixed_size && shape->fixed_size != record->size) ||
-        !stamp->version || !stamp->generation || stamp->generation > contents->mark.generation ||
-        (stamp->version | contents->mark.version | contents->mark.generation) >> 61)
+        !origin->version || !origin->generation || origin->generation > contents->mark.generation ||
+        (origin->version | contents->mark.version | contents->mark.generation) >> 61)
         return sb_fail(EBADMSG, "the value of '%s' is impossible", slot->key);
     struct sb_content *made =
         malloc(sizeof *made + record->size + slot->key_size + strlen(shape->type) + 3);
@@ -32,7 +32,7 @@ static int keep(struct sb_contents *contents, const snapbus_slot *slot,
         .key = key,
         .type = type,
         .value = made->storage,
-        .info = {stamp->version, stamp->generation, stamp->wall_ns, record->size, 0},
+        .info = {origin->version, origin->generation, origin->wall_ns, record->size, 0},
         .max_age_ns = SB_MAX(shape->max_age_ns, 0),
         .capacity = shape->capacity,
         .depth = shape->depth,
@@ -47,21 +47,21 @@ static int keep(struct sb_contents *contents, const snapbus_slot *slot,
 static int take_frame(struct sb_contents *contents, struct sb_decoder *decoder,
                       struct sb_records records)
 {
-    struct sb_stamp stamp = {0};
+    struct sb_origin origin = {0};
     struct sb_record record;
     int r;
     while ((r = sb_records_next(&records, &record)) > 0) {
         const snapbus_slot *slot;
         if (record.op == SB_OP_MARK)
-            contents->mark = record.stamp;
-        else if (record.op == SB_OP_STAMP)
-            stamp = record.stamp;
+            contents->mark = record.origin;
+        else if (record.op == SB_OP_ORIGIN)
+            origin = record.origin;
         else if (record.op == SB_OP_DELETE)
             forget(contents, record.key);
         else if (record.op != SB_OP_PUT)
             r = sb_decoder_stage(decoder, &record);
         else if ((slot = sb_decoder_slot(decoder, record.id)))
-            r = keep(contents, slot, &record, &stamp);
+            r = keep(contents, slot, &record, &origin);
         else
             r = -EBADMSG;
         if (r < 0)

@@ -12,7 +12,7 @@ struct sb_content {
 
 struct sb_contents {
     struct sb_table table; /* of struct sb_content */
-    struct sb_stamp mark;  /* the last one */
+    struct sb_origin mark; /* the last one */
     enum sb_archive_kind kind;
 };
 

@@ -38,7 +38,7 @@ int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
         return slot ? snapbus_stage(slot, record->body, record->size) : -EBADMSG;
     case SB_OP_DELETE:
         return snapbus_delete(decoder->writer, record->key);
-    case SB_OP_STAMP:
+    case SB_OP_ORIGIN:
     case SB_OP_MARK:
         return 0;
     default:

@@ -16,7 +16,7 @@ static void free_declared(void *named)
     free(named);
 }
 
-int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_stamp *mark)
+int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_origin *mark)
 {
     encoder->frame.size = 0;
     if (!sb_buffer_extend(&encoder->frame, SB_FRAME_HEAD))
@@ -85,10 +85,10 @@ int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
     if (info->flags & SNAPBUS_DELETED)
         return add_delete(encoder, known, item->key);
     int id = declare(encoder, known, item);
-    struct sb_stamp stamp = {info->version, info->generation,
-                             sb_wall_time(info->time_ns, encoder->wall_offset_ns)};
+    struct sb_origin origin = {info->version, info->generation,
+                               sb_wall_time(info->time_ns, encoder->wall_offset_ns)};
     int r =
-        id < 0 ? id : sb_record_add_bytes(&encoder->frame, SB_OP_STAMP, 0, &stamp, sizeof stamp);
+        id < 0 ? id : sb_record_add_bytes(&encoder->frame, SB_OP_ORIGIN, 0, &origin, sizeof origin);
     return r < 0 ? r
                  : sb_record_add_bytes(&encoder->frame, SB_OP_PUT, (uint32_t)id, item->value,
                                        info->size);

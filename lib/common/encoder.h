@@ -13,7 +13,7 @@ struct sb_encoder {
 };
 
 /* Starts a frame, with a mark if there is one. */
-int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_stamp *mark);
+int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_origin *mark);
 
 /* Adds a put or, for an item with SNAPBUS_DELETED, a delete. */
 int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item);

@@ -31,10 +31,10 @@ static void free_handle(Handle *handle)
 {
     free_native(handle->kind, handle->native);
     handle->native = NULL;
-    if (handle->link)
-        *handle->link = handle->next;
+    if (handle->place)
+        *handle->place = handle->next;
     if (handle->next)
-        handle->next->link = handle->link;
+        handle->next->place = handle->place;
 }
 
 /* Frees a closed handle, and its children first, unless it is in use. */
@@ -108,9 +108,9 @@ PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent)
     if (parent) {
         handle->parent = (Handle *)Py_NewRef(parent);
         handle->next = parent->children;
-        handle->link = &parent->children;
+        handle->place = &parent->children;
         if (handle->next)
-            handle->next->link = &handle->next;
+            handle->next->place = &handle->next;
         parent->children = handle;
     }
     return &handle->base;

@@ -20,7 +20,7 @@ typedef struct Handle {
     bool busy;
     unsigned pins;         /* waits and calls in progress on it or on its children */
     struct Handle *parent; /* a strong reference */
-    struct Handle *children, *next, **link;
+    struct Handle *children, *next, **place;
 
     /* For a key: what its last value was like. */
     uint64_t first;

@@ -27,44 +27,45 @@ enum { LOST = -EAGAIN };
 
 static int mark_dirty(snapbus_snapshot *snapshot, uint32_t entry)
 {
-    if (!snapshot->links[entry].heat) {
+    if (!snapshot->entries[entry].heat) {
         uint32_t *listed = sb_buffer_extend(&snapshot->dirty, sizeof *listed);
         if (!listed)
             return -ENOMEM;
         *listed = entry;
     }
-    snapshot->links[entry].heat++;
+    snapshot->entries[entry].heat++;
     return 0;
 }
 
-static void unlink_member(snapbus_snapshot *snapshot, struct sb_link *link, uint64_t generation)
+static void untrack_member(snapbus_snapshot *snapshot, struct sb_tracked_entry *tracked,
+                           uint64_t generation)
 {
-    if (!link->member)
+    if (!tracked->member)
         return;
-    sb_members_set_present(&snapshot->members, link->member, false);
-    link->member->item.info.generation = generation;
-    link->member = NULL;
+    sb_members_set_present(&snapshot->members, tracked->member, false);
+    tracked->member->item.info.generation = generation;
+    tracked->member = NULL;
 }
 
-static int link_member(snapbus_snapshot *snapshot, const struct sb_view *view,
-                       struct sb_pattern key)
+static int track_member(snapbus_snapshot *snapshot, const struct sb_view *view,
+                        struct sb_pattern key)
 {
-    struct sb_link *link = &snapshot->links[view->entry];
+    struct sb_tracked_entry *tracked = &snapshot->entries[view->entry];
     struct sb_member *member = sb_members_take(&snapshot->members, key, key.text + key.size + 1,
                                                snapshot->with_values ? view->cells.capacity : 0);
     if (!member)
         return sb_fail_memory();
-    if (link->member != member) {
-        unlink_member(snapshot, link, view->since);
+    if (tracked->member != member) {
+        untrack_member(snapshot, tracked, view->since);
         if (member->position) {
-            /* The key was deleted and made anew, and its old entry has not been visited yet. */
-            snapshot->links[member->view.entry].member = NULL;
-            snapshot->links[member->view.entry].known = 0;
+            /* The key was deleted and created again, and its old entry has not been visited yet. */
+            snapshot->entries[member->view.entry].member = NULL;
+            snapshot->entries[member->view.entry].known = 0;
         }
     }
     sb_members_set_present(&snapshot->members, member, true);
-    link->member = member;
-    link->block = view->block;
+    tracked->member = member;
+    tracked->block = view->block;
     member->view = *view;
     member->item.max_age_ns = view->max_age_ns;
     member->item.capacity = view->cells.capacity;
@@ -76,9 +77,9 @@ static int link_member(snapbus_snapshot *snapshot, const struct sb_view *view,
 /* Finds out which key an entry held at a generation. */
 SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint64_t at)
 {
-    struct sb_link *link = &snapshot->links[entry];
+    struct sb_tracked_entry *tracked = &snapshot->entries[entry];
     struct sb_view view;
-    link->known = 0;
+    tracked->known = 0;
     int r = sb_view_open(&snapshot->reader->region, entry, at, &view);
     if (r < 0)
         return r == -EAGAIN ? LOST : sb_reader_fail_damaged(snapshot->reader);
@@ -95,10 +96,10 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
             return LOST;
     }
     if (!matches)
-        unlink_member(snapshot, link, view.since);
-    else if ((r = link_member(snapshot, &view, key)) < 0)
+        untrack_member(snapshot, tracked, view.since);
+    else if ((r = track_member(snapshot, &view, key)) < 0)
         return r;
-    link->known = view.lasting ? view.incarnation + 1 : 0;
+    tracked->known = view.reusable ? view.incarnation + 1 : 0;
     return 0;
 }
 
@@ -108,7 +109,7 @@ static int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, uint
     struct snapbus_item *item = &member->item;
     struct snapbus_info info;
     /* Relaxed: the head is at least as new as the generation that was acquired. */
-    if (item->info.version && sb_load(&view->block->head, relaxed) == item->info.version)
+    if (item->info.version && sb_atomic_load(&view->block->head, relaxed) == item->info.version)
         return sb_view_intact(view) ? 0 : LOST;
     if (!sb_view_newest(&snapshot->reader->region, view, at, &info))
         return LOST;
@@ -134,16 +135,17 @@ static int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, uint
 
 static int visit(snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation)
 {
-    struct sb_link *link = &snapshot->links[entry];
-    if (link->visited == snapshot->round)
+    struct sb_tracked_entry *tracked = &snapshot->entries[entry];
+    if (tracked->visited == snapshot->round)
         return 0;
-    link->visited = snapshot->round;
-    uint64_t at = snapshot->loose ? SB_NEWEST : generation;
+    tracked->visited = snapshot->round;
+    uint64_t at = snapshot->takes_newest ? SB_NEWEST : generation;
     /* Relaxed: as new as the generation that was acquired, and checked again after a copy. */
-    uint64_t incarnation = sb_load(&snapshot->reader->region.entries[entry].incarnation, relaxed);
-    int r = SB_LIKELY(link->known == incarnation + 1) ? 0 : identify(snapshot, entry, at);
-    if (r == 0 && link->member)
-        r = copy_value(snapshot, link->member, at);
+    uint64_t incarnation =
+        sb_atomic_load(&snapshot->reader->region.entries[entry].incarnation, relaxed);
+    int r = SB_LIKELY(tracked->known == incarnation + 1) ? 0 : identify(snapshot, entry, at);
+    if (r == 0 && tracked->member)
+        r = copy_value(snapshot, tracked->member, at);
     return r == LOST ? mark_dirty(snapshot, entry) : r;
 }
 
@@ -151,20 +153,20 @@ static int visit(snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation
 static void prefetch(const snapbus_snapshot *snapshot, const uint32_t *entries, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct sb_link *link = &snapshot->links[entries[i]];
+        const struct sb_tracked_entry *tracked = &snapshot->entries[entries[i]];
         __builtin_prefetch(&snapshot->reader->region.entries[entries[i]]);
-        if (!link->member)
+        if (!tracked->member)
             continue;
-        __builtin_prefetch(link->block);
-        for (size_t at = 0; at < sizeof *link->member + 2 * (size_t)SB_LINE; at += SB_LINE)
-            __builtin_prefetch((const char *)link->member + at, 1);
+        __builtin_prefetch(tracked->block);
+        for (size_t at = 0; at < sizeof *tracked->member + 2 * (size_t)SB_LINE; at += SB_LINE)
+            __builtin_prefetch((const char *)tracked->member + at, 1);
     }
     for (size_t i = 0; i < count; i++) {
-        const struct sb_link *link = &snapshot->links[entries[i]];
-        if (!link->member)
+        const struct sb_tracked_entry *tracked = &snapshot->entries[entries[i]];
+        if (!tracked->member)
             continue;
-        const char *cell = (const char *)sb_cell_of(&link->member->view.cells,
-                                                    sb_load(&link->block->head, relaxed));
+        const char *cell = (const char *)sb_cell_of(&tracked->member->view.cells,
+                                                    sb_atomic_load(&tracked->block->head, relaxed));
         __builtin_prefetch(cell);
         __builtin_prefetch(cell + SB_LINE);
     }
@@ -185,7 +187,7 @@ static int visit_range(snapbus_snapshot *snapshot, size_t from, size_t to, uint6
 
 static unsigned heat_class(const snapbus_snapshot *snapshot, uint32_t entry)
 {
-    unsigned bits = 31 - (unsigned)__builtin_clz(snapshot->links[entry].heat);
+    unsigned bits = 31 - (unsigned)__builtin_clz(snapshot->entries[entry].heat);
     return HEAT_CLASSES - 1 - SB_MIN(bits, HEAT_CLASSES - 1U);
 }
 
@@ -205,7 +207,7 @@ static int sort_by_heat(snapbus_snapshot *snapshot)
         starts[i] += starts[i - 1];
     for (size_t i = 0; i < count; i++) {
         order[starts[heat_class(snapshot, dirty[i])]++] = dirty[i];
-        snapshot->links[dirty[i]].heat = 0;
+        snapshot->entries[dirty[i]].heat = 0;
     }
     snapshot->dirty.size = 0;
     return 0;
@@ -226,7 +228,7 @@ static int read_journal(snapbus_snapshot *snapshot, uint64_t generation, bool la
          snapshot->position++) {
         if (entry >= region->max_slots)
             return sb_reader_fail_damaged(snapshot->reader);
-        __builtin_prefetch(&snapshot->links[entry], 1);
+        __builtin_prefetch(&snapshot->entries[entry], 1);
         __builtin_prefetch(&region->entries[entry]);
         int r = late ? sb_buffer_append(&snapshot->order, &entry, sizeof entry)
                      : mark_dirty(snapshot, entry);
@@ -248,18 +250,20 @@ static int visit_by_name(snapbus_snapshot *snapshot, uint64_t generation)
         for (uint32_t entry; r == 0 && sb_index_next(region, &probe, &entry);)
             r = visit(snapshot, entry, generation);
     }
-    /* Pairs with the release fence in sb_entry_switch(), which comes before a link is erased. */
+    /* Pairs with the release fence in sb_entry_switch(), which comes before the index drops a key.
+     */
     sb_fence(acquire);
     return r < 0 ? r
                  : sb_region_generation(region) != generation &&
-                       sb_load(&region->header->deleted_generation, relaxed) > generation;
+                       sb_atomic_load(&region->header->deleted_generation, relaxed) > generation;
 }
 
 /* Whether there may be keys that the snapshot has never looked at. */
 static bool may_have_new_keys(const snapbus_snapshot *snapshot)
 {
     const struct sb_header *header = snapshot->reader->region.header;
-    return !snapshot->started || sb_load(&header->created_generation, relaxed) > snapshot->at;
+    return !snapshot->started ||
+           sb_atomic_load(&header->created_generation, relaxed) > snapshot->at;
 }
 
 static bool sweep_is_cheaper(const snapbus_snapshot *snapshot)
@@ -294,7 +298,7 @@ static void next_round(snapbus_snapshot *snapshot)
     if (++snapshot->round)
         return;
     for (uint32_t i = 0; i < snapshot->reader->region.max_slots; i++)
-        snapshot->links[i].visited = 0;
+        snapshot->entries[i].visited = 0;
     snapshot->round = 1;
 }
 

@@ -17,12 +17,12 @@ enum {
 
 struct snapbus_key {
     const snapbus_reader *reader;
-    uint64_t attachment; /* the reader's while `view` can be used, else 0 */
-    uint64_t plain;      /* the same if values are short and never stale, else 0 */
+    uint64_t mapping; /* the reader's while `view` can be used, else 0 */
+    uint64_t plain;   /* the same if values are short and never stale, else 0 */
     struct sb_view view;
 
     /* The last borrow. */
-    uint64_t borrow_attachment;
+    uint64_t borrow_mapping;
     const struct sb_cell *borrow_cell;
     const sb_atomic64 *borrow_guard;
     uint64_t borrow_incarnation;
@@ -49,7 +49,7 @@ static int find(snapbus_key *key)
 {
     const snapbus_reader *reader = key->reader;
     struct sb_view *view = &key->view;
-    key->attachment = key->plain = 0;
+    key->mapping = key->plain = 0;
     int r = sb_view_find(&reader->region, sb_pattern_of_key(key->name, key->name_size),
                          sb_key_hash(reader->region.bus_id, key->name, key->name_size), view);
     /* After the view: a bus is marked as removed before its incarnations move. */
@@ -66,8 +66,8 @@ static int find(snapbus_key *key)
                         (int)SB_MIN(view->type_size, 100U), sb_view_type(view), key->type);
         return sb_view_intact(view) ? -EPROTOTYPE : RACED;
     }
-    key->attachment = view->lasting ? reader->attachment : 0;
-    key->plain = view->cells.capacity <= SB_LINE && !view->max_age_ns ? key->attachment : 0;
+    key->mapping = view->reusable ? reader->mapping : 0;
+    key->plain = view->cells.capacity <= SB_LINE && !view->max_age_ns ? key->mapping : 0;
     return 0;
 }
 
@@ -80,7 +80,7 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
     bool fits = request->borrowed || opened->size <= request->size;
     if (request->borrowed) {
         *request->borrowed = sb_cell_payload(&view->cells, cell);
-        key->borrow_attachment = key->reader->attachment;
+        key->borrow_mapping = key->reader->mapping;
         key->borrow_cell = cell;
         key->borrow_guard = view->guard;
         key->borrow_incarnation = view->incarnation;
@@ -130,7 +130,7 @@ static int try_read(snapbus_key *key, const struct request *request, struct snap
                     struct snapbus_info *info)
 {
     const struct sb_view *view = &key->view;
-    if (key->attachment != key->reader->attachment || !sb_view_intact(view)) {
+    if (key->mapping != key->reader->mapping || !sb_view_intact(view)) {
         int r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
         if (r < 0)
             return r;
@@ -176,9 +176,9 @@ SB_NOINLINE static int read_any(snapbus_key *key, void *buffer, size_t size,
     struct snapbus_info opened;
     const struct sb_view *view = &key->view;
     /* Acquire: pairs with the release store of the head, in writer/commit.c. */
-    if (SB_LIKELY(key->attachment == key->reader->attachment &&
+    if (SB_LIKELY(key->mapping == key->reader->mapping &&
                   sb_cell_open(&key->reader->region, &view->cells,
-                               sb_load(&view->block->head, acquire), SB_NEWEST,
+                               sb_atomic_load(&view->block->head, acquire), SB_NEWEST,
                                &opened) == SB_FOUND &&
                   finish(key, &request, &opened, info) > 0))
         return 0;
@@ -193,7 +193,7 @@ SB_INLINE int read_plain(snapbus_key *key, void *buffer, size_t size, struct sna
     struct sb_cells cells = view->cells;
     struct snapbus_info opened;
     /* Acquire: as above. */
-    uint64_t version = sb_load(&view->block->head, acquire);
+    uint64_t version = sb_atomic_load(&view->block->head, acquire);
     const struct sb_cell *cell = sb_cell_of(&cells, version);
     if (SB_UNLIKELY(sb_cell_open(NULL, &cells, version, SB_CONFIRMED, &opened) != SB_FOUND ||
                     opened.size != cells.capacity))
@@ -214,7 +214,7 @@ SB_NOINLINE static int read_described(snapbus_key *key, void *buffer, size_t siz
 
 int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
 {
-    if (SB_UNLIKELY(key->plain != key->reader->attachment || size != key->view.cells.capacity))
+    if (SB_UNLIKELY(key->plain != key->reader->mapping || size != key->view.cells.capacity))
         return read_any(key, buffer, size, info);
     return SB_UNLIKELY(info) ? read_described(key, buffer, size, info)
                              : read_plain(key, buffer, size, NULL);
@@ -227,7 +227,7 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
 {
     const struct sb_view *view = &key->view;
     uint64_t next = request->version + 1;
-    if (SB_UNLIKELY(key->attachment != key->reader->attachment || next <= view->first))
+    if (SB_UNLIKELY(key->mapping != key->reader->mapping || next <= view->first))
         return RACED;
     struct snapbus_info opened = {0};
     sb_cell_linger(sb_cell_of(&view->cells, next));
@@ -235,7 +235,7 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
         sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
     /* Pairs with the release fence in sb_cell_begin(). */
     sb_fence(acquire);
-    if (SB_UNLIKELY(sb_load(&sb_cell_of(&view->cells, next + 1)->version, relaxed) > next))
+    if (SB_UNLIKELY(sb_atomic_load(&sb_cell_of(&view->cells, next + 1)->version, relaxed) > next))
         return RACED;
     if (found == SB_FOUND)
         return finish(key, request, &opened, info);
@@ -269,9 +269,9 @@ int snapbus_borrow(snapbus_key *key, uint64_t version, const void **value,
 
 int snapbus_borrow_check(const snapbus_key *key)
 {
-    if (key->borrow_attachment == key->reader->attachment &&
+    if (key->borrow_mapping == key->reader->mapping &&
         sb_cell_intact(key->borrow_cell, key->borrow_generation) &&
-        sb_load(key->borrow_guard, relaxed) == key->borrow_incarnation)
+        sb_atomic_load(key->borrow_guard, relaxed) == key->borrow_incarnation)
         return 0;
     return sb_fail_constant(EAGAIN, "the borrowed value may have been overwritten");
 }

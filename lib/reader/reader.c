@@ -8,7 +8,7 @@ static int attach(snapbus_reader *reader)
     int r = sb_region_open(&region, &reader->paths);
     if (r < 0)
         return r;
-    if (sb_load(&region.header->removed, relaxed))
+    if (sb_atomic_load(&region.header->removed, relaxed))
         r = sb_fail(ENOENT, "bus '%s' was removed", reader->paths.name);
     else if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
         r = sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", reader->paths.region,
@@ -16,7 +16,7 @@ static int attach(snapbus_reader *reader)
     else if (region.inode != reader->region.inode || region.bus_id != reader->region.bus_id) {
         struct sb_region old = reader->region;
         reader->region = region;
-        reader->attachment++;
+        reader->mapping++;
         region = old;
     }
     sb_region_unmap(&region);
@@ -27,7 +27,7 @@ static snapbus_reader *make(void)
 {
     snapbus_reader *reader = calloc(1, sizeof *reader);
     if (reader) {
-        reader->attachment = 1;
+        reader->mapping = 1;
         reader->namespace_offset_ns = sb_namespace_offset_ns();
     }
     return reader;
@@ -79,7 +79,7 @@ int sb_reader_check(const snapbus_reader *reader)
 {
     if (SB_UNLIKELY(!reader->region.header))
         return sb_fail_constant(ESTALE, "the bus has not been found yet: reopen the reader");
-    if (SB_UNLIKELY(sb_load(&reader->region.header->removed, relaxed)))
+    if (SB_UNLIKELY(sb_atomic_load(&reader->region.header->removed, relaxed)))
         return sb_fail_constant(ESTALE, "the bus was removed: reopen the reader");
     return 0;
 }
@@ -108,30 +108,30 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
 
     const struct sb_header *header = region->header;
     /* Acquire: pairs with the release stores in region/lock.c. */
-    uint32_t liveness = sb_load(&header->liveness, acquire);
-    int64_t wall_offset_ns = (int64_t)sb_load(&header->wall_offset_ns, relaxed);
+    uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
+    int64_t wall_offset_ns = (int64_t)sb_atomic_load(&header->wall_offset_ns, relaxed);
     struct snapbus_status now = {
         .struct_size = status->struct_size,
         .flags = (liveness & FUTEX_TID_MASK ? SNAPBUS_ALIVE : 0) |
                  (liveness & FUTEX_OWNER_DIED ? SNAPBUS_CRASHED : 0) |
-                 (sb_load(&header->is_daemon, relaxed) ? SNAPBUS_DAEMON : 0),
+                 (sb_atomic_load(&header->is_daemon, relaxed) ? SNAPBUS_DAEMON : 0),
         .bus_id = region->bus_id,
         .generation = sb_region_generation(region),
-        .epoch = sb_load(&header->epoch, relaxed),
-        .writer_pid = sb_load(&header->writer_pid, relaxed),
+        .epoch = sb_atomic_load(&header->epoch, relaxed),
+        .writer_pid = sb_atomic_load(&header->writer_pid, relaxed),
         .size = region->size,
-        .used = sb_load(&header->used, relaxed),
+        .used = sb_atomic_load(&header->used, relaxed),
         .max_slots = region->max_slots,
-        .slots = sb_load(&header->slots, relaxed),
-        .wakes = sb_load(&header->wakes, relaxed),
-        .watches = liveness & FUTEX_TID_MASK ? sb_load(&header->watches, relaxed) : 0,
-        .producers = liveness & FUTEX_TID_MASK ? sb_load(&header->producers, relaxed) : 0,
-        .dropped_frames = sb_load(&header->dropped_frames, relaxed),
-        .refused_frames = sb_load(&header->refused_frames, relaxed),
-        .saved_generation = sb_load(&header->saved_generation, relaxed),
+        .slots = sb_atomic_load(&header->slots, relaxed),
+        .wakes = sb_atomic_load(&header->wakes, relaxed),
+        .watches = liveness & FUTEX_TID_MASK ? sb_atomic_load(&header->watches, relaxed) : 0,
+        .producers = liveness & FUTEX_TID_MASK ? sb_atomic_load(&header->producers, relaxed) : 0,
+        .dropped_frames = sb_atomic_load(&header->dropped_frames, relaxed),
+        .refused_frames = sb_atomic_load(&header->refused_frames, relaxed),
+        .saved_generation = sb_atomic_load(&header->saved_generation, relaxed),
         .saved_time_ns =
-            sb_reader_local_time(reader, (int64_t)sb_load(&header->saved_time_ns, relaxed)),
-        .save_error = (int64_t)sb_load(&header->save_error, relaxed),
+            sb_reader_local_time(reader, (int64_t)sb_atomic_load(&header->saved_time_ns, relaxed)),
+        .save_error = (int64_t)sb_atomic_load(&header->save_error, relaxed),
         .wall_offset_ns =
             sb_wall_offset_ns(sb_time_subtract(wall_offset_ns, reader->namespace_offset_ns)),
     };

@@ -6,7 +6,7 @@
 
 struct snapbus_reader {
     /* Counts the mappings, from 1. Handles compare it before they use pointers that they kept. */
-    uint64_t attachment;
+    uint64_t mapping;
     int64_t namespace_offset_ns;
     struct sb_region region;
     struct snapbus_reader_options options;

@@ -32,7 +32,7 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     sb_members_deinit(&snapshot->members);
     sb_buffer_free(&snapshot->dirty);
     sb_buffer_free(&snapshot->order);
-    free(snapshot->links);
+    free(snapshot->entries);
     free(snapshot);
 }
 
@@ -40,9 +40,9 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
 static int attach(snapbus_snapshot *snapshot)
 {
     struct sb_members *members = &snapshot->members;
-    free(snapshot->links);
-    snapshot->links = calloc(snapshot->reader->region.max_slots, sizeof *snapshot->links);
-    if (!snapshot->links)
+    free(snapshot->entries);
+    snapshot->entries = calloc(snapshot->reader->region.max_slots, sizeof *snapshot->entries);
+    if (!snapshot->entries)
         return sb_fail_memory();
     while (members->present.size)
         sb_members_set_present(members, sb_member_list(&members->present)[0], false);
@@ -50,7 +50,7 @@ static int attach(snapbus_snapshot *snapshot)
         struct sb_member *member = sb_member_list(&members->touched)[i];
         member->shown_version = member->item.info.generation = 0;
     }
-    snapshot->attachment = snapshot->reader->attachment;
+    snapshot->mapping = snapshot->reader->mapping;
     snapshot->dirty.size = 0;
     snapshot->generation = 0;
     snapshot->started = snapshot->shown = false;
@@ -62,7 +62,7 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     snapshot->valid = false;
     sb_members_begin(&snapshot->members);
     int r = sb_reader_check(snapshot->reader);
-    if (r == 0 && snapshot->attachment != snapshot->reader->attachment)
+    if (r == 0 && snapshot->mapping != snapshot->reader->mapping)
         r = attach(snapshot);
     if (r < 0 || (r = sb_snapshot_catch_up(snapshot)) < 0)
         return r;

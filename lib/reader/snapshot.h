@@ -5,7 +5,7 @@
 #include "reader/reader.h"
 
 /* What the snapshot knows of one entry of the directory. */
-struct sb_link {
+struct sb_tracked_entry {
     struct sb_member *member; /* NULL if the entry is empty or its key does not match */
     struct sb_block *block;   /* the member's, so that both can be fetched at once */
     uint64_t known;           /* the incarnation for which that holds, plus one; or 0 */
@@ -15,10 +15,10 @@ struct sb_link {
 
 struct snapbus_snapshot {
     const snapbus_reader *reader;
-    uint64_t attachment;
+    uint64_t mapping;
     struct sb_filter filter;
     struct sb_members members;
-    struct sb_link *links;
+    struct sb_tracked_entry *entries;
     struct sb_buffer dirty; /* entries to visit in the coming round */
     struct sb_buffer order; /* those of the present round, the hottest first */
     uint64_t at;            /* the generation of the last round */
@@ -27,9 +27,9 @@ struct snapbus_snapshot {
     int64_t now_ns;
     uint32_t round;
     bool with_values;
-    bool loose;   /* for a watch: each key's newest version will do */
-    bool started; /* `at` and `position` hold */
-    bool shown;   /* a refresh has succeeded on this bus */
+    bool takes_newest; /* for a watch: each key's newest version will do */
+    bool started;      /* `at` and `position` hold */
+    bool shown;        /* a refresh has succeeded on this bus */
     bool valid;
     bool has_ages;
     char text[SNAPBUS_KEY_MAX + SNAPBUS_TYPE_MAX + 2];

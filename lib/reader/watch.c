@@ -10,15 +10,15 @@
 
 #include "base/fork.h"
 #include "reader/snapshot.h"
-#include "reader/tether.h"
+#include "reader/watch_connection.h"
 #include "wake/message.h"
 
 struct snapbus_watch {
     const snapbus_reader *reader;
     snapbus_snapshot *snapshot;
     struct snapbus_watch_options options;
-    struct sb_tether tether;
-    uint64_t attachment;
+    struct sb_watch_connection connection;
+    uint64_t mapping;
     uint64_t generation; /* at the last look */
     uint64_t writer;     /* the same: its epoch, or 0 */
     uint64_t told;       /* the generation at the last report of a change */
@@ -26,8 +26,8 @@ struct snapbus_watch {
     bool unheard;        /* since the last look, there was a time without a bell */
     bool replaced;
     unsigned fork_mark;
-    int64_t tend_at_ns;
-    int64_t tend_delay_ns; /* short after a new writer, and doubling */
+    int64_t check_at_ns;
+    int64_t check_delay_ns; /* short after a new writer, and doubling */
     int64_t rest_until_ns;
     atomic_bool interrupted;  /* set by anyone, and cleared by the waiting thread */
     atomic_uint interrupters; /* calls of snapbus_watch_interrupt() that have not ended */
@@ -39,16 +39,16 @@ struct snapbus_watch {
     int64_t timer_at_ns;
 };
 
-static void tend(snapbus_watch *watch, int64_t timeout_ns)
+static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
     watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
-    watch->unheard |= !watch->tether.connected;
-    sb_tether_tend(&watch->tether, reader, &watch->snapshot->filter, timeout_ns);
-    watch->unheard |= !watch->tether.connected;
-    watch->tend_delay_ns =
-        watch->tether.connected ? SB_SECOND : SB_MIN(2 * watch->tend_delay_ns, SB_TICK_NS);
-    watch->tend_at_ns = sb_now_ns() + watch->tend_delay_ns;
+    watch->unheard |= !watch->connection.connected;
+    sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
+    watch->unheard |= !watch->connection.connected;
+    watch->check_delay_ns =
+        watch->connection.connected ? SB_SECOND : SB_MIN(2 * watch->check_delay_ns, SB_TICK_NS);
+    watch->check_at_ns = sb_now_ns() + watch->check_delay_ns;
 }
 
 static uint64_t present_writer(const snapbus_reader *reader)
@@ -59,15 +59,15 @@ static uint64_t present_writer(const snapbus_reader *reader)
 static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
 {
     const struct sb_region *region = &watch->reader->region;
-    if (watch->attachment != watch->reader->attachment) {
+    if (watch->mapping != watch->reader->mapping) {
         watch->generation = 0;
         watch->told = region->header ? sb_region_generation(region) : 0;
     }
-    watch->attachment = watch->reader->attachment;
+    watch->mapping = watch->reader->mapping;
     watch->writer = present_writer(watch->reader);
-    watch->tend_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
-    sb_tether_cut(&watch->tether, "the writer has changed");
-    tend(watch, timeout_ns);
+    watch->check_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
+    sb_watch_connection_end(&watch->connection, "the writer has changed");
+    check_connection(watch, timeout_ns);
 }
 
 static int keys_changed(snapbus_watch *watch)
@@ -82,7 +82,7 @@ static int keys_changed(snapbus_watch *watch)
     if (!sb_filter_is_everything(&watch->snapshot->filter))
         r = snapbus_snapshot_refresh(watch->snapshot);
     else if (!watch->generation)
-        r = sb_load(&region->header->slots, relaxed) != 0;
+        r = sb_atomic_load(&region->header->slots, relaxed) != 0;
     if (r >= 0)
         watch->generation = generation;
     return r == -ESTALE ? 0 : r == -EAGAIN ? 1 : r;
@@ -92,24 +92,24 @@ static int keys_changed(snapbus_watch *watch)
 static bool may_have_missed_a_key(snapbus_watch *watch)
 {
     const struct sb_region *region = &watch->reader->region;
-    sb_atomic32 *deleted = &watch->tether.bell[SB_BELL_DELETED];
+    sb_atomic32 *deleted = &watch->connection.bell[SB_BELL_DELETED];
     /* The exchange pairs with the release store in sb_watches_note_deletion(). */
-    bool missed = sb_load(deleted, relaxed) && atomic_exchange(deleted, 0);
+    bool missed = sb_atomic_load(deleted, relaxed) && atomic_exchange(deleted, 0);
     if (SB_LIKELY(!watch->unheard) || !region->header)
         return missed;
-    watch->unheard = !watch->tether.connected;
+    watch->unheard = !watch->connection.connected;
     return missed || (sb_region_generation(region) > watch->told &&
-                      sb_load(&region->header->created_generation, relaxed) > watch->told &&
-                      sb_load(&region->header->deleted_generation, relaxed) > watch->told);
+                      sb_atomic_load(&region->header->created_generation, relaxed) > watch->told &&
+                      sb_atomic_load(&region->header->deleted_generation, relaxed) > watch->told);
 }
 
 /* Returns what wait() should, or 0 to go on. */
 static int look(snapbus_watch *watch)
 {
-    if (SB_UNLIKELY(sb_load(&watch->interrupted, relaxed)) &&
+    if (SB_UNLIKELY(sb_atomic_load(&watch->interrupted, relaxed)) &&
         atomic_exchange(&watch->interrupted, false))
         return sb_fail_constant(EINTR, "the wait was interrupted");
-    if (SB_UNLIKELY(watch->attachment != watch->reader->attachment)) {
+    if (SB_UNLIKELY(watch->mapping != watch->reader->mapping)) {
         watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;
         follow_writer(watch, 0);
     } else if (SB_UNLIKELY(watch->writer != present_writer(watch->reader))) {
@@ -132,7 +132,7 @@ static int look(snapbus_watch *watch)
 
 static void arm(snapbus_watch *watch, enum sb_bell_state state)
 {
-    sb_store(watch->tether.bell, state, relaxed);
+    sb_atomic_store(watch->connection.bell, state, relaxed);
     /* Pairs with the fence after a commit, and with snapbus_watch_interrupt(). */
     sb_fence(seq_cst);
 }
@@ -150,18 +150,18 @@ static void set_timer(snapbus_watch *watch, int64_t at_ns)
 static void drain(snapbus_watch *watch)
 {
     struct epoll_event ready[4];
-    bool must_tend = false;
+    bool must_check = false;
     for (int i = epoll_wait(watch->poller, ready, SB_COUNT(ready), 0); i-- > 0;) {
         int fd = ready[i].data.fd;
-        if (fd == watch->tether.rings)
+        if (fd == watch->connection.wakes)
             epoll_wait(fd, &(struct epoll_event){0}, 1, 0);
         else if (fd == watch->interrupter)
             eventfd_read(fd, &(eventfd_t){0});
-        else if (fd == watch->tether.socket)
-            must_tend = true;
+        else if (fd == watch->connection.socket)
+            must_check = true;
     }
-    if (must_tend)
-        tend(watch, 0);
+    if (must_check)
+        check_connection(watch, 0);
 }
 
 static int arm_descriptor(snapbus_watch *watch)
@@ -169,7 +169,7 @@ static int arm_descriptor(snapbus_watch *watch)
     drain(watch);
     arm(watch, SB_BELL_EVENTFD);
     int r = look(watch);
-    set_timer(watch, r < 0 ? 1 : watch->tend_at_ns);
+    set_timer(watch, r < 0 ? 1 : watch->check_at_ns);
     return r;
 }
 
@@ -184,11 +184,12 @@ static int rest(snapbus_watch *watch, int64_t *now_ns, int64_t deadline_ns)
             set_timer(watch, watch->rest_until_ns);
         }
         arm(watch, SB_BELL_RESTING);
-        if (sb_load(&watch->interrupted, relaxed))
+        if (sb_atomic_load(&watch->interrupted, relaxed))
             return 0;
         if (*now_ns >= until_ns)
             return cut_short;
-        sb_futex_wait(watch->tether.bell, SB_BELL_RESTING, SB_MIN(until_ns - *now_ns, SB_SECOND));
+        sb_futex_wait(watch->connection.bell, SB_BELL_RESTING,
+                      SB_MIN(until_ns - *now_ns, SB_SECOND));
     }
 }
 
@@ -202,21 +203,21 @@ static int spin(snapbus_watch *watch, int64_t until_ns)
     return r;
 }
 
-static int sleep_until(snapbus_watch *watch, int64_t deadline_ns)
+static int sleep_for_events(snapbus_watch *watch, int64_t deadline_ns)
 {
     int r = 0;
     for (int64_t now_ns; !r && (now_ns = sb_now_ns()) < deadline_ns;) {
-        if (now_ns >= watch->tend_at_ns)
-            tend(watch, 0);
+        if (now_ns >= watch->check_at_ns)
+            check_connection(watch, 0);
         arm(watch, SB_BELL_FUTEX);
         if ((r = look(watch)))
             break;
-        int64_t span_ns = SB_MIN(deadline_ns, watch->tend_at_ns) - now_ns;
-        sb_futex_wait(watch->tether.bell, SB_BELL_FUTEX, SB_MIN(span_ns, SB_TICK_NS));
+        int64_t span_ns = SB_MIN(deadline_ns, watch->check_at_ns) - now_ns;
+        sb_futex_wait(watch->connection.bell, SB_BELL_FUTEX, SB_MIN(span_ns, SB_TICK_NS));
         r = look(watch);
     }
-    if (sb_load(watch->tether.bell, relaxed) == SB_BELL_FUTEX)
-        sb_store(watch->tether.bell, SB_BELL_IDLE, relaxed);
+    if (sb_atomic_load(watch->connection.bell, relaxed) == SB_BELL_FUTEX)
+        sb_atomic_store(watch->connection.bell, SB_BELL_IDLE, relaxed);
     return r;
 }
 
@@ -229,14 +230,14 @@ int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns)
     int64_t deadline_ns = sb_deadline_ns(now_ns, timeout_ns);
     if (now_ns < watch->rest_until_ns && rest(watch, &now_ns, deadline_ns))
         return 0;
-    if (SB_UNLIKELY(now_ns >= watch->tend_at_ns || watch->replaced))
-        tend(watch, 0);
+    if (SB_UNLIKELY(now_ns >= watch->check_at_ns || watch->replaced))
+        check_connection(watch, 0);
 
     r = look(watch);
     if (!r && timeout_ns && watch->options.spin_ns)
         r = spin(watch, SB_MIN(deadline_ns, sb_deadline_ns(now_ns, watch->options.spin_ns)));
     if (!r && timeout_ns)
-        r = sleep_until(watch, deadline_ns);
+        r = sleep_for_events(watch, deadline_ns);
     if (!r && watch->poller >= 0)
         r = arm_descriptor(watch);
     if (r > 0 && watch->options.interval_ns)
@@ -251,9 +252,9 @@ void snapbus_watch_interrupt(snapbus_watch *watch)
     int saved = errno;
     atomic_fetch_add(&watch->interrupters, 1);
     /* Both are sequentially consistent, and pair with the fence in arm(). */
-    sb_store(&watch->interrupted, true, seq_cst);
-    sb_store(watch->tether.bell, SB_BELL_IDLE, seq_cst);
-    sb_futex_wake(watch->tether.bell);
+    sb_atomic_store(&watch->interrupted, true, seq_cst);
+    sb_atomic_store(watch->connection.bell, SB_BELL_IDLE, seq_cst);
+    sb_futex_wake(watch->connection.bell);
     if (watch->interrupter >= 0)
         eventfd_write(watch->interrupter, 1);
     atomic_fetch_sub(&watch->interrupters, 1);
@@ -271,9 +272,9 @@ int snapbus_watch_fd(const snapbus_watch *watch)
 int snapbus_watch_connected(const snapbus_watch *watch)
 {
     int r = sb_fork_check(watch->fork_mark);
-    if (r == 0 && !watch->tether.connected)
-        sb_error_format(0, "%s", watch->tether.trouble);
-    return r < 0 ? r : watch->tether.connected;
+    if (r == 0 && !watch->connection.connected)
+        sb_error_format(0, "%s", watch->connection.trouble);
+    return r < 0 ? r : watch->connection.connected;
 }
 
 static int make_pollable(snapbus_watch *watch)
@@ -304,12 +305,12 @@ static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const 
     struct snapbus_snapshot_options bare = {sizeof bare, SNAPBUS_NO_VALUES};
     if ((r = snapbus_snapshot_open(reader, patterns, count, &bare, &watch->snapshot)) < 0)
         return r;
-    watch->snapshot->loose = true;
+    watch->snapshot->takes_newest = true;
     if (watch->snapshot->filter.text_size > SB_TEXT_MAX)
         return sb_fail(E2BIG, "a watch's patterns are over the limit of 128 KiB: use a prefix");
     if ((watch->options.flags & SNAPBUS_POLLABLE) && (r = make_pollable(watch)) < 0)
         return r;
-    if ((r = sb_tether_init(&watch->tether, watch->poller)) < 0)
+    if ((r = sb_watch_connection_init(&watch->connection, watch->poller)) < 0)
         return r;
     follow_writer(watch, SB_TICK_NS);
     return 0;
@@ -340,7 +341,7 @@ void snapbus_watch_close(snapbus_watch *watch)
     /* The thread that an interrupt has woken can get here before that call has ended. */
     while (atomic_load(&watch->interrupters) && !sb_forked(watch->fork_mark))
         nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
-    sb_tether_deinit(&watch->tether, !sb_forked(watch->fork_mark));
+    sb_watch_connection_deinit(&watch->connection, !sb_forked(watch->fork_mark));
     sb_close(&watch->poller);
     sb_close(&watch->timer);
     sb_close(&watch->interrupter);

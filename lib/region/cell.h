@@ -1,4 +1,5 @@
-/* A slot's ring of cells, each a seqlock whose sequence is the generation that wrote it.
+/* A slot's cells, used in rotation. Each is a seqlock whose sequence is the generation that wrote
+ * it.
  *
  * Invariants
  * - The writer never touches the newest committed cell, so no reader waits for it.
@@ -46,30 +47,30 @@ SB_INLINE void *sb_cell_payload(const struct sb_cells *cells, const struct sb_ce
 
 SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size)
 {
-    sb_store(&cell->stamp, 0, relaxed);
+    sb_atomic_store(&cell->stamp, 0, relaxed);
     /* Pairs with the acquire fence in sb_cell_intact(): who saw a new byte sees the stamp gone. */
     sb_fence(release);
-    sb_store(&cell->version, version, relaxed);
-    sb_store(&cell->size, size, relaxed);
+    sb_atomic_store(&cell->version, version, relaxed);
+    sb_atomic_store(&cell->size, size, relaxed);
 }
 
 /* Release: this and sb_cell_confirm() pair with the acquire load in sb_cell_open(). */
 SB_INLINE void sb_cell_pend(struct sb_cell *cell, uint64_t generation, int64_t time_ns)
 {
-    sb_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
-    sb_store(&cell->stamp, generation << 1 | SB_PENDING, release);
+    sb_atomic_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
+    sb_atomic_store(&cell->stamp, generation << 1 | SB_PENDING, release);
 }
 
 SB_INLINE void sb_cell_confirm(struct sb_cell *cell, uint64_t generation)
 {
-    sb_store(&cell->stamp, generation << 1, release);
+    sb_atomic_store(&cell->stamp, generation << 1, release);
 }
 
 /* Gives a pending cell some 100 ns to be confirmed. That is quicker than loading the generation,
  * whose line the writer would then have to take back. Relaxed: nothing depends on the outcome. */
 SB_INLINE void sb_cell_linger(const struct sb_cell *cell)
 {
-    for (int i = 0; SB_UNLIKELY(sb_load(&cell->stamp, relaxed) & SB_PENDING) && i < 256; i++)
+    for (int i = 0; SB_UNLIKELY(sb_atomic_load(&cell->stamp, relaxed) & SB_PENDING) && i < 256; i++)
         continue;
 }
 
@@ -85,21 +86,21 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
                                      uint64_t version, uint64_t at, struct snapbus_info *info)
 {
     const struct sb_cell *cell = sb_cell_of(cells, version);
-    uint64_t stamp = sb_load(&cell->stamp, acquire);
+    uint64_t stamp = sb_atomic_load(&cell->stamp, acquire);
     /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes.
      */
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_CONFIRMED)
         return SB_GONE;
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_NEWEST)
         at = sb_region_generation(region);
-    if (SB_UNLIKELY(!stamp || sb_load(&cell->version, relaxed) != version))
+    if (SB_UNLIKELY(!stamp || sb_atomic_load(&cell->version, relaxed) != version))
         return SB_GONE;
     if (SB_UNLIKELY(stamp >> 1 > at))
         return SB_FUTURE;
     info->version = version;
     info->generation = stamp >> 1;
-    info->time_ns = (int64_t)sb_load(&cell->time_ns, relaxed);
-    info->size = sb_load(&cell->size, relaxed);
+    info->time_ns = (int64_t)sb_atomic_load(&cell->time_ns, relaxed);
+    info->size = sb_atomic_load(&cell->size, relaxed);
     return SB_LIKELY(info->size <= cells->capacity) ? SB_FOUND : SB_GONE;
 }
 
@@ -107,5 +108,5 @@ SB_INLINE bool sb_cell_intact(const struct sb_cell *cell, uint64_t generation)
 {
     /* Pairs with the release fences in sb_cell_begin() and sb_entry_switch(). */
     sb_fence(acquire);
-    return sb_load(&cell->stamp, relaxed) >> 1 == generation;
+    return sb_atomic_load(&cell->stamp, relaxed) >> 1 == generation;
 }

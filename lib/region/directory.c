@@ -10,17 +10,17 @@ static struct sb_cells cells_at(char *base, uint32_t capacity, uint32_t depth)
 
 static bool view_block(const struct sb_region *region, uint64_t offset, struct sb_view *view)
 {
-    uint64_t backed = sb_load(&region->header->backed, relaxed);
+    uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
     backed = SB_MIN(backed, region->size);
     if (offset % SB_LINE || offset < region->heap_offset || offset >= backed ||
         backed - offset < SB_LINE)
         return false;
 
     struct sb_block *block = sb_region_at(region, offset);
-    uint32_t capacity = sb_load(&block->capacity, relaxed);
-    uint32_t depth = sb_load(&block->depth, relaxed);
-    view->key_size = sb_load(&block->key_size, relaxed);
-    view->type_size = sb_load(&block->type_size, relaxed);
+    uint32_t capacity = sb_atomic_load(&block->capacity, relaxed);
+    uint32_t depth = sb_atomic_load(&block->depth, relaxed);
+    view->key_size = sb_atomic_load(&block->key_size, relaxed);
+    view->type_size = sb_atomic_load(&block->type_size, relaxed);
     if (capacity > SNAPBUS_VALUE_MAX || depth < 2 || depth > SNAPBUS_DEPTH_MAX ||
         (depth & (depth - 1)) || view->key_size - 1 >= SNAPBUS_KEY_MAX ||
         view->type_size - 1 >= SNAPBUS_TYPE_MAX)
@@ -31,8 +31,8 @@ static bool view_block(const struct sb_region *region, uint64_t offset, struct s
 
     view->block = block;
     view->cells = cells_at((char *)block + cells, capacity, depth);
-    view->first = sb_load(&block->first, relaxed);
-    view->max_age_ns = (int64_t)sb_load(&block->max_age_ns, relaxed);
+    view->first = sb_atomic_load(&block->first, relaxed);
+    view->max_age_ns = (int64_t)sb_atomic_load(&block->max_age_ns, relaxed);
     return view->first != 0;
 }
 
@@ -41,8 +41,8 @@ static bool view_block(const struct sb_region *region, uint64_t offset, struct s
 static uint64_t load_side(const struct sb_side *side, uint64_t *since)
 {
     /* Acquire: pairs with the release store of the block in sb_entry_switch(). */
-    uint64_t block = sb_load(&side->block, acquire);
-    *since = sb_load(&side->since, acquire);
+    uint64_t block = sb_atomic_load(&side->block, acquire);
+    *since = sb_atomic_load(&side->since, acquire);
     return block;
 }
 
@@ -50,14 +50,16 @@ int sb_view_open(const struct sb_region *region, uint32_t entry, uint64_t at, st
 {
     const struct sb_entry *shared = &region->entries[entry];
     /* Acquire: pairs with the release store in sb_entry_switch(). */
-    uint64_t incarnation = sb_load(&shared->incarnation, acquire);
-    *view = (struct sb_view){
-        .guard = &shared->incarnation, .incarnation = incarnation, .entry = entry, .lasting = true};
+    uint64_t incarnation = sb_atomic_load(&shared->incarnation, acquire);
+    *view = (struct sb_view){.guard = &shared->incarnation,
+                             .incarnation = incarnation,
+                             .entry = entry,
+                             .reusable = true};
     uint64_t block = load_side(&shared->sides[incarnation & 1], &view->since);
     if (at == SB_NEWEST)
         at = sb_region_generation(region);
     if (view->since > at) {
-        view->lasting = false;
+        view->reusable = false;
         block = load_side(&shared->sides[~incarnation & 1], &view->since);
         if (view->since > at)
             return -EAGAIN;
@@ -85,7 +87,8 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
         if (same)
             return 0;
     }
-    /* Pairs with the fence in flip(): who misses a deleted key's link sees the rest of that frame.
+    /* Pairs with the fence in flip(): who misses a deleted key's reference sees the rest of that
+     * frame.
      */
     sb_fence(acquire);
     return -ENOENT;
@@ -93,13 +96,13 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
 
 struct sb_side *sb_entry_side(struct sb_entry *entry)
 {
-    return &entry->sides[sb_load(&entry->incarnation, relaxed) & 1];
+    return &entry->sides[sb_atomic_load(&entry->incarnation, relaxed) & 1];
 }
 
 static void flip(struct sb_entry *entry)
 {
     /* Release: pairs with the acquire load in sb_view_open(). */
-    sb_store(&entry->incarnation, sb_load(&entry->incarnation, relaxed) + 1, release);
+    sb_atomic_store(&entry->incarnation, sb_atomic_load(&entry->incarnation, relaxed) + 1, release);
     /* Pairs with the acquire fences in sb_view_intact() and sb_cell_intact(): who sees the old
      * block's space being used again also sees the new incarnation. */
     sb_fence(release);
@@ -107,10 +110,10 @@ static void flip(struct sb_entry *entry)
 
 void sb_entry_switch(struct sb_entry *entry, uint64_t block, uint64_t since)
 {
-    struct sb_side *next = &entry->sides[~sb_load(&entry->incarnation, relaxed) & 1];
+    struct sb_side *next = &entry->sides[~sb_atomic_load(&entry->incarnation, relaxed) & 1];
     /* Release: both pair with the acquire loads in load_side(). */
-    sb_store(&next->since, since, release);
-    sb_store(&next->block, block, release);
+    sb_atomic_store(&next->since, since, release);
+    sb_atomic_store(&next->block, block, release);
     flip(entry);
 }
 
@@ -121,13 +124,14 @@ void sb_entry_switch_back(struct sb_entry *entry)
 
 static uint64_t cells_offset(struct sb_block *block)
 {
-    return sb_cells_offset(sb_load(&block->key_size, relaxed), sb_load(&block->type_size, relaxed));
+    return sb_cells_offset(sb_atomic_load(&block->key_size, relaxed),
+                           sb_atomic_load(&block->type_size, relaxed));
 }
 
 struct sb_cells sb_block_cells(struct sb_block *block)
 {
-    return cells_at((char *)block + cells_offset(block), sb_load(&block->capacity, relaxed),
-                    sb_load(&block->depth, relaxed));
+    return cells_at((char *)block + cells_offset(block), sb_atomic_load(&block->capacity, relaxed),
+                    sb_atomic_load(&block->depth, relaxed));
 }
 
 uint64_t sb_block_size(struct sb_block *block)

@@ -28,7 +28,7 @@ struct sb_view {
     uint32_t key_size;
     uint32_t type_size;
     uint32_t entry;
-    bool lasting; /* false if a switch is under way: the view serves for one read only */
+    bool reusable; /* false if a switch is under way: the view serves for one read only */
 };
 
 /* Views an entry as it was at a generation, or SB_NEWEST. Sets no message.
@@ -42,7 +42,7 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
 /* For use after an acquire fence, such as that of sb_cell_intact(). */
 SB_INLINE bool sb_view_unchanged(const struct sb_view *view)
 {
-    return sb_load(view->guard, relaxed) == view->incarnation;
+    return sb_atomic_load(view->guard, relaxed) == view->incarnation;
 }
 
 static inline bool sb_view_intact(const struct sb_view *view)
@@ -62,7 +62,7 @@ SB_INLINE bool sb_view_newest(const struct sb_region *region, const struct sb_vi
                               uint64_t at, struct snapbus_info *info)
 {
     /* Acquire: pairs with the release store of the head, in writer/commit.c. */
-    uint64_t version = sb_load(&view->block->head, acquire);
+    uint64_t version = sb_atomic_load(&view->block->head, acquire);
     enum sb_found found = sb_cell_open(region, &view->cells, version, at, info);
     for (uint32_t older = view->cells.mask; SB_UNLIKELY(found == SB_FUTURE) && older; older--)
         found = sb_cell_open(region, &view->cells, --version, at, info);
@@ -82,10 +82,10 @@ uint64_t sb_block_size(struct sb_block *block);
 
 static inline struct sb_pattern sb_block_key(struct sb_block *block)
 {
-    return sb_pattern_of_key(block->text, sb_load(&block->key_size, relaxed));
+    return sb_pattern_of_key(block->text, sb_atomic_load(&block->key_size, relaxed));
 }
 
 static inline const char *sb_block_type(struct sb_block *block)
 {
-    return block->text + sb_load(&block->key_size, relaxed) + 1;
+    return block->text + sb_atomic_load(&block->key_size, relaxed) + 1;
 }

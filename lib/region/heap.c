@@ -89,7 +89,7 @@ static int raise_top(struct sb_heap *heap, uint64_t size)
         return sb_fail(ENOSPC,
                        "the bus is full: its size is %" PRIu64 " bytes, %" PRIu64
                        " are in use, and this slot needs %" PRIu64,
-                       region->size, sb_load(&region->header->used, relaxed), size);
+                       region->size, sb_atomic_load(&region->header->used, relaxed), size);
     int r = sb_region_back(region, heap->fd, heap->top + size);
     if (r == 0)
         heap->top += size;
@@ -145,7 +145,7 @@ int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
     heap->edges = calloc((size_t)(region->size / SB_LINE / 64 + 1), sizeof *heap->edges);
     if (!heap->edges)
         return sb_fail_memory();
-    sb_store(&region->header->used, region->heap_offset, relaxed);
+    sb_atomic_store(&region->header->used, region->heap_offset, relaxed);
     return 0;
 }
 

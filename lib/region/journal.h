@@ -13,23 +13,24 @@
 
 SB_INLINE void sb_journal_append(struct sb_region *region, uint64_t generation, uint32_t entry)
 {
-    uint64_t end = sb_load(&region->header->journal_end, relaxed);
+    uint64_t end = sb_atomic_load(&region->header->journal_end, relaxed);
     /* Release: pairs with the acquire fence in sb_journal_lapped(). */
-    sb_store(&region->journal[end & region->journal_mask], generation << 32 | entry, release);
+    sb_atomic_store(&region->journal[end & region->journal_mask], generation << 32 | entry,
+                    release);
     /* Release: pairs with the acquire load in sb_journal_end(). */
-    sb_store(&region->header->journal_end, end + 1, release);
+    sb_atomic_store(&region->header->journal_end, end + 1, release);
 }
 
 static inline uint64_t sb_journal_end(const struct sb_region *region)
 {
-    return sb_load(&region->header->journal_end, acquire);
+    return sb_atomic_load(&region->header->journal_end, acquire);
 }
 
 /* Gives the entry at `position`, and whether it belongs to a commit at or below `generation`. */
 static inline bool sb_journal_read(const struct sb_region *region, uint64_t position,
                                    uint64_t generation, uint32_t *entry)
 {
-    uint64_t record = sb_load(&region->journal[position & region->journal_mask], relaxed);
+    uint64_t record = sb_atomic_load(&region->journal[position & region->journal_mask], relaxed);
     *entry = (uint32_t)record;
     return (int32_t)((uint32_t)(record >> 32) - (uint32_t)generation) <= 0;
 }
@@ -38,7 +39,7 @@ static inline bool sb_journal_read(const struct sb_region *region, uint64_t posi
 static inline bool sb_journal_lapped(const struct sb_region *region, uint64_t position)
 {
     sb_fence(acquire);
-    return sb_load(&region->header->journal_end, relaxed) - position > region->journal_mask;
+    return sb_atomic_load(&region->header->journal_end, relaxed) - position > region->journal_mask;
 }
 
 /* Where the commits above `generation` begin. If that has been overwritten, the result is one that

@@ -61,10 +61,10 @@ struct sb_header {
 };
 
 /* The index: a key's hash picks a bucket, and the key is there or in one of the next. */
-#define SB_BUCKET_LINKS 7
+#define SB_BUCKET_REFS 7
 struct sb_bucket {
-    sb_atomic64 passed;                 /* how many keys found this bucket full and went on */
-    sb_atomic64 links[SB_BUCKET_LINKS]; /* the hash's high half, over entry + 1; or 0 */
+    sb_atomic64 passed;               /* how many keys found this bucket full and went on */
+    sb_atomic64 refs[SB_BUCKET_REFS]; /* the hash's high half, over entry + 1; or 0 */
 };
 
 /* "From generation `since` on, this entry is the block at offset `block`", or empty if that is 0.

@@ -12,27 +12,27 @@ static struct sb_lock *held;
 /* Guards `held`. No other lock is taken under it, but for the record lock, without waiting. */
 static pthread_mutex_t held_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static void enter(void)
+static void lock_list(void)
 {
     pthread_mutex_lock(&held_mutex);
 }
 
-static void leave(void)
+static void unlock_list(void)
 {
     pthread_mutex_unlock(&held_mutex);
 }
 
-static void leave_in_child(void)
+static void unlock_list_in_child(void)
 {
     /* Closed now, because closing one later would drop a lock that the child took itself. */
     for (; held; held = held->next)
         sb_close(&held->fd);
-    leave();
+    unlock_list();
 }
 
 static void install(void)
 {
-    pthread_atfork(enter, leave, leave_in_child);
+    pthread_atfork(lock_list, unlock_list, unlock_list_in_child);
 }
 
 static bool is_held(const struct stat *file)
@@ -90,7 +90,7 @@ int sb_lock_take(struct sb_lock *lock, const struct sb_paths *paths)
     pthread_once(&once, install);
     *lock = (struct sb_lock){.fd = -1};
 
-    enter();
+    lock_list();
     int r = -EAGAIN;
     for (int tries = 0; r == -EAGAIN && tries < 100; tries++)
         if ((r = try_lock(lock, paths)) < 0)
@@ -99,21 +99,21 @@ int sb_lock_take(struct sb_lock *lock, const struct sb_paths *paths)
         lock->next = held;
         held = lock;
     }
-    leave();
+    unlock_list();
     return r;
 }
 
 void sb_lock_release(struct sb_lock *lock)
 {
-    enter();
-    for (struct sb_lock **link = &held; *link; link = &(*link)->next) {
-        if (*link == lock) {
-            *link = lock->next;
+    lock_list();
+    for (struct sb_lock **place = &held; *place; place = &(*place)->next) {
+        if (*place == lock) {
+            *place = lock->next;
             sb_close(&lock->fd);
             break;
         }
     }
-    leave();
+    unlock_list();
 }
 
 void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
@@ -129,11 +129,11 @@ void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
     syscall(SYS_get_robust_list, 0, &liveness->previous, &size);
     syscall(SYS_set_robust_list, &liveness->head, sizeof liveness->head);
     /* Release: pairs with the acquire load in sb_region_writer(). */
-    sb_store(liveness->word, (uint32_t)gettid(), release);
+    sb_atomic_store(liveness->word, (uint32_t)gettid(), release);
 }
 
 void sb_liveness_end(struct sb_liveness *liveness)
 {
-    sb_store(liveness->word, 0, release);
+    sb_atomic_store(liveness->word, 0, release);
     syscall(SYS_set_robust_list, liveness->previous, sizeof liveness->head);
 }

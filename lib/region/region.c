@@ -133,14 +133,14 @@ int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t m
     region->header->max_slots = max_slots;
     region->header->size = size;
     region->header->bus_id = header.bus_id;
-    sb_store(&region->header->backed, fixed, relaxed);
+    sb_atomic_store(&region->header->backed, fixed, relaxed);
     return 0;
 }
 
 void sb_region_publish(struct sb_region *region)
 {
     /* Release: pairs with the first pread() of read_header(). */
-    sb_store(&region->header->magic, SB_REGION_MAGIC, release);
+    sb_atomic_store(&region->header->magic, SB_REGION_MAGIC, release);
 }
 
 void sb_region_unmap(struct sb_region *region)
@@ -152,7 +152,7 @@ void sb_region_unmap(struct sb_region *region)
 
 int sb_region_back(struct sb_region *region, int fd, uint64_t size)
 {
-    uint64_t from = sb_load(&region->header->backed, relaxed);
+    uint64_t from = sb_atomic_load(&region->header->backed, relaxed);
     if (size <= from)
         return 0;
     uint64_t to = SB_MIN(sb_round_up(size, BACKING_STEP), region->size);
@@ -165,7 +165,7 @@ int sb_region_back(struct sb_region *region, int fd, uint64_t size)
     /* Only a saving: without it the first commit to each page takes the fault. */
     from &= ~(uint64_t)(getpagesize() - 1);
     madvise(sb_region_at(region, from), (size_t)(to - from), MADV_POPULATE_WRITE);
-    sb_store(&region->header->backed, to, relaxed);
+    sb_atomic_store(&region->header->backed, to, relaxed);
     return 0;
 }
 
@@ -173,11 +173,11 @@ int sb_region_back(struct sb_region *region, int fd, uint64_t size)
  */
 void sb_region_mark_removed(struct sb_region *region)
 {
-    sb_store(&region->header->removed, 1, relaxed);
+    sb_atomic_store(&region->header->removed, 1, relaxed);
     for (uint32_t i = 0, count = sb_region_entry_count(region); i < count; i++) {
         sb_atomic64 *incarnation = &region->entries[i].incarnation;
         /* Release: pairs with the acquire load in sb_view_open(). */
-        sb_store(incarnation, sb_load(incarnation, relaxed) + 2, release);
+        sb_atomic_store(incarnation, sb_atomic_load(incarnation, relaxed) + 2, release);
     }
 }
 

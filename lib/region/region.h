@@ -61,18 +61,18 @@ static inline uint64_t sb_region_offset(const struct sb_region *region, const vo
 /* Acquire: pairs with the release store that is the commit point, in writer/commit.c. */
 static inline uint64_t sb_region_generation(const struct sb_region *region)
 {
-    return sb_load(&region->header->generation, acquire);
+    return sb_atomic_load(&region->header->generation, acquire);
 }
 
 static inline uint32_t sb_region_entry_count(const struct sb_region *region)
 {
-    uint64_t count = sb_load(&region->header->entry_count, relaxed);
+    uint64_t count = sb_atomic_load(&region->header->entry_count, relaxed);
     return (uint32_t)SB_MIN(count, region->max_slots);
 }
 
 /* The live writer's epoch, or 0 if there is none. Acquire: pairs with sb_liveness_begin(). */
 static inline uint64_t sb_region_writer(const struct sb_region *region)
 {
-    bool alive = sb_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
-    return alive ? sb_load(&region->header->epoch, relaxed) : 0;
+    bool alive = sb_atomic_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
+    return alive ? sb_atomic_load(&region->header->epoch, relaxed) : 0;
 }

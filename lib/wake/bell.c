@@ -53,9 +53,9 @@ void sb_bell_deinit(struct sb_bell *bell)
     sb_close(&bell->eventfd);
 }
 
-bool sb_bell_ring(const struct sb_bell *bell)
+bool sb_bell_wake(const struct sb_bell *bell)
 {
-    uint32_t state = sb_load(bell->word, relaxed);
+    uint32_t state = sb_atomic_load(bell->word, relaxed);
     if (state != SB_BELL_FUTEX && state != SB_BELL_EVENTFD)
         return false;
     /* If this fails the watch is awake, and looks again before it next sleeps. */

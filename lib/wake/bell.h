@@ -37,7 +37,7 @@ int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2]);
 void sb_bell_deinit(struct sb_bell *bell);
 
 /* Returns whether it was armed. */
-bool sb_bell_ring(const struct sb_bell *bell);
+bool sb_bell_wake(const struct sb_bell *bell);
 
 /* Shared memory that no holder can shrink under another. Returns its descriptor. */
 int sb_sealed_memory(const char *name, size_t size, void **address);

@@ -221,7 +221,7 @@ static bool publish_table(struct sb_server *server)
         watches += client->fd >= 0 && client->filter.count;
     }
     sb_waker_publish(server->waker, table);
-    sb_store(&server->region->header->watches, watches, relaxed);
+    sb_atomic_store(&server->region->header->watches, watches, relaxed);
     sb_count(&server->region->header->watch_serial, 1);
     return true;
 }
@@ -236,12 +236,12 @@ static void publish(struct sb_server *server, int64_t now_ns)
     if (server->changed)
         return;
 
-    for (struct sb_client **link = &server->clients, *client; (client = *link);) {
+    for (struct sb_client **place = &server->clients, *client; (client = *place);) {
         if (client->fd < 0) {
             struct user *user = user_of(server, client->uid);
             user->clients--;
             user->patterns -= (uint32_t)client->filter.count;
-            *link = client->next;
+            *place = client->next;
             free_client(client);
             continue;
         }
@@ -249,18 +249,18 @@ static void publish(struct sb_server *server, int64_t now_ns)
         sb_packet_close_fds(&client->reply);
         if (r < 0)
             sb_server_drop(server, client, r);
-        link = &client->next;
+        place = &client->next;
     }
 }
 
 static void note_wall_clock(struct sb_server *server)
 {
     sb_atomic64 *shared = &server->region->header->wall_offset_ns;
-    int64_t known_ns = (int64_t)sb_load(shared, relaxed);
+    int64_t known_ns = (int64_t)sb_atomic_load(shared, relaxed);
     int64_t offset_ns = sb_wall_offset_ns(sb_time_subtract(known_ns, server->namespace_offset_ns)) +
                         server->namespace_offset_ns;
     if (offset_ns != known_ns)
-        sb_store(shared, (uint64_t)offset_ns, relaxed);
+        sb_atomic_store(shared, (uint64_t)offset_ns, relaxed);
 }
 
 int64_t sb_server_dispatch(struct sb_server *server)
@@ -341,7 +341,7 @@ int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mod
     }
     server->socket_inode = file.st_ino;
     note_wall_clock(server);
-    sb_store(&server->region->header->watches, 0, relaxed);
+    sb_atomic_store(&server->region->header->watches, 0, relaxed);
     sb_count(&server->region->header->watch_serial, 1);
     return 0;
 }
@@ -351,14 +351,14 @@ void sb_server_stop(struct sb_server *server)
     if (server->listener < 0)
         return;
     shutdown(server->listener, SHUT_RDWR);
-    /* Pairs with the fence of a watch that arms: it sees the writer gone, or is rung. */
+    /* Pairs with the fence of a watch that arms: it sees the writer gone, or is woken. */
     sb_fence(seq_cst);
     for (struct sb_client *client = server->clients; client; client = client->next) {
         if (client->bell.word)
-            sb_bell_ring(&client->bell);
+            sb_bell_wake(&client->bell);
         sb_server_drop(server, client, 0);
     }
-    sb_store(&server->region->header->watches, 0, relaxed);
+    sb_atomic_store(&server->region->header->watches, 0, relaxed);
 }
 
 void sb_server_deinit(struct sb_server *server)

@@ -11,10 +11,10 @@ static uint32_t climb(const struct sb_watches *table, uint32_t row, struct sb_pa
 }
 
 /* A pattern that covers a key sorts before it, and covers every pattern between the two. */
-struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pattern key)
+struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb_pattern key)
 {
     if (!table)
-        return (struct sb_audience){0};
+        return (struct sb_watch_lookup){0};
     uint32_t low = 0;
     for (uint32_t high = table->count; low < high;) {
         uint32_t middle = (low + high) / 2;
@@ -23,41 +23,41 @@ struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pat
         else
             high = middle;
     }
-    return (struct sb_audience){(uint32_t)table->serial, climb(table, low - 1, key) + 1};
+    return (struct sb_watch_lookup){(uint32_t)table->serial, climb(table, low - 1, key) + 1};
 }
 
-void sb_watches_note_deletion(const struct sb_watches *table, struct sb_audience audience)
+void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup)
 {
     /* Release: pairs with the exchange in reader/watch.c, whose caller then sees the commit. */
-    for (uint32_t row = audience.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
-        sb_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
+    for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
+        sb_atomic_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
 }
 
-uint32_t sb_watches_ring(const struct sb_watches *table, struct sb_audience audience)
+uint32_t sb_watches_wake(const struct sb_watches *table, struct sb_watch_lookup lookup)
 {
-    uint32_t rung = 0;
-    for (uint32_t row = audience.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
-        rung += sb_bell_ring(table->rows[row].bell);
-    return rung;
+    uint32_t woken = 0;
+    for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
+        woken += sb_bell_wake(table->rows[row].bell);
+    return woken;
 }
 
 const struct sb_watches *sb_waker_enter(struct sb_waker *waker)
 {
     /* Both are sequentially consistent, as are their counterparts in sb_waker_publish(): either
      * this loads the new table, or that sees `busy`. */
-    sb_store(&waker->busy, sb_load(&waker->busy, relaxed) + 1, seq_cst);
-    return sb_load(&waker->table, seq_cst);
+    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, seq_cst);
+    return sb_atomic_load(&waker->table, seq_cst);
 }
 
 void sb_waker_leave(struct sb_waker *waker)
 {
     /* Release: pairs with the loads of `busy` in sb_waker_publish(). */
-    sb_store(&waker->busy, sb_load(&waker->busy, relaxed) + 1, release);
+    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
 }
 
 void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
 {
-    uint64_t serial = sb_load(&waker->serial, relaxed) + 1;
+    uint64_t serial = sb_atomic_load(&waker->serial, relaxed) + 1;
     if (table) {
         table->serial = serial;
         qsort(table->rows, table->count, sizeof *table->rows, sb_pattern_compare);
@@ -66,17 +66,17 @@ void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
     }
     struct sb_watches *old = atomic_exchange(&waker->table, table);
     /* Pairs with the fence after a commit: it sees the new serial, or the new watch sees it. */
-    sb_store(&waker->serial, serial, seq_cst);
+    sb_atomic_store(&waker->serial, serial, seq_cst);
 
-    uint64_t busy = sb_load(&waker->busy, seq_cst);
-    while (busy % 2 && sb_load(&waker->busy, acquire) == busy)
+    uint64_t busy = sb_atomic_load(&waker->busy, seq_cst);
+    while (busy % 2 && sb_atomic_load(&waker->busy, acquire) == busy)
         nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
     free(old);
 }
 
 uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key)
 {
-    const struct sb_watches *table = sb_load(&waker->table, relaxed);
+    const struct sb_watches *table = sb_atomic_load(&waker->table, relaxed);
     uint32_t count = 0;
     for (uint32_t row = sb_watches_find(table, key).row - 1; row != SB_NO_ROW; count++)
         row = table->rows[row].next;

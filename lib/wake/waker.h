@@ -31,7 +31,7 @@ struct sb_waker {
 };
 
 /* What a slot remembers of its last look-up. All zero is "no watches yet". */
-struct sb_audience {
+struct sb_watch_lookup {
     uint32_t serial;
     uint32_t row; /* plus one; 0 for nobody */
 };
@@ -41,23 +41,23 @@ void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table);
 uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key);
 
 /* For the committing thread, after its fence: whether it is certain that nobody watches the key. */
-SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_audience audience)
+SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lookup lookup)
 {
-    return audience.serial == (uint32_t)sb_load(&waker->serial, relaxed) && !audience.row;
+    return lookup.serial == (uint32_t)sb_atomic_load(&waker->serial, relaxed) && !lookup.row;
 }
 
 /* These two bracket the use of a table. */
 const struct sb_watches *sb_waker_enter(struct sb_waker *waker);
 void sb_waker_leave(struct sb_waker *waker);
 
-static inline bool sb_watches_known(const struct sb_watches *table, struct sb_audience audience)
+static inline bool sb_watches_known(const struct sb_watches *table, struct sb_watch_lookup lookup)
 {
-    return table && audience.serial == (uint32_t)table->serial;
+    return table && lookup.serial == (uint32_t)table->serial;
 }
 
-struct sb_audience sb_watches_find(const struct sb_watches *table, struct sb_pattern key);
+struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb_pattern key);
 
-void sb_watches_note_deletion(const struct sb_watches *table, struct sb_audience audience);
+void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup);
 
 /* Returns how many bells were armed. */
-uint32_t sb_watches_ring(const struct sb_watches *table, struct sb_audience audience);
+uint32_t sb_watches_wake(const struct sb_watches *table, struct sb_watch_lookup lookup);

@@ -28,9 +28,9 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths,
     channel->epoch = sb_region_writer(region);
     if (!channel->epoch)
         return sb_fail(ENOTCONN, "no daemon serves bus '%s'", paths->name);
-    if (!sb_load(&region->header->is_daemon, relaxed))
+    if (!sb_atomic_load(&region->header->is_daemon, relaxed))
         return sb_fail(ENOTCONN, "bus '%s' is owned by pid %u, which takes no producers",
-                       paths->name, sb_load(&region->header->writer_pid, relaxed));
+                       paths->name, sb_atomic_load(&region->header->writer_pid, relaxed));
     r = channel->socket = sb_connect(paths, region);
     return r == -ENOENT || r == -ECONNREFUSED || r == -EAGAIN ? -ENOTCONN : SB_MIN(r, 0);
 }
@@ -78,7 +78,7 @@ void sb_channel_close(struct sb_channel *channel, bool owned)
 /* Acquire: pairs with the daemon's release stores, in daemon/ingest.c. */
 static bool has_reached(const sb_atomic64 *counter, uint64_t value)
 {
-    return sb_load(counter, acquire) >= value;
+    return sb_atomic_load(counter, acquire) >= value;
 }
 
 int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value)
@@ -86,7 +86,7 @@ int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uin
     struct sb_ring *ring = channel->ring;
     for (int i = 0; i < SPINS && !has_reached(counter, value); i++)
         sb_pause();
-    uint64_t tail = sb_load(&ring->tail, relaxed);
+    uint64_t tail = sb_atomic_load(&ring->tail, relaxed);
     for (int64_t waited_ns = 0; !has_reached(counter, value);) {
         sb_ring_set(&ring->waiting);
         bool works = sb_channel_works(channel);
@@ -103,7 +103,7 @@ int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uin
         /* Time for which this process was suspended is not the daemon's fault. */
         int64_t slept_ns = sb_now_ns() - start_ns;
         uint64_t before = tail;
-        tail = sb_load(&ring->tail, relaxed);
+        tail = sb_atomic_load(&ring->tail, relaxed);
         waited_ns = tail == before ? waited_ns + SB_MIN(slept_ns, SB_TICK_NS) : 0;
     }
     return 0;
@@ -119,14 +119,14 @@ int sb_channel_await_room(struct sb_channel *channel, uint64_t size, bool block)
             return sb_fail_constant(EAGAIN, "the producer's ring is full");
         r = sb_channel_await(channel, &channel->ring->tail, tail);
     }
-    channel->tail = sb_load(&channel->ring->tail, acquire);
+    channel->tail = sb_atomic_load(&channel->ring->tail, acquire);
     return r;
 }
 
 void sb_channel_push(struct sb_channel *channel)
 {
     /* Release: pairs with the acquire load in daemon/ingest.c. */
-    sb_store(&channel->ring->head, channel->head, release);
+    sb_atomic_store(&channel->ring->head, channel->head, release);
     /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
     for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)
         __builtin_prefetch(

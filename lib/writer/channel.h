@@ -25,7 +25,7 @@ void sb_channel_close(struct sb_channel *channel, bool owned);
 
 SB_INLINE bool sb_channel_works(const struct sb_channel *channel)
 {
-    return channel->ring && !sb_load(&channel->ring->closed, relaxed) &&
+    return channel->ring && !sb_atomic_load(&channel->ring->closed, relaxed) &&
            sb_region_writer(&channel->region) == channel->epoch;
 }
 

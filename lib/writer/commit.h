@@ -7,8 +7,8 @@
  *   2  store the generation
  *          readers see the whole frame
  *   3  confirm the cells
- *   4  fence, and ring the watches
- *          watches that were not rung find the frame at their tick
+ *   4  fence, and wake the watches
+ *          watches that were not woken find the frame at their tick
  *   5  free what readers no longer see
  *          a successor does 3 and 5
  */
@@ -18,27 +18,27 @@
 #include "writer/store.h"
 
 /* Returns where the value goes. The block has room for it. */
-void *sb_store_put(struct sb_store *store, struct sb_live *live, uint32_t size);
+void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size);
 void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
 void sb_store_commit(struct sb_store *store, int64_t time_ns);
 void sb_store_abort(struct sb_store *store);
-void sb_store_ring(struct sb_store *store, const uint32_t *entries, uint32_t count);
+void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);
 
 SB_INLINE int64_t sb_store_now(struct sb_store *store)
 {
-    return SB_LIKELY(store->timed) ? sb_stamper_now(&store->stamper) : 0;
+    return SB_LIKELY(store->timed) ? sb_commit_clock_now(&store->clock) : 0;
 }
 
 SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
 {
     /* Release: pairs with the acquire loads of the head in sb_view_newest() and snapbus_read(). */
-    sb_store(&block->head, version, release);
+    sb_atomic_store(&block->head, version, release);
 }
 
 SB_INLINE void sb_commit_point(struct sb_store *store, uint64_t generation)
 {
     /* Release: pairs with the acquire load in sb_region_generation(). */
-    sb_store(&store->region.header->generation, generation, release);
+    sb_atomic_store(&store->region.header->generation, generation, release);
 }
 
 SB_INLINE void sb_commit_fence(void)
@@ -48,15 +48,15 @@ SB_INLINE void sb_commit_fence(void)
 }
 
 /* The same steps for one value, of a key whose mode is 0, while nothing is staged. */
-SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_live *live, const void *value,
-                                uint32_t size)
+SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *state,
+                                const void *value, uint32_t size)
 {
-    uint32_t entry = sb_store_entry(store, live);
+    uint32_t entry = sb_store_entry(store, state);
     uint64_t generation = ++store->generation;
-    uint64_t version = ++live->version;
-    struct sb_block *block = live->block;
-    struct sb_cell *cell = sb_cell_of(&live->cells, version);
-    void *payload = sb_cell_payload(&live->cells, cell);
+    uint64_t version = ++state->version;
+    struct sb_block *block = state->block;
+    struct sb_cell *cell = sb_cell_of(&state->cells, version);
+    void *payload = sb_cell_payload(&state->cells, cell);
     /* A spinning reader holds these lines. Both come back at once, while the clock is read. */
     __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
     __builtin_prefetch(cell, 1);
@@ -69,6 +69,6 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_live *live, co
     sb_commit_point(store, generation);
     sb_cell_confirm(cell, generation);
     sb_commit_fence();
-    if (SB_UNLIKELY(!sb_waker_ignores(&store->waker, live->audience)))
-        sb_store_ring(store, &(uint32_t){entry}, 1);
+    if (SB_UNLIKELY(!sb_waker_ignores(&store->waker, state->lookup)))
+        sb_store_wake(store, &(uint32_t){entry}, 1);
 }

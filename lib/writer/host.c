@@ -43,14 +43,14 @@ static int check_vacant(const struct sb_lock *lock, const struct sb_region *regi
 {
     if (!sb_region_writer(region))
         return 0;
-    bool unlinked = sb_load(&region->header->lock_inode, relaxed) != lock->inode;
+    bool unlinked = sb_atomic_load(&region->header->lock_inode, relaxed) != lock->inode;
     int socket = unlinked ? -1 : sb_connect(paths, region);
     bool answers = socket >= 0 || socket == -EAGAIN;
     sb_close(&socket);
     if (!unlinked && !answers)
         return 0;
     return sb_fail(EBUSY, "bus '%s' already has a writer: pid %u%s", paths->name,
-                   sb_load(&region->header->writer_pid, relaxed),
+                   sb_atomic_load(&region->header->writer_pid, relaxed),
                    unlinked ? ", whose lock file was removed" : "");
 }
 
@@ -75,7 +75,7 @@ static int map_region(struct sb_host *host)
     if ((host->fd = open_region(&host->paths, O_CREAT)) < 0)
         return host->fd;
     int r = sb_region_map(region, host->fd, host->paths.region, true);
-    if (r < 0 || !sb_load(&region->header->removed, relaxed))
+    if (r < 0 || !sb_atomic_load(&region->header->removed, relaxed))
         return r == -ENOENT ? create(host) : r < 0 ? r : check_takeover(host);
 
     /* A removal was cut short. Readers may still map that file, so it cannot be used again. */
@@ -145,10 +145,10 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
         sb_region_publish(region);
     host->unpublished = false;
     /* The release store in sb_liveness_begin() orders these. */
-    sb_store(&region->header->writer_pid, (uint32_t)getpid(), relaxed);
-    sb_store(&region->header->lock_inode, host->lock.inode, relaxed);
-    sb_store(&region->header->is_daemon, is_daemon, relaxed);
-    sb_store(&region->header->producers, 0, relaxed);
+    sb_atomic_store(&region->header->writer_pid, (uint32_t)getpid(), relaxed);
+    sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
+    sb_atomic_store(&region->header->is_daemon, is_daemon, relaxed);
+    sb_atomic_store(&region->header->producers, 0, relaxed);
     sb_count(&region->header->epoch, 1);
     return 0;
 }

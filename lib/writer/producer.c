@@ -22,25 +22,25 @@ enum { SPARE_CLOSES = 256 };
 static int announce(struct sb_producer *producer, uint32_t id, const snapbus_slot *slot)
 {
     if (!slot)
-        return sb_record_add_bytes(&producer->prelude, SB_OP_CLOSE, id, NULL, 0);
+        return sb_record_add_bytes(&producer->declarations, SB_OP_CLOSE, id, NULL, 0);
     const struct sb_shape *shape = &slot->shape;
     struct sb_declaration declaration = {shape->capacity, shape->max_age_ns, shape->depth, 0};
-    return sb_record_add_declare(&producer->prelude, id, slot->key, shape->type ? shape->type : "",
-                                 &declaration);
+    return sb_record_add_declare(&producer->declarations, id, slot->key,
+                                 shape->type ? shape->type : "", &declaration);
 }
 
 static int announce_everything(struct sb_producer *producer)
 {
     int r = 0;
-    producer->prelude.size = 0;
+    producer->declarations.size = 0;
     for (uint32_t id = 0; r == 0 && id < slot_count(producer); id++)
         r = announce(producer, id, slots_of(producer)[id]);
     for (size_t at = 0; r == 0 && at < producer->claims_size;) {
         const char *pattern = (const char *)producer->claims.data + at;
-        r = sb_record_add_text(&producer->prelude, SB_OP_CLAIM, SB_CLAIM_RENEW, pattern);
+        r = sb_record_add_text(&producer->declarations, SB_OP_CLAIM, SB_CLAIM_RENEW, pattern);
         at += strlen(pattern) + 1;
     }
-    producer->forgetful = r < 0;
+    producer->must_redeclare = r < 0;
     return r;
 }
 
@@ -70,11 +70,11 @@ static void release_id(struct sb_producer *producer, uint32_t id)
     free(slots_of(producer)[id]);
     slots_of(producer)[id] = NULL;
     sb_buffer_append(&producer->free_ids, &id, sizeof id);
-    producer->forgetful |= announce(producer, id, NULL) < 0;
-    /* Slots that come and go with no commit between must not fill the prelude. */
+    producer->must_redeclare |= announce(producer, id, NULL) < 0;
+    /* Slots that come and go with no commit between must not fill the declarations. */
     if (++producer->closes > slot_count(producer) + SPARE_CLOSES) {
-        producer->prelude.size = producer->closes = 0;
-        producer->forgetful = true;
+        producer->declarations.size = producer->closes = 0;
+        producer->must_redeclare = true;
     }
 }
 
@@ -112,13 +112,13 @@ void sb_producer_abort(struct sb_producer *producer)
 }
 
 /* Takes note of what the daemon has said. Nothing is sent after a refusal, so `lost` is final. */
-SB_INLINE void listen(struct sb_producer *producer)
+SB_INLINE void read_refusal(struct sb_producer *producer)
 {
     const struct sb_ring *ring = producer->channel.ring;
-    producer->fenced |= sb_load(&ring->fenced, relaxed);
+    producer->fenced |= sb_atomic_load(&ring->fenced, relaxed);
     /* Acquire: pairs with the release store in daemon/ingest.c. */
-    uint64_t refusals = sb_load(&ring->refusals, acquire);
-    if (SB_LIKELY(refusals == sb_load(&ring->acknowledged, relaxed)) || producer->refusal)
+    uint64_t refusals = sb_atomic_load(&ring->refusals, acquire);
+    if (SB_LIKELY(refusals == sb_atomic_load(&ring->acknowledged, relaxed)) || producer->refusal)
         return;
     producer->refusal = ring->error;
     producer->lost = producer->channel.sent - ring->refused_frame + 1;
@@ -131,8 +131,8 @@ static bool disconnect(struct sb_producer *producer)
     struct sb_channel *channel = &producer->channel;
     if (!channel->ring)
         return true;
-    uint64_t done = sb_load(&channel->ring->done, acquire);
-    listen(producer);
+    uint64_t done = sb_atomic_load(&channel->ring->done, acquire);
+    read_refusal(producer);
     producer->unknown += producer->refusal ? 0 : channel->sent - done;
     sb_channel_close(channel, true);
     return done == channel->sent;
@@ -142,7 +142,7 @@ static int connect_once(struct sb_producer *producer)
 {
     int r = sb_channel_open(&producer->channel, &producer->paths, &producer->options);
     producer->connections += r == 0;
-    producer->forgetful = true;
+    producer->must_redeclare = true;
     return r;
 }
 
@@ -180,13 +180,13 @@ static int fail_refused(const struct sb_producer *producer)
 SB_INLINE int get_ready(struct sb_producer *producer)
 {
     if (SB_LIKELY(sb_channel_works(&producer->channel)))
-        listen(producer);
+        read_refusal(producer);
     else
         disconnect(producer);
     if (SB_UNLIKELY(producer->refusal || producer->fenced))
         return fail_refused(producer);
     int r = SB_LIKELY(producer->channel.ring) ? 0 : reconnect(producer);
-    return SB_UNLIKELY(producer->forgetful) && r == 0 ? announce_everything(producer) : r;
+    return SB_UNLIKELY(producer->must_redeclare) && r == 0 ? announce_everything(producer) : r;
 }
 
 /* The daemon commits no frame that it has only a part of, so a failure here sends nothing. */
@@ -194,7 +194,7 @@ SB_INLINE int send_frame(struct sb_producer *producer)
 {
     struct sb_channel *channel = &producer->channel;
     struct sb_buffer *frame = &producer->frame;
-    uint64_t size = producer->prelude.size + frame->size - SB_FRAME_HEAD;
+    uint64_t size = producer->declarations.size + frame->size - SB_FRAME_HEAD;
     if (SB_UNLIKELY(size > channel->region.size + SB_FRAME_SLACK))
         return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for a bus of %" PRIu64,
                        size, channel->region.size);
@@ -204,10 +204,11 @@ SB_INLINE int send_frame(struct sb_producer *producer)
                                    !(producer->options.flags & SNAPBUS_NONBLOCK))) < 0)
         return r;
     memcpy(frame->data, &size, sizeof size);
-    if (SB_LIKELY(!producer->prelude.size))
+    if (SB_LIKELY(!producer->declarations.size))
         r = sb_channel_write(channel, frame->data, frame->size);
     else if ((r = sb_channel_write(channel, frame->data, SB_FRAME_HEAD)) == 0 &&
-             (r = sb_channel_write(channel, producer->prelude.data, producer->prelude.size)) == 0)
+             (r = sb_channel_write(channel, producer->declarations.data,
+                                   producer->declarations.size)) == 0)
         r = sb_channel_write(channel, frame->data + SB_FRAME_HEAD, frame->size - SB_FRAME_HEAD);
     if (SB_UNLIKELY(r < 0)) {
         disconnect(producer);
@@ -215,7 +216,7 @@ SB_INLINE int send_frame(struct sb_producer *producer)
     }
     sb_channel_push(channel);
     channel->sent++;
-    producer->prelude.size = producer->closes = 0;
+    producer->declarations.size = producer->closes = 0;
     return 0;
 }
 
@@ -227,7 +228,7 @@ static int drain(struct sb_producer *producer)
     if (r == -ECONNRESET)
         return disconnect(producer) ? 0 : r;
     if (channel->ring)
-        listen(producer);
+        read_refusal(producer);
     return r;
 }
 
@@ -237,7 +238,7 @@ static int report_refusal(struct sb_producer *producer)
     int r = fail_refused(producer);
     /* The release store of the next head orders this. */
     if (ring)
-        sb_store(&ring->acknowledged, sb_load(&ring->refusals, relaxed), relaxed);
+        sb_atomic_store(&ring->acknowledged, sb_atomic_load(&ring->refusals, relaxed), relaxed);
     producer->refusal = 0;
     producer->lost = 0;
     return r;
@@ -278,7 +279,7 @@ static int await_save(struct sb_producer *producer)
     sb_count(&channel->ring->saves_wanted, 1);
     sb_channel_push(channel);
     r = sb_channel_await(channel, &channel->ring->saves_done,
-                         sb_load(&channel->ring->saves_wanted, relaxed));
+                         sb_atomic_load(&channel->ring->saves_wanted, relaxed));
     if (r < 0 || !channel->ring->save_error)
         return r;
     errno = channel->ring->save_error;
@@ -292,7 +293,7 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
     struct sb_channel *channel = &producer->channel;
     int r = drain(producer);
     if (r == -ETIMEDOUT) {
-        *lost = channel->sent - sb_load(&channel->ring->done, relaxed);
+        *lost = channel->sent - sb_atomic_load(&channel->ring->done, relaxed);
         return r;
     }
     if (producer->unknown) {
@@ -321,8 +322,8 @@ int sb_producer_watched(struct sb_producer *producer, snapbus_slot *slot)
         if (r < 0)
             return is_absence(r) ? 0 : r;
     }
-    uint64_t watches =
-        producer->connections << 40 ^ sb_load(&channel->region.header->watch_serial, relaxed);
+    uint64_t watches = producer->connections << 40 ^
+                       sb_atomic_load(&channel->region.header->watch_serial, relaxed);
     if (slot->checked == watches)
         return slot->watched;
     int r = sb_ask_viewers(channel->socket, &channel->region, slot->key, ++channel->serial,
@@ -369,8 +370,8 @@ void sb_producer_free(struct sb_producer *producer, bool owned)
 {
     sb_producer_abort(producer);
     sb_channel_close(&producer->channel, owned);
-    struct sb_buffer *buffers[] = {&producer->frame,    &producer->prelude, &producer->slots,
-                                   &producer->free_ids, &producer->closing, &producer->claims};
+    struct sb_buffer *buffers[] = {&producer->frame,    &producer->declarations, &producer->slots,
+                                   &producer->free_ids, &producer->closing,      &producer->claims};
     for (size_t i = 0; i < SB_COUNT(buffers); i++)
         sb_buffer_free(buffers[i]);
     free(producer);

@@ -7,13 +7,14 @@
 
 struct sb_producer {
     struct sb_channel channel;
-    struct sb_buffer frame;   /* room for the size, then the records of the open frame */
-    struct sb_buffer prelude; /* records that go out before those, even after an abort */
-    bool synchronous;         /* the open frame has an expectation or a claim */
+    struct sb_buffer frame;        /* room for the size, then the records of the open frame */
+    struct sb_buffer declarations; /* records that go out before those, even after an abort */
+    bool synchronous;              /* the open frame has an expectation or a claim */
     bool fenced;
-    bool once;       /* it does not reconnect, because each frame builds on those before it */
-    bool forgetful;  /* the prelude is not complete, so the daemon must be told everything anew */
-    uint32_t closes; /* in the prelude */
+    bool once;           /* it does not reconnect, because each frame builds on those before it */
+    bool must_redeclare; /* the declarations is not complete, so the daemon must be told everything
+                            again */
+    uint32_t closes;     /* in the declarations */
 
     struct sb_buffer slots;    /* by number; NULL for one that is free */
     struct sb_buffer free_ids; /* these two have room for every slot */

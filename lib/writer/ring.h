@@ -57,12 +57,12 @@ static inline bool sb_ring_take(sb_atomic32 *flag)
 {
     /* Pairs with the fence in sb_ring_set(). */
     sb_fence(seq_cst);
-    return SB_UNLIKELY(sb_load(flag, relaxed)) && atomic_exchange(flag, 0);
+    return SB_UNLIKELY(sb_atomic_load(flag, relaxed)) && atomic_exchange(flag, 0);
 }
 
 static inline void sb_ring_set(sb_atomic32 *flag)
 {
-    sb_store(flag, 1, relaxed);
+    sb_atomic_store(flag, 1, relaxed);
     /* Pairs with the fence in sb_ring_take(). */
     sb_fence(seq_cst);
 }

@@ -1,8 +1,8 @@
 /* The owner's side of a region: which entry holds which key, and in which block.
  *
  * The committing thread is the one writer of all of this. It is private, and a successor rebuilds
- * it from the region. A key without a value has an entry, a block and a link in the index, but its
- * entry is empty, so readers pass it by and a successor drops it.
+ * it from the region. A key without a value has an entry, a block and a reference in the index, but
+ * its entry is empty, so readers pass it by and a successor drops it.
  */
 #pragma once
 
@@ -20,27 +20,27 @@ enum {
 };
 
 /* One for each entry. */
-struct sb_live {
+struct sb_key_state {
     _Alignas(SB_LINE) struct sb_cells cells; /* those of `block` */
     struct sb_block *block;                  /* where the next value goes; NULL if free */
     struct sb_block *shown;                  /* what readers see, if anything */
     uint64_t version;                        /* the newest; if free, the next free entry plus one */
     uint32_t serial;                         /* changes with `block` */
     uint32_t mode;
-    struct sb_audience audience;
+    struct sb_watch_lookup lookup;
 };
 
 struct sb_store {
     struct sb_region region;
     uint64_t generation;
-    struct sb_live *live;
+    struct sb_key_state *keys; /* by entry */
     uint32_t *staged;
     uint32_t staged_count;
     uint32_t free_entry; /* plus one */
     bool timed;
-    bool thrifty;   /* a key whose first frame fails keeps no space for its handle */
-    bool streaming; /* a caller fills a large value in place */
-    struct sb_stamper stamper;
+    bool free_on_abort; /* a key whose first frame fails keeps no space for its handle */
+    bool streaming;     /* a caller fills a large value in place */
+    struct sb_commit_clock clock;
     struct sb_waker waker;
     struct sb_heap heap;
 };
@@ -59,23 +59,24 @@ struct sb_shape {
 int sb_store_init(struct sb_store *store, int fd, const char *path);
 void sb_store_deinit(struct sb_store *store);
 
-struct sb_live *sb_store_find(const struct sb_store *store, struct sb_pattern key);
+struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_pattern key);
 
 /* Gives the key a block of this shape that holds `size` bytes. A value that was staged is lost. */
 int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *shape,
-                  uint32_t size, struct sb_live **live);
+                  uint32_t size, struct sb_key_state **state);
 
 /* Frees a block that readers cannot reach, and the entry if that leaves it without one. */
-void sb_store_drop_fresh(struct sb_store *store, struct sb_live *live);
+void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state);
 
 /* Frees the block that readers saw until the last commit. */
-void sb_store_drop_shown(struct sb_store *store, struct sb_live *live);
+void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state);
 
 bool sb_type_varies(const char *type);
 
-static inline uint32_t sb_store_entry(const struct sb_store *store, const struct sb_live *live)
+static inline uint32_t sb_store_entry(const struct sb_store *store,
+                                      const struct sb_key_state *state)
 {
-    return (uint32_t)(live - store->live);
+    return (uint32_t)(state - store->keys);
 }
 
 static inline uint64_t sb_store_hash(const struct sb_store *store, struct sb_pattern key)
@@ -83,8 +84,8 @@ static inline uint64_t sb_store_hash(const struct sb_store *store, struct sb_pat
     return sb_key_hash(store->region.bus_id, key.text, key.size);
 }
 
-static inline void sb_store_free_entry(struct sb_store *store, struct sb_live *live)
+static inline void sb_store_free_entry(struct sb_store *store, struct sb_key_state *state)
 {
-    live->version = store->free_entry;
-    store->free_entry = sb_store_entry(store, live) + 1;
+    state->version = store->free_entry;
+    store->free_entry = sb_store_entry(store, state) + 1;
 }

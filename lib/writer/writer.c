@@ -9,7 +9,7 @@
 #include "writer/producer.h"
 
 /* What a handle points to while it has no slot. Its serial is not that of a new handle. */
-static struct sb_live unbound = {.serial = 1};
+static struct sb_key_state unbound = {.serial = 1};
 
 int sb_writer_new(snapbus_writer **writer)
 {
@@ -80,7 +80,7 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
         return sb_fail_memory();
     *made = (snapbus_slot){
         .writer = writer,
-        .live = &unbound,
+        .state = &unbound,
         .least_size = shape.fixed_size,
         .size_span = shape.fixed_size ? 0 : SNAPBUS_VALUE_MAX,
         .shape = shape,
@@ -91,16 +91,16 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
     return 0;
 }
 
-static int bind(snapbus_slot *slot, uint32_t size)
+static int bind_slot(snapbus_slot *slot, uint32_t size)
 {
-    struct sb_live *live;
-    int r = sb_store_bind(&slot->writer->store, sb_slot_key(slot), &slot->shape, size, &live);
+    struct sb_key_state *state;
+    int r = sb_store_bind(&slot->writer->store, sb_slot_key(slot), &slot->shape, size, &state);
     if (r < 0)
         return r;
-    slot->live = live;
-    slot->serial = live->serial;
-    slot->least_size = sb_type_varies(sb_block_type(live->block)) ? 0 : live->cells.capacity;
-    slot->size_span = live->cells.capacity - slot->least_size;
+    slot->state = state;
+    slot->serial = state->serial;
+    slot->least_size = sb_type_varies(sb_block_type(state->block)) ? 0 : state->cells.capacity;
+    slot->size_span = state->cells.capacity - slot->least_size;
     return 0;
 }
 
@@ -108,9 +108,9 @@ static int bind(snapbus_slot *slot, uint32_t size)
 static int bind_unless_staged(snapbus_slot *slot)
 {
     const struct sb_store *store = &slot->writer->store;
-    const struct sb_live *live =
+    const struct sb_key_state *state =
         store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
-    return live && (live->mode & SB_STAGED) ? 0 : bind(slot, 0);
+    return state && (state->mode & SB_STAGED) ? 0 : bind_slot(slot, 0);
 }
 
 int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
@@ -137,11 +137,11 @@ void snapbus_slot_close(snapbus_slot *slot)
         sb_producer_close_slot(writer->producer, slot);
         return;
     }
-    if (!sb_forked(writer->fork_mark) && slot->serial == slot->live->serial) {
-        if (slot->live->mode & SB_STAGED)
-            slot->live->mode |= SB_ORPHAN;
+    if (!sb_forked(writer->fork_mark) && slot->serial == slot->state->serial) {
+        if (slot->state->mode & SB_STAGED)
+            slot->state->mode |= SB_ORPHAN;
         else
-            sb_store_drop_fresh(&writer->store, slot->live);
+            sb_store_drop_fresh(&writer->store, slot->state);
     }
     free(slot);
 }
@@ -181,7 +181,7 @@ SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
     uint32_t fixed_size = slot->shape.fixed_size;
     if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
         return fail_size(slot, size, fixed_size);
-    int r = bind(slot, (uint32_t)size);
+    int r = bind_slot(slot, (uint32_t)size);
     return r < 0 || fits(slot, size) ? r : fail_size(slot, size, slot->least_size);
 }
 
@@ -197,10 +197,10 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         *value = sb_record_add(&writer->producer->frame, SB_OP_PUT, slot->id, size);
         return *value ? 0 : note(writer, -ENOMEM);
     }
-    if (SB_UNLIKELY(slot->serial != slot->live->serial || !fits(slot, size)) &&
+    if (SB_UNLIKELY(slot->serial != slot->state->serial || !fits(slot, size)) &&
         (r = make_fit(slot, size)) < 0)
         return note(writer, r);
-    *value = sb_store_put(&writer->store, slot->live, (uint32_t)size);
+    *value = sb_store_put(&writer->store, slot->state, (uint32_t)size);
     return 0;
 }
 
@@ -243,8 +243,9 @@ int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version)
         return note(writer, r);
     if (writer->producer)
         return note(writer, sb_producer_expect(writer->producer, key, version));
-    const struct sb_live *live = sb_store_find(&writer->store, sb_pattern_of_key(key, (size_t)r));
-    uint64_t present = live && live->shown ? live->version : 0;
+    const struct sb_key_state *state =
+        sb_store_find(&writer->store, sb_pattern_of_key(key, (size_t)r));
+    uint64_t present = state && state->shown ? state->version : 0;
     if (present != version)
         note(writer, sb_fail(ECANCELED, "'%s' has version %" PRIu64 ", not %" PRIu64, key, present,
                              version));
@@ -300,11 +301,11 @@ SB_NOINLINE static int stage_and_commit(snapbus_slot *slot, const void *value, s
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
 {
     snapbus_writer *writer = slot->writer;
-    struct sb_live *live = slot->live;
-    if (SB_UNLIKELY(slot->serial != live->serial || live->mode || !fits(slot, size) ||
+    struct sb_key_state *state = slot->state;
+    if (SB_UNLIKELY(slot->serial != state->serial || state->mode || !fits(slot, size) ||
                     writer->open || sb_forked(writer->fork_mark)))
         return stage_and_commit(slot, value, size);
-    sb_store_publish(&writer->store, live, value, (uint32_t)size);
+    sb_store_publish(&writer->store, state, value, (uint32_t)size);
     return 0;
 }
 

@@ -17,7 +17,8 @@ struct snapbus_writer {
 
 struct snapbus_slot {
     snapbus_writer *writer;
-    struct sb_live *live; /* of use while `serial` is its own, which for a producer is never */
+    struct sb_key_state
+        *state; /* of use while `serial` is its own, which for a producer is never */
     uint32_t serial;
     uint32_t least_size; /* of the values that need no new block */
     uint32_t size_span;

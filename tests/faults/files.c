@@ -77,7 +77,7 @@ Test(files, a_writer_starts_with_any_subset_left_over)
     }
 }
 
-Test(files, an_empty_or_half_made_region_is_no_bus_and_is_made_anew)
+Test(files, an_empty_or_half_made_region_is_no_bus_and_is_created_again)
 {
     for (off_t size = 0; size <= 8192; size += 4096) {
         snapbus_reader *reader;

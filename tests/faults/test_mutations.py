@@ -10,7 +10,7 @@ from harness import ROOT
 MUTATIONS = {
     "the cell recheck": (
         "lib/region/cell.h",
-        "return sb_load(&cell->stamp, relaxed) >> 1 == generation;",
+        "return sb_atomic_load(&cell->stamp, relaxed) >> 1 == generation;",
         "return cell && generation;",
         "step_reader/a_read",
     ),
@@ -22,7 +22,7 @@ MUTATIONS = {
     ),
     "the incarnation check": (
         "lib/region/directory.h",
-        "return sb_load(view->guard, relaxed) == view->incarnation;",
+        "return sb_atomic_load(view->guard, relaxed) == view->incarnation;",
         "return view;",
         "step_reader/a_read",
     ),

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, STAMP, MARK = range(1, 9)
+DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
 
 
 def record(op, number, body):
@@ -20,7 +20,7 @@ def frame(*records):
     return struct.pack("Q", sum(map(len, records))) + b"".join(records)
 
 
-def stamp(op):
+def origin(op):
     return record(op, 0, struct.pack("QQq", 1, 1, 5))
 
 
@@ -35,7 +35,7 @@ def control(choices, kind, text=b""):
 
 first = [declare(0, b"a", b"u16[2]"), record(PUT, 0, b"abcd")]
 second = [declare(1, b"ab", b"json"), record(PUT, 1, b"[1]"), record(DELETE, 0, b"a\0")]
-saved = frame(stamp(MARK), first[0], stamp(STAMP), first[1])
+saved = frame(origin(MARK), first[0], origin(ORIGIN), first[1])
 SEEDS = {
     "control": [control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"), control(0, 4) + control(20, 5)],
     "frames": [

@@ -101,8 +101,8 @@ Test(read, a_value_turns_stale_at_its_maximum_age)
     snapbus_writer *writer = OWN();
     snapbus_reader *reader = READER();
     DECLARE(writer, "brief", NULL, .max_age_ns = SB_MILLISECOND);
-    DECLARE(writer, "lasting", NULL, .max_age_ns = 3600 * SB_SECOND);
-    put(writer, "lasting", 1);
+    DECLARE(writer, "fresh", NULL, .max_age_ns = 3600 * SB_SECOND);
+    put(writer, "fresh", 1);
     put(writer, "brief", 1);
     snapbus_key *brief = open_key(reader, "brief");
     struct snapbus_info info;
@@ -111,7 +111,7 @@ Test(read, a_value_turns_stale_at_its_maximum_age)
     snapbus_snapshot *snapshot = SNAPSHOT(reader, "*");
     OK(snapbus_snapshot_refresh(snapshot));
     EQ(snapbus_snapshot_find(snapshot, "brief")->info.flags, SNAPBUS_STALE);
-    EQ(snapbus_snapshot_find(snapshot, "lasting")->info.flags, 0);
+    EQ(snapbus_snapshot_find(snapshot, "fresh")->info.flags, 0);
 }
 
 Test(read, a_handle_follows_growth_deletion_and_recreation)

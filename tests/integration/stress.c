@@ -34,7 +34,7 @@ Test(stress, ten_thousand_snapshots_of_ten_thousand_slots_all_finish_and_agree)
     audit_in_a_row(10000);
 }
 
-Test(stress, so_do_they_while_keys_are_deleted_made_anew_and_grown)
+Test(stress, so_do_they_while_keys_are_deleted_created_again_and_grown)
 {
     ledger_flags = LEDGER_CHURN;
     audit_in_a_row(10000);

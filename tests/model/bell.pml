@@ -1,4 +1,4 @@
-/* Arming and ringing a bell, with store buffering.
+/* Arming a bell and waking its watch, with store buffering.
  *
  * It follows lib/wake/bell.c and lib/reader/watch.c. Each side has one word that it stores to, and
  * the store waits in a buffer until a fence, a system call or any later moment. There is no tick, so

@@ -50,7 +50,7 @@ static uint32_t pick(uint32_t limit)
     return random_below(&state, limit);
 }
 
-static void declare_anew(struct key *key)
+static void declare_again(struct key *key)
 {
     release(key->slot);
     key->slot_fixed = pick(8) ? key->fixed : !key->fixed;
@@ -64,7 +64,7 @@ static void stage_put(struct key *key)
 {
     char value[LARGEST];
     if (!key->slot)
-        declare_anew(key);
+        declare_again(key);
     uint32_t size = key->slot_fixed ? FIXED : 8 + pick(pick(6) ? 60 : LARGEST - 8);
     key->staged = PUT;
     key->next = (struct value){random_next(&state), generation + 1, size};
@@ -203,7 +203,7 @@ static void act(void)
     } else if (action < 560) {
         stage_delete(key, action < 510);
     } else if (action < 620) {
-        declare_anew(key);
+        declare_again(key);
     } else if (action < 660) {
         snapbus_abort(writer);
         end_frame(false);

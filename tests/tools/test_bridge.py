@@ -78,15 +78,15 @@ def test_the_mirror_stays_consistent_while_each_part_is_killed(bus, mirror, serv
     }
     auditor = mirror.start("ledger", "audit", 1 << 40)
     for name in [*parts] * 2:
-        bus.run("put", "doomed", "x")
-        until(lambda: "doomed" in mirror.state("doomed"))
+        bus.run("put", "victim", "x")
+        until(lambda: "victim" in mirror.state("victim"))
         parts[name].crash()
-        bus.run("del", "doomed")
+        bus.run("del", "victim")
         if name == "server":
             parts[name] = server.start().process
         else:
             parts[name] = (bus if name == "export" else mirror).start(*server.bridge(name))
-        until(lambda: "doomed" not in mirror.state("doomed"), f"a delete after the {name} died")
+        until(lambda: "victim" not in mirror.state("victim"), f"a delete after the {name} died")
         assert mirror.execute("ledger", "audit", 20).returncode == 0
     producer.crash()
     converges(mirror, bus)

@@ -23,7 +23,7 @@ void inspect_layout(const snapbus_reader *reader)
 {
     const struct sb_region *region = &reader->region;
     struct sb_geometry geometry = sb_geometry(region->max_slots);
-    uint64_t backed = sb_load(&region->header->backed, relaxed);
+    uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
     printf("format %d, bus id %016" PRIx64 "\n\n%-8s %12s %12s  HOLDS\n", SB_REGION_FORMAT,
            region->bus_id, "PART", "OFFSET", "SIZE");
     print_part("header", 0, SB_HEADER_SIZE, "counters");
@@ -49,7 +49,7 @@ void inspect_layout(const snapbus_reader *reader)
         copy_name(&view, &name);
         printf("%8u %11" PRIu64 " %12" PRIu64 " %10u %10u %6u %10" PRIu64 "  %s\n", entry,
                view.incarnation, sb_region_offset(region, view.block), view.cells.capacity,
-               view.cells.stride, view.cells.mask + 1, sb_load(&view.block->head, relaxed),
+               view.cells.stride, view.cells.mask + 1, sb_atomic_load(&view.block->head, relaxed),
                escaped(name.key));
     }
 }
@@ -69,9 +69,9 @@ static const char *fault_of(const struct sb_region *region, const struct sb_view
                          sb_key_hash(region->bus_id, name.key, view->key_size), &found);
     if (r != -EAGAIN && (r < 0 || found.entry != view->entry))
         return "the index does not lead to it";
-    uint64_t head = sb_load(&view->block->head, acquire);
+    uint64_t head = sb_atomic_load(&view->block->head, acquire);
     if (!sb_view_newest(region, view, SB_NEWEST, &info) &&
-        head == sb_load(&view->block->head, acquire))
+        head == sb_atomic_load(&view->block->head, acquire))
         return "its newest value is missing";
     return NULL;
 }
@@ -88,7 +88,7 @@ int inspect_integrity(const snapbus_reader *reader)
         if (r < 0 || !view.block)
             continue;
         const char *fault = fault_of(region, &view);
-        if (fault && view.lasting && sb_view_intact(&view))
+        if (fault && view.reusable && sb_view_intact(&view))
             return sb_fail(EBADMSG, "entry %u is damaged: %s", entry, fault);
         keys++;
     }

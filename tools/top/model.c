@@ -126,7 +126,7 @@ int model_viewers(struct model *model, struct row *row)
     const struct sb_region *region = &reader->region;
     if (!model->attached || !sb_region_writer(region))
         return -1;
-    uint64_t serial = region->bus_id + sb_load(&region->header->watch_serial, relaxed);
+    uint64_t serial = region->bus_id + sb_atomic_load(&region->header->watch_serial, relaxed);
     if (row->viewers_serial == serial)
         return row->viewers;
     /* A writer that does not answer is asked again a second later, and not for each row. */

@@ -26,7 +26,7 @@ struct model {
     char filter[SNAPBUS_KEY_MAX + 1];
     enum order order;
     bool reversed;
-    bool outdated; /* `shown` must be made anew */
+    bool outdated; /* `shown` must be created again */
     bool attached;
     int64_t now_ns;
     int64_t rated_at_ns;

@@ -12,7 +12,7 @@ static size_t entry_count;
 /* In an entry's process. */
 static enum side own_side;
 
-struct entry *enter(struct entry entry)
+struct entry *add_entry(struct entry entry)
 {
     static unsigned serial;
     struct entry *made = malloc(sizeof *made);
@@ -20,9 +20,9 @@ struct entry *enter(struct entry entry)
         die("a scenario is limited to %d rows", ENTRIES_MAX);
     *made = entry;
     snprintf(made->name, sizeof made->name, "bench-%d-%u", getpid(), serial++);
-    struct lane *lane = made->lane = shared_memory(sizeof *lane);
-    sem_t *semaphores[] = {lane->start, lane->start + 1, &lane->finished, lane->signal,
-                           lane->signal + 1};
+    struct shared_state *shared = made->shared = shared_memory(sizeof *shared);
+    sem_t *semaphores[] = {shared->start, shared->start + 1, &shared->finished, shared->signal,
+                           shared->signal + 1};
     for (size_t i = 0; i < COUNT(semaphores); i++)
         sem_init(semaphores[i], 1, 0);
     return entries[entry_count++] = made;
@@ -41,22 +41,22 @@ bool next_round(struct entry *entry)
     if (!pinned)
         pin(0, own_side);
     pinned = true;
-    sem_post(&entry->lane->finished);
-    await(&entry->lane->start[own_side]);
-    return !entry->lane->over;
+    sem_post(&entry->shared->finished);
+    await(&entry->shared->start[own_side]);
+    return !entry->shared->over;
 }
 
 void record(struct entry *entry, double ns)
 {
-    if (entry->lane->sample_count < ROUND_SAMPLES)
-        entry->lane->samples[entry->lane->sample_count++] = (float)ns;
+    if (entry->shared->sample_count < ROUND_SAMPLES)
+        entry->shared->samples[entry->shared->sample_count++] = (float)ns;
 }
 
 static void await_side(const struct entry *entry)
 {
     for (time_t give_up = time(NULL) + STALL_SECONDS;;) {
         struct timespec until = {.tv_sec = time(NULL) + 2};
-        if (sem_timedwait(&entry->lane->finished, &until) == 0)
+        if (sem_timedwait(&entry->shared->finished, &until) == 0)
             return;
         for (int side = 0; side < 2; side++)
             if (entry->pids[side] && waitpid(entry->pids[side], NULL, WNOHANG))
@@ -81,10 +81,10 @@ static void start_entry(struct entry *entry)
 
 static void stop_entry(const struct entry *entry)
 {
-    entry->lane->over = true;
+    entry->shared->over = true;
     for (int side = FAR; side >= NEAR; side--) {
         int status = 0;
-        sem_post(&entry->lane->start[side]);
+        sem_post(&entry->shared->start[side]);
         if (entry->pids[side] && (waitpid(entry->pids[side], &status, 0) < 0 || status))
             die("%s has failed", entry->subject);
     }
@@ -93,26 +93,26 @@ static void stop_entry(const struct entry *entry)
 /* A round's figure is the mean of its middle half: a median that is finer than the clock's step. */
 static float run_round(struct entry *entry, bool kept)
 {
-    struct lane *lane = entry->lane;
-    lane->sample_count = 0;
+    struct shared_state *shared = entry->shared;
+    shared->sample_count = 0;
     for (int side = FAR; side >= NEAR; side--)
         if (entry->pids[side])
-            sem_post(&lane->start[side]);
+            sem_post(&shared->start[side]);
     for (int side = NEAR; side <= FAR; side++)
         if (entry->pids[side])
             await_side(entry);
 
-    size_t count = lane->sample_count;
-    sort_floats(lane->samples, count);
+    size_t count = shared->sample_count;
+    sort_floats(shared->samples, count);
     entry->samples = realloc(entry->samples, (entry->sample_count + count) * sizeof(float));
     if (!count || !entry->samples)
         die("%s has given no samples", entry->subject);
-    memcpy(entry->samples + entry->sample_count, lane->samples, count * sizeof(float));
+    memcpy(entry->samples + entry->sample_count, shared->samples, count * sizeof(float));
     entry->sample_count += kept ? count : 0;
     size_t quarter = count / 4;
     double sum = 0;
     for (size_t i = quarter; i < count - quarter; i++)
-        sum += lane->samples[i];
+        sum += shared->samples[i];
     return (float)(sum / (double)(count - 2 * quarter));
 }
 
@@ -125,7 +125,7 @@ static void show_progress(const char *scenario, double done)
     shown = percent;
 }
 
-void run_contest(const char *scenario)
+void run_comparison(const char *scenario)
 {
     show_progress(scenario, 0);
     for (size_t i = 0; i < entry_count; i++) {
