@@ -23,7 +23,7 @@ static void tell(struct producer *producer, int error)
     ring->refused_frame = producer->done + 1;
     ring->error = error;
     snprintf(ring->cause, sizeof ring->cause, "%s", snapbus_error());
-    /* Release: pairs with the acquire load in writer/producer.c. */
+    /* Release: pairs with the acquire load in producer/producer.c. */
     sb_atomic_store(&ring->refusals, ++producer->refusals, release);
 }
 
@@ -45,10 +45,10 @@ static void drop(struct frame *frame)
 
 SB_INLINE int permit_put(const struct frame *frame, snapbus_slot *slot)
 {
-    if (SB_LIKELY(slot->checked == frame->all->claims_serial))
+    if (SB_LIKELY(slot->claims_serial == frame->all->claims_serial))
         return 0;
     int r = claims_permit(frame->all, frame->producer, sb_slot_key(slot));
-    slot->checked = r < 0 ? 0 : frame->all->claims_serial;
+    slot->claims_serial = r < 0 ? 0 : frame->all->claims_serial;
     return r;
 }
 
@@ -98,7 +98,7 @@ static int stage(struct frame *frame, const struct sb_record *record)
                                   &frame->claim);
         __attribute__((fallthrough));
     default:
-        return sb_fail(EBADMSG, "a frame has a record of kind %u out of place", record->op);
+        return sb_record_fail_out_of_place(record);
     }
 }
 
@@ -146,7 +146,7 @@ int apply_frame(struct producers *all, struct producer *producer, struct sb_reco
     if (SB_UNLIKELY(sb_records_next(&rest, &record) <= 0 || record.op != SB_OP_PUT ||
                     rest.at != rest.end || producer->fenced || awaits_acknowledgement(producer) ||
                     !(slot = sb_decoder_slot(&producer->decoder, record.id)) ||
-                    slot->checked != all->claims_serial))
+                    slot->claims_serial != all->claims_serial))
         return apply_slowly(all, producer, records);
     int r = snapbus_publish(slot, record.body, record.size);
     if (SB_UNLIKELY(r < 0))

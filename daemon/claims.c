@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/escape.h"
+#include "cli/log.h"
 
 static const struct claim *find_rival(const struct producers *all, const struct producer *producer,
                                       struct sb_pattern pattern)

@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "common/escape.h"
-#include "common/options.h"
-#include "common/units.h"
+#include "cli/log.h"
+#include "cli/options.h"
+#include "cli/units.h"
 
 enum { LINE_MAX_BYTES = 8192, FIRST_SETTING = 256, EXIT_USAGE = 2 };
 

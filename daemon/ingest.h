@@ -1,10 +1,7 @@
-/* Producers as the loop sees them: admission, their rings in turn, sleep, and their end. */
+/* Taking frames from the producers' rings, each in its turn, and sleeping when there are none. */
 #pragma once
 
 #include "producer.h"
-
-/* Makes the writer's socket take producers. `all` must stay in place. */
-void ingest_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group);
 
 /* Gives each ring one bounded turn. Returns whether any had work. */
 bool ingest_turn(struct producers *all);
@@ -13,12 +10,11 @@ bool ingest_turn(struct producers *all);
 bool ingest_fall_asleep(struct producers *all);
 void ingest_wake_up(struct producers *all);
 
-/* Answers those who wait for a generation up to this one to be on disk. `error` is 0 or an errno
- * value. Sets `wants_save` if others still wait. */
-void ingest_report_save(struct producers *all, uint64_t generation, int error);
-
 /* Gives back the memory of idle producers. */
 void ingest_trim(struct producers *all);
 
-/* Commits what is queued, and disconnects every producer. */
-void ingest_stop(struct producers *all);
+/* Tells the producer that the ring is closed, and commits what is in it. */
+void ingest_close_ring(struct producers *all, struct producer *producer);
+
+/* With an error, it logs snapbus_error() and commits nothing more from this producer. */
+void ingest_disconnect(struct producers *all, struct producer *producer, int error);

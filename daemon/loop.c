@@ -5,7 +5,7 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "common/escape.h"
+#include "cli/log.h"
 
 #define PEEK_INTERVAL_NS (200 * SB_MICROSECOND)
 

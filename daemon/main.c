@@ -8,11 +8,13 @@
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
-#include "common/escape.h"
-#include "common/units.h"
+#include "cli/log.h"
+#include "cli/units.h"
+#include "connections.h"
 #include "ingest.h"
 #include "loop.h"
 #include "saver.h"
+#include "syncs.h"
 
 enum { TURNS_A_LOOK = 32 }; /* at the clock and the descriptors */
 
@@ -46,7 +48,7 @@ static int open_bus(struct daemon *daemon)
         .max_clients = (uint32_t)config->max_clients,
         .max_clients_per_user = (uint32_t)config->max_clients_per_user,
     };
-    return sb_host_open(*config->bus ? config->bus : NULL, &options, &daemon->writer);
+    return sb_writer_open_unserved(*config->bus ? config->bus : NULL, &options, &daemon->writer);
 }
 
 static void on_hangup(struct daemon *daemon)
@@ -56,8 +58,8 @@ static void on_hangup(struct daemon *daemon)
         sb_log("%s; the settings stay as they were", snapbus_error());
         return;
     }
-    sb_server_set_quotas(&daemon->writer->host->server, (uint32_t)config->max_clients,
-                         (uint32_t)config->max_clients_per_user);
+    sb_quotas_set(&daemon->writer->host->server.quotas, (uint32_t)config->max_clients,
+                  (uint32_t)config->max_clients_per_user);
     sb_log("the configuration is reloaded");
 }
 
@@ -92,11 +94,11 @@ static int64_t drive_saver(struct daemon *daemon, bool finished, int64_t now_ns)
     if (finished && saver->running) {
         uint64_t generation;
         int r = saver_finish(saver, &generation);
-        ingest_report_save(producers, generation, -r);
+        syncs_answer(producers, generation, -r);
     }
     if (!*saver->path || saver_is_current(saver)) {
         if (producers->wants_save)
-            ingest_report_save(producers, UINT64_MAX, *saver->path ? 0 : ENOTSUP);
+            syncs_answer(producers, UINT64_MAX, *saver->path ? 0 : ENOTSUP);
         return INT64_MAX;
     }
     int64_t due_ns = sb_deadline_ns(saver->started_at_ns, daemon->config.save_interval_ns);
@@ -108,7 +110,7 @@ static int64_t drive_saver(struct daemon *daemon, bool finished, int64_t now_ns)
 static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
 {
     if ((ready & 1 << SOURCE_SERVER) || now_ns >= daemon->dispatch_at_ns)
-        daemon->dispatch_at_ns = sb_server_dispatch(&daemon->writer->host->server);
+        daemon->dispatch_at_ns = sb_host_dispatch(daemon->writer->host);
     if (now_ns >= daemon->tick_at_ns) {
         daemon->tick_at_ns = now_ns + SB_SECOND;
         ingest_trim(&daemon->producers);
@@ -168,7 +170,7 @@ static int serve(struct daemon *daemon)
     const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, saver->event};
     if ((r = loop_init(&daemon->loop, daemon->config.io, fds)) < 0)
         return r;
-    ingest_init(&daemon->producers, daemon->writer, daemon->config.writers_group);
+    connections_init(&daemon->producers, daemon->writer, daemon->config.writers_group);
     sb_host_announce(host);
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",
@@ -180,7 +182,7 @@ static int serve(struct daemon *daemon)
     if (r == STOP)
         sd_notify(0, "STOPPING=1");
     loop_deinit(&daemon->loop);
-    ingest_stop(&daemon->producers);
+    connections_stop(&daemon->producers);
     int saved = saver_save_now(saver);
     return saved < 0 && r == STOP ? saved : r;
 }

@@ -1,6 +1,6 @@
-daemon_sources = files('apply.c', 'claims.c', 'ingest.c', 'state.c')
+daemon_sources = files('apply.c', 'claims.c', 'connections.c', 'ingest.c', 'state.c', 'syncs.c')
 snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'loop.c', 'main.c', 'saver.c',
-  dependencies: [common_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],
+  dependencies: [programs_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],
   install: true)
 
 configure_file(input: 'snapbusd@.service.in', output: 'snapbusd@.service',

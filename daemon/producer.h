@@ -1,9 +1,9 @@
 /* The daemon's state for its producers. The loop is the one writer of all of it. */
 #pragma once
 
-#include "common/decoder.h"
-#include "writer/host.h"
-#include "writer/ring.h"
+#include "producer/ring.h"
+#include "stream/decoder.h"
+#include "writer/writer.h"
 
 struct producer {
     struct producer *next;
@@ -46,4 +46,11 @@ struct producers {
 static inline struct sb_header *producers_header(const struct producers *all)
 {
     return all->writer->store.region.header;
+}
+
+/* Wakes the producer if it waits for one of the ring's counters. */
+static inline void producer_wake(struct producer *producer)
+{
+    if (sb_ring_take(&producer->ring->waiting))
+        sb_futex_wake(&producer->ring->waiting);
 }

@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/file.h>
 
-#include "common/escape.h"
+#include "cli/log.h"
 
 int saver_init(struct saver *saver, const char *path)
 {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include "state.h"

@@ -4,36 +4,32 @@
 #include <libgen.h>
 #include <limits.h>
 
-#include "common/contents.h"
-#include "common/encoder.h"
-#include "common/escape.h"
+#include "cli/log.h"
+#include "owner/restore.h"
 #include "reader/reader.h"
-#include "writer/commit.h"
+#include "stream/contents.h"
+#include "stream/encoder.h"
 
 enum { FRAME_BYTES = 256 << 10 };
 
 int state_take(struct state *state, int fd)
 {
-    snapbus_reader *reader;
     *state = (struct state){0};
-    int r = sb_reader_open_fd(fd, &reader);
-    if (r < 0)
+    int r = sb_reader_open_fd(fd, &state->reader);
+    if (r < 0 || (r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot)) < 0 ||
+        (r = snapbus_snapshot_refresh(state->snapshot)) < 0)
         return r;
-    const struct sb_header *header = reader->region.header;
-    if ((r = snapbus_snapshot_open(reader, NULL, 0, NULL, &state->snapshot)) == 0 &&
-        (r = snapbus_snapshot_refresh(state->snapshot)) >= 0)
-        state->generation = snapbus_snapshot_generation(state->snapshot);
+    const struct sb_header *header = state->reader->region.header;
+    state->generation = snapbus_snapshot_generation(state->snapshot);
     state->retired_version = sb_atomic_load(&header->retired_version, relaxed);
-    state->wall_offset_ns = sb_wall_offset_ns(sb_time_subtract(
-        (int64_t)sb_atomic_load(&header->wall_offset_ns, relaxed), reader->namespace_offset_ns));
-    /* Only a refresh would use the reader again. */
-    snapbus_reader_close(reader);
-    return SB_MIN(r, 0);
+    state->wall_offset_ns = sb_reader_wall_offset_ns(state->reader);
+    return 0;
 }
 
 void state_deinit(struct state *state)
 {
     snapbus_snapshot_close(state->snapshot);
+    snapbus_reader_close(state->reader);
 }
 
 static int write_frames(const struct state *state, FILE *file, const char *path)
@@ -85,45 +81,18 @@ int state_save(const struct state *state, const char *path)
     return r < 0 ? r : sync_directory(path);
 }
 
-/* One commit for each key, from the counters that give it the version and generation it had. */
-static int restore_item(snapbus_writer *writer, const struct snapbus_item *item, int64_t offset_ns)
-{
-    struct sb_store *store = &writer->store;
-    struct snapbus_slot_options options = {sizeof options, item->depth, item->capacity,
-                                           item->max_age_ns};
-    snapbus_slot *slot;
-    sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
-    store->generation = item->info.generation - 1;
-    int r = snapbus_declare(writer, item->key, item->type, &options, &slot);
-    if (r == 0 && (r = snapbus_stage(slot, item->value, item->info.size)) == 0) {
-        int64_t now_ns = sb_store_now(store);
-        int64_t time_ns = sb_wall_time(item->info.time_ns, offset_ns);
-        sb_store_commit(store, SB_MIN(time_ns, now_ns));
-    }
-    snapbus_abort(writer);
-    snapbus_slot_close(slot);
-    return r;
-}
-
-static void restore_counters(struct sb_store *store, uint64_t generation, uint64_t retired_version)
-{
-    struct sb_header *header = store->region.header;
-    store->generation = generation;
-    sb_commit_point(store, generation);
-    sb_atomic_store(&header->created_generation, generation, relaxed);
-    sb_atomic_store(&header->deleted_generation, generation, relaxed);
-    sb_atomic_store(&header->retired_version, retired_version, relaxed);
-    sb_atomic_store(&header->journal_end, 0, relaxed);
-}
-
 int state_restore(const struct state *state, snapbus_writer *writer)
 {
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < snapbus_snapshot_count(state->snapshot); i++)
-        r = restore_item(writer, snapbus_snapshot_item(state->snapshot, i),
-                         -writer->store.clock.namespace_offset_ns);
-    restore_counters(&writer->store, state->generation, state->retired_version);
-    return r;
+    struct sb_store *store = &writer->store;
+    for (size_t i = 0; i < snapbus_snapshot_count(state->snapshot); i++) {
+        const struct snapbus_item *item = snapbus_snapshot_item(state->snapshot, i);
+        int64_t time_ns = sb_time_convert(item->info.time_ns, -store->clock.namespace_offset_ns);
+        int r = sb_store_restore_key(store, item, time_ns);
+        if (r < 0)
+            return r;
+    }
+    sb_store_restore_end(store, state->generation, state->retired_version);
+    return 0;
 }
 
 static int restore_contents(const struct sb_contents *contents, snapbus_writer *writer,
@@ -132,15 +101,16 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
     struct sb_header *header = writer->store.region.header;
     int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.clock.namespace_offset_ns;
     for (const struct sb_content *each = NULL; (each = sb_contents_next(contents, each));) {
-        int r = restore_item(writer, &each->item, -wall_offset_ns);
+        int64_t time_ns = sb_time_convert(each->item.info.time_ns, -wall_offset_ns);
+        int r = sb_store_restore_key(&writer->store, &each->item, time_ns);
         if (r < 0)
             return sb_fail(-r, "cannot restore %s: %s", path, snapbus_error());
     }
-    restore_counters(&writer->store, contents->mark.generation, contents->mark.version);
+    sb_store_restore_end(&writer->store, contents->mark.generation, contents->mark.version);
     sb_atomic_store(&header->wall_offset_ns, (uint64_t)wall_offset_ns, relaxed);
     sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
     sb_atomic_store(&header->saved_time_ns,
-                    (uint64_t)sb_wall_time(contents->mark.wall_ns, -wall_offset_ns), relaxed);
+                    (uint64_t)sb_time_convert(contents->mark.wall_ns, -wall_offset_ns), relaxed);
     sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
            contents->mark.generation, path);
     return 1;

@@ -1,10 +1,11 @@
 /* A bus's whole content: out to a file or to memory, and back into a new region. */
 #pragma once
 
-#include "writer/host.h"
+#include "writer/writer.h"
 
-/* A consistent copy, which needs the region no longer. */
+/* A consistent copy of a bus. */
 struct state {
+    snapbus_reader *reader;
     snapbus_snapshot *snapshot;
     uint64_t generation;
     uint64_t retired_version;

@@ -1,7 +1,7 @@
 /* snapbus: the latest state, shared between the processes of one Linux machine.
  *
  * One writer publishes versioned slots into shared memory. Readers map it read-only and copy a
- * value when they are ready. A slow reader skips versions and slows nobody.
+ * value when they are ready. A slow reader skips versions, and the writer never waits for it.
  *
  * These hold for every call unless it says otherwise.
  *
@@ -48,6 +48,7 @@ typedef struct snapbus_snapshot snapbus_snapshot;
 typedef struct snapbus_watch snapbus_watch;
 typedef struct snapbus_writer snapbus_writer;
 typedef struct snapbus_slot snapbus_slot;
+typedef struct snapbus_type snapbus_type;
 
 /* Why this thread's last failed call failed. Valid until its next failure. The text can quote
  * keys, so escape it as you would escape them. */
@@ -57,15 +58,57 @@ const char *snapbus_error(void);
 const char *snapbus_version(void);
 
 /* Flags for the options structs, each of which lists those that it takes. */
-enum {
-    SNAPBUS_LAZY = 1 << 0,        /* succeed although the bus or its daemon is not there yet */
-    SNAPBUS_CHECK_OWNER = 1 << 1, /* fail with -EPERM unless the user `owner` owns the bus */
-    SNAPBUS_NO_VALUES = 1 << 2,   /* list keys, types and versions, and copy no values */
-    SNAPBUS_POLLABLE = 1 << 3,    /* give the watch a descriptor */
-    SNAPBUS_NO_TIME = 1 << 4,     /* read no clock: time_ns is 0, and nothing turns stale */
-    SNAPBUS_SET_GROUP = 1 << 5,   /* give the bus's files to `group` */
-    SNAPBUS_NONBLOCK = 1 << 6,    /* fail rather than wait for room or for the daemon's return */
+enum snapbus_option_flags {
+    SNAPBUS_LAZY = 1 << 0,         /* succeed although the bus or its daemon is not there yet */
+    SNAPBUS_CHECK_OWNER = 1 << 1,  /* fail with -EPERM unless the user `owner` owns the bus */
+    SNAPBUS_NO_VALUES = 1 << 2,    /* list keys, types and versions, and copy no values */
+    SNAPBUS_POLLABLE = 1 << 3,     /* give the watch a descriptor */
+    SNAPBUS_NO_TIME = 1 << 4,      /* read no clock: time_ns is 0, and nothing turns stale */
+    SNAPBUS_SET_GROUP = 1 << 5,    /* give the bus's files to `group` */
+    SNAPBUS_NONBLOCK = 1 << 6,     /* fail rather than wait for room or for the daemon's return */
+    SNAPBUS_NO_RECONNECT = 1 << 7, /* once the daemon has ended, fail with -ENOTCONN for good */
 };
+
+/* ---- Types ------------------------------------------------------------------------------ */
+
+/* Later releases may add kinds. Treat a value of a kind that you do not know as bytes. */
+enum snapbus_kind {
+    SNAPBUS_KIND_BYTES, /* these three vary in size, and are never part of another type */
+    SNAPBUS_KIND_TEXT,
+    SNAPBUS_KIND_JSON,
+    SNAPBUS_KIND_BOOL,
+    SNAPBUS_KIND_UNSIGNED,
+    SNAPBUS_KIND_SIGNED,
+    SNAPBUS_KIND_FLOAT,
+    SNAPBUS_KIND_CHARS, /* char[N]: text, padded with zeros */
+    SNAPBUS_KIND_ARRAY,
+    SNAPBUS_KIND_RECORD,
+};
+
+/* How a value, or a part of one, lies in memory. It belongs to its type. */
+struct snapbus_layout {
+    uint32_t kind; /* enum snapbus_kind */
+    uint32_t size; /* in bytes; 0 if it varies */
+    uint32_t align;
+    uint32_t count;                     /* of an array's elements or a record's fields */
+    const struct snapbus_layout *child; /* an array's element, a record's first field, or NULL */
+
+    /* For a field of a record; otherwise zero. */
+    const struct snapbus_layout *next; /* NULL after the last field */
+    const char *name;
+    uint32_t offset; /* from the start of the record */
+};
+
+/* Parses a description such as "{t:u64,q:f32[4]}". A type never changes, so threads may share it.
+ * -EINVAL: the description is not valid. */
+int snapbus_type_open(const char *description, snapbus_type **type);
+void snapbus_type_close(snapbus_type *type);
+
+/* The description as the bus stores it, without blanks. Equal types have equal texts. */
+const char *snapbus_type_text(const snapbus_type *type);
+
+/* The layout of a whole value. Walk its parts by `child` and `next`. */
+const struct snapbus_layout *snapbus_type_layout(const snapbus_type *type);
 
 /* ---- Readers ---------------------------------------------------------------------------- */
 
@@ -91,7 +134,7 @@ void snapbus_reader_close(snapbus_reader *reader);
  * values. Only a watch or snapbus_reader_status() finds the new bus then. */
 int snapbus_reader_reopen(snapbus_reader *reader);
 
-enum {
+enum snapbus_status_flags {
     SNAPBUS_ALIVE = 1 << 0,   /* a writer holds the bus, though it may be suspended */
     SNAPBUS_CRASHED = 1 << 1, /* the last writer ended without closing the bus */
     SNAPBUS_DAEMON = 1 << 2,  /* the writer is, or was, snapbusd */
@@ -124,7 +167,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
 
 /* ---- Reading one key -------------------------------------------------------------------- */
 
-enum {
+enum snapbus_info_flags {
     SNAPBUS_STALE = 1 << 0,   /* older than the slot's maximum age */
     SNAPBUS_DELETED = 1 << 1, /* in a snapshot's list of changes only */
 };
@@ -166,6 +209,21 @@ int snapbus_read_version(snapbus_key *key, uint64_t version, void *buffer, size_
                          struct snapbus_info *info);
 int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size,
                     struct snapbus_info *info);
+
+/* A position in one key's history. All zero is the position before its first version. */
+struct snapbus_cursor {
+    uint64_t version; /* the last one that was read; set it to start after another */
+    uint64_t lost;    /* the sum of the versions that left the history before they were read */
+    uint64_t bus_id;  /* when a read finds another bus than this, it starts from version 0 again */
+};
+
+/* Copies the oldest version in the history that is after the cursor, moves the cursor to it, and
+ * returns 1; or returns 0 if there is none. So a loop gets every version once and in order, or
+ * counts it as lost. Deleting a key or changing its type ends its history: `first_version` then
+ * changes, and versions that were unread at that moment cannot be counted. It fails as
+ * snapbus_read() does, and then leaves the cursor as it was. */
+int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buffer, size_t size,
+                      struct snapbus_info *info);
 
 /* Points `value` at the newest value in shared memory, aligned for its type, if its version is
  * above `version` (0 for any). Returns 1 if so, and 0 if there is none.
@@ -215,6 +273,13 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
 /* The generation of the latest change among the snapshot's keys. Other keys do not advance it. */
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot);
 
+/* The generation of the whole bus that the snapshot shows. */
+uint64_t snapbus_snapshot_bus_generation(const snapbus_snapshot *snapshot);
+
+/* After this generation, and up to the one above, no key of the bus was deleted or given a new
+ * type. So for that span the keys' histories tell everything that happened. */
+uint64_t snapbus_snapshot_deleted_generation(const snapbus_snapshot *snapshot);
+
 /* The keys that exist, in no particular order. NULL past the end, or for a key that is absent. */
 size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot);
 const struct snapbus_item *snapbus_snapshot_item(snapbus_snapshot *snapshot, size_t index);
@@ -233,7 +298,7 @@ struct snapbus_watch_options {
     int64_t interval_ns; /* a wait returns an event at most once in this time */
 };
 
-enum {
+enum snapbus_watch_events {
     SNAPBUS_KEYS_CHANGED = 1 << 0,
     SNAPBUS_WRITER_CHANGED = 1 << 1, /* it ended, or a new one started */
 };
@@ -293,10 +358,17 @@ int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *op
 
 struct snapbus_connect_options {
     uint32_t struct_size;
-    uint32_t flags;     /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER, SNAPBUS_NONBLOCK */
+    uint32_t flags; /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER, SNAPBUS_NONBLOCK, SNAPBUS_NO_RECONNECT */
     int64_t timeout_ns; /* for each wait on a daemon that makes no progress; default 10 s */
     uint32_t ring_size; /* 4 KiB to 256 MiB, rounded up to a power of two; default 1 MiB */
     uint32_t owner;
+
+    /* Interrupts a blocked call. While a call waits for the daemon, it calls this with `context`,
+     * on the same thread and at least every 100 ms. A result other than 0 ends the wait as a
+     * timeout would, but with -EINTR in place of -ETIMEDOUT. The function must not use the writer.
+     */
+    int (*interrupted)(void *context);
+    void *context;
 };
 
 /* Connects to snapbusd as one of many producers, and blocks for its answer. The calls below work
@@ -354,7 +426,7 @@ int snapbus_delete(snapbus_writer *writer, const char *pattern);
 /* Makes the commit fail with -ECANCELED unless the key has this version; 0 means "no such key". */
 int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version);
 
-enum { SNAPBUS_TAKE_OVER = 1 << 0 };
+enum snapbus_claim_flags { SNAPBUS_TAKE_OVER = 1 << 0 };
 
 /* Makes this producer the only writer of the keys that match, until it closes. Stage it first, and
  * one in a frame. If another producer's claim overlaps, the commit fails with -EBUSY; or, with
@@ -378,7 +450,7 @@ int snapbus_commit(snapbus_writer *writer);
 /* Discards the open frame. Each slot that was staged may lose its oldest version from history. */
 void snapbus_abort(snapbus_writer *writer);
 
-enum { SNAPBUS_DURABLE = 1 << 0 };
+enum snapbus_flush_flags { SNAPBUS_DURABLE = 1 << 0 };
 
 /* Blocks until this writer's commits are visible, and with SNAPBUS_DURABLE until they are in the
  * daemon's state file on disk (-ENOTSUP if there is none). Reports and clears a refusal.

@@ -1,13 +1,17 @@
 lib_sources = files(
-  'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fork.c', 'base/names.c', 'base/table.c',
-  'region/directory.c', 'region/heap.c', 'region/index.c', 'region/lock.c', 'region/paths.c',
-  'region/region.c',
+  'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fork.c', 'base/names.c', 'base/paths.c',
+  'base/sealed.c', 'base/table.c',
+  'region/directory.c', 'region/heap.c', 'region/index.c', 'region/lock.c', 'region/region.c',
   'codec/frame.c', 'codec/type.c',
-  'wake/bell.c', 'wake/message.c', 'wake/server.c', 'wake/waker.c',
+  'control/client.c', 'control/listener.c', 'control/message.c', 'control/quota.c',
+  'control/server.c',
+  'wake/bell.c', 'wake/registry.c', 'wake/waker.c',
   'reader/catch_up.c', 'reader/key.c', 'reader/members.c', 'reader/reader.c', 'reader/snapshot.c',
-  'reader/watch_connection.c', 'reader/watch.c',
-  'writer/channel.c', 'writer/commit.c', 'writer/host.c', 'writer/producer.c', 'writer/recover.c',
-  'writer/store.c', 'writer/writer.c',
+  'reader/watch.c', 'reader/watch_connection.c',
+  'owner/access.c', 'owner/commit.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
+  'owner/restore.c', 'owner/service.c', 'owner/store.c',
+  'producer/channel.c', 'producer/numbers.c', 'producer/producer.c',
+  'writer/frame.c', 'writer/open.c', 'writer/slot.c',
 )
 public_include = include_directories('../include')
 lib_include = [public_include, include_directories('.')]

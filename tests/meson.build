@@ -9,9 +9,9 @@ if not with_programs or not criterion.found()
   subdir_done()
 endif
 
-support = declare_dependency(dependencies: common_dep, include_directories: test_include,
+support = declare_dependency(dependencies: programs_dep, include_directories: test_include,
   link_with: static_library('support', support_sources, 'support/process.c',
-    c_args: '-DSNAPBUSD="@0@"'.format(snapbusd.full_path()), dependencies: common_dep,
+    c_args: '-DSNAPBUSD="@0@"'.format(snapbusd.full_path()), dependencies: programs_dep,
     include_directories: test_include))
 
 if get_option('fuzz')

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "verbs.h"
+#include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
     &put_verb,    &get_verb, &del_verb, &load_verb, &dump_verb,   &watch_verb,  &history_verb,

@@ -1,30 +1,36 @@
 tools_include = include_directories('.')
 maths = cc.find_library('m')
-toolkit_deps = [common_dep, maths, dependency('jansson'), cc.find_library('resolv')]
+toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('resolv')]
 
-# All but the verbs, so that tests can link it.
+# What the verbs share, and the parts of them that tests link.
 toolkit_sources = files(
   'support/bus.c', 'support/command.c', 'support/follower.c', 'support/history.c',
-  'support/inspect.c', 'support/terminal.c',
+  'support/inspect.c', 'support/stop.c', 'support/terminal.c',
   'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
   'values/print.c', 'values/types.c',
-  'bridge/mirror.c', 'bridge/wire.c',
+  'verbs/bridge/mirror.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
 toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_include,
   dependencies: toolkit_deps)
 
+verb_sources = files(
+  'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
+  'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/record.c', 'verbs/replay.c', 'verbs/rm.c',
+  'verbs/status.c', 'verbs/watch.c',
+  'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
+)
 nats = dependency('libnats', required: get_option('bridge'))
-bridge_sources = files('bridge.c', 'bridge/export.c', 'bridge/import.c', 'bridge/link.c')
+if nats.found()
+  verb_sources += files('verbs/bridge/bridge.c', 'verbs/bridge/export.c', 'verbs/bridge/import.c',
+                        'verbs/bridge/link.c')
+endif
 
-snapbus = executable('snapbus',
-  'del.c', 'doctor.c', 'dump.c', 'get.c', 'history.c', 'load.c', 'ls.c', 'main.c', 'put.c',
-  'record.c', 'replay.c', 'rm.c', 'status.c', 'top.c', 'top/model.c', 'top/pane.c', 'top/screen.c',
-  'watch.c', nats.found() ? bridge_sources : [],
+snapbus = executable('snapbus', 'main.c', verb_sources,
   c_args: nats.found() ? '-DWITH_BRIDGE' : [],
   dependencies: [toolkit_dep, dependency('ncursesw'), dependency('inih'), nats], install: true)
 
-install_data('completions/snapbus.bash', rename: 'snapbus',
+install_data('packaging/completions/snapbus.bash', rename: 'snapbus',
   install_dir: get_option('datadir') / 'bash-completion/completions')
-install_data('completions/snapbus.zsh', rename: '_snapbus',
+install_data('packaging/completions/snapbus.zsh', rename: '_snapbus',
   install_dir: get_option('datadir') / 'zsh/vendor-completions')

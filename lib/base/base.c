@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-bool (*sb_impatience)(void);
-
 static _Thread_local const char *message;
 static _Thread_local char formatted[SB_MESSAGE_MAX];
 

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "snapbus.h"
 
@@ -46,6 +47,14 @@ static inline uint64_t sb_power_of_two(uint64_t at_least)
     return at_least <= 1 ? 1 : UINT64_C(1) << (64 - __builtin_clzll(at_least - 1));
 }
 
+/* Copies `size` bytes and adds a zero byte, whose address it returns. */
+static inline char *sb_copy_text(char *to, const char *from, size_t size)
+{
+    memcpy(to, from, size);
+    to[size] = '\0';
+    return to + size;
+}
+
 static inline void sb_pause(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
@@ -70,15 +79,6 @@ static inline int sb_negative_errno(void)
 {
     int result = -errno;
     return result < 0 ? result : -EIO;
-}
-
-/* A binding that links its own copy of the library can set this once, before any other call. A wait
- * for the daemon then asks it at each tick and signal, and times out early on true. */
-extern bool (*sb_impatience)(void);
-
-static inline bool sb_given_up(void)
-{
-    return sb_impatience && sb_impatience();
 }
 
 /* Copies a caller's options, which may be NULL, older or newer, over a zeroed struct. */

@@ -46,6 +46,19 @@ static inline int64_t sb_time_subtract(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a - (uint64_t)b);
 }
 
+/* Moves a time to another clock. 0 stands for no time on every clock. */
+static inline int64_t sb_time_convert(int64_t time_ns, int64_t offset_ns)
+{
+    return time_ns ? sb_time_add(time_ns, offset_ns) : 0;
+}
+
+/* SNAPBUS_STALE or 0. */
+static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t now_ns)
+{
+    bool stale = time_ns && max_age_ns > 0 && sb_time_subtract(now_ns, time_ns) > max_age_ns;
+    return stale ? SNAPBUS_STALE : 0;
+}
+
 /* This process's CLOCK_MONOTONIC minus bus time. */
 int64_t sb_namespace_offset_ns(void);
 

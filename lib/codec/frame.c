@@ -82,3 +82,16 @@ int sb_record_add_declare(struct sb_buffer *out, uint32_t id, const char *key, c
     stpcpy(stpcpy(mempcpy(body, declaration, sizeof *declaration), key) + 1, type);
     return 0;
 }
+
+int sb_declaration_check(struct sb_declaration *declaration)
+{
+    uint32_t depth = declaration->depth;
+    if (depth == 1 || depth > SNAPBUS_DEPTH_MAX)
+        return sb_fail(EINVAL, "a depth is 2 to %d, not %u", SNAPBUS_DEPTH_MAX, depth);
+    if (declaration->capacity > SNAPBUS_VALUE_MAX)
+        return sb_fail(EINVAL, "a capacity of %" PRIu64 " bytes is over the limit of 1 GiB",
+                       declaration->capacity);
+    if (depth)
+        declaration->depth = (uint32_t)sb_power_of_two(depth);
+    return 0;
+}

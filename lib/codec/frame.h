@@ -13,6 +13,9 @@
 #define SB_FRAME_HEAD sizeof(uint64_t)
 #define SB_ID_LIMIT (UINT32_C(1) << 24)
 
+/* A frame can be this much larger than the bus that it is for. */
+#define SB_FRAME_SLACK (UINT64_C(16) << 20)
+
 enum sb_op {
     SB_OP_DECLARE = 1, /* a number; struct sb_declaration, the key, the type or "" */
     SB_OP_CLOSE,       /* a number that is no longer in use */
@@ -38,6 +41,9 @@ struct sb_declaration {
     uint32_t depth;
     uint32_t reserved;
 };
+
+/* -EINVAL if it is over a limit. Rounds the depth up to a power of two. */
+int sb_declaration_check(struct sb_declaration *declaration);
 
 struct sb_origin {
     uint64_t version; /* in a mark: the highest that a deleted key had */
@@ -67,6 +73,11 @@ struct sb_records {
 };
 
 int sb_record_decode_body(struct sb_record *record);
+
+static inline int sb_record_fail_out_of_place(const struct sb_record *record)
+{
+    return sb_fail(EBADMSG, "a frame has a record of kind %u out of place", record->op);
+}
 
 /* Returns 1 for a record, 0 at the end, and -EBADMSG. The frame must be in private memory. */
 static inline int sb_records_next(struct sb_records *records, struct sb_record *record)

@@ -1,46 +1,72 @@
-/*     type   = base { "[" length "]" }
+/* Type descriptions: their grammar, their canonical spelling, and their layout in memory.
+ *
+ *     type   = base { "[" length "]" }
  *     base   = name | "{" field { "," field } "}"
  *     field  = name ":" type
  */
-#include "codec/type.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/base.h"
+
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+#define TOO_DEEP "it nests deeper than the limit of 32"
+
+enum { NESTING_MAX = 32 };
 
 static const struct {
     const char *name;
-    enum sb_kind kind;
+    enum snapbus_kind kind;
     uint32_t size;
 } scalars[] = {
-    {"bytes", SB_KIND_BYTES, 0},  {"text", SB_KIND_TEXT, 0},    {"json", SB_KIND_JSON, 0},
-    {"bool", SB_KIND_BOOL, 1},    {"char", SB_KIND_CHARS, 1},   {"u8", SB_KIND_UNSIGNED, 1},
-    {"u16", SB_KIND_UNSIGNED, 2}, {"u32", SB_KIND_UNSIGNED, 4}, {"u64", SB_KIND_UNSIGNED, 8},
-    {"i8", SB_KIND_SIGNED, 1},    {"i16", SB_KIND_SIGNED, 2},   {"i32", SB_KIND_SIGNED, 4},
-    {"i64", SB_KIND_SIGNED, 8},   {"f32", SB_KIND_FLOAT, 4},    {"f64", SB_KIND_FLOAT, 8},
+    {"bytes", SNAPBUS_KIND_BYTES, 0},  {"text", SNAPBUS_KIND_TEXT, 0},
+    {"json", SNAPBUS_KIND_JSON, 0},    {"bool", SNAPBUS_KIND_BOOL, 1},
+    {"char", SNAPBUS_KIND_CHARS, 1},   {"u8", SNAPBUS_KIND_UNSIGNED, 1},
+    {"u16", SNAPBUS_KIND_UNSIGNED, 2}, {"u32", SNAPBUS_KIND_UNSIGNED, 4},
+    {"u64", SNAPBUS_KIND_UNSIGNED, 8}, {"i8", SNAPBUS_KIND_SIGNED, 1},
+    {"i16", SNAPBUS_KIND_SIGNED, 2},   {"i32", SNAPBUS_KIND_SIGNED, 4},
+    {"i64", SNAPBUS_KIND_SIGNED, 8},   {"f32", SNAPBUS_KIND_FLOAT, 4},
+    {"f64", SNAPBUS_KIND_FLOAT, 8},
 };
 
+struct node {
+    struct snapbus_layout layout;
+    uint32_t height; /* levels of arrays and records in it */
+};
+
+/* One allocation: the nodes, then the text, then the fields' names. */
+struct snapbus_type {
+    const struct snapbus_layout *layout;
+    const char *text;
+    struct node nodes[];
+};
+
+/* Each function that parses returns a node, or NULL with the message set. */
 struct parser {
-    struct sb_type *type;
     const char *start;
     const char *at;
+
+    /* Where the next of each goes. There is room for all. */
+    struct node *node;
+    char *text;
+    char *name;
 };
 
-static int fail(const struct parser *p, const char *cause)
+static struct node *fail(const struct parser *p, const char *cause)
 {
-    if (!*p->at)
-        return sb_fail(EINVAL, "bad type: %s, at its end", cause);
-    return sb_fail(EINVAL, "bad type: %s, at character %td ('%.24s')", cause, p->at - p->start + 1,
-                   p->at);
+    if (*p->at)
+        sb_error_format(0, "bad type: %s, at character %td ('%.24s')", cause, p->at - p->start + 1,
+                        p->at);
+    else
+        sb_error_format(0, "bad type: %s, at its end", cause);
+    return NULL;
 }
 
-/* Moves a token to the canonical text, for which there is room. */
+/* Moves a token to the canonical text, and skips the blanks after it. */
 static void take(struct parser *p, size_t size)
 {
-    memcpy(p->type->text.data + p->type->text.size, p->at, size);
-    p->type->text.size += size;
+    p->text = mempcpy(p->text, p->at, size);
     p->at += size;
     p->at += strspn(p->at, " \t\r\n");
 }
@@ -53,48 +79,46 @@ static bool take_if(struct parser *p, char character)
     return true;
 }
 
-/* This and the functions below return the index of a node. */
-static int add_node(struct parser *p, struct sb_node node, uint64_t size)
+static struct node *add_node(struct parser *p, struct node node, uint64_t size)
 {
     if (size > SNAPBUS_VALUE_MAX)
         return fail(p, "its values would be over the limit of 1 GiB");
-    if (node.height > SB_TYPE_NESTING_MAX)
-        return fail(p, "it nests deeper than the limit of 32");
-    node.size = (uint32_t)size;
-    if (sb_buffer_append(&p->type->nodes, &node, sizeof node) < 0)
-        return -ENOMEM;
-    return (int)SB_LENGTH(struct sb_node, &p->type->nodes);
+    if (node.height > NESTING_MAX)
+        return fail(p, TOO_DEEP);
+    node.layout.size = (uint32_t)size;
+    *p->node = node;
+    return p->node++;
 }
 
-static struct sb_node *node_at(const struct parser *p, int index)
+static bool is_next(const struct parser *p, size_t size, const char *name)
 {
-    return &SB_ARRAY(struct sb_node, &p->type->nodes)[index - 1];
+    return strncmp(name, p->at, size) == 0 && !name[size];
 }
 
-static int parse_scalar(struct parser *p, bool nested)
+static struct node *parse_scalar(struct parser *p, bool nested)
 {
     size_t size = strspn(p->at, NAME_CHARACTERS);
     for (size_t i = 0; i < SB_COUNT(scalars); i++) {
-        if (strlen(scalars[i].name) != size || memcmp(scalars[i].name, p->at, size) != 0)
+        if (!is_next(p, size, scalars[i].name))
             continue;
         take(p, size);
         if (!scalars[i].size && (nested || *p->at == '['))
             return fail(p, "bytes, text and json cannot be in an array or record (use char[N])");
-        if (scalars[i].kind == SB_KIND_CHARS && *p->at != '[')
+        if (scalars[i].kind == SNAPBUS_KIND_CHARS && *p->at != '[')
             return fail(p, "char needs a length, as in char[16]");
-        struct sb_node node = {.kind = scalars[i].kind, .align = SB_MAX(scalars[i].size, 1U)};
+        struct node node = {{.kind = scalars[i].kind, .align = SB_MAX(scalars[i].size, 1U)}};
         return add_node(p, node, scalars[i].size);
     }
     return fail(p, "expected bytes, text, json, bool, u8 to u64, i8 to i64, f32, f64, char or '{'");
 }
 
-/* As in C, the last length is the innermost, and that of a string. */
-static int parse_lengths(struct parser *p, int base, int nesting)
+/* As in C, the last length is the innermost. After "char", it is the length of the string. */
+static struct node *parse_lengths(struct parser *p, struct node *base, int nesting)
 {
     if (!take_if(p, '['))
         return base;
-    if (nesting == SB_TYPE_NESTING_MAX)
-        return fail(p, "it nests deeper than the limit of 32");
+    if (nesting == NESTING_MAX)
+        return fail(p, TOO_DEEP);
     size_t digits = strspn(p->at, DIGITS);
     if (!digits || *p->at == '0')
         return fail(p, "expected a length of 1 or more");
@@ -102,97 +126,124 @@ static int parse_lengths(struct parser *p, int base, int nesting)
     take(p, digits);
     if (!take_if(p, ']'))
         return fail(p, "expected ']'");
-    int child = parse_lengths(p, base, nesting + 1);
-    if (child < 0)
-        return child;
+    const struct node *element = parse_lengths(p, base, nesting + 1);
+    if (!element)
+        return NULL;
 
-    const struct sb_node *element = node_at(p, child);
-    struct sb_node node = {
-        .kind = SB_KIND_CHARS, .align = element->align, .count = (uint32_t)count};
-    if (element->kind != SB_KIND_CHARS || child != base) {
-        node.kind = SB_KIND_ARRAY;
-        node.child = (uint32_t)child;
-        node.height = element->height + 1;
-    }
-    return add_node(p, node, count * element->size);
+    if (element == base && base->layout.kind == SNAPBUS_KIND_CHARS)
+        return add_node(p, *base, count);
+    struct node array = {
+        .layout = {.kind = SNAPBUS_KIND_ARRAY,
+                   .align = element->layout.align,
+                   .count = (uint32_t)count,
+                   .child = &element->layout},
+        .height = element->height + 1,
+    };
+    return add_node(p, array, count * element->layout.size);
 }
 
-static bool has_field(const struct parser *p, uint32_t first, size_t size)
-{
-    for (const struct sb_node *field = sb_type_node(p->type, first); field;
-         field = sb_type_node(p->type, field->next))
-        if (field->name_size == size && memcmp(p->type->text.data + field->name, p->at, size) == 0)
-            return true;
-    return false;
-}
+static struct node *parse_type(struct parser *p, int nesting);
 
-static int parse_type(struct parser *p, int nesting);
-
-static int parse_record(struct parser *p, int nesting)
+static struct node *parse_field(struct parser *p, const struct snapbus_layout *record, int nesting)
 {
-    struct sb_node record = {.kind = SB_KIND_RECORD, .align = 1};
-    uint64_t size = 0;
-    int previous = 0;
-    do {
-        size_t name = p->type->text.size;
-        size_t name_size = strspn(p->at, NAME_CHARACTERS);
-        if (!name_size || strspn(p->at, DIGITS))
-            return fail(p, "expected a field name of letters, digits and '_'");
-        if (has_field(p, record.child, name_size))
+    size_t size = strspn(p->at, NAME_CHARACTERS);
+    if (!size || strspn(p->at, DIGITS))
+        return fail(p, "expected a field name of letters, digits and '_'");
+    for (const struct snapbus_layout *other = record->child; other; other = other->next)
+        if (is_next(p, size, other->name))
             return fail(p, "the record has this field twice");
-        take(p, name_size);
-        int index = take_if(p, ':') ? parse_type(p, nesting + 1) : fail(p, "expected ':'");
-        if (index < 0)
-            return index;
+    const char *name = p->name;
+    p->name = sb_copy_text(p->name, p->at, size) + 1;
+    take(p, size);
+    if (!take_if(p, ':'))
+        return fail(p, "expected ':'");
+    struct node *field = parse_type(p, nesting + 1);
+    if (field)
+        field->layout.name = name;
+    return field;
+}
 
-        struct sb_node *field = node_at(p, index);
-        size = sb_round_up(size, field->align);
-        field->name = (uint32_t)name;
-        field->name_size = (uint32_t)name_size;
-        field->offset = (uint32_t)size;
-        size += field->size;
-        record.align = SB_MAX(record.align, field->align);
+static struct node *parse_record(struct parser *p, int nesting)
+{
+    struct node record = {{.kind = SNAPBUS_KIND_RECORD, .align = 1}};
+    const struct snapbus_layout **last = &record.layout.child;
+    uint64_t size = 0;
+    do {
+        struct node *field = parse_field(p, &record.layout, nesting);
+        if (!field)
+            return NULL;
+        size = sb_round_up(size, field->layout.align);
+        field->layout.offset = (uint32_t)size;
+        size += field->layout.size;
+        record.layout.align = SB_MAX(record.layout.align, field->layout.align);
+        record.layout.count++;
         record.height = SB_MAX(record.height, field->height + 1);
-        record.count++;
-        *(previous ? &node_at(p, previous)->next : &record.child) = (uint32_t)index;
-        previous = index;
+        *last = &field->layout;
+        last = &field->layout.next;
     } while (take_if(p, ','));
     if (!take_if(p, '}'))
         return fail(p, "expected ',' or '}'");
-    return add_node(p, record, sb_round_up(size, record.align));
+    return add_node(p, record, sb_round_up(size, record.layout.align));
 }
 
-static int parse_type(struct parser *p, int nesting)
+static struct node *parse_type(struct parser *p, int nesting)
 {
-    if (nesting > SB_TYPE_NESTING_MAX)
-        return fail(p, "it nests deeper than the limit of 32");
-    int base = take_if(p, '{') ? parse_record(p, nesting) : parse_scalar(p, nesting > 0);
-    return base < 0 ? base : parse_lengths(p, base, 0);
+    if (nesting > NESTING_MAX)
+        return fail(p, TOO_DEEP);
+    struct node *base = take_if(p, '{') ? parse_record(p, nesting) : parse_scalar(p, nesting > 0);
+    if (!base)
+        return NULL;
+    return parse_lengths(p, base, 0);
 }
 
-int sb_type_parse(struct sb_type *type, const char *description)
+/* The whole type has a node, and so has each field and each length. */
+static size_t count_nodes(const char *description)
 {
+    size_t count = 1;
+    for (const char *at = description; *at; at++)
+        count += *at == ':' || *at == '[';
+    return count;
+}
+
+int snapbus_type_open(const char *description, snapbus_type **type)
+{
+    *type = NULL;
     size_t size = strnlen(description, SNAPBUS_TYPE_MAX + 1);
-    type->text.size = type->nodes.size = type->root = 0;
     if (size > SNAPBUS_TYPE_MAX)
         return sb_fail(EINVAL, "bad type: it is over the limit of %d bytes", SNAPBUS_TYPE_MAX);
-    if (sb_buffer_reserve(&type->text, size + 1) < 0)
-        return -ENOMEM;
-    struct parser p = {type, description, description};
+    size_t nodes = count_nodes(description);
+    snapbus_type *made = malloc(sizeof *made + nodes * sizeof *made->nodes + 2 * (size + 1));
+    if (!made)
+        return sb_fail_memory();
+
+    char *text = (char *)(made->nodes + nodes);
+    struct parser p = {description, description, made->nodes, text, text + size + 1};
     take(&p, 0);
-    int root = parse_type(&p, 0);
-    type->text.data[type->text.size] = '\0';
-    if (root < 0)
-        return root;
-    if (*p.at)
-        return fail(&p, "expected nothing more");
-    type->root = (uint32_t)root;
+    const struct node *root = parse_type(&p, 0);
+    if (root && *p.at)
+        root = fail(&p, "expected nothing more");
+    if (!root) {
+        free(made);
+        return -EINVAL;
+    }
+    *p.text = '\0';
+    made->text = text;
+    made->layout = &root->layout;
+    *type = made;
     return 0;
 }
 
-void sb_type_deinit(struct sb_type *type)
+void snapbus_type_close(snapbus_type *type)
 {
-    sb_buffer_free(&type->text);
-    sb_buffer_free(&type->nodes);
-    type->root = 0;
+    free(type);
+}
+
+const char *snapbus_type_text(const snapbus_type *type)
+{
+    return type->text;
+}
+
+const struct snapbus_layout *snapbus_type_layout(const snapbus_type *type)
+{
+    return type->layout;
 }

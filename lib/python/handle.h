@@ -8,7 +8,9 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "base/base.h"
+#include <stdbool.h>
+
+#include <snapbus.h>
 
 enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT };
 
@@ -44,8 +46,5 @@ void *handle_get(PyObject *object, enum kind kind);
 
 void handle_pin(Handle *handle);
 void handle_unpin(Handle *handle);
-
-/* The hook through which a writer's wait yields to Ctrl-C and to a close. */
-bool writing_gives_up(void);
 
 PyObject *key_value(PyObject *self, PyObject *unused);

@@ -1,6 +1,7 @@
 python = import('python').find_installation(pure: false)
 python.extension_module('_native', 'handle.c', 'module.c', 'reading.c', 'writing.c',
-  dependencies: internal_dep, link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
+  include_directories: public_include, link_with: internal, dependencies: threads,
+  link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
 python.install_sources('snapbus/__init__.py', 'snapbus/_native.pyi', 'snapbus/_reader.py',
   'snapbus/_snapshot.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
   'snapbus/py.typed', subdir: 'snapbus')

@@ -1,8 +1,6 @@
 /* The module snapbus._native: its errors, and the calls that need no handle. */
 #include "handle.h"
 
-#include "codec/type.h"
-
 static PyObject *version_conflict;
 
 PyObject *raise_result(int result)
@@ -28,23 +26,19 @@ PyObject *raise_result(int result)
 }
 
 /* (kind, size, count, parts), where the parts are the element, or (name, offset, field) each. */
-static PyObject *describe(const struct sb_type *type, const struct sb_node *node)
+static PyObject *describe(const struct snapbus_layout *layout)
 {
     static const char *const kinds[] = {"bytes", "text", "json",  "bool",  "u",
                                         "i",     "f",    "chars", "array", "record"};
     PyObject *parts = PyList_New(0);
-    bool nested = node->kind == SB_KIND_ARRAY || node->kind == SB_KIND_RECORD;
-    for (const struct sb_node *part = nested ? sb_type_node(type, node->child) : NULL;
-         parts && part;
-         part = node->kind == SB_KIND_RECORD ? sb_type_node(type, part->next) : NULL) {
+    for (const struct snapbus_layout *part = layout->child; parts && part; part = part->next) {
         PyObject *entry =
-            Py_BuildValue("s#IN", sb_type_text(type) + part->name, (Py_ssize_t)part->name_size,
-                          part->offset, describe(type, part));
+            Py_BuildValue("sIN", part->name ? part->name : "", part->offset, describe(part));
         if (!entry || PyList_Append(parts, entry) < 0)
             Py_CLEAR(parts);
         Py_XDECREF(entry);
     }
-    return Py_BuildValue("sIIN", kinds[node->kind], node->size, node->count, parts);
+    return Py_BuildValue("sIIN", kinds[layout->kind], layout->size, layout->count, parts);
 }
 
 static PyObject *layout(PyObject *module, PyObject *arguments)
@@ -53,10 +47,12 @@ static PyObject *layout(PyObject *module, PyObject *arguments)
     const char *description;
     if (!PyArg_ParseTuple(arguments, "s", &description))
         return NULL;
-    struct sb_type type = {0};
-    int r = sb_type_parse(&type, description);
-    PyObject *result = r < 0 ? raise_result(r) : describe(&type, sb_type_root(&type));
-    sb_type_deinit(&type);
+    snapbus_type *type;
+    int r = snapbus_type_open(description, &type);
+    if (r < 0)
+        return raise_result(r);
+    PyObject *result = describe(snapbus_type_layout(type));
+    snapbus_type_close(type);
     return result;
 }
 
@@ -81,7 +77,6 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "snapbus._native", NULL,
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
-    sb_impatience = writing_gives_up;
     version_conflict = PyErr_NewExceptionWithDoc("snapbus.VersionConflict",
                                                  "A key lacks the version that a frame expected.",
                                                  PyExc_OSError, NULL);

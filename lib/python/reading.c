@@ -114,7 +114,7 @@ static int read_new(Handle *handle, const struct query *query, PyObject **data,
 {
     bool writable = handle->writable;
     /* Python shares its empty bytes, which can therefore not be resized. */
-    Py_ssize_t size = SB_MAX(handle->size, 2U);
+    Py_ssize_t size = handle->size < 2 ? 2 : handle->size;
     *data = writable ? PyByteArray_FromStringAndSize(NULL, size)
                      : PyBytes_FromStringAndSize(NULL, size);
     if (!*data)

@@ -28,8 +28,10 @@ static void acquire_gil(void)
     }
 }
 
-bool writing_gives_up(void)
+/* Lets a wait for the daemon yield to Ctrl-C and to a close. */
+static int is_interrupted(void *context)
 {
+    (void)context;
     struct absence outer = absence;
     if (!outer.thread)
         return false;
@@ -70,7 +72,8 @@ static PyObject *connect_writer(PyObject *module, PyObject *arguments)
     (void)module;
     const char *bus;
     int lazy;
-    struct snapbus_connect_options options = {.struct_size = sizeof options};
+    struct snapbus_connect_options options = {.struct_size = sizeof options,
+                                              .interrupted = is_interrupted};
     if (!PyArg_ParseTuple(arguments, "zpL", &bus, &lazy, &options.timeout_ns))
         return NULL;
     options.flags = lazy ? SNAPBUS_LAZY : 0;

@@ -88,10 +88,10 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
     bool matches = false;
     if (view.block) {
         char *type = snapshot->text + view.key_size + 1;
-        *(char *)mempcpy(snapshot->text, view.block->text, view.key_size) = '\0';
+        sb_copy_text(snapshot->text, view.block->text, view.key_size);
         matches = sb_filter_covers(&snapshot->filter, key);
         if (matches)
-            *(char *)mempcpy(type, sb_view_type(&view), view.type_size) = '\0';
+            sb_copy_text(type, sb_view_type(&view), view.type_size);
         if (!sb_view_intact(&view))
             return LOST;
     }

@@ -6,7 +6,6 @@
  */
 #include <stdlib.h>
 
-#include "codec/type.h"
 #include "reader/reader.h"
 
 enum {
@@ -28,14 +27,14 @@ struct snapbus_key {
     uint64_t borrow_incarnation;
     uint64_t borrow_generation;
 
-    char *type; /* NULL for any */
+    snapbus_type *type; /* NULL for any */
     uint32_t name_size;
     char name[];
 };
 
 struct request {
-    enum { NEWEST, VERSION, TIME } which;
-    uint64_t version; /* NEWEST: it must be above this */
+    enum { NEWEST, NEXT, VERSION, TIME } which;
+    uint64_t version; /* for NEWEST and NEXT, it must be above this */
     int64_t time_ns;
     void *buffer;
     size_t size;
@@ -45,11 +44,26 @@ struct request {
 /* The outcome of a try that raced with the writer. No call returns it. */
 enum { RACED = -EINPROGRESS };
 
+static int check_type(const snapbus_key *key)
+{
+    const struct sb_view *view = &key->view;
+    const char *wanted = snapbus_type_text(key->type);
+    if (strlen(wanted) == view->type_size &&
+        memcmp(wanted, sb_view_type(view), view->type_size) == 0)
+        return 0;
+    sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
+                    (int)SB_MIN(view->type_size, 100U), sb_view_type(view), wanted);
+    return sb_view_intact(view) ? -EPROTOTYPE : RACED;
+}
+
 static int find(snapbus_key *key)
 {
     const snapbus_reader *reader = key->reader;
     struct sb_view *view = &key->view;
-    key->mapping = key->plain = 0;
+    key->mapping = 0;
+    key->plain = 0;
+    if (!reader->region.header)
+        return sb_reader_check(reader);
     int r = sb_view_find(&reader->region, sb_pattern_of_key(key->name, key->name_size),
                          sb_key_hash(reader->region.bus_id, key->name, key->name_size), view);
     /* After the view: a bus is marked as removed before its incarnations move. */
@@ -60,12 +74,9 @@ static int find(snapbus_key *key)
     if (r < 0)
         return r == -EAGAIN ? RACED : sb_reader_fail_damaged(reader);
 
-    if (key->type && (strlen(key->type) != view->type_size ||
-                      memcmp(key->type, sb_view_type(view), view->type_size) != 0)) {
-        sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
-                        (int)SB_MIN(view->type_size, 100U), sb_view_type(view), key->type);
-        return sb_view_intact(view) ? -EPROTOTYPE : RACED;
-    }
+    r = key->type ? check_type(key) : 0;
+    if (r < 0)
+        return r;
     key->mapping = view->reusable ? reader->mapping : 0;
     key->plain = view->cells.capacity <= SB_LINE && !view->max_age_ns ? key->mapping : 0;
     return 0;
@@ -100,30 +111,62 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
 }
 
 /* Moves `opened` back from the newest version to the one that was asked for. */
-static bool open_older(const snapbus_key *key, const struct request *request,
-                       struct snapbus_info *opened)
+static bool open_version(const snapbus_key *key, uint64_t version, struct snapbus_info *opened)
 {
-    const struct sb_region *region = &key->reader->region;
-    const struct sb_view *view = &key->view;
-    uint64_t newest = opened->version;
-    uint64_t version = request->version;
-    if (request->which == TIME) {
-        /* Times never fall from one version to the next, and only the oldest can be missing. */
-        version = newest - SB_MIN(newest - view->first, (uint64_t)view->cells.mask);
-        for (uint64_t high = newest; version < high;) {
-            uint64_t middle = high - (high - version) / 2;
-            bool later =
-                sb_cell_open(region, &view->cells, middle, SB_NEWEST, opened) == SB_FOUND &&
-                sb_reader_local_time(key->reader, opened->time_ns) > request->time_ns;
-            version = later ? version : middle;
-            high = later ? middle - 1 : high;
-        }
-    }
-    if (version < view->first || version > newest ||
-        sb_cell_open(region, &view->cells, version, SB_NEWEST, opened) != SB_FOUND)
+    return sb_cell_open(&key->reader->region, &key->view.cells, version, SB_NEWEST, opened) ==
+           SB_FOUND;
+}
+
+/* The oldest version that the history can hold. It is the only one that a commit in progress, or
+ * one that was aborted, can have taken. */
+static uint64_t oldest_version(const struct sb_view *view, uint64_t newest)
+{
+    return newest - SB_MIN(newest - view->first, (uint64_t)view->cells.mask);
+}
+
+static bool is_later(const snapbus_key *key, const struct snapbus_info *opened, int64_t time_ns)
+{
+    return sb_reader_local_time(key->reader, opened->time_ns) > time_ns;
+}
+
+/* Each of the next three moves `opened` back from the newest version, or returns false. */
+static bool open_at_version(const snapbus_key *key, uint64_t version, struct snapbus_info *opened)
+{
+    if (version < key->view.first || version > opened->version)
         return false;
-    return request->which == VERSION ||
-           sb_reader_local_time(key->reader, opened->time_ns) <= request->time_ns;
+    return open_version(key, version, opened);
+}
+
+/* A binary search, since times never fall from one version to the next. */
+static bool open_at_time(const snapbus_key *key, int64_t time_ns, struct snapbus_info *opened)
+{
+    uint64_t high = opened->version;
+    uint64_t low = oldest_version(&key->view, high);
+    while (low < high) {
+        uint64_t middle = high - (high - low) / 2;
+        if (open_version(key, middle, opened) && is_later(key, opened, time_ns))
+            high = middle - 1;
+        else
+            low = middle;
+    }
+    return open_version(key, low, opened) && !is_later(key, opened, time_ns);
+}
+
+static bool open_after(const snapbus_key *key, uint64_t version, struct snapbus_info *opened)
+{
+    uint64_t newest = opened->version;
+    uint64_t oldest = oldest_version(&key->view, newest);
+    for (uint64_t next = SB_MAX(version + 1, oldest); next <= newest; next++)
+        if (open_version(key, next, opened))
+            return true;
+    return false;
+}
+
+static int fail_not_in_history(const struct sb_view *view)
+{
+    if (!sb_view_intact(view))
+        return RACED;
+    return sb_fail_constant(ENODATA, "that is not in the key's history");
 }
 
 static int try_read(snapbus_key *key, const struct request *request, struct snapbus_info *opened,
@@ -131,17 +174,21 @@ static int try_read(snapbus_key *key, const struct request *request, struct snap
 {
     const struct sb_view *view = &key->view;
     if (key->mapping != key->reader->mapping || !sb_view_intact(view)) {
-        int r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
+        int r = find(key);
         if (r < 0)
             return r;
     }
     if (!sb_view_newest(&key->reader->region, view, SB_NEWEST, opened))
         return RACED;
-    if (request->which == NEWEST && opened->version <= request->version)
+    bool wants_newer = request->which == NEWEST || request->which == NEXT;
+    if (wants_newer && opened->version <= request->version)
         return sb_view_intact(view) ? 0 : RACED;
-    if (request->which != NEWEST && !open_older(key, request, opened))
-        return sb_view_intact(view) ? sb_fail_constant(ENODATA, "that is not in the key's history")
-                                    : RACED;
+    if (request->which == NEXT && !open_after(key, request->version, opened))
+        return RACED;
+    if (request->which == VERSION && !open_at_version(key, request->version, opened))
+        return fail_not_in_history(view);
+    if (request->which == TIME && !open_at_time(key, request->time_ns, opened))
+        return fail_not_in_history(view);
     return finish(key, request, opened, info);
 }
 
@@ -175,7 +222,7 @@ SB_NOINLINE static int read_any(snapbus_key *key, void *buffer, size_t size,
     struct request request = {.buffer = buffer, .size = size};
     struct snapbus_info opened;
     const struct sb_view *view = &key->view;
-    /* Acquire: pairs with the release store of the head, in writer/commit.c. */
+    /* Acquire: pairs with the release store of the head, in owner/commit.c. */
     if (SB_LIKELY(key->mapping == key->reader->mapping &&
                   sb_cell_open(&key->reader->region, &view->cells,
                                sb_atomic_load(&view->block->head, acquire), SB_NEWEST,
@@ -290,16 +337,37 @@ int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size
     return zero_or_error(read_slowly(key, request, info));
 }
 
+int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buffer, size_t size,
+                      struct snapbus_info *info)
+{
+    uint64_t bus_id = key->reader->region.bus_id;
+    bool same_bus = !cursor->bus_id || cursor->bus_id == bus_id;
+    uint64_t after = same_bus ? cursor->version : 0;
+    struct snapbus_info unwanted;
+    if (!info)
+        info = &unwanted;
+    struct request request = {.which = NEXT, .version = after, .buffer = buffer, .size = size};
+    int r = read_slowly(key, request, info);
+    if (r == -ENOENT)
+        return 0;
+    if (r <= 0)
+        return r;
+    cursor->lost += info->version - SB_MAX(after + 1, info->first_version);
+    cursor->version = info->version;
+    cursor->bus_id = bus_id;
+    return 1;
+}
+
 int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_version)
 {
     int r = RACED;
     for (int tries = 0; r == RACED && tries < RETRY_BYTES / TRY_BYTES; tries++) {
-        r = key->reader->region.header ? find(key) : sb_reader_check(key->reader);
+        r = find(key);
         if (r < 0)
             continue;
         if (key->view.type_size >= size)
             return sb_fail_constant(EMSGSIZE, "the type is longer than the buffer");
-        *(char *)mempcpy(type, sb_view_type(&key->view), key->view.type_size) = '\0';
+        sb_copy_text(type, sb_view_type(&key->view), key->view.type_size);
         if (first_version)
             *first_version = key->view.first;
         r = sb_view_intact(&key->view) ? 0 : RACED;
@@ -320,11 +388,8 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
     made->name_size = (uint32_t)size;
     memcpy(made->name, name, (size_t)size);
 
-    struct sb_type parsed = {0};
-    int r = type ? sb_type_parse(&parsed, type) : 0;
-    made->type = (char *)parsed.text.data;
-    sb_buffer_free(&parsed.nodes);
-    if (r == 0 && reader->region.header && find(made) == -EPROTOTYPE)
+    int r = type ? snapbus_type_open(type, &made->type) : 0;
+    if (r == 0 && find(made) == -EPROTOTYPE)
         r = -EPROTOTYPE;
     if (r < 0)
         snapbus_key_close(made);
@@ -336,6 +401,6 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
 void snapbus_key_close(snapbus_key *key)
 {
     if (key)
-        free(key->type);
+        snapbus_type_close(key->type);
     free(key);
 }

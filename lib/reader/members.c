@@ -45,7 +45,7 @@ static struct sb_member *make(struct sb_members *members, struct sb_pattern key,
         .room = (uint32_t)room,
     };
     member->storage[0] = '\0';
-    *(char *)mempcpy(text, key.text, key.size) = '\0';
+    sb_copy_text(text, key.text, key.size);
     stpcpy(text + key.size + 1, type);
     if (sb_table_insert(&members->table, &member->named, text, key.size) < 0) {
         free(member);

@@ -94,6 +94,12 @@ int sb_reader_fail_damaged(const snapbus_reader *reader)
     return sb_fail(EBADMSG, "bus '%s' is damaged: a slot is impossible", reader->paths.name);
 }
 
+int64_t sb_reader_wall_offset_ns(const snapbus_reader *reader)
+{
+    int64_t writers_ns = (int64_t)sb_atomic_load(&reader->region.header->wall_offset_ns, relaxed);
+    return sb_wall_offset_ns(sb_time_subtract(writers_ns, reader->namespace_offset_ns));
+}
+
 int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status)
 {
     if (status->struct_size < 2 * sizeof(uint32_t))
@@ -109,7 +115,6 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
     const struct sb_header *header = region->header;
     /* Acquire: pairs with the release stores in region/lock.c. */
     uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
-    int64_t wall_offset_ns = (int64_t)sb_atomic_load(&header->wall_offset_ns, relaxed);
     struct snapbus_status now = {
         .struct_size = status->struct_size,
         .flags = (liveness & FUTEX_TID_MASK ? SNAPBUS_ALIVE : 0) |
@@ -132,8 +137,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         .saved_time_ns =
             sb_reader_local_time(reader, (int64_t)sb_atomic_load(&header->saved_time_ns, relaxed)),
         .save_error = (int64_t)sb_atomic_load(&header->save_error, relaxed),
-        .wall_offset_ns =
-            sb_wall_offset_ns(sb_time_subtract(wall_offset_ns, reader->namespace_offset_ns)),
+        .wall_offset_ns = sb_reader_wall_offset_ns(reader),
     };
     memset(status, 0, now.struct_size);
     memcpy(status, &now, SB_MIN(now.struct_size, sizeof now));

@@ -21,15 +21,12 @@ int sb_reader_check(const snapbus_reader *reader);
 int sb_reader_fail_replaced(const snapbus_reader *reader);
 int sb_reader_fail_damaged(const snapbus_reader *reader);
 
+/* What to add to this reader's times to get CLOCK_REALTIME. */
+int64_t sb_reader_wall_offset_ns(const snapbus_reader *reader);
+
 SB_INLINE int64_t sb_reader_local_time(const snapbus_reader *reader, int64_t bus_time_ns)
 {
-    return bus_time_ns ? sb_time_add(bus_time_ns, reader->namespace_offset_ns) : 0;
-}
-
-static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t now_ns)
-{
-    bool stale = time_ns && max_age_ns > 0 && sb_time_subtract(now_ns, time_ns) > max_age_ns;
-    return stale ? SNAPBUS_STALE : 0;
+    return sb_time_convert(bus_time_ns, reader->namespace_offset_ns);
 }
 
 /* What a caller is told of a cell that was opened through this view. */

@@ -71,6 +71,9 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     snapshot->generation = sb_filter_is_everything(&snapshot->filter)
                                ? snapshot->at
                                : SB_MAX(snapshot->generation, latest);
+    uint64_t deleted =
+        sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
+    snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
     snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
     snapshot->valid = snapshot->shown = true;
     return (int)sb_member_count(&snapshot->members.touched);
@@ -79,6 +82,16 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot)
 {
     return snapshot->valid ? snapshot->generation : 0;
+}
+
+uint64_t snapbus_snapshot_bus_generation(const snapbus_snapshot *snapshot)
+{
+    return snapshot->valid ? snapshot->at : 0;
+}
+
+uint64_t snapbus_snapshot_deleted_generation(const snapbus_snapshot *snapshot)
+{
+    return snapshot->valid ? snapshot->deleted_generation : 0;
 }
 
 size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot)

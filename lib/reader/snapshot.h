@@ -24,6 +24,7 @@ struct snapbus_snapshot {
     uint64_t at;            /* the generation of the last round */
     uint64_t position;      /* in the journal: the first record above `at` */
     uint64_t generation;
+    uint64_t deleted_generation;
     int64_t now_ns;
     uint32_t round;
     bool with_values;

@@ -9,9 +9,9 @@
 #include <sys/timerfd.h>
 
 #include "base/fork.h"
+#include "control/message.h"
 #include "reader/snapshot.h"
 #include "reader/watch_connection.h"
-#include "wake/message.h"
 
 struct snapbus_watch {
     const snapbus_reader *reader;

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
-#include "wake/message.h"
+#include "control/client.h"
 
 int sb_watch_connection_init(struct sb_watch_connection *connection, int poller)
 {

@@ -9,8 +9,8 @@
 #include <linux/futex.h>
 #include <sys/types.h>
 
+#include "base/paths.h"
 #include "region/layout.h"
-#include "region/paths.h"
 
 struct sb_region {
     struct sb_header *header; /* NULL if nothing is mapped */
@@ -58,7 +58,7 @@ static inline uint64_t sb_region_offset(const struct sb_region *region, const vo
     return address ? (uint64_t)((uintptr_t)address - (uintptr_t)region->header) : 0;
 }
 
-/* Acquire: pairs with the release store that is the commit point, in writer/commit.c. */
+/* Acquire: pairs with the release store that is the commit point, in owner/commit.c. */
 static inline uint64_t sb_region_generation(const struct sb_region *region)
 {
     return sb_atomic_load(&region->header->generation, acquire);

@@ -1,25 +1,10 @@
 #include "wake/bell.h"
 
-#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
-int sb_sealed_memory(const char *name, size_t size, void **address)
-{
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
-        void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-        if (mapped != MAP_FAILED) {
-            *address = mapped;
-            return fd;
-        }
-    }
-    int r = sb_fail_errno("cannot make shared memory for a %s", name);
-    sb_close(&fd);
-    return r;
-}
+#include "base/sealed.h"
 
 int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2])
 {

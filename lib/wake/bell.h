@@ -1,14 +1,14 @@
 /* A bell: a word, in a page that only a watch and the writer share.
  *
  *     watch:   arm, fence, look once more, sleep
- *     writer:  commit, fence, take the word and ring as it says
+ *     writer:  commit, fence, take the word, and wake the watch as it says
  *
  * The two fences pair, so either the watch sees the commit or the writer sees the bell armed. A
- * writer that dies between taking the word and ringing costs the watch one tick. The word is only
+ * writer that dies between taking the word and waking costs the watch one tick. The word is only
  * ever compared, so a watch that scribbles on it harms nobody else.
  *
  * A key that comes and goes between two looks leaves the watch nothing to find, although its user
- * may have read it. So the writer sets a second word at each deletion, before its fence and ring,
+ * may have read it. So the writer sets a second word at each deletion, before its fence,
  * and the watch clears that when it looks.
  */
 #pragma once
@@ -32,12 +32,9 @@ struct sb_bell {
 };
 
 /* Makes a bell, and gives the descriptors for its watch: the page and, if it is pollable, an epoll
- * descriptor that reports each ring. Returns how many. */
+ * descriptor that reports each wake. Returns how many. */
 int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2]);
 void sb_bell_deinit(struct sb_bell *bell);
 
 /* Returns whether it was armed. */
 bool sb_bell_wake(const struct sb_bell *bell);
-
-/* Shared memory that no holder can shrink under another. Returns its descriptor. */
-int sb_sealed_memory(const char *name, size_t size, void **address);

@@ -1,44 +1,54 @@
-/* A writer and its slots: one set of calls over an owner's store or a producer's connection. */
+/* A writer and its slots: one set of calls over an owner's store or a producer's session. */
 #pragma once
 
-#include "codec/type.h"
-#include "writer/store.h"
+#include "owner/service.h"
+#include "producer/producer.h"
 
 struct snapbus_writer {
     unsigned fork_mark;
     bool open; /* a frame has been begun */
+
+    /* For an owner. The daemon has no service thread. */
     struct sb_store store;
-    struct sb_host *host;         /* an owner's, unless its region has no name */
-    struct sb_producer *producer; /* in place of the store */
-    struct sb_type type;          /* the last one declared */
-    int failure;                  /* the first in the open frame */
+    struct sb_host *host;
+    struct sb_service_thread *service;
+
+    struct sb_producer *producer; /* NULL for an owner */
+
+    int failure; /* the first in the open frame */
     char cause[SB_MESSAGE_MAX];
 };
 
 struct snapbus_slot {
     snapbus_writer *writer;
-    struct sb_key_state
-        *state; /* of use while `serial` is its own, which for a producer is never */
+
+    /* For an owner. `state` is this key's only while its serial equals `serial`. A producer's slot
+     * points at a dummy whose serial never does, so one comparison selects the owner's fast path.
+     */
+    struct sb_key_state *state;
     uint32_t serial;
-    uint32_t least_size; /* of the values that need no new block */
+
+    /* A value of `least_size` to `least_size + size_span` bytes needs no further check. */
+    uint32_t least_size;
     uint32_t size_span;
-    uint32_t id;      /* a producer's number for it */
-    uint64_t checked; /* a producer: the watches as of `watched`; the daemon: the claims */
+
+    struct sb_numbered_key *numbered; /* for a producer */
+    uint64_t claims_serial; /* for the daemon: the version of the claims that allow this key */
     struct sb_shape shape;
-    bool watched;
     uint8_t key_size;
     char key[];
 };
 
-/* A writer that has neither store nor producer yet. */
-int sb_writer_new(snapbus_writer **writer);
+/* Opens an owner whose caller will make it listen, and serve it: see struct sb_host. */
+int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options *options,
+                            snapbus_writer **writer);
 
-/* Returns `result`, and closes the writer if that is a failure. */
-int sb_writer_hand_over(int result, snapbus_writer **writer);
-
-/* Makes a handle, and takes no space for it until it is staged. */
+/* As snapbus_declare(), but an owner takes no space for the key until it is staged. */
 int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
                 const struct snapbus_slot_options *options, snapbus_slot **slot);
+
+/* Gives an owner's slot a block that holds `size` bytes. */
+int sb_slot_bind(snapbus_slot *slot, uint32_t size);
 
 static inline struct sb_pattern sb_slot_key(const snapbus_slot *slot)
 {

@@ -8,7 +8,7 @@
 #include "reader/reader.h"
 #include "support/suite.h"
 #include "wake/bell.h"
-#include "writer/producer.h"
+#include "writer/writer.h"
 
 SUITE(clients);
 

@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-#include "region/paths.h"
+#include "base/paths.h"
 #include "support/ledger.h"
 #include "support/suite.h"
 

@@ -5,8 +5,9 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "../../daemon/connections.h"
 #include "../../daemon/ingest.h"
-#include "wake/bell.h"
+#include "base/sealed.h"
 
 enum { SECOND_CLIENT = 1, AS_IT_IS = 2, WITH_RING = 4, WITH_FILE = 8 };
 
@@ -39,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     snapbus_writer *writer = fresh_bus();
     struct sb_region *region = &writer->store.region;
     struct producers all;
-    ingest_init(&all, writer, UINT64_MAX);
+    connections_init(&all, writer, UINT64_MAX);
     OK(sb_host_listen(writer->host, true));
     int sockets[2];
     for (int i = 0; i < 2; i++)
@@ -47,13 +48,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t at = 0; at + 2 <= size; at += 2 + data[at]) {
         int socket = sockets[data[at + 1] & SECOND_CLIENT];
         send_one(socket, region, data[at + 1], data + at + 2, SB_MIN(data[at], size - at - 2));
-        writer->host->server.publish_at_ns = 0;
-        sb_server_dispatch(&writer->host->server);
+        writer->host->registry.publish_at_ns = 0;
+        sb_host_dispatch(writer->host);
         ingest_turn(&all);
         put(writer, "a/b", at);
         sb_await_reply(socket, 0, 0, NULL, 0);
     }
-    ingest_stop(&all);
+    connections_stop(&all);
     close(sockets[0]);
     close(sockets[1]);
     finish_bus(writer);

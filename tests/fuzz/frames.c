@@ -3,9 +3,10 @@
 
 #include <sys/mman.h>
 
+#include "../../daemon/connections.h"
 #include "../../daemon/ingest.h"
+#include "base/sealed.h"
 #include "codec/frame.h"
-#include "wake/bell.h"
 
 enum { RING_SIZE = 1 << 16 };
 
@@ -20,7 +21,7 @@ static int produce(snapbus_writer *writer, const void *stream, size_t size)
     ring->head = size;
     OK(sb_request(socket, region, &(struct sb_packet){.message.kind = SB_PRODUCE}));
     for (int i = 0; i < 2; i++)
-        sb_server_dispatch(&writer->host->server);
+        sb_host_dispatch(writer->host);
     OK(sb_request(socket, region, &request));
     sb_packet_close_fds(&request);
     munmap(ring, SB_RING_HEAD + RING_SIZE);
@@ -30,7 +31,7 @@ static int produce(snapbus_writer *writer, const void *stream, size_t size)
 static void serve(struct producers *all)
 {
     for (int i = 0; i < 4; i++)
-        sb_server_dispatch(&all->writer->host->server);
+        sb_host_dispatch(all->writer->host);
     while (ingest_turn(all))
         continue;
 }
@@ -39,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     snapbus_writer *writer = fresh_bus();
     struct producers all;
-    ingest_init(&all, writer, UINT64_MAX);
+    connections_init(&all, writer, UINT64_MAX);
     OK(sb_host_listen(writer->host, true));
     const struct {
         uint64_t size;
@@ -51,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CHECK(all.claims);
     int second = produce(writer, data, SB_MIN(size, RING_SIZE));
     serve(&all);
-    ingest_stop(&all);
+    connections_stop(&all);
     close(first);
     close(second);
     finish_bus(writer);

@@ -5,7 +5,7 @@
 #include "support/inspect.h"
 #include "values/parse.h"
 #include "values/print.h"
-#include "writer/host.h"
+#include "writer/writer.h"
 
 static void remove_scratch(void)
 {
@@ -28,11 +28,11 @@ __attribute__((constructor)) static void set_up(void)
 snapbus_writer *fresh_bus(void)
 {
     snapbus_writer *writer;
-    OK(sb_host_open(NULL, OPTIONS(writer, .size = 256 << 10, .max_slots = 16), &writer));
+    OK(sb_writer_open_unserved(NULL, OPTIONS(writer, .size = 256 << 10, .max_slots = 16), &writer));
     return writer;
 }
 
-static char *as_json(const struct sb_type *type, const void *value, size_t size, bool *exact)
+static char *as_json(const snapbus_type *type, const void *value, size_t size, bool *exact)
 {
     char *json;
     FILE *out = open_memstream(&json, &(size_t){0});
@@ -43,7 +43,7 @@ static char *as_json(const struct sb_type *type, const void *value, size_t size,
 
 void check_printing(const struct snapbus_item *item)
 {
-    const struct sb_type *type = type_of_item(item);
+    const snapbus_type *type = type_of_item(item);
     struct json parsed = {0};
     struct sb_buffer value = {0};
     bool exact;

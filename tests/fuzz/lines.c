@@ -8,8 +8,8 @@ static int take(void *context, const struct json fields[SLOT_FIELDS])
 {
     struct sb_buffer *value = context;
     const char *description = json_string_value(fields[TYPE].tree);
-    const struct sb_type *type = type_find(description ? description : "json");
-    if (!type || !fields[VALUE].tree || sb_type_root(type)->size > 1 << 16)
+    const snapbus_type *type = type_find(description ? description : "json");
+    if (!type || !fields[VALUE].tree || snapbus_type_layout(type)->size > 1 << 16)
         return 0;
     int r = value_from_json(type, &fields[VALUE], value);
     if (r == 0 && value->size)

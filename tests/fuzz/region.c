@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "support/inspect.h"
-#include "writer/host.h"
+#include "writer/writer.h"
 
 static uint64_t original[(256 << 10) / 8];
 static size_t original_size;
@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     snapbus_reader_close(reader);
 
     snapbus_writer *writer;
-    if (sb_host_open(NULL, NULL, &writer) == 0) {
+    if (sb_writer_open_unserved(NULL, NULL, &writer) == 0) {
         stage(writer, "k2", 512, 1);
         stage(writer, "new", 24, 1);
         snapbus_delete(writer, "k3");

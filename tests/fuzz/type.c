@@ -1,18 +1,16 @@
 /* A type description, a zero byte, and bytes for a value of it. */
 #include "fuzz.h"
 
-#include "codec/type.h"
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *description = strndup((const char *)data, size);
-    struct sb_type type = {0};
-    struct sb_type again = {0};
-    if (sb_type_parse(&type, description) == 0) {
-        const struct sb_node *root = sb_type_root(&type);
-        OK(sb_type_parse(&again, sb_type_text(&type)));
-        TEXT_EQ(sb_type_text(&again), sb_type_text(&type));
-        EQ(sb_type_root(&again)->size, root->size);
+    snapbus_type *type = NULL;
+    snapbus_type *again = NULL;
+    if (snapbus_type_open(description, &type) == 0) {
+        const struct snapbus_layout *root = snapbus_type_layout(type);
+        OK(snapbus_type_open(snapbus_type_text(type), &again));
+        TEXT_EQ(snapbus_type_text(again), snapbus_type_text(type));
+        EQ(snapbus_type_layout(again)->size, root->size);
         CHECK(root->size <= SNAPBUS_VALUE_MAX && root->size % root->align == 0);
 
         size_t start = SB_MIN(strlen(description) + 1, size);
@@ -24,8 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
         free(value);
     }
-    sb_type_deinit(&type);
-    sb_type_deinit(&again);
+    snapbus_type_close(type);
+    snapbus_type_close(again);
     free(description);
     return 0;
 }

@@ -1,9 +1,9 @@
 /* Messages to a bridge's importer, each after a length byte. It may write only under "far/a". */
 #include "fuzz.h"
 
-#include "bridge/mirror.h"
-#include "bridge/wire.h"
-#include "writer/host.h"
+#include "verbs/bridge/mirror.h"
+#include "verbs/bridge/wire.h"
+#include "writer/writer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

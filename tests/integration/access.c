@@ -4,7 +4,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "region/paths.h"
+#include "base/paths.h"
 #include "support/suite.h"
 
 SUITE(access);

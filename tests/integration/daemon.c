@@ -280,3 +280,52 @@ Test(daemon, slots_that_come_and_go_without_a_commit_cost_nothing)
     OK(snapbus_flush(writer, 0, NULL));
     EQ(get(READER(), "steady"), 7);
 }
+
+static int count_and_interrupt(void *calls)
+{
+    return ++*(int *)calls;
+}
+
+Test(daemon, each_wait_for_the_daemon_can_be_interrupted)
+{
+    int calls = 0;
+    struct snapbus_connect_options options = {sizeof options, .timeout_ns = SNAPBUS_FOREVER,
+                                              .ring_size = 4096, .context = &calls};
+    pid_t daemon = DAEMON();
+    snapbus_writer *patient = connect_producer(&options);
+    options.interrupted = count_and_interrupt;
+    snapbus_writer *writer;
+    AWAIT(snapbus_writer_connect(NULL, &options, &writer) == 0);
+    suspend(daemon);
+    calls = 0;
+
+    snapbus_writer *late;
+    FAILS(snapbus_writer_connect(NULL, &options, &late), EINTR, "interrupted");
+    OK(stage(writer, "k", 3000, 1));
+    OK(snapbus_commit(writer));
+    uint64_t lost;
+    FAILS(snapbus_flush(writer, 0, &lost), EINTR, "interrupted");
+    EQ(lost, 1);
+    OK(stage(writer, "k", 3000, 2));
+    FAILS(snapbus_commit(writer), EINTR, "interrupted");
+    EQ(calls, 3);
+
+    OK(kill(daemon, SIGCONT));
+    put(patient, "other", 1);
+    stop_daemon(daemon);
+    OK(stage(writer, "k", 8, 3));
+    FAILS(snapbus_commit(writer), EINTR, "interrupted");
+    snapbus_writer_close(writer);
+    EQ(get(READER(), "k"), 1);
+}
+
+Test(daemon, a_producer_can_refuse_to_reconnect)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writer = CONNECT(.flags = SNAPBUS_NO_RECONNECT);
+    snapbus_slot *slot = DECLARE(writer, "k", NULL);
+    stop_daemon(daemon);
+    DAEMON();
+    EQ(snapbus_watched(slot), 0);
+    FAILS(snapbus_publish(slot, "", 0), ENOTCONN, "has ended");
+}

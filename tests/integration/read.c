@@ -210,3 +210,69 @@ Test(read, a_handle_without_a_type_can_learn_the_type_of_what_it_read)
     }
     FAILS(snapbus_key_type(key, type, 5, NULL), EMSGSIZE, "longer");
 }
+
+static uint64_t next_seed(snapbus_key *key, struct snapbus_cursor *cursor)
+{
+    char value[64];
+    if (!OK(snapbus_read_next(key, cursor, value, sizeof value, NULL)))
+        return ABSENT;
+    return payload_check(value, sizeof value);
+}
+
+Test(read, a_cursor_gives_each_version_once_and_counts_the_lost_ones)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_key *key = open_key(READER(), "k");
+    struct snapbus_cursor cursor = {0};
+    EQ(next_seed(key, &cursor), ABSENT);
+    for (uint64_t seed = 1; seed <= 7; seed++)
+        put(writer, "k", seed);
+    FAILS(snapbus_read_next(key, &cursor, NULL, 0, NULL), EMSGSIZE, "larger");
+    EQ(cursor.version, 0);
+    EQ(next_seed(key, &cursor), 4);
+    EQ(cursor.lost, 3);
+
+    /* The second staged value takes the cell of version 5. */
+    put(writer, "k", 8);
+    OK(stage(writer, "k", 64, 9));
+    for (uint64_t seed = 6; seed <= 8; seed++)
+        EQ(next_seed(key, &cursor), seed);
+    EQ(next_seed(key, &cursor), ABSENT);
+    EQ(cursor.lost, 4);
+}
+
+Test(read, a_cursor_follows_its_key_through_deletion_and_to_a_new_bus)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "k");
+    struct snapbus_cursor cursor = {0};
+    put(writer, "k", 1);
+    EQ(next_seed(key, &cursor), 1);
+    for (uint64_t seed = 0; seed < 9; seed++)
+        put(writer, "other", seed);
+    erase(writer, "*");
+    put(writer, "k", 2);
+    EQ(next_seed(key, &cursor), 2);
+
+    release(writer);
+    OK(snapbus_remove(NULL));
+    put(OWN(), "k", 3);
+    OK(snapbus_reader_reopen(reader));
+    EQ(next_seed(key, &cursor), 3);
+    EQ(cursor.lost, 0);
+}
+
+Test(read, a_snapshot_tells_the_generations_of_the_whole_bus)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_snapshot *snapshot = SNAPSHOT(READER(), "k");
+    put(writer, "k", 1);
+    put(writer, "other", 1);
+    erase(writer, "other");
+    put(writer, "other", 2);
+    OK(snapbus_snapshot_refresh(snapshot));
+    EQ(snapbus_snapshot_generation(snapshot), 1);
+    EQ(snapbus_snapshot_deleted_generation(snapshot), 3);
+    EQ(snapbus_snapshot_bus_generation(snapshot), 4);
+}

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "base/buffer.h"
-#include "region/paths.h"
+#include "base/paths.h"
 
 enum kind { WRITER, SLOT, READER, KEY, SNAPSHOT, WATCH };
 

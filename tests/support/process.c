@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "region/paths.h"
+#include "base/paths.h"
 
 void (*before_daemon)(void);
 static pid_t daemons[8];

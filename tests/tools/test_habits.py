@@ -118,7 +118,7 @@ def test_bash_completes_verbs_options_and_live_keys(bus):
             'COMP_POINT=${#COMP_LINE}; _snapbus "$1" "${@: -1}" "${@: -2:1}";'
             'printf "%s\\n" "${COMPREPLY[@]}"'
         )
-        path = ROOT / "tools/completions/snapbus.bash"
+        path = ROOT / "tools/packaging/completions/snapbus.bash"
         done = bus.execute("bash", "-c", script, path, "snapbus", *words)
         return sorted(done.stdout.decode().splitlines())
 

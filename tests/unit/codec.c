@@ -1,6 +1,5 @@
 /* Types and frames. */
 #include "codec/frame.h"
-#include "codec/type.h"
 #include "support/suite.h"
 
 SUITE(codec);
@@ -15,15 +14,30 @@ Test(codec, a_type_has_one_spelling_and_the_layout_of_a_struct)
         } inner[2];
         float q[2][3];
     };
-    struct sb_type type = {0};
-    OK(sb_type_parse(&type, " { flag: u8, inner: {t:u64, name:char[3]}[2],\n q: f32[2][3] } "));
-    TEXT_EQ(sb_type_text(&type), "{flag:u8,inner:{t:u64,name:char[3]}[2],q:f32[2][3]}");
-    const struct sb_node *inner = sb_type_node(&type, sb_type_root(&type)->child);
-    inner = sb_type_node(&type, inner->next);
+    snapbus_type *type;
+    OK(snapbus_type_open(" { flag: u8, inner: {t:u64, name:char[3]}[2],\n q: f32[2][3] } ", &type));
+    TEXT_EQ(snapbus_type_text(type), "{flag:u8,inner:{t:u64,name:char[3]}[2],q:f32[2][3]}");
+    const struct snapbus_layout *record = snapbus_type_layout(type);
+    EQ(record->kind, SNAPBUS_KIND_RECORD);
+    EQ(record->size, sizeof(struct expected));
+    EQ(record->align, _Alignof(struct expected));
+    EQ(record->count, 3);
+
+    const struct snapbus_layout *inner = record->child->next;
+    TEXT_EQ(inner->name, "inner");
     EQ(inner->offset, offsetof(struct expected, inner));
-    EQ(sb_type_node(&type, inner->next)->offset, offsetof(struct expected, q));
-    EQ(sb_type_root(&type)->size, sizeof(struct expected));
-    sb_type_deinit(&type);
+    const struct snapbus_layout *name = inner->child->child->next;
+    EQ(name->kind, SNAPBUS_KIND_CHARS);
+    EQ(name->size, 3);
+    CHECK(!name->child);
+
+    const struct snapbus_layout *q = inner->next;
+    EQ(q->offset, offsetof(struct expected, q));
+    EQ(q->count, 2);
+    EQ(q->child->count, 3);
+    EQ(q->child->child->kind, SNAPBUS_KIND_FLOAT);
+    CHECK(!q->next);
+    snapbus_type_close(type);
 }
 
 Test(codec, a_bad_type_is_refused_with_its_cause)
@@ -35,16 +49,15 @@ Test(codec, a_bad_type_is_refused_with_its_cause)
         {"{a:u8", "'}'"},           {"u8 u8", "nothing more"},    {"u64[134217729]", "1 GiB"},
         {"{}", "field name"},       {"u8[99999999999]", "1 GiB"},
     };
-    struct sb_type type = {0};
+    snapbus_type *type;
     for (size_t i = 0; i < SB_COUNT(cases); i++)
-        FAILS(sb_type_parse(&type, cases[i][0]), EINVAL, cases[i][1]);
+        FAILS(snapbus_type_open(cases[i][0], &type), EINVAL, cases[i][1]);
     for (size_t size = 0; size <= SNAPBUS_TYPE_MAX; size += 3) {
         memcpy(nested + size, "{a:", sizeof "{a:");
         if (size == 300)
-            FAILS(sb_type_parse(&type, nested), EINVAL, "limit of 32");
+            FAILS(snapbus_type_open(nested, &type), EINVAL, "limit of 32");
     }
-    FAILS(sb_type_parse(&type, nested), EINVAL, "16384 bytes");
-    sb_type_deinit(&type);
+    FAILS(snapbus_type_open(nested, &type), EINVAL, "16384 bytes");
 }
 
 Test(codec, records_come_back_and_a_cut_one_is_refused)

@@ -1,7 +1,7 @@
 /* Patterns, units and escapes. */
 #include "base/names.h"
-#include "common/escape.h"
-#include "common/units.h"
+#include "cli/escape.h"
+#include "cli/units.h"
 #include "support/suite.h"
 #include "wake/waker.h"
 

@@ -3,7 +3,8 @@
 #include <dirent.h>
 #include <stdlib.h>
 
-#include "reader/reader.h"
+#include "base/names.h"
+#include "base/paths.h"
 
 const char *bus_name(const struct command *command)
 {

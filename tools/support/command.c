@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/names.h"
-#include "common/options.h"
+#include "cli/options.h"
 
 enum { FIRST_FLAG = 256, OPERAND = 1 };
 

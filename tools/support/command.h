@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "common/escape.h"
-#include "common/units.h"
+#include "cli/escape.h"
+#include "cli/log.h"
+#include "cli/units.h"
 
 enum status { DONE, FAILED, WRONG_USAGE, NO_SUCH_KEY, TIMED_OUT, VERSION_CONFLICT };
 

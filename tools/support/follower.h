@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/bus.h"
+#include "support/stop.h"
 
 struct follower {
     struct view view;
@@ -21,10 +22,3 @@ void follower_close(struct follower *follower);
 /* Waits, refreshes the snapshot, and returns the number of changes. That can be 0 on a fresh bus,
  * or after snapbus_watch_interrupt(). -ETIME: the deadline. -EINTR: it was told to stop. */
 int follower_pull(struct follower *follower, int64_t deadline_ns);
-
-/* From now on SIGINT, SIGTERM and SIGHUP only make stop_requested() true. */
-void stop_on_signals(void);
-bool stop_requested(void);
-
-/* Sleeps until a time, or until a stop is requested. */
-void sleep_until(int64_t time_ns);

@@ -1,6 +1,7 @@
 #include "support/history.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/command.h"
 
@@ -14,36 +15,71 @@ struct version *history_add(struct sb_buffer *versions, const struct snapbus_ite
     return copy;
 }
 
+static void drop_from(struct sb_buffer *versions, size_t count)
+{
+    while (history_count(versions) > count) {
+        free(history_at(versions, history_count(versions) - 1));
+        versions->size -= sizeof(void *);
+    }
+}
+
+/* Appends the versions between the cursor and the item, from the last gap on, the oldest first.
+ * Returns whether they reach the item. */
+static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
+                       const struct snapbus_item *item, struct sb_buffer *versions)
+{
+    size_t start = history_count(versions);
+    struct sb_buffer value = {0};
+    must(sb_buffer_extend(&value, item->info.size));
+    while (cursor.version + 1 < item->info.version) {
+        struct snapbus_info info;
+        cursor.lost = 0;
+        int r = snapbus_read_next(key, &cursor, value.data, value.capacity, &info);
+        if (r == -EMSGSIZE) {
+            must(sb_buffer_extend(&value, info.size));
+            continue;
+        }
+        if (r <= 0 || info.version >= item->info.version)
+            break;
+        if (cursor.lost)
+            drop_from(versions, start);
+        struct version *older = history_add(versions, item, info.size);
+        older->item.value = memcpy(older + 1, value.data, info.size);
+        older->item.info = info;
+    }
+    sb_buffer_free(&value);
+    return cursor.version + 1 == item->info.version;
+}
+
+static void reverse_from(struct sb_buffer *versions, size_t start)
+{
+    struct version **list = SB_ARRAY(struct version *, versions);
+    for (size_t low = start, high = history_count(versions); low + 1 < high; low++, high--) {
+        struct version *kept = list[low];
+        list[low] = list[high - 1];
+        list[high - 1] = kept;
+    }
+}
+
 uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, uint64_t most,
                       struct sb_buffer *versions)
 {
-    snapbus_key *key;
     history_add(versions, item, 0);
+    snapbus_key *key;
     if (!most || snapbus_key_open(reader, item->key, item->type, &key) < 0)
         return 0;
-    uint64_t count = 0;
-    for (most = SB_MIN(most, item->info.version - item->info.first_version); count < most;
-         count++) {
-        uint64_t version = item->info.version - count - 1;
-        struct snapbus_info info;
-        int r = snapbus_read_version(key, version, NULL, 0, &info);
-        if (r < 0 && r != -EMSGSIZE)
-            break;
-        struct version *older = history_add(versions, item, info.size);
-        older->item.value = older + 1;
-        if (snapbus_read_version(key, version, older + 1, info.size, &older->item.info) < 0) {
-            versions->size -= sizeof(void *);
-            free(older);
-            break;
-        }
-    }
+    size_t start = history_count(versions);
+    most = SB_MIN(most, item->info.version - item->info.first_version);
+    struct snapbus_cursor cursor = {.version = item->info.version - most - 1};
+    if (!read_up_to(key, cursor, item, versions))
+        drop_from(versions, start);
     snapbus_key_close(key);
-    return count;
+    reverse_from(versions, start);
+    return history_count(versions) - start;
 }
 
 void history_free(struct sb_buffer *versions)
 {
-    for (size_t i = 0; i < history_count(versions); i++)
-        free(history_at(versions, i));
+    drop_from(versions, 0);
     sb_buffer_free(versions);
 }

@@ -10,8 +10,8 @@ struct name {
 
 static void copy_name(const struct sb_view *view, struct name *name)
 {
-    *(char *)mempcpy(name->key, view->block->text, view->key_size) = '\0';
-    *(char *)mempcpy(name->type, sb_view_type(view), view->type_size) = '\0';
+    sb_copy_text(name->key, view->block->text, view->key_size);
+    sb_copy_text(name->type, sb_view_type(view), view->type_size);
 }
 
 static void print_part(const char *name, uint64_t from, uint64_t to, const char *content)
@@ -62,8 +62,9 @@ static const char *fault_of(const struct sb_region *region, const struct sb_view
     copy_name(view, &name);
     if (sb_key_check(name.key) != (int)view->key_size)
         return "its key is not valid";
-    const struct sb_type *type = type_find(name.type);
-    if (!type || (sb_type_root(type)->size && sb_type_root(type)->size != view->cells.capacity))
+    const snapbus_type *type = type_find(name.type);
+    if (!type || (snapbus_type_layout(type)->size &&
+                  snapbus_type_layout(type)->size != view->cells.capacity))
         return "its type is not valid";
     int r = sb_view_find(region, sb_pattern_of_key(name.key, view->key_size),
                          sb_key_hash(region->bus_id, name.key, view->key_size), &found);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/encoder.h"
+#include "base/clock.h"
 #include "support/terminal.h"
 #include "values/print.h"
 
@@ -38,8 +38,8 @@ void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns)
     if (info->flags & SNAPBUS_DELETED) {
         fputs(",\"deleted\":true", stdout);
     } else {
-        const struct sb_type *type = type_of_item(item);
-        printf(",\"type\":\"%s\",\"value\":", sb_type_text(type));
+        const snapbus_type *type = type_of_item(item);
+        printf(",\"type\":\"%s\",\"value\":", snapbus_type_text(type));
         if (!print_json(stdout, type, item->value, info->size)) {
             fputs(",\"raw\":", stdout);
             print_base64(stdout, item->value, info->size);
@@ -52,9 +52,10 @@ void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns)
         if (item->skipped)
             printf(",\"skipped\":%" PRIu64, item->skipped);
     }
-    printf(
-        ",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64 ",\"size\":%u}",
-        info->version, info->generation, sb_wall_time(info->time_ns, wall_offset_ns), info->size);
+    printf(",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64
+           ",\"size\":%u}",
+           info->version, info->generation, sb_time_convert(info->time_ns, wall_offset_ns),
+           info->size);
 }
 
 void print_frame(const struct listing *listing, uint64_t generation)

@@ -8,14 +8,14 @@
 
 enum { TEXT_MAX = 1100 }; /* the longest exact decimal form of an f64 fits */
 
-static int fail_range(const struct sb_node *node, const char *text)
+static int fail_range(const struct snapbus_layout *node, const char *text)
 {
     return sb_fail(ERANGE, "%.40s is out of the range of %c%u", text,
-                   "uif"[node->kind - SB_KIND_UNSIGNED], 8 * node -> size);
+                   "uif"[node->kind - SNAPBUS_KIND_UNSIGNED], 8 * node -> size);
 }
 
 /* Works on the digits, so that 1e3 and 5.0 are integers and 1.00000000000000000001 is none. */
-static int parse_integer(const struct sb_node *node, const char *text, void *value)
+static int parse_integer(const struct snapbus_layout *node, const char *text, void *value)
 {
     bool negative = *text == '-';
     const char *at = text + (negative || *text == '+');
@@ -34,7 +34,7 @@ static int parse_integer(const struct sb_node *node, const char *text, void *val
                         __builtin_add_overflow(magnitude, digit, &magnitude);
     }
     uint64_t most = UINT64_MAX >> (64 - 8 * node->size);
-    if (node->kind == SB_KIND_SIGNED)
+    if (node->kind == SNAPBUS_KIND_SIGNED)
         most = most / 2 + negative;
     else if (negative)
         most = 0;
@@ -45,18 +45,18 @@ static int parse_integer(const struct sb_node *node, const char *text, void *val
     return 0;
 }
 
-int number_parse(const struct sb_node *node, const char *text, size_t size, void *value)
+int number_parse(const struct snapbus_layout *node, const char *text, size_t size, void *value)
 {
     char copy[TEXT_MAX + 1];
     if (size > TEXT_MAX)
         return sb_fail(EINVAL, "a number is over the limit of %d characters", TEXT_MAX);
-    *(char *)mempcpy(copy, text, size) = '\0';
+    sb_copy_text(copy, text, size);
     char *end;
     errno = 0;
     double wide = node->size == sizeof(float) ? strtof(copy, &end) : strtod(copy, &end);
     if (end == copy || end != copy + size || isspace((unsigned char)*copy) || strpbrk(copy, "xX("))
         return sb_fail(EINVAL, "'%.40s' is not a number", copy);
-    if (node->kind != SB_KIND_FLOAT)
+    if (node->kind != SNAPBUS_KIND_FLOAT)
         return parse_integer(node, copy, value);
     if (errno && isinf(wide))
         return fail_range(node, copy);
@@ -65,21 +65,21 @@ int number_parse(const struct sb_node *node, const char *text, size_t size, void
     return 0;
 }
 
-static uint64_t load_integer(const struct sb_node *node, const void *value)
+static uint64_t load_integer(const struct snapbus_layout *node, const void *value)
 {
     uint64_t bits = 0;
     memcpy(&bits, value, node->size);
-    uint64_t sign = node->kind == SB_KIND_SIGNED ? UINT64_C(1) << (8 * node->size - 1) : 0;
+    uint64_t sign = node->kind == SNAPBUS_KIND_SIGNED ? UINT64_C(1) << (8 * node->size - 1) : 0;
     return (bits ^ sign) - sign;
 }
 
-double number_value(const struct sb_node *node, const void *value)
+double number_value(const struct snapbus_layout *node, const void *value)
 {
     float narrow;
     double wide;
-    if (node->kind == SB_KIND_SIGNED)
+    if (node->kind == SNAPBUS_KIND_SIGNED)
         return (double)(int64_t)load_integer(node, value);
-    if (node->kind != SB_KIND_FLOAT)
+    if (node->kind != SNAPBUS_KIND_FLOAT)
         return (double)load_integer(node, value);
     if (node->size == sizeof narrow)
         return *(float *)memcpy(&narrow, value, sizeof narrow);
@@ -132,10 +132,10 @@ static void print_finite(FILE *out, double number, bool narrow)
         fprintf(out, "%c%.*s.%s", *text, exponent, rest, rest + exponent);
 }
 
-void number_print(FILE *out, const struct sb_node *node, const void *value, bool quote)
+void number_print(FILE *out, const struct snapbus_layout *node, const void *value, bool quote)
 {
     const char *mark = quote ? "\"" : "";
-    if (node->kind == SB_KIND_FLOAT) {
+    if (node->kind == SNAPBUS_KIND_FLOAT) {
         double number = number_value(node, value);
         if (isfinite(number))
             print_finite(out, number, node->size == sizeof(float));
@@ -145,7 +145,7 @@ void number_print(FILE *out, const struct sb_node *node, const void *value, bool
         return;
     }
     uint64_t bits = load_integer(node, value);
-    if (node->kind == SB_KIND_SIGNED || bits <= INT64_MAX)
+    if (node->kind == SNAPBUS_KIND_SIGNED || bits <= INT64_MAX)
         fprintf(out, "%" PRId64, (int64_t)bits);
     else
         fprintf(out, "%s%" PRIu64 "%s", mark, bits, mark);

@@ -3,18 +3,18 @@
 
 #include <stdio.h>
 
-#include "codec/type.h"
+#include "base/buffer.h"
 
-static inline bool is_number(const struct sb_node *node)
+static inline bool is_number(const struct snapbus_layout *node)
 {
-    return node->kind >= SB_KIND_UNSIGNED && node->kind <= SB_KIND_FLOAT;
+    return node->kind >= SNAPBUS_KIND_UNSIGNED && node->kind <= SNAPBUS_KIND_FLOAT;
 }
 
 /* `text` is the number and nothing else, or NaN or Infinity. A float is rounded to the nearest; an
  * integer is exact or refused. */
-int number_parse(const struct sb_node *node, const char *text, size_t size, void *value);
+int number_parse(const struct snapbus_layout *node, const char *text, size_t size, void *value);
 
 /* A float gets its shortest exact form. With `quote`, what JSON cannot hold becomes a string. */
-void number_print(FILE *out, const struct sb_node *node, const void *value, bool quote);
+void number_print(FILE *out, const struct snapbus_layout *node, const void *value, bool quote);
 
-double number_value(const struct sb_node *node, const void *value);
+double number_value(const struct snapbus_layout *node, const void *value);

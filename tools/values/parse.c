@@ -10,7 +10,6 @@
 
 /* The tree is walked in the order of the text, so each number is the next one there. */
 struct walk {
-    const struct sb_type *type;
     const char *text;
     char path[256]; /* of the field that failed, filled in on the way out */
 };
@@ -31,7 +30,8 @@ static int fail_in(struct walk *walk, int result, const char *step)
     return result;
 }
 
-static int take_number(struct walk *walk, const struct sb_node *node, const json_t *tree, void *to)
+static int take_number(struct walk *walk, const struct snapbus_layout *node, const json_t *tree,
+                       void *to)
 {
     if (json_is_string(tree))
         return number_parse(node, json_string_value(tree), json_string_length(tree), to);
@@ -44,7 +44,7 @@ static int take_number(struct walk *walk, const struct sb_node *node, const json
     return number_parse(node, start, (size_t)(walk->text - start), to);
 }
 
-static int take_chars(const struct sb_node *node, const char *text, size_t size, void *to)
+static int take_chars(const struct snapbus_layout *node, const char *text, size_t size, void *to)
 {
     if (size > node->size)
         return sb_fail(EINVAL, "the text has %zu bytes, too many for char[%u]", size, node->size);
@@ -52,11 +52,12 @@ static int take_chars(const struct sb_node *node, const char *text, size_t size,
     return 0;
 }
 
-static int take(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to);
+static int take(struct walk *walk, const struct snapbus_layout *node, json_t *tree, uint8_t *to);
 
-static int take_array(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+static int take_array(struct walk *walk, const struct snapbus_layout *node, json_t *tree,
+                      uint8_t *to)
 {
-    const struct sb_node *element = sb_type_node(walk->type, node->child);
+    const struct snapbus_layout *element = node->child;
     if (!json_is_array(tree))
         return fail_kind("an array", tree);
     if (json_array_size(tree) != node->count)
@@ -72,25 +73,26 @@ static int take_array(struct walk *walk, const struct sb_node *node, json_t *tre
     return 0;
 }
 
-static const struct sb_node *find_field(const struct sb_type *type, uint32_t from, const char *name)
+static const struct snapbus_layout *find_field(const struct snapbus_layout *field, const char *name)
 {
-    size_t size = strlen(name);
-    const struct sb_node *field = sb_type_node(type, from);
-    while (field && (field->name_size != size || memcmp(field_name(type, field), name, size) != 0))
-        field = sb_type_node(type, field->next);
+    while (field && strcmp(field->name, name) != 0)
+        field = field->next;
     return field;
 }
 
-static int take_record(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+static int take_record(struct walk *walk, const struct snapbus_layout *node, json_t *tree,
+                       uint8_t *to)
 {
-    const struct sb_type *type = walk->type;
     if (!json_is_object(tree))
         return fail_kind("an object", tree);
-    const struct sb_node *field = NULL;
+    const struct snapbus_layout *field = NULL;
     for (void *at = json_object_iter(tree); at; at = json_object_iter_next(tree, at)) {
         const char *name = json_object_iter_key(at);
-        if (!field || !(field = find_field(type, field->next, name)))
-            field = find_field(type, node->child, name);
+        /* Fields usually come in the type's order. */
+        if (field)
+            field = find_field(field->next, name);
+        if (!field)
+            field = find_field(node->child, name);
         int r = field ? take(walk, field, json_object_iter_value(at), to + field->offset)
                       : sb_fail(EINVAL, "the type has no such field");
         if (r < 0)
@@ -98,26 +100,24 @@ static int take_record(struct walk *walk, const struct sb_node *node, json_t *tr
     }
     if (json_object_size(tree) == node->count)
         return 0;
-    field = sb_type_node(type, node->child);
-    while (json_object_getn(tree, field_name(type, field), field->name_size))
-        field = sb_type_node(type, field->next);
-    char step[64];
-    snprintf(step, sizeof step, "%.*s", (int)field->name_size, field_name(type, field));
-    return fail_in(walk, sb_fail(EINVAL, "it is missing"), step);
+    field = node->child;
+    while (json_object_get(tree, field->name))
+        field = field->next;
+    return fail_in(walk, sb_fail(EINVAL, "it is missing"), field->name);
 }
 
-static int take(struct walk *walk, const struct sb_node *node, json_t *tree, uint8_t *to)
+static int take(struct walk *walk, const struct snapbus_layout *node, json_t *tree, uint8_t *to)
 {
     switch (node->kind) {
-    case SB_KIND_RECORD:
+    case SNAPBUS_KIND_RECORD:
         return take_record(walk, node, tree, to);
-    case SB_KIND_ARRAY:
+    case SNAPBUS_KIND_ARRAY:
         return take_array(walk, node, tree, to);
-    case SB_KIND_CHARS:
+    case SNAPBUS_KIND_CHARS:
         return json_is_string(tree)
                    ? take_chars(node, json_string_value(tree), json_string_length(tree), to)
                    : fail_kind("a string", tree);
-    case SB_KIND_BOOL:
+    case SNAPBUS_KIND_BOOL:
         *to = json_is_true(tree);
         return json_is_boolean(tree) ? 0 : fail_kind("true or false", tree);
     default:
@@ -155,31 +155,32 @@ int value_from_base64(const json_t *string, struct sb_buffer *value)
     return 0;
 }
 
-int value_from_json(const struct sb_type *type, const struct json *json, struct sb_buffer *value)
+int value_from_json(const snapbus_type *type, const struct json *json, struct sb_buffer *value)
 {
-    const struct sb_node *root = sb_type_root(type);
-    if (root->kind == SB_KIND_BYTES)
+    const struct snapbus_layout *root = snapbus_type_layout(type);
+    if (root->kind == SNAPBUS_KIND_BYTES)
         return value_from_base64(json->tree, value);
-    if (root->kind == SB_KIND_JSON)
+    if (root->kind == SNAPBUS_KIND_JSON)
         return copy(value, json->text.data, json->text.size);
-    if (root->kind == SB_KIND_TEXT)
+    if (root->kind == SNAPBUS_KIND_TEXT)
         return json_is_string(json->tree)
                    ? copy(value, json_string_value(json->tree), json_string_length(json->tree))
                    : fail_kind("a string", json->tree);
-    struct walk walk = {type, (const char *)json->text.data, ""};
+    struct walk walk = {(const char *)json->text.data, ""};
     int r = take(&walk, root, json->tree, zeros(value, root->size));
     return r < 0 && *walk.path ? sb_fail(-r, "field '%s': %s", walk.path, snapbus_error()) : r;
 }
 
-int value_from_text(const struct sb_type *type, const char *text, size_t size,
+int value_from_text(const snapbus_type *type, const char *text, size_t size,
                     struct sb_buffer *value)
 {
-    const struct sb_node *root = sb_type_root(type);
-    if ((root->kind == SB_KIND_TEXT || root->kind == SB_KIND_CHARS) && !sb_utf8_valid(text, size))
+    const struct snapbus_layout *root = snapbus_type_layout(type);
+    if ((root->kind == SNAPBUS_KIND_TEXT || root->kind == SNAPBUS_KIND_CHARS) &&
+        !sb_utf8_valid(text, size))
         return sb_fail(EINVAL, "the value is not UTF-8: give --type bytes");
-    if (root->kind == SB_KIND_BYTES || root->kind == SB_KIND_TEXT)
+    if (root->kind == SNAPBUS_KIND_BYTES || root->kind == SNAPBUS_KIND_TEXT)
         return copy(value, text, size);
-    if (root->kind == SB_KIND_CHARS)
+    if (root->kind == SNAPBUS_KIND_CHARS)
         return take_chars(root, text, size, zeros(value, root->size));
 
     size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;

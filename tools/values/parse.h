@@ -5,10 +5,10 @@
 #include "values/types.h"
 
 /* A failure names the field. */
-int value_from_json(const struct sb_type *type, const struct json *json, struct sb_buffer *value);
+int value_from_json(const snapbus_type *type, const struct json *json, struct sb_buffer *value);
 
 /* As typed on a command line: text and bytes as they are, and JSON for the rest. */
-int value_from_text(const struct sb_type *type, const char *text, size_t size,
+int value_from_text(const snapbus_type *type, const char *text, size_t size,
                     struct sb_buffer *value);
 
 int value_from_base64(const json_t *string, struct sb_buffer *value);

@@ -4,13 +4,12 @@
 #include <resolv.h>
 
 #include "base/names.h"
-#include "common/escape.h"
+#include "cli/escape.h"
 #include "values/input.h"
 #include "values/number.h"
 
 struct printer {
     FILE *out;
-    const struct sb_type *type;
     size_t budget; /* of scalars */
     bool exact;
 };
@@ -67,12 +66,14 @@ void print_hex(FILE *out, const void *data, size_t size)
     }
 }
 
-static void print_node(struct printer *printer, const struct sb_node *node, const char *value);
+static void print_node(struct printer *printer, const struct snapbus_layout *node,
+                       const char *value);
 
-static void print_members(struct printer *printer, const struct sb_node *node, const char *value)
+static void print_members(struct printer *printer, const struct snapbus_layout *node,
+                          const char *value)
 {
-    bool record = node->kind == SB_KIND_RECORD;
-    const struct sb_node *member = sb_type_node(printer->type, node->child);
+    bool record = node->kind == SNAPBUS_KIND_RECORD;
+    const struct snapbus_layout *member = node->child;
     fputc(record ? '{' : '[', printer->out);
     for (size_t i = 0; i < node->count && printer->budget; i++) {
         if (i)
@@ -81,24 +82,24 @@ static void print_members(struct printer *printer, const struct sb_node *node, c
             print_node(printer, member, value + i * member->size);
             continue;
         }
-        fprintf(printer->out, "\"%.*s\":", (int)member->name_size,
-                field_name(printer->type, member));
+        fprintf(printer->out, "\"%s\":", member->name);
         print_node(printer, member, value + member->offset);
-        member = sb_type_node(printer->type, member->next);
+        member = member->next;
     }
     fputc(record ? '}' : ']', printer->out);
 }
 
-static void print_node(struct printer *printer, const struct sb_node *node, const char *value)
+static void print_node(struct printer *printer, const struct snapbus_layout *node,
+                       const char *value)
 {
-    if (node->kind == SB_KIND_RECORD || node->kind == SB_KIND_ARRAY) {
+    if (node->kind == SNAPBUS_KIND_RECORD || node->kind == SNAPBUS_KIND_ARRAY) {
         print_members(printer, node, value);
         return;
     }
     printer->budget--;
-    if (node->kind == SB_KIND_BOOL) {
+    if (node->kind == SNAPBUS_KIND_BOOL) {
         fputs(*value ? "true" : "false", printer->out);
-    } else if (node->kind == SB_KIND_CHARS) {
+    } else if (node->kind == SNAPBUS_KIND_CHARS) {
         size_t size = strnlen(value, node->size);
         printer->exact &= print_string(printer->out, value, size);
         while (size < node->size)
@@ -131,45 +132,44 @@ static bool print_document(FILE *out, const char *text, size_t size)
     return exact;
 }
 
-bool print_json(FILE *out, const struct sb_type *type, const void *value, size_t size)
+bool print_json(FILE *out, const snapbus_type *type, const void *value, size_t size)
 {
-    struct printer printer = {out, type, SIZE_MAX, true};
-    switch (sb_type_root(type)->kind) {
-    case SB_KIND_BYTES:
+    struct printer printer = {out, SIZE_MAX, true};
+    switch (snapbus_type_layout(type)->kind) {
+    case SNAPBUS_KIND_BYTES:
         print_base64(out, value, size);
         return true;
-    case SB_KIND_TEXT:
+    case SNAPBUS_KIND_TEXT:
         return print_string(out, value, size);
-    case SB_KIND_JSON:
+    case SNAPBUS_KIND_JSON:
         return print_document(out, value, size);
     default:
-        print_node(&printer, sb_type_root(type), value);
+        print_node(&printer, snapbus_type_layout(type), value);
         return printer.exact;
     }
 }
 
-void print_part(FILE *out, const struct sb_type *type, const struct sb_node *node,
-                const void *value)
+void print_part(FILE *out, const struct snapbus_layout *node, const void *value)
 {
     if (is_number(node))
         number_print(out, node, value, false);
     else
-        print_node(&(struct printer){out, type, SIZE_MAX, true}, node, value);
+        print_node(&(struct printer){out, SIZE_MAX, true}, node, value);
 }
 
 void print_plain(FILE *out, const struct snapbus_item *item, size_t enough)
 {
-    const struct sb_type *type = type_of_item(item);
-    const struct sb_node *root = sb_type_root(type);
+    const snapbus_type *type = type_of_item(item);
+    const struct snapbus_layout *root = snapbus_type_layout(type);
     size_t size = enough < item->info.size / 4 ? 4 * enough + 4 : item->info.size;
-    if (root->kind == SB_KIND_BYTES)
+    if (root->kind == SNAPBUS_KIND_BYTES)
         print_hex(out, item->value, size);
     else if (!root->size)
         sb_escape(out, item->value, size);
-    else if (root->kind == SB_KIND_CHARS)
+    else if (root->kind == SNAPBUS_KIND_CHARS)
         sb_escape(out, item->value, strnlen(item->value, size));
     else if (is_number(root))
         number_print(out, root, item->value, false);
     else
-        print_node(&(struct printer){out, type, enough, true}, root, item->value);
+        print_node(&(struct printer){out, enough, true}, root, item->value);
 }

@@ -10,12 +10,11 @@ bool print_string(FILE *out, const char *text, size_t size);
 void print_base64(FILE *out, const void *data, size_t size);
 
 /* Returns false if loading that JSON would not give the same value. */
-bool print_json(FILE *out, const struct sb_type *type, const void *value, size_t size);
+bool print_json(FILE *out, const snapbus_type *type, const void *value, size_t size);
 
 /* For people: text without quotes, bytes in hexadecimal. It may stop after `enough` columns. */
 void print_plain(FILE *out, const struct snapbus_item *item, size_t enough);
 void print_hex(FILE *out, const void *data, size_t size);
 
 /* One part of a value of fixed size. */
-void print_part(FILE *out, const struct sb_type *type, const struct sb_node *node,
-                const void *value);
+void print_part(FILE *out, const struct snapbus_layout *node, const void *value);

@@ -9,7 +9,7 @@ enum { KEPT_MAX = 1024 };
 
 struct known {
     struct sb_named named;
-    struct sb_type type;
+    snapbus_type *type;
     char description[];
 };
 
@@ -17,31 +17,32 @@ static struct sb_table kept;
 
 static void free_known(void *named)
 {
-    sb_type_deinit(&((struct known *)named)->type);
+    snapbus_type_close(((struct known *)named)->type);
     free(named);
 }
 
-const struct sb_type *type_find(const char *description)
+const snapbus_type *type_find(const char *description)
 {
     size_t size = strnlen(description, SNAPBUS_TYPE_MAX + 1);
     struct known *known = (struct known *)sb_table_find(&kept, description, size);
     if (known)
-        return &known->type;
+        return known->type;
     if (kept.count == KEPT_MAX)
         sb_table_clear(&kept, free_known);
     known = must(calloc(1, sizeof *known + size));
     memcpy(known->description, description, size);
-    if (sb_type_parse(&known->type, description) == 0 &&
+    if (snapbus_type_open(description, &known->type) == 0 &&
         sb_table_insert(&kept, &known->named, known->description, size) == 0)
-        return &known->type;
+        return known->type;
     free_known(known);
     return NULL;
 }
 
-const struct sb_type *type_of_item(const struct snapbus_item *item)
+const snapbus_type *type_of_item(const struct snapbus_item *item)
 {
-    const struct sb_type *type = type_find(item->type);
-    if (type && (!sb_type_root(type)->size || sb_type_root(type)->size == item->info.size))
+    const snapbus_type *type = type_find(item->type);
+    if (type &&
+        (!snapbus_type_layout(type)->size || snapbus_type_layout(type)->size == item->info.size))
         return type;
     return must((void *)type_find("bytes"));
 }

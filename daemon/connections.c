@@ -1,0 +1,116 @@
+#include "connections.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+
+#include "claims.h"
+#include "config.h"
+#include "control/listener.h"
+#include "ingest.h"
+
+void connections_stop(struct producers *all)
+{
+    while (all->first)
+        ingest_disconnect(all, all->first, 0);
+}
+
+static bool is_in_group(const struct sb_client *client, uint64_t group)
+{
+    socklen_t size = 0;
+    getsockopt(client->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+    gid_t *groups = malloc(size + 1);
+    bool found = client->gid == group;
+    if (groups && getsockopt(client->fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
+        for (size_t i = 0; i < size / sizeof *groups; i++)
+            found |= groups[i] == group;
+    free(groups);
+    return found;
+}
+
+static int admit(struct producers *all, struct sb_client *client)
+{
+    if (client->uid != geteuid() && client->uid != 0 && !is_in_group(client, all->writers_group))
+        return sb_fail(EACCES, "uid %u may not write to bus '%s': it is not the owner%s",
+                       client->uid, all->writer->host->paths.name,
+                       all->writers_group == UNSET ? "" : ", nor in the writers' group");
+    struct producer *producer = calloc(1, sizeof *producer);
+    if (!producer)
+        return sb_fail_memory();
+    producer->client = client;
+    /* A declaration takes no space, so that a lack of it fails the frame that needs the space. */
+    producer->decoder = (struct sb_decoder){.writer = all->writer, .declare = sb_slot_new};
+    producer->next = all->first;
+    client->producer = all->first = producer;
+    sb_count(&producers_header(all)->producers, 1);
+    return 0;
+}
+
+/* Only ordinary sealed memory can be read without the risk of a signal. */
+static int map_ring(struct producer *producer, int fd)
+{
+    struct stat file;
+    struct statfs system;
+    int seals = fcntl(fd, F_GET_SEALS);
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &system) < 0 ||
+        system.f_type != TMPFS_MAGIC || fstat(fd, &file) < 0)
+        return sb_fail(EPROTO, "a ring must be a memfd that is sealed against shrinking");
+    uint64_t size = (uint64_t)file.st_size - SB_RING_HEAD;
+    if (size < SB_RING_LEAST || size > SB_RING_MOST || (size & (size - 1)))
+        return sb_fail(EPROTO, "a ring has an impossible size");
+    void *ring = mmap(NULL, (size_t)file.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED)
+        return sb_fail_errno("the daemon cannot map a ring");
+    producer->ring = ring;
+    producer->ring_size = (uint32_t)size;
+    return 0;
+}
+
+static int on_request(void *context, struct sb_client *client, const struct sb_packet *request)
+{
+    struct producer *producer = client->producer;
+    unsigned kind = request->message.kind;
+    if (kind == SB_KNOCK && producer)
+        return 0;
+    int r;
+    if (kind == SB_PRODUCE && !producer)
+        r = admit(context, client);
+    else if (kind == SB_RING && producer && !producer->ring && request->fd_count == 1)
+        r = map_ring(producer, request->fds[0]);
+    else
+        r = sb_fail_out_of_place(request);
+    if (r < 0)
+        return r;
+    sb_allow_descriptors(client->fd, kind == SB_PRODUCE);
+    return sb_client_reply(client, request, 0);
+}
+
+static void on_leave(void *context, struct sb_client *client)
+{
+    struct producers *all = context;
+    struct producer *producer = client->producer;
+    if (producer->ring) {
+        ingest_close_ring(all, producer);
+        munmap(producer->ring, SB_RING_HEAD + producer->ring_size);
+    }
+    claims_release(all, producer);
+    struct producer **place = &all->first;
+    while (*place != producer)
+        place = &(*place)->next;
+    *place = producer->next;
+    sb_decoder_deinit(&producer->decoder);
+    sb_buffer_free(&producer->inbox);
+    free(producer);
+    client->producer = NULL;
+    sb_count(&producers_header(all)->producers, -1);
+}
+
+void connections_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group)
+{
+    *all = (struct producers){.writer = writer, .claims_serial = 1, .writers_group = writers_group};
+    writer->store.free_on_abort = true;
+    writer->host->server.producers = (struct sb_service){all, on_request, on_leave};
+}

@@ -1,0 +1,31 @@
+/* The names of a bus's three files. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/base.h"
+
+#define SB_PATH_MAX 108 /* that of a socket address */
+#define SB_FILE_PREFIX "snapbus."
+
+struct sb_paths {
+    char name[SNAPBUS_NAME_MAX + 1];
+    char directory[SB_PATH_MAX];
+    char region[SB_PATH_MAX];
+    char socket[SB_PATH_MAX];
+    char lock[SB_PATH_MAX];
+};
+
+const char *sb_bus_directory(void);
+int sb_paths_init(struct sb_paths *paths, const char *bus);
+
+/* Anyone can create files beside a bus, so a writer uses only those that are its user's. */
+int sb_path_check_owner(const char *path, const struct stat *file);
+int sb_path_check_owner_if_present(const char *path);
+
+/* A new socket is bound under such a name, and then renamed over the old one, so that the real
+ * name is never free for another user to take. */
+int sb_paths_temporary_socket(const struct sb_paths *paths, char path[SB_PATH_MAX]);
+
+/* Removes those that a writer's death left behind. The caller holds the lock. */
+void sb_paths_sweep(const struct sb_paths *paths);

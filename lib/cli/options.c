@@ -1,0 +1,16 @@
+#include "cli/options.h"
+
+#include <string.h>
+
+int sb_next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    int index = -1;
+    int option = getopt_long(argc, argv, letters, options, &index);
+    if (index < 0)
+        return option;
+    int after_name = optind - (optarg == argv[optind - 1]);
+    if (strcspn(argv[after_name - 1] + 2, "=") == strlen(options[index].name))
+        return option;
+    optind = after_name;
+    return '?';
+}

@@ -1,0 +1,45 @@
+#include "control/listener.h"
+
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
+void sb_allow_descriptors(int socket, int allowed)
+{
+    setsockopt(socket, SOL_SOCKET, SO_PASSRIGHTS, &allowed, sizeof allowed);
+}
+
+int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino_t *inode)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int r = sb_path_check_owner_if_present(paths->socket);
+    if (r < 0)
+        return r;
+    r = sb_paths_temporary_socket(paths, address.sun_path);
+    if (r < 0)
+        return r;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return sb_fail_errno("cannot make a socket");
+    sb_allow_descriptors(fd, false);
+
+    /* Connecting takes write permission, so whoever may read the region gets that. */
+    mode_t socket_mode = mode | (mode & 0044) >> 1;
+    struct stat file;
+    if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        chown(address.sun_path, (uid_t)-1, group) < 0 || chmod(address.sun_path, socket_mode) < 0 ||
+        listen(fd, SOMAXCONN) < 0 || lstat(address.sun_path, &file) < 0 ||
+        rename(address.sun_path, paths->socket) < 0) {
+        r = sb_fail_errno("cannot listen on %s", paths->socket);
+        unlink(address.sun_path);
+        close(fd);
+        return r;
+    }
+    *inode = file.st_ino;
+    return fd;
+}

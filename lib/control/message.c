@@ -1,0 +1,95 @@
+#include "control/message.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+_Static_assert(sizeof(struct sb_message) == 24, "protocol");
+
+union control {
+    struct cmsghdr head;
+    char space[CMSG_SPACE(2 * sizeof(int))];
+};
+
+int sb_packet_send(int socket, struct sb_packet *packet)
+{
+    packet->message.magic = SB_MESSAGE_MAGIC;
+    packet->message.protocol = SB_PROTOCOL;
+    struct iovec parts[] = {{&packet->message, sizeof packet->message},
+                            {packet->text, packet->text_size}};
+    struct msghdr header = {.msg_iov = parts, .msg_iovlen = 2};
+    union control control = {.space = {0}};
+    if (packet->fd_count) {
+        size_t size = (size_t)packet->fd_count * sizeof(int);
+        control.head.cmsg_len = CMSG_LEN(size);
+        control.head.cmsg_level = SOL_SOCKET;
+        control.head.cmsg_type = SCM_RIGHTS;
+        memcpy(control.space + CMSG_LEN(0), packet->fds, size);
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(size);
+    }
+    if (sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+        return sb_fail_errno("cannot send on the bus's socket");
+    return 0;
+}
+
+static int check(const struct sb_message *message, size_t size, int flags)
+{
+    if (size < offsetof(struct sb_message, value) || message->magic != SB_MESSAGE_MAGIC)
+        return sb_fail(EPROTO, "the peer does not speak the snapbus protocol");
+    if (message->protocol != SB_PROTOCOL)
+        return sb_fail(EPROTONOSUPPORT, "one side speaks protocol %u, and the other protocol %d",
+                       message->protocol, SB_PROTOCOL);
+    if (size < sizeof *message || (flags & MSG_TRUNC))
+        return sb_fail(EPROTO, "a control message has the wrong size");
+    if (flags & MSG_CTRUNC)
+        return sb_fail(EMFILE, "a descriptor was not received: too many open files");
+    return 0;
+}
+
+int sb_packet_receive(int socket, struct sb_packet *packet)
+{
+    struct iovec parts[] = {{&packet->message, sizeof packet->message},
+                            {packet->text, packet->text_size - 1}};
+    union control control = {.space = {0}};
+    struct msghdr header = {.msg_iov = parts, .msg_iovlen = 2};
+    if (packet->fd_count) {
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_LEN((size_t)packet->fd_count * sizeof(int));
+    }
+    packet->fd_count = 0;
+    ssize_t size = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    /* A peer that left a message of ours unread is reported first, and its last words after. */
+    if (size < 0 && errno == ECONNRESET)
+        size = recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0 && errno == EAGAIN)
+        return sb_fail_constant(EAGAIN, "no message has come");
+    if (size <= 0)
+        return sb_fail_constant(ECONNRESET, "the connection was closed");
+
+    if (header.msg_controllen && control.head.cmsg_type == SCM_RIGHTS) {
+        size_t bytes = control.head.cmsg_len - CMSG_LEN(0);
+        packet->fd_count = (int)(bytes / sizeof(int));
+        memcpy(packet->fds, control.space + CMSG_LEN(0), bytes);
+    }
+    int r = check(&packet->message, (size_t)size, header.msg_flags);
+    if (r < 0) {
+        sb_packet_close_fds(packet);
+        return r;
+    }
+    packet->text_size = (size_t)size - sizeof packet->message;
+    packet->text[packet->text_size] = '\0';
+    return 0;
+}
+
+void sb_packet_close_fds(struct sb_packet *packet)
+{
+    while (packet->fd_count > 0)
+        sb_close(&packet->fds[--packet->fd_count]);
+}
+
+void sb_hang_up(int *socket)
+{
+    if (*socket >= 0)
+        shutdown(*socket, SHUT_RDWR);
+    sb_close(socket);
+}

@@ -1,0 +1,46 @@
+/* Control messages on the writer's socket. No call blocks. docs/formats.md has the exchanges. */
+#pragma once
+
+#include "base/base.h"
+
+#define SB_MESSAGE_MAGIC 0x73756273U /* "sbus" */
+#define SB_PROTOCOL 1
+#define SB_TEXT_MAX (128 << 10)
+
+enum sb_message_kind {
+    SB_REPLY = 1, /* value: the result, or a negative errno value with the cause as text */
+    SB_WATCH,     /* value: 1 if pollable; text: patterns. The reply brings the bell. */
+    SB_VIEWERS,   /* text: a key. The result is the number of watches that cover it. */
+    SB_PRODUCE,   /* asks for the right to send SB_RING */
+    SB_RING,      /* brings a producer's ring */
+    SB_KNOCK,     /* there is work in the ring. No reply. */
+};
+
+/* The first three fields are the same in every version of the protocol. Text may follow. */
+struct sb_message {
+    uint32_t magic;
+    uint16_t protocol;
+    uint16_t kind;
+    int32_t value;
+    uint32_t serial; /* a reply repeats it */
+    uint64_t bus_id;
+};
+
+struct sb_packet {
+    struct sb_message message;
+    char *text; /* when received, a zero byte follows it */
+    size_t text_size;
+    int fds[2];
+    int fd_count;
+};
+
+/* Fills in the magic and the protocol. */
+int sb_packet_send(int socket, struct sb_packet *packet);
+
+/* Before the call, `text_size` and `fd_count` say how much may come.
+ * -EAGAIN: nothing has. -ECONNRESET: nothing will. -EPROTO, -EPROTONOSUPPORT: it is not ours. */
+int sb_packet_receive(int socket, struct sb_packet *packet);
+void sb_packet_close_fds(struct sb_packet *packet);
+
+/* Ends a connection even if a forked child still has the socket. */
+void sb_hang_up(int *socket);

@@ -1,0 +1,11 @@
+/* What taking over a bus and removing one have in common: opening its region for writing. */
+#pragma once
+
+#include "region/lock.h"
+
+/* Returns the descriptor. -EPERM: the file is another user's. */
+int sb_open_region_for_writing(const struct sb_paths *paths, int flags);
+
+/* -EBUSY if the region has a live writer although the caller holds the lock. */
+int sb_check_vacant(const struct sb_lock *lock, const struct sb_region *region,
+                    const struct sb_paths *paths);

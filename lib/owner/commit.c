@@ -1,0 +1,165 @@
+#include "owner/commit.h"
+
+static void stage(struct sb_store *store, struct sb_key_state *state, uint32_t how)
+{
+    if (!(state->mode & SB_STAGED))
+        store->staged[store->staged_count++] = sb_store_entry(store, state);
+    state->mode = (state->mode & ~SB_STAGED) | how;
+}
+
+void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size)
+{
+    stage(store, state, SB_PUT);
+    if (SB_UNLIKELY(!state->shown))
+        state->version = sb_atomic_load(&store->region.header->retired_version, relaxed);
+    struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
+    sb_cell_begin(cell, state->version + 1, size);
+    return sb_cell_payload(&state->cells, cell);
+}
+
+static void stage_delete(struct sb_store *store, struct sb_key_state *state)
+{
+    if (state && (state->shown || (state->mode & SB_STAGED)))
+        stage(store, state, SB_DELETE);
+}
+
+void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
+{
+    if (!pattern.prefix) {
+        stage_delete(store, sb_store_find(store, pattern));
+        return;
+    }
+    for (uint32_t i = 0, count = sb_region_entry_count(&store->region); i < count; i++) {
+        struct sb_key_state *state = &store->keys[i];
+        if (state->block && sb_pattern_covers(pattern, sb_block_key(state->block)))
+            stage_delete(store, state);
+    }
+}
+
+static void unstage(struct sb_store *store, struct sb_key_state *state)
+{
+    bool orphan = (state->mode & SB_ORPHAN) || store->free_on_abort;
+    state->mode &= SB_FRESH;
+    if (orphan)
+        sb_store_drop_fresh(store, state);
+}
+
+void sb_store_abort(struct sb_store *store)
+{
+    while (store->staged_count)
+        unstage(store, &store->keys[store->staged[--store->staged_count]]);
+}
+
+/* Switches the entry of a key that is created, deleted or retyped. The commit point orders the
+ * relaxed stores for whoever sees the frame. */
+SB_NOINLINE static void switch_entry(struct sb_store *store, struct sb_key_state *state,
+                                     uint64_t generation)
+{
+    struct sb_header *header = store->region.header;
+    struct sb_block *block = state->mode & SB_PUT ? state->block : NULL;
+    if (block)
+        sb_atomic_store(&block->first, state->version, relaxed);
+    else if (state->version > sb_atomic_load(&header->retired_version, relaxed))
+        sb_atomic_store(&header->retired_version, state->version, relaxed);
+    sb_atomic_store(state->shown ? &header->deleted_generation : &header->created_generation,
+                    generation, relaxed);
+    sb_count(&header->slots, (block != NULL) - (state->shown != NULL));
+    sb_entry_switch(&store->region.entries[sb_store_entry(store, state)],
+                    sb_region_offset(&store->region, block), generation);
+}
+
+/* Step 1. Leaves only the keys that change on the list, and returns how many those are. */
+static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t time_ns)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < store->staged_count; i++) {
+        uint32_t entry = store->staged[i];
+        struct sb_key_state *state = &store->keys[entry];
+        if (SB_LIKELY(state->mode & SB_PUT)) {
+            sb_cell_pend(sb_cell_of(&state->cells, ++state->version), generation, time_ns);
+            sb_commit_head(state->block, state->version);
+        } else if (!state->shown) {
+            unstage(store, state);
+            continue;
+        }
+        if (SB_UNLIKELY(state->mode & (SB_FRESH | SB_DELETE)))
+            switch_entry(store, state, generation);
+        sb_journal_append(&store->region, generation, entry);
+        store->staged[count++] = entry;
+    }
+    store->staged_count = 0;
+    return count;
+}
+
+static struct sb_watch_lookup look_up_watches(const struct sb_watches *table,
+                                              struct sb_key_state *state)
+{
+    if (!sb_watches_known(table, state->lookup))
+        state->lookup = sb_watches_find(table, sb_block_key(state->block));
+    return state->lookup;
+}
+
+void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count)
+{
+    const struct sb_watches *table = sb_waker_enter(&store->waker);
+    if (sb_atomic_load(&store->region.header->deleted_generation, relaxed) == store->generation) {
+        for (uint32_t i = 0; i < count; i++)
+            if (store->keys[entries[i]].mode & SB_DELETE)
+                sb_watches_note_deletion(table, look_up_watches(table, &store->keys[entries[i]]));
+        sb_commit_fence();
+    }
+    uint32_t woken = 0;
+    for (uint32_t i = 0, last_row = 0; i < count; i++) {
+        struct sb_watch_lookup lookup = look_up_watches(table, &store->keys[entries[i]]);
+        if (lookup.row && lookup.row != last_row) {
+            woken += sb_watches_wake(table, lookup);
+            last_row = lookup.row;
+        }
+    }
+    sb_waker_leave(&store->waker);
+    if (woken)
+        sb_count(&store->region.header->wakes, woken);
+}
+
+/* Step 5. */
+static void settle(struct sb_store *store, struct sb_key_state *state)
+{
+    uint32_t mode = state->mode;
+    state->mode = 0;
+    if (SB_LIKELY(!(mode & (SB_FRESH | SB_DELETE))))
+        return;
+    if (state->shown)
+        sb_store_drop_shown(store, state);
+    if (mode & SB_DELETE)
+        sb_store_drop_fresh(store, state);
+    else
+        state->shown = state->block;
+}
+
+void sb_store_commit(struct sb_store *store, int64_t time_ns)
+{
+    if (SB_UNLIKELY(store->streaming)) {
+        sb_streaming_fence();
+        store->streaming = false;
+    }
+    uint64_t generation = store->generation + 1;
+    uint32_t count = prepare(store, generation, time_ns);
+    if (!count)
+        return;
+    sb_commit_point(store, generation);
+    store->generation = generation;
+    for (uint32_t i = 0; i < count; i++) {
+        struct sb_key_state *state = &store->keys[store->staged[i]];
+        if (SB_LIKELY(state->mode & SB_PUT))
+            sb_cell_confirm(sb_cell_of(&state->cells, state->version), generation);
+    }
+    sb_commit_fence();
+    for (uint32_t i = 0; i < count; i++) {
+        if (!sb_waker_ignores(&store->waker, store->keys[store->staged[i]].lookup)) {
+            sb_store_wake(store, store->staged + i, count - i);
+            break;
+        }
+    }
+    for (uint32_t i = 0; i < count; i++)
+        settle(store, &store->keys[store->staged[i]]);
+}

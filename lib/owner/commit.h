@@ -1,0 +1,74 @@
+/* The owner's frame: staging, and the commit.
+ *
+ * A commit's steps, and what a death after each leaves:
+ *   1  for each key: pend its cell, move its head, switch its entry if it is created, deleted or
+ *      retyped, and append it to the journal
+ *          readers see the generation before; a successor rolls all of this back
+ *   2  store the generation
+ *          readers see the whole frame
+ *   3  confirm the cells
+ *   4  fence, and wake the watches
+ *          watches that were not woken find the frame at their tick
+ *   5  free what readers no longer see
+ *          a successor does 3 and 5
+ */
+#pragma once
+
+#include "owner/store.h"
+#include "region/journal.h"
+
+/* Returns where the value goes. The block has room for it. */
+void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size);
+void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
+void sb_store_commit(struct sb_store *store, int64_t time_ns);
+void sb_store_abort(struct sb_store *store);
+void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);
+
+SB_INLINE int64_t sb_store_now(struct sb_store *store)
+{
+    return SB_LIKELY(store->timed) ? sb_commit_clock_now(&store->clock) : 0;
+}
+
+SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
+{
+    /* Release: pairs with the acquire loads of the head in sb_view_newest() and snapbus_read(). */
+    sb_atomic_store(&block->head, version, release);
+}
+
+SB_INLINE void sb_commit_point(struct sb_store *store, uint64_t generation)
+{
+    /* Release: pairs with the acquire load in sb_region_generation(). */
+    sb_atomic_store(&store->region.header->generation, generation, release);
+}
+
+SB_INLINE void sb_commit_fence(void)
+{
+    /* Pairs with the fence of a watch that arms: it sees the commit, or this sees it armed. */
+    sb_fence(seq_cst);
+}
+
+/* The same steps for one value, of a key whose mode is 0, while nothing is staged. */
+SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *state,
+                                const void *value, uint32_t size)
+{
+    uint32_t entry = sb_store_entry(store, state);
+    uint64_t generation = ++store->generation;
+    uint64_t version = ++state->version;
+    struct sb_block *block = state->block;
+    struct sb_cell *cell = sb_cell_of(&state->cells, version);
+    void *payload = sb_cell_payload(&state->cells, cell);
+    /* A spinning reader holds these lines. Both come back at once, while the clock is read. */
+    __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
+    __builtin_prefetch(cell, 1);
+    int64_t time_ns = sb_store_now(store);
+    sb_cell_begin(cell, version, size);
+    sb_payload_write(payload, value, size);
+    sb_cell_pend(cell, generation, time_ns);
+    sb_commit_head(block, version);
+    sb_journal_append(&store->region, generation, entry);
+    sb_commit_point(store, generation);
+    sb_cell_confirm(cell, generation);
+    sb_commit_fence();
+    if (SB_UNLIKELY(!sb_waker_ignores(&store->waker, state->lookup)))
+        sb_store_wake(store, &(uint32_t){entry}, 1);
+}

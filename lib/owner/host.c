@@ -1,0 +1,179 @@
+#include "owner/host.h"
+
+#include <fcntl.h>
+
+#include "owner/access.h"
+
+#define DEFAULT_SIZE (UINT64_C(1) << 30)
+
+enum { DEFAULT_SLOTS = 65536, BYTES_A_DEFAULT_SLOT = 256 };
+
+static int create(struct sb_host *host)
+{
+    uint64_t size = host->options.size ? host->options.size : DEFAULT_SIZE;
+    uint32_t slots = host->options.max_slots;
+    if (!slots)
+        slots = (uint32_t)SB_MIN(size / BYTES_A_DEFAULT_SLOT + 1, DEFAULT_SLOTS);
+    host->unpublished = true;
+    if (ftruncate(host->fd, 0) < 0)
+        return sb_fail_errno("cannot empty %s", host->paths.region);
+    return sb_region_create(&host->store->region, host->fd, size, slots);
+}
+
+static int check_takeover(const struct sb_host *host)
+{
+    const struct sb_region *region = &host->store->region;
+    const struct snapbus_writer_options *options = &host->options;
+    int r = sb_check_vacant(&host->lock, region, &host->paths);
+    if (r == 0 && ((options->size && options->size != region->size) ||
+                   (options->max_slots && options->max_slots != region->max_slots)))
+        return sb_fail(EEXIST,
+                       "bus '%s' exists with a size of %" PRIu64
+                       " bytes and %u slots: ask for those, or remove it with 'snapbus rm', which "
+                       "keeps only what is in a state file",
+                       host->paths.name, region->size, region->max_slots);
+    return r;
+}
+
+/* Finishes a removal that was cut short. Readers may still map that file, so it is not reused. */
+static int replace_removed(struct sb_host *host)
+{
+    sb_region_mark_removed(&host->store->region);
+    sb_region_unmap(&host->store->region);
+    sb_close(&host->fd);
+    unlink(host->paths.region);
+    host->fd = sb_open_region_for_writing(&host->paths, O_CREAT | O_EXCL);
+    if (host->fd < 0)
+        return host->fd;
+    return create(host);
+}
+
+static int map_region(struct sb_host *host)
+{
+    struct sb_region *region = &host->store->region;
+    host->fd = sb_open_region_for_writing(&host->paths, O_CREAT);
+    if (host->fd < 0)
+        return host->fd;
+    int r = sb_region_map(region, host->fd, host->paths.region, true);
+    if (r == -ENOENT)
+        return create(host);
+    if (r < 0)
+        return r;
+    if (sb_atomic_load(&region->header->removed, relaxed))
+        return replace_removed(host);
+    return check_takeover(host);
+}
+
+static int read_options(struct sb_host *host, const struct snapbus_writer_options *options)
+{
+    struct snapbus_writer_options *given = &host->options;
+    int r = sb_options_copy(given, sizeof *given, options);
+    if (r < 0 || (r = sb_flags_check(given->flags, SNAPBUS_NO_TIME | SNAPBUS_SET_GROUP)) < 0)
+        return r;
+    if (given->reserved)
+        return sb_fail(EINVAL, "a reserved option is not zero");
+    given->mode = given->mode ? given->mode : 0600;
+    if ((given->mode & ~0044U) != 0600)
+        return sb_fail(EINVAL,
+                       "the mode is 0600, 0640, 0604 or 0644, not 0%o: only the owner writes",
+                       given->mode);
+    if (!(given->flags & SNAPBUS_SET_GROUP))
+        given->group = (gid_t)-1;
+    return 0;
+}
+
+int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
+                 const struct snapbus_writer_options *options)
+{
+    *host = (struct sb_host){.store = store, .fd = -1, .lock.fd = -1};
+    sb_server_init(&host->server, &store->region);
+    int r = read_options(host, options);
+    if (r < 0 || (r = sb_paths_init(&host->paths, bus)) < 0 ||
+        (r = sb_lock_take(&host->lock, &host->paths)) < 0 || (r = map_region(host)) < 0)
+        return r;
+    store->timed = !(host->options.flags & SNAPBUS_NO_TIME);
+    sb_quotas_set(&host->server.quotas, host->options.max_clients,
+                  host->options.max_clients_per_user);
+    return sb_store_init(store, host->fd, host->paths.region);
+}
+
+static void note_wall_clock(struct sb_host *host)
+{
+    sb_atomic64 *shared = &host->store->region.header->wall_offset_ns;
+    int64_t namespace_ns = host->store->clock.namespace_offset_ns;
+    int64_t known_ns = (int64_t)sb_atomic_load(shared, relaxed);
+    int64_t offset_ns = sb_wall_offset_ns(sb_time_subtract(known_ns, namespace_ns)) + namespace_ns;
+    if (offset_ns != known_ns)
+        sb_atomic_store(shared, (uint64_t)offset_ns, relaxed);
+}
+
+int64_t sb_host_dispatch(struct sb_host *host)
+{
+    int64_t server_ns = sb_server_dispatch(&host->server);
+    int64_t now_ns = sb_now_ns();
+    int64_t registry_ns = sb_registry_publish(&host->registry, now_ns);
+    note_wall_clock(host);
+    int64_t next_ns = SB_MIN(server_ns, registry_ns);
+    return SB_MIN(next_ns, now_ns + SB_SECOND);
+}
+
+int sb_host_listen(struct sb_host *host, bool is_daemon)
+{
+    struct sb_region *region = &host->store->region;
+    if (fchown(host->fd, (uid_t)-1, host->options.group) < 0 ||
+        fchmod(host->fd, host->options.mode) < 0)
+        return sb_fail_errno("cannot set the group and mode of %s", host->paths.region);
+    sb_paths_sweep(&host->paths);
+    int r = sb_server_listen(&host->server, &host->paths, host->options.mode, host->options.group);
+    if (r < 0)
+        return r;
+    sb_registry_init(&host->registry, &host->server, &host->store->waker, region->header);
+    note_wall_clock(host);
+    if (host->unpublished)
+        sb_region_publish(region);
+    host->unpublished = false;
+    /* The release store in sb_liveness_begin() orders these. */
+    sb_atomic_store(&region->header->writer_pid, (uint32_t)getpid(), relaxed);
+    sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
+    sb_atomic_store(&region->header->is_daemon, is_daemon, relaxed);
+    sb_atomic_store(&region->header->producers, 0, relaxed);
+    sb_count(&region->header->epoch, 1);
+    return 0;
+}
+
+void sb_host_announce(struct sb_host *host)
+{
+    sb_liveness_begin(&host->liveness, &host->store->region);
+    host->announced = true;
+}
+
+void sb_host_withdraw(struct sb_host *host)
+{
+    if (host->announced)
+        sb_liveness_end(&host->liveness);
+    host->announced = false;
+}
+
+static void leave_bus(struct sb_host *host)
+{
+    sb_host_withdraw(host);
+    sb_registry_wake_all(&host->registry);
+    sb_server_stop(&host->server);
+    sb_registry_deinit(&host->registry);
+    sb_server_deinit(&host->server);
+    if (host->unpublished) {
+        unlink(host->paths.region);
+        unlink(host->paths.lock);
+    }
+}
+
+void sb_host_close(struct sb_host *host, bool owned)
+{
+    /* A child cannot trust lists that the parent's service thread may have been changing. */
+    if (owned)
+        leave_bus(host);
+    else
+        sb_server_abandon(&host->server);
+    sb_close(&host->fd);
+    sb_lock_release(&host->lock);
+}

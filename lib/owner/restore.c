@@ -1,0 +1,38 @@
+#include "owner/restore.h"
+
+#include "owner/commit.h"
+
+/* An ordinary commit, from the counters that give the key the version and generation it had. */
+int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item, int64_t time_ns)
+{
+    struct sb_shape shape = {
+        .type = item->type,
+        .fixed_size = sb_type_varies(item->type) ? 0 : item->info.size,
+        .capacity = item->capacity,
+        .depth = item->depth,
+        .max_age_ns = item->max_age_ns,
+    };
+    struct sb_pattern key = sb_pattern_of_key(item->key, strlen(item->key));
+    struct sb_key_state *state;
+    int r = sb_store_bind(store, key, &shape, item->info.size, &state);
+    if (r < 0)
+        return r;
+    sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
+    store->generation = item->info.generation - 1;
+    sb_payload_write(sb_store_put(store, state, item->info.size), item->value, item->info.size);
+    int64_t now_ns = sb_store_now(store);
+    sb_store_commit(store, SB_MIN(time_ns, now_ns));
+    return 0;
+}
+
+void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t retired_version)
+{
+    struct sb_header *header = store->region.header;
+    store->generation = generation;
+    sb_commit_point(store, generation);
+    sb_atomic_store(&header->created_generation, generation, relaxed);
+    sb_atomic_store(&header->deleted_generation, generation, relaxed);
+    sb_atomic_store(&header->retired_version, retired_version, relaxed);
+    /* The journal's records are not in the order of their generations, so they are dropped. */
+    sb_atomic_store(&header->journal_end, 0, relaxed);
+}

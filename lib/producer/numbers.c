@@ -1,0 +1,119 @@
+#include "producer/numbers.h"
+
+#include <stdlib.h>
+
+enum { SPARE_CLOSES = 256 };
+
+static struct sb_numbered_key **keys_of(const struct sb_key_numbers *numbers)
+{
+    return SB_ARRAY(struct sb_numbered_key *, &numbers->keys);
+}
+
+static uint32_t count_of(const struct sb_key_numbers *numbers)
+{
+    return (uint32_t)SB_LENGTH(struct sb_numbered_key *, &numbers->keys);
+}
+
+static int add_record(struct sb_buffer *out, uint32_t id, const struct sb_numbered_key *key)
+{
+    if (!key)
+        return sb_record_add_bytes(out, SB_OP_CLOSE, id, NULL, 0);
+    return sb_record_add_declare(out, id, key->key, key->type, &key->declaration);
+}
+
+int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_buffer *out)
+{
+    int r = 0;
+    for (uint32_t id = 0; r == 0 && id < count_of(numbers); id++)
+        r = add_record(out, id, keys_of(numbers)[id]);
+    return r;
+}
+
+static int add_free_id(struct sb_key_numbers *numbers)
+{
+    uint32_t id = count_of(numbers);
+    if (id == SB_ID_LIMIT)
+        return sb_fail(ENOSPC, "a producer is limited to %u open slots", SB_ID_LIMIT);
+    struct sb_numbered_key *none = NULL;
+    int r = sb_buffer_reserve(&numbers->free_ids, (id + 1) * sizeof id);
+    if (r == 0)
+        r = sb_buffer_append(&numbers->keys, &none, sizeof(struct sb_numbered_key *));
+    if (r == 0)
+        r = sb_buffer_append(&numbers->free_ids, &id, sizeof id);
+    return r;
+}
+
+int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
+                        const struct sb_declaration *declaration, struct sb_numbered_key **opened)
+{
+    struct sb_buffer *free_ids = &numbers->free_ids;
+    int r = free_ids->size ? 0 : add_free_id(numbers);
+    if (r < 0)
+        return r;
+    struct sb_numbered_key *made = malloc(sizeof *made + strlen(key) + strlen(type) + 2);
+    if (!made)
+        return sb_fail_memory();
+    uint32_t id = SB_ARRAY(uint32_t, free_ids)[SB_LENGTH(uint32_t, free_ids) - 1];
+    *made = (struct sb_numbered_key){.id = id, .declaration = *declaration};
+    char *type_copy = stpcpy(made->key, key) + 1;
+    stpcpy(type_copy, type);
+    made->type = type_copy;
+    r = add_record(&numbers->records, id, made);
+    if (r < 0) {
+        free(made);
+        return r;
+    }
+    free_ids->size -= sizeof id;
+    keys_of(numbers)[id] = made;
+    *opened = made;
+    return 0;
+}
+
+static void release(struct sb_key_numbers *numbers, struct sb_numbered_key *key)
+{
+    uint32_t id = key->id;
+    free(key);
+    keys_of(numbers)[id] = NULL;
+    sb_buffer_append(&numbers->free_ids, &id, sizeof id);
+    if (add_record(&numbers->records, id, NULL) < 0)
+        numbers->must_redeclare = true;
+    /* Keys that come and go with no commit between them must not fill the memory with records. */
+    if (++numbers->closes > count_of(numbers) + SPARE_CLOSES) {
+        numbers->records.size = 0;
+        numbers->closes = 0;
+        numbers->must_redeclare = true;
+    }
+}
+
+void sb_key_numbers_release(struct sb_key_numbers *numbers, uint64_t settled)
+{
+    while (numbers->first_closed && numbers->first_closed->last_commit <= settled) {
+        struct sb_numbered_key *key = numbers->first_closed;
+        numbers->first_closed = key->next;
+        release(numbers, key);
+    }
+}
+
+void sb_key_numbers_close(struct sb_key_numbers *numbers, struct sb_numbered_key *key,
+                          uint64_t settled)
+{
+    sb_key_numbers_release(numbers, settled);
+    if (key->last_commit <= settled) {
+        release(numbers, key);
+        return;
+    }
+    if (numbers->first_closed)
+        numbers->last_closed->next = key;
+    else
+        numbers->first_closed = key;
+    numbers->last_closed = key;
+}
+
+void sb_key_numbers_deinit(struct sb_key_numbers *numbers)
+{
+    for (uint32_t id = 0; id < count_of(numbers); id++)
+        free(keys_of(numbers)[id]);
+    sb_buffer_free(&numbers->keys);
+    sb_buffer_free(&numbers->free_ids);
+    sb_buffer_free(&numbers->records);
+}

@@ -1,0 +1,44 @@
+/* The numbers that stand for a producer's keys in its frames, and the records that declare them.
+ *
+ * A closed key keeps its number and its declaration for as long as a commit that used it may still
+ * have to be sent.
+ */
+#pragma once
+
+#include "codec/frame.h"
+
+struct sb_numbered_key {
+    struct sb_numbered_key *next; /* among the closed ones */
+    uint32_t id;
+    bool watched;
+    uint64_t watches;     /* the version of the bus's watches for which `watched` holds */
+    uint64_t last_commit; /* the last of the producer's commits that used it, counted from 1 */
+    struct sb_declaration declaration;
+    const char *type; /* "" for the key's own */
+    char key[];
+};
+
+/* All zero is empty. */
+struct sb_key_numbers {
+    struct sb_buffer keys;     /* by number; NULL for one that is free */
+    struct sb_buffer free_ids; /* has room for every number */
+    struct sb_numbered_key *first_closed;
+    struct sb_numbered_key *last_closed;
+
+    /* Declarations and closes that the daemon has not been sent. They go with the next frame. */
+    struct sb_buffer records;
+    uint32_t closes;     /* among those */
+    bool must_redeclare; /* `records` is not complete */
+};
+
+int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
+                        const struct sb_declaration *declaration, struct sb_numbered_key **opened);
+
+/* In both, the commits up to `settled` are those that will not be sent again. */
+void sb_key_numbers_close(struct sb_key_numbers *numbers, struct sb_numbered_key *key,
+                          uint64_t settled);
+void sb_key_numbers_release(struct sb_key_numbers *numbers, uint64_t settled);
+
+/* Appends the records that tell a new daemon about every number. */
+int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_buffer *out);
+void sb_key_numbers_deinit(struct sb_key_numbers *numbers);

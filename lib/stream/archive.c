@@ -1,0 +1,121 @@
+#include "stream/archive.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A frame's size is not trusted with memory until that many bytes have come. */
+enum { READ_STEP = 1 << 20 };
+
+struct file_header {
+    char magic[8];
+    uint32_t format;
+    uint32_t kind;
+};
+
+static const char magic[8] = "\x89snapbus";
+
+static int put(struct sb_archive *archive, const void *data, size_t size)
+{
+    archive->offset += size;
+    if (fwrite(data, 1, size, archive->file) < size)
+        return sb_fail_errno("cannot write %s", archive->path);
+    return 0;
+}
+
+int sb_archive_begin(struct sb_archive *archive, FILE *file, const char *path,
+                     enum sb_archive_kind kind)
+{
+    struct file_header header = {.format = SB_ARCHIVE_FORMAT, .kind = kind};
+    memcpy(header.magic, magic, sizeof magic);
+    *archive = (struct sb_archive){.file = file, .path = path, .kind = kind};
+    archive->checksum = XXH3_64bits(&header, sizeof header);
+    return put(archive, &header, sizeof header);
+}
+
+int sb_archive_write(struct sb_archive *archive, const struct sb_buffer *frame)
+{
+    archive->checksum = XXH3_64bits_withSeed(frame->data, frame->size, archive->checksum);
+    int r = put(archive, frame->data, frame->size);
+    return r < 0 ? r : put(archive, &archive->checksum, sizeof archive->checksum);
+}
+
+int sb_archive_end(struct sb_archive *archive)
+{
+    uint8_t empty[SB_FRAME_HEAD] = {0};
+    int r = sb_archive_write(archive, &(struct sb_buffer){empty, sizeof empty, sizeof empty});
+    return r == 0 && fflush(archive->file) != 0 ? sb_fail_errno("cannot write %s", archive->path)
+                                                : r;
+}
+
+static int get(struct sb_archive *archive, void *data, size_t size)
+{
+    size_t got = fread(data, 1, size, archive->file);
+    archive->offset += got;
+    if (ferror(archive->file))
+        return sb_fail_errno("cannot read %s", archive->path);
+    if (got < size)
+        return sb_fail(ENODATA, "%s is cut short after %" PRIu64 " bytes", archive->path,
+                       archive->offset);
+    return 0;
+}
+
+int sb_archive_open(struct sb_archive *archive, FILE *file, const char *path)
+{
+    struct file_header header = {0};
+    *archive = (struct sb_archive){.file = file, .path = path};
+    int r = get(archive, &header, sizeof header);
+    if (r < 0 && r != -ENODATA)
+        return r;
+    if (r < 0 || memcmp(header.magic, magic, sizeof magic) != 0)
+        return sb_fail(EBADMSG, "%s is not a snapbus state file or recording", path);
+    if (header.format > SB_ARCHIVE_FORMAT)
+        return sb_fail(EPROTONOSUPPORT, "%s has format %u, and this snapbus reads format %d", path,
+                       header.format, SB_ARCHIVE_FORMAT);
+    if (!header.format || (header.kind != SB_STATE_FILE && header.kind != SB_RECORDING))
+        return sb_fail(EBADMSG, "%s is damaged: its header is impossible", path);
+    archive->kind = header.kind;
+    archive->checksum = XXH3_64bits(&header, sizeof header);
+    return 0;
+}
+
+static int get_more(struct sb_archive *archive, uint64_t size)
+{
+    int r = 0;
+    for (size_t part; r == 0 && size; size -= part) {
+        part = (size_t)SB_MIN(size, READ_STEP);
+        void *to = sb_buffer_extend(&archive->frame, part);
+        r = to ? get(archive, to, part) : -ENOMEM;
+    }
+    return r;
+}
+
+int sb_archive_read(struct sb_archive *archive, struct sb_records *records)
+{
+    struct sb_buffer *frame = &archive->frame;
+    uint64_t start = archive->offset;
+    uint64_t size;
+    uint64_t stored;
+    frame->size = 0;
+    int r = get_more(archive, SB_FRAME_HEAD);
+    if (r < 0)
+        return r;
+    memcpy(&size, frame->data, sizeof size);
+    if ((r = get_more(archive, size)) < 0 || (r = get(archive, &stored, sizeof stored)) < 0)
+        return r;
+    archive->checksum = XXH3_64bits_withSeed(frame->data, frame->size, archive->checksum);
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    stored = archive->checksum;
+#endif
+    if (stored != archive->checksum)
+        return sb_fail(EBADMSG, "%s is damaged: the frame at byte %" PRIu64 " fails its checksum",
+                       archive->path, start);
+    if (!size && fgetc(archive->file) != EOF)
+        return sb_fail(EBADMSG, "%s is damaged: it goes on after its end mark", archive->path);
+    *records = (struct sb_records){frame->data + SB_FRAME_HEAD, frame->data + frame->size};
+    return size != 0;
+}
+
+void sb_archive_deinit(struct sb_archive *archive)
+{
+    sb_buffer_free(&archive->frame);
+}

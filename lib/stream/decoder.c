@@ -1,0 +1,53 @@
+#include "stream/decoder.h"
+
+static int declare(const struct sb_decoder *decoder, const struct sb_record *record,
+                   snapbus_slot **slot)
+{
+    const struct sb_declaration *given = &record->declaration;
+    struct snapbus_slot_options options = {sizeof options, given->depth, given->capacity,
+                                           given->max_age_ns};
+    const char *type = *record->type ? record->type : NULL;
+    sb_declare_function *function = decoder->declare ? decoder->declare : snapbus_declare;
+    int r = function(decoder->writer, record->key, type, &options, slot);
+    return r == -EINVAL ? -EBADMSG : r;
+}
+
+int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record)
+{
+    int r = sb_numbered_add(&decoder->slots, record->id);
+    if (r < 0)
+        return r;
+    snapbus_slot **slot = &SB_ARRAY(snapbus_slot *, &decoder->slots)[record->id];
+    snapbus_slot_close(*slot);
+    *slot = NULL;
+    if (record->op == SB_OP_CLOSE)
+        return 0;
+    return declare(decoder, record, slot);
+}
+
+int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
+{
+    snapbus_slot *slot;
+    switch (record->op) {
+    case SB_OP_DECLARE:
+    case SB_OP_CLOSE:
+        return sb_decoder_name(decoder, record);
+    case SB_OP_PUT:
+        slot = sb_decoder_slot(decoder, record->id);
+        return slot ? snapbus_stage(slot, record->body, record->size) : -EBADMSG;
+    case SB_OP_DELETE:
+        return snapbus_delete(decoder->writer, record->key);
+    case SB_OP_ORIGIN:
+    case SB_OP_MARK:
+        return 0;
+    default:
+        return sb_record_fail_out_of_place(record);
+    }
+}
+
+void sb_decoder_deinit(struct sb_decoder *decoder)
+{
+    for (size_t i = 0; i < SB_LENGTH(snapbus_slot *, &decoder->slots); i++)
+        snapbus_slot_close(SB_ARRAY(snapbus_slot *, &decoder->slots)[i]);
+    sb_buffer_free(&decoder->slots);
+}

@@ -1,0 +1,28 @@
+/* The receiving end of a stream of frames: a slot of `writer` for each number. */
+#pragma once
+
+#include "stream/numbered.h"
+
+typedef int sb_declare_function(snapbus_writer *writer, const char *key, const char *type,
+                                const struct snapbus_slot_options *options, snapbus_slot **slot);
+
+struct sb_decoder {
+    snapbus_writer *writer;
+    sb_declare_function *declare; /* NULL for snapbus_declare() */
+    struct sb_buffer slots;       /* by number; NULL for one that is closed */
+};
+
+/* Takes a declaration or a close. -EBADMSG if it is not valid. */
+int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record);
+
+/* The slot of a put, or NULL with the message set. */
+static inline snapbus_slot *sb_decoder_slot(const struct sb_decoder *decoder, uint32_t id)
+{
+    return sb_numbered_get(&decoder->slots, id);
+}
+
+/* Adds a record of a file or a bridge to the writer's frame. Stamps and marks are passed over. */
+int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record);
+
+/* Closes the slots, and so starts a new stream. */
+void sb_decoder_deinit(struct sb_decoder *decoder);

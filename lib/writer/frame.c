@@ -1,0 +1,184 @@
+/* A writer's open frame: staging, the commit, and the flush. */
+#include <stdio.h>
+
+#include "base/fork.h"
+#include "owner/commit.h"
+#include "writer/writer.h"
+
+static int begin(snapbus_writer *writer)
+{
+    writer->open = true;
+    return sb_fork_check(writer->fork_mark);
+}
+
+/* Keeps the frame's first failure for its commit. */
+static int note(snapbus_writer *writer, int result)
+{
+    if (SB_UNLIKELY(result < 0) && !writer->failure) {
+        writer->failure = result;
+        snprintf(writer->cause, sizeof writer->cause, "%s", snapbus_error());
+    }
+    return result;
+}
+
+SB_INLINE bool fits(const snapbus_slot *slot, size_t size)
+{
+    return size - slot->least_size <= slot->size_span;
+}
+
+static int fail_size(const snapbus_slot *slot, size_t size, uint32_t fixed_size)
+{
+    if (!fixed_size)
+        return sb_fail(EMSGSIZE, "the value of '%s' has %zu bytes, over the limit of 1 GiB",
+                       slot->key, size);
+    return sb_fail(EMSGSIZE, "the value of '%s' has %zu bytes, and its type takes %u", slot->key,
+                   size, fixed_size);
+}
+
+SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
+{
+    uint32_t fixed_size = slot->shape.fixed_size;
+    if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
+        return fail_size(slot, size, fixed_size);
+    int r = sb_slot_bind(slot, (uint32_t)size);
+    return r < 0 || fits(slot, size) ? r : fail_size(slot, size, slot->least_size);
+}
+
+SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
+{
+    snapbus_writer *writer = slot->writer;
+    int r = begin(writer);
+    if (r < 0)
+        return r;
+    if (writer->producer) {
+        if (SB_UNLIKELY(!fits(slot, size)))
+            return note(writer, fail_size(slot, size, slot->shape.fixed_size));
+        *value = sb_producer_put(writer->producer, slot->numbered, size);
+        return *value ? 0 : note(writer, -ENOMEM);
+    }
+    if (SB_UNLIKELY(slot->serial != slot->state->serial || !fits(slot, size)) &&
+        (r = make_fit(slot, size)) < 0)
+        return note(writer, r);
+    *value = sb_store_put(&writer->store, slot->state, (uint32_t)size);
+    return 0;
+}
+
+int snapbus_reserve(snapbus_slot *slot, size_t size, void **value)
+{
+    *value = NULL;
+    int r = reserve(slot, size, value);
+    if (size >= SB_STREAMING_SIZE) {
+        sb_streaming_fence();
+        slot->writer->store.streaming = true;
+    }
+    return r;
+}
+
+int snapbus_stage(snapbus_slot *slot, const void *value, size_t size)
+{
+    void *to = NULL;
+    int r = reserve(slot, size, &to);
+    if (SB_LIKELY(r == 0))
+        sb_payload_write(to, value, size);
+    return r;
+}
+
+int snapbus_delete(snapbus_writer *writer, const char *pattern)
+{
+    struct sb_pattern parsed;
+    int r = begin(writer);
+    if (r < 0 || (r = sb_pattern_parse(pattern, &parsed)) < 0)
+        return note(writer, r);
+    if (writer->producer)
+        return note(writer, sb_record_add_text(&writer->producer->frame, SB_OP_DELETE, 0, pattern));
+    sb_store_delete(&writer->store, parsed);
+    return 0;
+}
+
+int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version)
+{
+    int r = begin(writer);
+    if (r < 0 || (r = sb_key_check(key)) < 0)
+        return note(writer, r);
+    if (writer->producer)
+        return note(writer, sb_producer_expect(writer->producer, key, version));
+    const struct sb_key_state *state =
+        sb_store_find(&writer->store, sb_pattern_of_key(key, (size_t)r));
+    uint64_t present = state && state->shown ? state->version : 0;
+    if (present != version)
+        note(writer, sb_fail(ECANCELED, "'%s' has version %" PRIu64 ", not %" PRIu64, key, present,
+                             version));
+    return 0;
+}
+
+int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
+{
+    struct sb_pattern parsed;
+    int r = begin(writer);
+    if (r == 0 && (r = sb_flags_check(flags, SNAPBUS_TAKE_OVER)) == 0)
+        r = sb_pattern_parse(pattern, &parsed);
+    if (r == 0 && writer->producer)
+        r = sb_producer_claim(writer->producer, pattern, flags);
+    return note(writer, r);
+}
+
+void snapbus_abort(snapbus_writer *writer)
+{
+    if (sb_forked(writer->fork_mark))
+        return;
+    writer->open = false;
+    writer->failure = 0;
+    if (writer->producer)
+        sb_producer_abort(writer->producer);
+    else
+        sb_store_abort(&writer->store);
+}
+
+int snapbus_commit(snapbus_writer *writer)
+{
+    int r = sb_fork_check(writer->fork_mark);
+    if (r < 0)
+        return r;
+    if (SB_UNLIKELY(writer->failure)) {
+        r = sb_fail(-writer->failure, "%s", writer->cause);
+        snapbus_abort(writer);
+        return r;
+    }
+    writer->open = false;
+    if (writer->producer)
+        return sb_producer_commit(writer->producer);
+    sb_store_commit(&writer->store, sb_store_now(&writer->store));
+    return 0;
+}
+
+SB_NOINLINE static int stage_and_commit(snapbus_slot *slot, const void *value, size_t size)
+{
+    snapbus_stage(slot, value, size);
+    return snapbus_commit(slot->writer);
+}
+
+int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
+{
+    snapbus_writer *writer = slot->writer;
+    struct sb_key_state *state = slot->state;
+    if (SB_UNLIKELY(slot->serial != state->serial || state->mode || !fits(slot, size) ||
+                    writer->open || sb_forked(writer->fork_mark)))
+        return stage_and_commit(slot, value, size);
+    sb_store_publish(&writer->store, state, value, (uint32_t)size);
+    return 0;
+}
+
+int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost)
+{
+    uint64_t count = 0;
+    int r = sb_fork_check(writer->fork_mark);
+    if (r == 0)
+        r = sb_flags_check(flags, SNAPBUS_DURABLE);
+    if (r == 0 && writer->producer)
+        r = sb_producer_flush(writer->producer, flags & SNAPBUS_DURABLE, &count);
+    else if (r == 0 && flags)
+        r = sb_fail(ENOTSUP, "only snapbusd keeps a state file");
+    if (lost)
+        *lost = count;
+    return r;
+}

@@ -1,0 +1,78 @@
+/* Opening and closing a writer, as an owner or as a producer. */
+#include <stdlib.h>
+
+#include "base/fork.h"
+#include "writer/writer.h"
+
+static snapbus_writer *new_writer(void)
+{
+    snapbus_writer *writer = calloc(1, sizeof *writer);
+    if (writer)
+        writer->fork_mark = sb_fork_mark();
+    return writer;
+}
+
+static int close_on_failure(int result, snapbus_writer **writer)
+{
+    if (result < 0) {
+        snapbus_writer_close(*writer);
+        *writer = NULL;
+    }
+    return result;
+}
+
+int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options *options,
+                            snapbus_writer **writer)
+{
+    snapbus_writer *made = new_writer();
+    *writer = made;
+    if (made)
+        made->host = malloc(sizeof *made->host);
+    if (!made || !made->host)
+        return close_on_failure(sb_fail_memory(), writer);
+    return close_on_failure(sb_host_open(made->host, &made->store, bus, options), writer);
+}
+
+int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *options,
+                        snapbus_writer **writer)
+{
+    int r = sb_writer_open_unserved(bus, options, writer);
+    if (r == -EBUSY)
+        return sb_fail(EBUSY, "%s; if that is snapbusd, connect to it instead", snapbus_error());
+    if (r < 0)
+        return r;
+    snapbus_writer *made = *writer;
+    r = sb_host_listen(made->host, false);
+    if (r == 0)
+        r = sb_service_start(made->host, &made->service);
+    return close_on_failure(r, writer);
+}
+
+int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
+                           snapbus_writer **writer)
+{
+    snapbus_writer *made = new_writer();
+    *writer = made;
+    if (made)
+        made->producer = calloc(1, sizeof *made->producer);
+    if (!made || !made->producer)
+        return close_on_failure(sb_fail_memory(), writer);
+    return close_on_failure(sb_producer_init(made->producer, bus, options), writer);
+}
+
+void snapbus_writer_close(snapbus_writer *writer)
+{
+    if (!writer)
+        return;
+    bool owned = !sb_forked(writer->fork_mark);
+    if (writer->producer)
+        sb_producer_deinit(writer->producer, owned);
+    if (writer->service)
+        sb_service_stop(writer->service, owned);
+    if (writer->host)
+        sb_host_close(writer->host, owned);
+    sb_store_deinit(&writer->store);
+    free(writer->producer);
+    free(writer->host);
+    free(writer);
+}

@@ -1,0 +1,150 @@
+/* A writer's handles to its keys. */
+#include <stdlib.h>
+
+#include "base/fork.h"
+#include "writer/writer.h"
+
+/* The state of a slot that has no block. Its serial is not that of a new slot. */
+static struct sb_key_state unbound = {.serial = 1};
+
+static int read_shape(const struct snapbus_slot_options *options, struct sb_shape *shape)
+{
+    struct snapbus_slot_options given;
+    int r = sb_options_copy(&given, sizeof given, options);
+    if (r < 0)
+        return r;
+    struct sb_declaration declaration = {given.capacity, given.max_age_ns, given.depth, 0};
+    r = sb_declaration_check(&declaration);
+    *shape = (struct sb_shape){.capacity = (uint32_t)declaration.capacity,
+                               .depth = declaration.depth,
+                               .max_age_ns = declaration.max_age_ns};
+    return r;
+}
+
+static int make_slot(snapbus_writer *writer, const char *key, struct sb_shape shape,
+                     snapbus_slot **slot)
+{
+    size_t key_size = strlen(key);
+    size_t type_size = shape.type ? strlen(shape.type) + 1 : 0;
+    snapbus_slot *made = malloc(sizeof *made + key_size + 1 + type_size);
+    if (!made)
+        return sb_fail_memory();
+    *made = (snapbus_slot){
+        .writer = writer,
+        .state = &unbound,
+        .least_size = shape.fixed_size,
+        .size_span = shape.fixed_size ? 0 : SNAPBUS_VALUE_MAX,
+        .shape = shape,
+        .key_size = (uint8_t)key_size,
+    };
+    char *type = mempcpy(made->key, key, key_size + 1);
+    if (shape.type)
+        made->shape.type = memcpy(type, shape.type, type_size);
+    *slot = made;
+    return 0;
+}
+
+int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
+                const struct snapbus_slot_options *options, snapbus_slot **slot)
+{
+    *slot = NULL;
+    struct sb_shape shape;
+    int r = sb_key_check(key);
+    if (r < 0 || (r = read_shape(options, &shape)) < 0)
+        return r;
+    if (!type)
+        return make_slot(writer, key, shape, slot);
+
+    snapbus_type *parsed;
+    r = snapbus_type_open(type, &parsed);
+    if (r < 0)
+        return r;
+    shape.type = snapbus_type_text(parsed);
+    shape.fixed_size = snapbus_type_layout(parsed)->size;
+    r = make_slot(writer, key, shape, slot);
+    snapbus_type_close(parsed);
+    return r;
+}
+
+int sb_slot_bind(snapbus_slot *slot, uint32_t size)
+{
+    struct sb_key_state *state;
+    int r = sb_store_bind(&slot->writer->store, sb_slot_key(slot), &slot->shape, size, &state);
+    if (r < 0)
+        return r;
+    slot->state = state;
+    slot->serial = state->serial;
+    slot->least_size = sb_type_varies(sb_block_type(state->block)) ? 0 : state->cells.capacity;
+    slot->size_span = state->cells.capacity - slot->least_size;
+    return 0;
+}
+
+/* A key that is staged keeps its block until this handle puts a value. */
+static int bind_unless_staged(snapbus_slot *slot)
+{
+    const struct sb_store *store = &slot->writer->store;
+    const struct sb_key_state *state =
+        store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
+    return state && (state->mode & SB_STAGED) ? 0 : sb_slot_bind(slot, 0);
+}
+
+static int give_number(snapbus_slot *slot)
+{
+    const struct sb_shape *shape = &slot->shape;
+    struct sb_declaration declaration = {shape->capacity, shape->max_age_ns, shape->depth, 0};
+    const char *type = shape->type ? shape->type : "";
+    return sb_producer_declare(slot->writer->producer, slot->key, type, &declaration,
+                               &slot->numbered);
+}
+
+int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
+                    const struct snapbus_slot_options *options, snapbus_slot **slot)
+{
+    *slot = NULL;
+    int r = sb_fork_check(writer->fork_mark);
+    if (r < 0 || (r = sb_slot_new(writer, key, type, options, slot)) < 0)
+        return r;
+    r = writer->producer ? give_number(*slot) : bind_unless_staged(*slot);
+    if (r < 0) {
+        free(*slot);
+        *slot = NULL;
+    }
+    return r;
+}
+
+static void unbind(snapbus_slot *slot)
+{
+    if (slot->serial != slot->state->serial)
+        return;
+    if (slot->state->mode & SB_STAGED)
+        slot->state->mode |= SB_ORPHAN;
+    else
+        sb_store_drop_fresh(&slot->writer->store, slot->state);
+}
+
+void snapbus_slot_close(snapbus_slot *slot)
+{
+    if (!slot)
+        return;
+    snapbus_writer *writer = slot->writer;
+    bool owned = !sb_forked(writer->fork_mark);
+    if (owned && writer->producer)
+        sb_producer_close_key(writer->producer, slot->numbered);
+    else if (owned)
+        unbind(slot);
+    free(slot);
+}
+
+int snapbus_watched(snapbus_slot *slot)
+{
+    snapbus_writer *writer = slot->writer;
+    int r = sb_fork_check(writer->fork_mark);
+    if (r < 0)
+        return r;
+    if (writer->producer)
+        return sb_producer_watched(writer->producer, slot->numbered);
+    const struct sb_watches *table = sb_waker_enter(&writer->store.waker);
+    bool watched = sb_watches_find(table, sb_slot_key(slot)).row != 0;
+    sb_waker_leave(&writer->store.waker);
+    return watched;
+}

@@ -1,0 +1,15 @@
+/* Ending a verb in good order when a signal asks for it. */
+#pragma once
+
+#include "base/base.h"
+
+/* From now on SIGINT, SIGTERM and SIGHUP only make stop_requested() true. */
+void stop_on_signals(void);
+bool stop_requested(void);
+void stop_request(void);
+
+/* Makes those signals also end the waits of this watch, or of none. */
+void stop_interrupts(snapbus_watch *watch);
+
+/* Sleeps until a time, or until a stop is requested. */
+void sleep_until(int64_t time_ns);

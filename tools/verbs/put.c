@@ -1,0 +1,107 @@
+#include <unistd.h>
+
+#include "base/names.h"
+#include "support/bus.h"
+#include "values/parse.h"
+#include "verbs/verbs.h"
+
+enum { READ_SIZE = 1 << 20 };
+
+static int read_input(struct sb_buffer *text, size_t limit)
+{
+    for (size_t size = READ_SIZE; size == READ_SIZE && text->size <= limit;) {
+        size = fread(must(sb_buffer_extend(text, READ_SIZE)), 1, READ_SIZE, stdin);
+        text->size -= READ_SIZE - size;
+    }
+    if (text->size > limit)
+        return sb_fail(EMSGSIZE, "the value is over the limit of %s",
+                       sb_format_size((double)limit).text);
+    return ferror(stdin) ? sb_fail_errno("cannot read the value") : 0;
+}
+
+static int make_value(const struct command *command, const snapbus_type *type,
+                      struct sb_buffer *value)
+{
+    const char *operand = command->operands[1];
+    enum snapbus_kind kind = snapbus_type_layout(type)->kind;
+    bool raw = flag_text(command, "raw") || kind == SNAPBUS_KIND_BYTES;
+    size_t limit = raw || kind == SNAPBUS_KIND_TEXT ? SNAPBUS_VALUE_MAX : INPUT_LIMIT_DEFAULT;
+    struct sb_buffer text = {0};
+    int r = strcmp(operand, "-") == 0
+                ? read_input(raw ? value : &text, limit)
+                : sb_buffer_append(raw ? value : &text, operand, strlen(operand));
+    if (r == 0 && !raw)
+        r = value_from_text(type, (const char *)text.data, text.size, value);
+    sb_buffer_free(&text);
+    if (r < 0)
+        return sb_fail(-r, "key '%s' (%.40s): %s", command->operands[0], snapbus_type_text(type),
+                       snapbus_error());
+    return 0;
+}
+
+static int commit(const struct command *command, snapbus_writer *writer, const char *type,
+                  const struct snapbus_slot_options *options, const struct sb_buffer *value)
+{
+    const char *key = command->operands[0];
+    snapbus_slot *slot;
+    int r = snapbus_declare(writer, key, type, options, &slot);
+    if (r < 0)
+        return r;
+    if (flag_text(command, "if-version"))
+        snapbus_expect(writer, key, flag_count(command, "if-version", 0));
+    r = snapbus_publish(slot, value->data, value->size);
+    snapbus_slot_close(slot);
+    if (r < 0 || (r = snapbus_flush(writer, 0, NULL)) < 0 || !flag_text(command, "sync"))
+        return r;
+    r = snapbus_flush(writer, SNAPBUS_DURABLE, NULL);
+    return r < 0 ? sb_fail(-r, "the value is visible, but not saved: %s", snapbus_error()) : 0;
+}
+
+static int run(const struct command *command)
+{
+    const char *description = flag_text(command, "type");
+    uint64_t depth = flag_count(command, "depth", 0);
+    struct snapbus_slot_options options = {sizeof options, (uint32_t)SB_MIN(depth, UINT32_MAX), 0,
+                                           flag_duration(command, "max-age", 0)};
+    flag_count(command, "if-version", 0);
+    if (flag_text(command, "max-age") && !options.max_age_ns)
+        command_refuse(command, "--max-age is above 0, or forever to remove it");
+    command_check(command, sb_key_check(command->operands[0]));
+    command_check(command, description && !type_find(description) ? -EINVAL : 0);
+
+    snapbus_writer *writer;
+    snapbus_reader *reader = NULL;
+    struct sb_buffer value = {0};
+    int r = bus_connect(command, &writer);
+    if (r == 0 && !description && (r = snapbus_reader_open(command->bus, NULL, &reader)) == 0)
+        description = bus_type_of(reader, command->operands[0]);
+    const snapbus_type *type = r < 0 ? NULL : type_find(description ? description : "text");
+    if (r == 0 && (r = type ? make_value(command, type, &value) : -EBADMSG) == 0)
+        r = commit(command, writer, snapbus_type_text(type), &options, &value);
+    sb_buffer_free(&value);
+    snapbus_reader_close(reader);
+    snapbus_writer_close(writer);
+    return r;
+}
+
+const struct verb put_verb = {
+    .name = "put",
+    .operands = "KEY VALUE|-",
+    .summary = "Set a key",
+    .details = "Text and bytes are taken as they are, and other types as JSON. - reads standard "
+               "input.\nTypes: bytes, text, json, bool, u8 to u64, i8 to i64, f32, f64, char[N],\n"
+               "arrays such as f32[3][3], and records such as {t:u64,q:f32[4]}.",
+    .examples = "  snapbus put robot/mode idle\n"
+                "  snapbus put robot/offset -5 --type i32\n"
+                "  snapbus put robot/pose '{\"x\":1,\"y\":2}' --type '{x:f64,y:f64}' --max-age 1s\n"
+                "  snapbus put map - --type bytes <map.png",
+    .least = 2,
+    .most = 2,
+    .run = run,
+    .flags = {{"type", "TYPE", "default: the key's own, or text for a new key"},
+              {"if-version", "N", "only if the key has this version; 0 for no such key"},
+              {"sync", NULL, "wait until the value is in the daemon's state file"},
+              {"raw", NULL, "the value is in the type's own layout, as from get --raw"},
+              {"depth", "N", "versions to keep; default: 4"},
+              {"max-age", "TIME", "how long a value is fresh; forever removes the limit"}},
+};

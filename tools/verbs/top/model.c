@@ -1,0 +1,171 @@
+#include "verbs/top/model.h"
+
+#include <stdlib.h>
+
+#include "control/client.h"
+#include "reader/reader.h"
+
+enum { SHOWN_VALUE_MAX = 16 << 20 };
+
+int model_open(struct model *model, const struct command *command)
+{
+    *model = (struct model){.socket = -1, .outdated = true};
+    command_check_patterns(command, 0);
+    int r = view_open(&model->view, command, command->operands, command->count, SNAPBUS_NO_VALUES);
+    return SB_MIN(r, 0);
+}
+
+void model_close(struct model *model)
+{
+    sb_hang_up(&model->socket);
+    sb_table_clear(&model->rows, free);
+    sb_buffer_free(&model->shown);
+    sb_buffer_free(&model->value);
+    view_close(&model->view);
+}
+
+static void take(struct model *model, const struct snapbus_item *item, bool counts)
+{
+    size_t size = strlen(item->key);
+    struct row *row = (struct row *)sb_table_find(&model->rows, item->key, size);
+    model->outdated |= !row || (item->info.flags & SNAPBUS_DELETED);
+    if (item->info.flags & SNAPBUS_DELETED) {
+        if (row)
+            sb_table_remove(&model->rows, &row->named);
+        free(row);
+        return;
+    }
+    if (!row) {
+        row = must(calloc(1, sizeof *row + size + 1));
+        memcpy(row->key, item->key, size);
+        must(sb_table_insert(&model->rows, &row->named, row->key, size) < 0 ? NULL : row);
+    }
+    row->info = item->info;
+    row->max_age_ns = item->max_age_ns;
+    row->depth = item->depth;
+    row->updates += counts ? item->skipped + 1 : 0;
+}
+
+static void work_out_rates(struct model *model)
+{
+    double seconds = (double)(model->now_ns - model->rated_at_ns) / SB_SECOND;
+    for (struct sb_named *each = NULL; (each = sb_table_next(&model->rows, each));) {
+        struct row *row = (struct row *)each;
+        row->rate = (double)row->updates / seconds;
+        row->updates = 0;
+    }
+    model->commit_rate =
+        (double)(model->view.status.generation - model->rated_generation) / seconds;
+    model->outdated |= model->order != BY_KEY;
+}
+
+void model_update(struct model *model)
+{
+    struct view *view = &model->view;
+    uint64_t bus_id = view->status.bus_id;
+    int r = snapbus_reader_status(view->reader, &view->status);
+    if (r == -ESTALE && (r = snapbus_reader_reopen(view->reader)) == 0)
+        r = snapbus_reader_status(view->reader, &view->status);
+    model->attached = r == 0;
+    model->now_ns = sb_now_ns();
+    bool fresh = !model->rated_at_ns || view->status.bus_id != bus_id;
+    int changes = snapbus_snapshot_refresh(view->snapshot);
+    for (int i = 0; i < changes; i++)
+        take(model, snapbus_snapshot_change(view->snapshot, (size_t)i), !fresh);
+    for (size_t i = 0; !model->rated_at_ns && i < snapbus_snapshot_count(view->snapshot); i++)
+        take(model, snapbus_snapshot_item(view->snapshot, i), false);
+    if (!fresh && model->now_ns - model->rated_at_ns < SB_SECOND)
+        return;
+    if (!fresh)
+        work_out_rates(model);
+    model->rated_at_ns = model->now_ns;
+    model->rated_generation = view->status.generation;
+}
+
+static double weight(const struct row *row, enum order order)
+{
+    switch (order) {
+    case BY_RATE:
+        return row->rate;
+    case BY_BANDWIDTH:
+        return row->rate * row->info.size;
+    case BY_AGE:
+        return -(double)row->info.time_ns;
+    case BY_SIZE:
+        return row->info.size;
+    default:
+        return 0;
+    }
+}
+
+static int compare(const void *left, const void *right, void *context)
+{
+    const struct model *model = context;
+    const struct row *a = *(struct row *const *)(model->reversed ? right : left);
+    const struct row *b = *(struct row *const *)(model->reversed ? left : right);
+    double heavier = weight(b, model->order) - weight(a, model->order);
+    return heavier < 0 ? -1 : heavier > 0 ? 1 : strcmp(a->key, b->key);
+}
+
+void model_arrange(struct model *model)
+{
+    if (!model->outdated)
+        return;
+    model->outdated = false;
+    model->shown.size = 0;
+    for (struct sb_named *each = NULL; (each = sb_table_next(&model->rows, each));)
+        if (!*model->filter || strcasestr(each->key, model->filter))
+            *(void **)must(sb_buffer_extend(&model->shown, sizeof(void *))) = each;
+    if (model->shown.size)
+        qsort_r(model->shown.data, model_count(model), sizeof(void *), compare, model);
+}
+
+int model_viewers(struct model *model, struct row *row)
+{
+    const snapbus_reader *reader = model->view.reader;
+    const struct sb_region *region = &reader->region;
+    if (!model->attached || !sb_region_writer(region))
+        return -1;
+    uint64_t serial = region->bus_id + sb_atomic_load(&region->header->watch_serial, relaxed);
+    if (row->viewers_serial == serial)
+        return row->viewers;
+    /* A writer that does not answer is asked again a second later, and not for each row. */
+    if (model->socket < 0 && model->asked_in_vain_ns != model->rated_at_ns)
+        model->socket = sb_connect(&reader->paths, region);
+    row->viewers = model->socket < 0 ? -1
+                                     : sb_ask_viewers(model->socket, region, row->key,
+                                                      ++model->serial, SB_TICK_NS / 2);
+    if (row->viewers >= 0) {
+        row->viewers_serial = serial;
+        return row->viewers;
+    }
+    sb_hang_up(&model->socket);
+    model->asked_in_vain_ns = model->rated_at_ns;
+    row->viewers_serial = 0;
+    return -1;
+}
+
+bool model_value(struct model *model, const struct row *row, struct snapbus_item *item)
+{
+    static char type[SNAPBUS_TYPE_MAX + 1];
+    snapbus_key *key;
+    uint64_t first = 0;
+    *item = (struct snapbus_item){.key = row->key, .type = type};
+    int r = snapbus_key_open(model->view.reader, row->key, NULL, &key);
+    if (r < 0 || (r = snapbus_key_type(key, type, SNAPBUS_TYPE_MAX + 1, &first)) < 0)
+        *type = '\0';
+    for (uint32_t size = row->info.size, tries = 0; r == 0 || r == -EMSGSIZE;
+         size = item->info.size) {
+        model->value.size = 0;
+        if (size > SHOWN_VALUE_MAX || ++tries > 3 ||
+            !(item->value = sb_buffer_extend(&model->value, size))) {
+            r = -EMSGSIZE;
+            break;
+        }
+        if ((r = snapbus_read(key, model->value.data, model->value.capacity, &item->info)) == 0)
+            break;
+    }
+    bool known = r == 0 && item->info.first_version == first;
+    snapbus_key_close(key);
+    return known;
+}

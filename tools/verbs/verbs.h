@@ -1,0 +1,8 @@
+/* The verbs, each in the file or folder of its name. */
+#pragma once
+
+#include "support/command.h"
+
+extern const struct verb put_verb, get_verb, del_verb, load_verb, dump_verb, watch_verb,
+    history_verb, status_verb, top_verb, ls_verb, rm_verb, doctor_verb, record_verb, replay_verb,
+    bridge_verb;
