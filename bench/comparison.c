@@ -71,7 +71,8 @@ static void start_entry(struct entry *entry)
     for (own_side = NEAR; own_side <= FAR; own_side++) {
         if (!entry->sides[own_side])
             continue;
-        if (!(entry->pids[own_side] = fork_child())) {
+        entry->pids[own_side] = fork_child();
+        if (!entry->pids[own_side]) {
             entry->sides[own_side](entry);
             exit(0);
         }

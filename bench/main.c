@@ -227,7 +227,8 @@ int main(int argc, char **argv)
     if (!mkdtemp(directory))
         die("cannot make a directory in /dev/shm: %m");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if ((worker = fork_child()))
+    worker = fork_child();
+    if (worker)
         return supervise();
     prepare_process();
     size_t count = optind < argc ? (size_t)(argc - optind) : COUNT(scenarios);

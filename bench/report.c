@@ -96,7 +96,9 @@ static const char *size_text(size_t size)
 {
     if (size % (1 << 20) == 0)
         return text("%zu MiB", size >> 20);
-    return size % 1024 ? text("%zu B", size) : text("%zu KiB", size >> 10);
+    if (size % 1024)
+        return text("%zu B", size);
+    return text("%zu KiB", size >> 10);
 }
 
 /* From a quarter of the median to 64 times the median, two bins to a doubling. */

@@ -23,7 +23,7 @@ static void tell(struct producer *producer, int error)
     ring->refused_frame = producer->done + 1;
     ring->error = error;
     snprintf(ring->cause, sizeof ring->cause, "%s", snapbus_error());
-    /* Release: pairs with the acquire load in producer/producer.c. */
+    /* Release: pairs with the acquire load in read_refusal(). */
     sb_atomic_store(&ring->refusals, ++producer->refusals, release);
 }
 
@@ -80,15 +80,20 @@ static int stage(struct frame *frame, const struct sb_record *record)
     int r;
     switch (record->op) {
     case SB_OP_PUT:
-        if (!(slot = sb_decoder_slot(&frame->producer->decoder, record->id)))
+        slot = sb_decoder_slot(&frame->producer->decoder, record->id);
+        if (!slot)
             return -EBADMSG;
         r = permit_put(frame, slot);
-        return r < 0 ? r : snapbus_stage(slot, record->body, record->size);
+        if (r < 0)
+            return r;
+        return snapbus_stage(slot, record->body, record->size);
     case SB_OP_DELETE:
         if (sb_pattern_parse(record->key, &pattern) < 0)
             return -EBADMSG;
         r = claims_permit(frame->all, frame->producer, pattern);
-        return r < 0 ? r : snapbus_delete(writer, record->key);
+        if (r < 0)
+            return r;
+        return snapbus_delete(writer, record->key);
     case SB_OP_EXPECT:
         return snapbus_expect(writer, record->key, record->version) < 0 ? -EBADMSG
                                                                         : writer->failure;

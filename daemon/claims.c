@@ -24,7 +24,9 @@ int claims_permit(const struct producers *all, const struct producer *producer,
                   struct sb_pattern pattern)
 {
     const struct claim *rival = find_rival(all, producer, pattern);
-    return rival ? fail_claimed(EPERM, rival) : 0;
+    if (rival)
+        return fail_claimed(EPERM, rival);
+    return 0;
 }
 
 int claims_prepare(struct producers *all, struct producer *producer, const char *pattern,

@@ -24,7 +24,9 @@ static int parse_text(const char *text, void *value)
 
 static int above_zero(int result, const void *value)
 {
-    return result == 0 && !*(const uint64_t *)value ? sb_fail(EINVAL, "it cannot be 0") : result;
+    if (result == 0 && !*(const uint64_t *)value)
+        return sb_fail(EINVAL, "it cannot be 0");
+    return result;
 }
 
 static int parse_size(const char *text, void *value)
@@ -144,14 +146,21 @@ static void read_flags(struct source *source, int argc, char **argv)
     for (size_t i = 0; i < SB_COUNT(settings); i++)
         options[3 + i] =
             (struct option){settings[i].name, required_argument, NULL, FIRST_SETTING + (int)i};
-    optind = opterr = 0;
-    for (int option; (option = sb_next_option(argc, argv, "+:hV", options)) != -1;) {
+    optind = 0;
+    opterr = 0;
+    for (;;) {
+        int option = sb_next_option(argc, argv, "+:hV", options);
+        if (option == -1)
+            break;
         if (option >= FIRST_SETTING) {
             source->flags[option - FIRST_SETTING] = optarg;
         } else if (option == 'c') {
             source->path = optarg;
-        } else if (option == 'h' || option == 'V') {
-            option == 'h' ? print_help() : (void)printf("snapbusd %s\n", snapbus_version());
+        } else if (option == 'h') {
+            print_help();
+            exit(0);
+        } else if (option == 'V') {
+            printf("snapbusd %s\n", snapbus_version());
             exit(0);
         } else {
             sb_log(option == ':' ? "%s needs a value" : "%s is not an option: see --help",
@@ -209,7 +218,10 @@ static char *on_line(char *line, int size, void *context)
     struct source *source = context;
     int length = 0;
     source->line++;
-    for (int c = 0; c != '\n' && !source->failed && (c = getc(source->file)) != EOF;) {
+    for (int c = 0; c != '\n' && !source->failed;) {
+        c = getc(source->file);
+        if (c == EOF)
+            break;
         line[length++] = (char)c;
         if (!c)
             source->failed = sb_fail(EINVAL, "a zero byte: save the file as UTF-8");

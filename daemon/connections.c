@@ -44,7 +44,8 @@ static int admit(struct producers *all, struct sb_client *client)
     /* A declaration takes no space, so that a lack of it fails the frame that needs the space. */
     producer->decoder = (struct sb_decoder){.writer = all->writer, .declare = sb_slot_new};
     producer->next = all->first;
-    client->producer = all->first = producer;
+    client->producer = producer;
+    all->first = producer;
     sb_count(&producers_header(all)->producers, 1);
     return 0;
 }

@@ -55,11 +55,13 @@ static int take(struct producers *all, struct producer *producer, size_t most)
     int r = copy_out(producer, (size_t)SB_MIN(queued, most));
     if (r == 0)
         r = apply_frames(all, producer);
-    /* Release: both pair with the acquire loads in producer/channel.c. */
+    /* Release: both pair with the acquire load in has_reached(). */
     sb_atomic_store(&ring->tail, producer->tail, release);
     sb_atomic_store(&ring->done, producer->done, release);
     producer_wake(producer);
-    return r < 0 ? r : 1;
+    if (r < 0)
+        return r;
+    return 1;
 }
 
 void ingest_disconnect(struct producers *all, struct producer *producer, int error)

@@ -14,7 +14,10 @@ static int wait_on_uring(struct loop *loop, int64_t timeout_ns)
     struct io_uring_cqe *completion;
     for (unsigned source = 0; source < SOURCE_COUNT; source++) {
         struct io_uring_sqe *request;
-        if ((loop->armed >> source & 1) || !(request = io_uring_get_sqe(&loop->uring)))
+        if (loop->armed >> source & 1)
+            continue;
+        request = io_uring_get_sqe(&loop->uring);
+        if (!request)
             continue;
         io_uring_prep_poll_add(request, loop->fds[source], POLLIN);
         io_uring_sqe_set_data64(request, source);
@@ -54,7 +57,9 @@ static int wait_on_epoll(struct loop *loop, int64_t timeout_ns)
 int loop_wait(struct loop *loop, int64_t timeout_ns)
 {
     timeout_ns = SB_MAX(timeout_ns, 0);
-    return loop->epoll < 0 ? wait_on_uring(loop, timeout_ns) : wait_on_epoll(loop, timeout_ns);
+    if (loop->epoll < 0)
+        return wait_on_uring(loop, timeout_ns);
+    return wait_on_epoll(loop, timeout_ns);
 }
 
 int loop_peek(struct loop *loop, int64_t now_ns)
@@ -68,10 +73,15 @@ int loop_peek(struct loop *loop, int64_t now_ns)
 static int init_uring(struct loop *loop)
 {
     int r = io_uring_queue_init(2 * SOURCE_COUNT, &loop->uring, 0);
-    if (r == 0 && (r = wait_on_uring(loop, 0)) < 0)
-        io_uring_queue_exit(&loop->uring);
+    if (r == 0) {
+        r = wait_on_uring(loop, 0);
+        if (r < 0)
+            io_uring_queue_exit(&loop->uring);
+    }
     errno = -r;
-    return r < 0 ? sb_fail_errno("io_uring is refused") : 0;
+    if (r < 0)
+        return sb_fail_errno("io_uring is refused");
+    return 0;
 }
 
 static int init_epoll(struct loop *loop)

@@ -117,7 +117,9 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
         if (!files_are_in_place(daemon->writer->host))
             return PUBLISH_AGAIN;
     }
-    return ready & 1 << SOURCE_SIGNALS ? on_signals(daemon) : GO_ON;
+    if (ready & 1 << SOURCE_SIGNALS)
+        return on_signals(daemon);
+    return GO_ON;
 }
 
 static bool take_turns(struct producers *producers)
@@ -165,10 +167,16 @@ static int serve(struct daemon *daemon)
     struct saver *saver = &daemon->saver;
     int r = sb_host_listen(host, true);
     /* A state file that cannot be made is better reported now than at the first save. */
-    if (r < 0 || (*saver->path && access(saver->path, F_OK) < 0 && (r = saver_save_now(saver)) < 0))
+    if (r < 0)
         return r;
+    if (*saver->path && access(saver->path, F_OK) < 0) {
+        r = saver_save_now(saver);
+        if (r < 0)
+            return r;
+    }
     const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, saver->event};
-    if ((r = loop_init(&daemon->loop, daemon->config.io, fds)) < 0)
+    r = loop_init(&daemon->loop, daemon->config.io, fds);
+    if (r < 0)
         return r;
     connections_init(&daemon->producers, daemon->writer, daemon->config.writers_group);
     sb_host_announce(host);
@@ -177,7 +185,8 @@ static int serve(struct daemon *daemon)
            sb_format_size((double)host->store->region.size).text, host->store->region.max_slots,
            host->store->generation);
     sd_notify(0, "READY=1");
-    daemon->dispatch_at_ns = daemon->tick_at_ns = 0;
+    daemon->dispatch_at_ns = 0;
+    daemon->tick_at_ns = 0;
     r = run_loop(daemon);
     if (r == STOP)
         sd_notify(0, "STOPPING=1");
@@ -228,7 +237,8 @@ static int prepare_process(struct daemon *daemon)
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    if ((daemon->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+    daemon->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (daemon->signals < 0)
         return sb_fail_errno("cannot take signals");
     if (daemon->config.cpu == UNSET)
         return 0;
@@ -240,17 +250,31 @@ static int prepare_process(struct daemon *daemon)
     return 0;
 }
 
+static int run(struct daemon *daemon)
+{
+    int r = config_load(&daemon->config, daemon->argc, daemon->argv);
+    if (r == 0)
+        r = saver_init(&daemon->saver, daemon->config.state);
+    if (r == 0)
+        r = prepare_process(daemon);
+    if (r == 0)
+        r = open_bus(daemon);
+    if (r == 0)
+        r = saver_attach(&daemon->saver, daemon->writer);
+    while (r == 0) {
+        r = serve(daemon);
+        if (r == PUBLISH_AGAIN)
+            r = publish_again(daemon);
+    }
+    return r;
+}
+
 int main(int argc, char **argv)
 {
     static struct daemon daemon;
     daemon.argc = argc;
     daemon.argv = argv;
-    int r = config_load(&daemon.config, argc, argv);
-    if (r == 0 && (r = saver_init(&daemon.saver, daemon.config.state)) == 0 &&
-        (r = prepare_process(&daemon)) == 0 && (r = open_bus(&daemon)) == 0)
-        r = saver_attach(&daemon.saver, daemon.writer);
-    while (r == 0 && (r = serve(&daemon)) == PUBLISH_AGAIN)
-        r = publish_again(&daemon);
+    int r = run(&daemon);
     sb_log("%s", r < 0 ? snapbus_error() : "stopped; the last values stay readable");
     snapbus_writer_close(daemon.writer);
     return r < 0;

@@ -15,7 +15,9 @@ int saver_init(struct saver *saver, const char *path)
     /* So that a save replaces the file, and not a link to it. */
     if (!realpath(path, saver->path))
         snprintf(saver->path, sizeof saver->path, "%s", path);
-    return saver->event < 0 ? sb_fail_errno("cannot make an eventfd") : 0;
+    if (saver->event < 0)
+        return sb_fail_errno("cannot make an eventfd");
+    return 0;
 }
 
 /* Held until the process ends. Each save replaces the state file, so the lock is a file of its own.
@@ -36,8 +38,11 @@ int saver_attach(struct saver *saver, snapbus_writer *writer)
     saver->started_at_ns = sb_now_ns();
     sb_atomic_store(&writer->store.region.header->save_error, 0, relaxed);
     int r = 0;
-    if (*saver->path && (r = lock_path(saver->path)) == 0)
-        r = state_load(saver->path, writer);
+    if (*saver->path) {
+        r = lock_path(saver->path);
+        if (r == 0)
+            r = state_load(saver->path, writer);
+    }
     saver->saved = r > 0;
     return r == -ENOENT ? 0 : SB_MIN(r, 0);
 }

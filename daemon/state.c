@@ -16,8 +16,13 @@ int state_take(struct state *state, int fd)
 {
     *state = (struct state){0};
     int r = sb_reader_open_fd(fd, &state->reader);
-    if (r < 0 || (r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot)) < 0 ||
-        (r = snapbus_snapshot_refresh(state->snapshot)) < 0)
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_refresh(state->snapshot);
+    if (r < 0)
         return r;
     const struct sb_header *header = state->reader->region.header;
     state->generation = snapbus_snapshot_generation(state->snapshot);
@@ -49,7 +54,9 @@ static int write_frames(const struct state *state, FILE *file, const char *path)
             r = sb_archive_write(&archive, sb_encoder_end(&encoder));
     }
     sb_encoder_deinit(&encoder);
-    return r < 0 ? r : sb_archive_end(&archive);
+    if (r < 0)
+        return r;
+    return sb_archive_end(&archive);
 }
 
 static int sync_directory(const char *path)
@@ -78,7 +85,9 @@ int state_save(const struct state *state, const char *path)
         sb_close(&fd);
     if (r < 0)
         unlink(temporary);
-    return r < 0 ? r : sync_directory(path);
+    if (r < 0)
+        return r;
+    return sync_directory(path);
 }
 
 int state_restore(const struct state *state, snapbus_writer *writer)
@@ -100,7 +109,8 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
 {
     struct sb_header *header = writer->store.region.header;
     int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.clock.namespace_offset_ns;
-    for (const struct sb_content *each = NULL; (each = sb_contents_next(contents, each));) {
+    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
+         each = sb_contents_next(contents, each)) {
         int64_t time_ns = sb_time_convert(each->item.info.time_ns, -wall_offset_ns);
         int r = sb_store_restore_key(&writer->store, &each->item, time_ns);
         if (r < 0)

@@ -18,7 +18,7 @@ void syncs_answer(struct producers *all, uint64_t generation, int error)
         }
         producer->awaits_save = false;
         producer->ring->save_error = error;
-        /* Release: pairs with the acquire load in producer/channel.c. */
+        /* Release: pairs with the acquire load in has_reached(). */
         sb_atomic_store(&producer->ring->saves_done, producer->saves_wanted, release);
         producer_wake(producer);
     }

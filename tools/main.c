@@ -125,5 +125,7 @@ int main(int argc, char **argv)
         r = sb_fail_errno("cannot write the output");
     if (r < 0)
         sb_log("%s", snapbus_error());
-    return r < 0 ? (int)status_of(r) : r;
+    if (r >= 0)
+        return r;
+    return (int)status_of(r);
 }

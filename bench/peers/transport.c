@@ -25,7 +25,9 @@ struct entry *add_transport(struct entry model, const struct transport *transpor
     model.transport = transport;
     if ((model.mode & ~transport->modes) || (transport->largest && model.size > transport->largest))
         return NULL;
-    return !transport->prepare || transport->prepare(&model) ? add_entry(model) : NULL;
+    if (!transport->prepare || transport->prepare(&model))
+        return add_entry(model);
+    return NULL;
 }
 
 struct entry *add_all(struct entry model)

@@ -96,7 +96,8 @@ static void run_stream_receiver(struct entry *entry)
 
 static void add_pair(struct entry model)
 {
-    if (!(model.base = add_transport(model, &nats_transport)))
+    model.base = add_transport(model, &nats_transport);
+    if (!model.base)
         return;
     const struct entry *entry = add_transport(model, &bridged);
     start_daemon(mirror_of(entry), NULL);

@@ -15,7 +15,9 @@ struct entry publish_model(size_t size);
 
 static inline uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 {
-    return value < least ? least : value > most ? most : value;
+    if (value < least)
+        return least;
+    return value > most ? most : value;
 }
 
 static inline void close_transport(const struct entry *entry)

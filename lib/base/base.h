@@ -44,7 +44,9 @@ static inline uint64_t sb_round_up(uint64_t value, uint64_t power_of_two)
 
 static inline uint64_t sb_power_of_two(uint64_t at_least)
 {
-    return at_least <= 1 ? 1 : UINT64_C(1) << (64 - __builtin_clzll(at_least - 1));
+    if (at_least <= 1)
+        return 1;
+    return UINT64_C(1) << (64 - __builtin_clzll(at_least - 1));
 }
 
 /* Copies `size` bytes and adds a zero byte, whose address it returns. */

@@ -49,7 +49,9 @@ static inline int64_t sb_time_subtract(int64_t a, int64_t b)
 /* Moves a time to another clock. 0 stands for no time on every clock. */
 static inline int64_t sb_time_convert(int64_t time_ns, int64_t offset_ns)
 {
-    return time_ns ? sb_time_add(time_ns, offset_ns) : 0;
+    if (time_ns)
+        return sb_time_add(time_ns, offset_ns);
+    return 0;
 }
 
 /* SNAPBUS_STALE or 0. */

@@ -10,7 +10,7 @@ size_t sb_utf8_next(const char *text, size_t size)
     const uint8_t *bytes = (const uint8_t *)text;
     if (bytes[0] < 0x80)
         return 1;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || length > size)
         return 0;
     uint32_t point = bytes[0] & (0x7fU >> length);

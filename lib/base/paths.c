@@ -84,7 +84,7 @@ void sb_paths_sweep(const struct sb_paths *paths)
         return;
     const char *stem = paths->region + strlen(paths->directory) + 1;
     size_t size = strlen(stem);
-    for (struct dirent *file; (file = readdir(directory));)
+    for (struct dirent *file = readdir(directory); file; file = readdir(directory))
         if (file->d_type == DT_SOCK && strncmp(file->d_name, stem, size) == 0 &&
             file->d_name[size] == '~')
             unlinkat(dirfd(directory), file->d_name, 0);

@@ -23,8 +23,12 @@ void sb_escape(FILE *out, const char *text, size_t size)
             continue;
         fwrite(text + plain, 1, at - plain, out);
         plain = at + SB_MAX(length, 1U);
-        if (point == '\n' || point == '\t' || point == '\r')
-            fputs(point == '\n' ? "\\n" : point == '\t' ? "\\t" : "\\r", out);
+        if (point == '\n')
+            fputs("\\n", out);
+        else if (point == '\t')
+            fputs("\\t", out);
+        else if (point == '\r')
+            fputs("\\r", out);
         else
             fprintf(out, length > 1 ? "\\u%04x" : "\\x%02x", point);
     }

@@ -31,13 +31,17 @@ static const char *split(const char *text, double *number)
     char *end;
     *number = strtod(text, &end);
     bool decimal = (isdigit((unsigned char)*text) || *text == '.') && !strpbrk(text, "xX");
-    return decimal && end != text && *number < 1e300 ? end + strspn(end, " ") : NULL;
+    if (decimal && end != text && *number < 1e300)
+        return end + strspn(end, " ");
+    return NULL;
 }
 
 int sb_parse_number(const char *text, double *number)
 {
     const char *unit = split(text, number);
-    return unit && !*unit ? 0 : sb_fail(EINVAL, "'%s' is not a number from 0 up", text);
+    if (unit && !*unit)
+        return 0;
+    return sb_fail(EINVAL, "'%s' is not a number from 0 up", text);
 }
 
 int sb_parse_size(const char *text, uint64_t *bytes)

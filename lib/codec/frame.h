@@ -1,5 +1,5 @@
-/* The binary encoding of a frame, for the ring, the files and the bridge. docs/formats.md is its
- * prose.
+/* The binary encoding of a frame, for the ring, the files and the bridge. docs/formats.md describes
+ * it.
  *
  * A frame is its size in 8 bytes, and then records. A record is a head and a body, padded with
  * zeros to a multiple of 8. Within one stream of frames, a number stands for a key from its
@@ -97,7 +97,9 @@ static inline int sb_records_next(struct sb_records *records, struct sb_record *
     record->body = records->at + sizeof head;
     record->size = head.size;
     records->at += size;
-    return SB_LIKELY(record->op == SB_OP_PUT) ? 1 : sb_record_decode_body(record);
+    if (SB_LIKELY(record->op == SB_OP_PUT))
+        return 1;
+    return sb_record_decode_body(record);
 }
 
 /* Appends a record, and returns its body to be filled, or NULL with the message set. */

@@ -85,5 +85,7 @@ int sb_ask_viewers(int socket, const struct sb_region *region, const char *key, 
                                 .text = (char *)key,
                                 .text_size = strlen(key)};
     int r = sb_request(socket, region, &request);
-    return r < 0 ? r : sb_await_reply(socket, serial, timeout_ns, NULL, 0);
+    if (r < 0)
+        return r;
+    return sb_await_reply(socket, serial, timeout_ns, NULL, 0);
 }

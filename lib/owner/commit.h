@@ -26,7 +26,9 @@ void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t cou
 
 SB_INLINE int64_t sb_store_now(struct sb_store *store)
 {
-    return SB_LIKELY(store->timed) ? sb_commit_clock_now(&store->clock) : 0;
+    if (SB_LIKELY(store->timed))
+        return sb_commit_clock_now(&store->clock);
+    return 0;
 }
 
 SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
@@ -43,7 +45,7 @@ SB_INLINE void sb_commit_point(struct sb_store *store, uint64_t generation)
 
 SB_INLINE void sb_commit_fence(void)
 {
-    /* Pairs with the fence of a watch that arms: it sees the commit, or this sees it armed. */
+    /* Pairs with the fence in arm(): the watch sees the commit, or this sees it armed. */
     sb_fence(seq_cst);
 }
 

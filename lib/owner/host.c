@@ -68,7 +68,10 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
 {
     struct snapbus_writer_options *given = &host->options;
     int r = sb_options_copy(given, sizeof *given, options);
-    if (r < 0 || (r = sb_flags_check(given->flags, SNAPBUS_NO_TIME | SNAPBUS_SET_GROUP)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_flags_check(given->flags, SNAPBUS_NO_TIME | SNAPBUS_SET_GROUP);
+    if (r < 0)
         return r;
     if (given->reserved)
         return sb_fail(EINVAL, "a reserved option is not zero");
@@ -88,8 +91,16 @@ int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
     *host = (struct sb_host){.store = store, .fd = -1, .lock.fd = -1};
     sb_server_init(&host->server, &store->region);
     int r = read_options(host, options);
-    if (r < 0 || (r = sb_paths_init(&host->paths, bus)) < 0 ||
-        (r = sb_lock_take(&host->lock, &host->paths)) < 0 || (r = map_region(host)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_paths_init(&host->paths, bus);
+    if (r < 0)
+        return r;
+    r = sb_lock_take(&host->lock, &host->paths);
+    if (r < 0)
+        return r;
+    r = map_region(host);
+    if (r < 0)
         return r;
     store->timed = !(host->options.flags & SNAPBUS_NO_TIME);
     sb_quotas_set(&host->server.quotas, host->options.max_clients,

@@ -1,7 +1,7 @@
 /* Starting on a region: check it, undo or finish the last writer's commit, rebuild what is private.
  *
  * Nothing is written until every slot has passed the check. No step changes what readers see, and
- * each can be done twice, so a death here leaves no new case.
+ * each can be done twice. So if this writer dies here, its successor can start again.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -113,7 +113,8 @@ static int recover(struct sb_store *store, int fd, const char *path)
                       sb_block_size(state->block));
     }
     sb_atomic_store(&region->header->slots, slots, relaxed);
-    if ((r = sb_index_mend(region, hash_of, store)) >= 0 && (uint32_t)r != slots)
+    r = sb_index_mend(region, hash_of, store);
+    if (r >= 0 && (uint32_t)r != slots)
         return sb_fail(EBADMSG, "%s is damaged: its index lacks keys", path);
     return SB_MIN(r, 0);
 }

@@ -103,7 +103,8 @@ static int make_block(struct sb_store *store, struct sb_pattern key, const struc
                              &offset);
     if (r < 0)
         return r;
-    struct sb_block *block = *made = sb_region_at(&store->region, offset);
+    struct sb_block *block = sb_region_at(&store->region, offset);
+    *made = block;
     if (!shape->fixed_size)
         capacity = stride - sb_payload_offset(capacity);
     sb_atomic_store(&block->capacity, capacity, relaxed);
@@ -171,7 +172,8 @@ static struct sb_key_state *take_entry(struct sb_store *store, struct sb_pattern
     return &store->keys[entry];
 }
 
-/* A value that outgrows its slot will probably do so again, so it gets half as much to spare. */
+/* A value that outgrows its slot will probably do so again, so it gets 1.5 times the old capacity.
+ */
 static int make_roomy_block(struct sb_store *store, struct sb_pattern key,
                             const struct sb_shape *shape, struct sb_block *present,
                             struct sb_block **made)
@@ -184,15 +186,22 @@ static int make_roomy_block(struct sb_store *store, struct sb_pattern key,
     return make_block(store, key, shape, shape->capacity, made);
 }
 
+/* A handle without a type keeps that of a value that is staged, or else the shown one. */
+static bool keeps_shown_type(const struct sb_key_state *state, const struct sb_shape *wanted)
+{
+    if (wanted->type)
+        return has_type(state->shown, wanted->type);
+    return state->shown && !(state->mode & SB_PUT);
+}
+
 int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *wanted,
                   uint32_t size, struct sb_key_state **bound)
 {
-    struct sb_key_state *state = *bound = sb_store_find(store, key);
+    struct sb_key_state *state = sb_store_find(store, key);
+    *bound = state;
     struct sb_block *present = NULL;
     if (state) {
-        bool keeps_type = state->shown && (wanted->type ? has_type(state->shown, wanted->type)
-                                                        : !(state->mode & SB_PUT));
-        if (keeps_type)
+        if (keeps_shown_type(state, wanted))
             sb_store_drop_fresh(store, state);
         present = state->block;
     } else if (!store->free_entry &&
@@ -209,7 +218,8 @@ int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb
     if (r < 0)
         return sb_fail(-r, "no room for '%s': %s", key.text, snapbus_error());
     if (!state)
-        state = *bound = take_entry(store, key);
+        state = take_entry(store, key);
+    *bound = state;
     if (has_type(state->shown, shape.type)) {
         move_shown(store, state, block);
         return 0;

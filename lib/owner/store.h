@@ -24,8 +24,8 @@ struct sb_key_state {
     _Alignas(SB_LINE) struct sb_cells cells; /* those of `block` */
     struct sb_block *block;                  /* where the next value goes; NULL if free */
     struct sb_block *shown;                  /* what readers see, if anything */
-    uint64_t version;                        /* the newest; if free, the next free entry plus one */
-    uint32_t serial;                         /* changes with `block` */
+    uint64_t version; /* the newest; for a free entry, the next free one plus one */
+    uint32_t serial;  /* changes with `block` */
     uint32_t mode;
     struct sb_watch_lookup lookup;
 };

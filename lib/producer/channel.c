@@ -56,8 +56,10 @@ static int hand_over_ring(struct sb_channel *channel)
 {
     void *ring = NULL;
     int r = ask(channel, &(struct sb_packet){.message.kind = SB_PRODUCE});
-    if (r < 0 ||
-        (r = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &ring)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &ring);
+    if (r < 0)
         return r;
     channel->ring = ring;
     struct sb_packet request = {.message.kind = SB_RING, .fds = {r}, .fd_count = 1};
@@ -92,7 +94,7 @@ void sb_channel_close(struct sb_channel *channel, bool owned)
     sb_region_unmap(&channel->region);
 }
 
-/* Acquire: pairs with the daemon's release stores, in daemon/ingest.c. */
+/* Acquire: pairs with the release stores in the daemon's take() and syncs_answer(). */
 static bool has_reached(const sb_atomic64 *counter, uint64_t value)
 {
     return sb_atomic_load(counter, acquire) >= value;
@@ -145,7 +147,7 @@ int sb_channel_await_room(struct sb_channel *channel, uint64_t size, bool block)
 
 void sb_channel_push(struct sb_channel *channel)
 {
-    /* Release: pairs with the acquire load in daemon/ingest.c. */
+    /* Release: pairs with the acquire load in the daemon's take(). */
     sb_atomic_store(&channel->ring->head, channel->head, release);
     /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
     for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)

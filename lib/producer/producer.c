@@ -44,7 +44,9 @@ int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_
         return sb_fail(EINVAL, "a claim must be the first thing in its frame");
     producer->synchronous = true;
     int r = sb_buffer_append(&producer->claims, pattern, strlen(pattern) + 1);
-    return r < 0 ? r : sb_record_add_text(&producer->frame, SB_OP_CLAIM, flags, pattern);
+    if (r < 0)
+        return r;
+    return sb_record_add_text(&producer->frame, SB_OP_CLAIM, flags, pattern);
 }
 
 void sb_producer_abort(struct sb_producer *producer)
@@ -59,7 +61,7 @@ SB_INLINE void read_refusal(struct sb_producer *producer)
 {
     const struct sb_ring *ring = producer->channel.ring;
     producer->fenced |= sb_atomic_load(&ring->fenced, relaxed);
-    /* Acquire: pairs with the release store in daemon/ingest.c. */
+    /* Acquire: pairs with the release store in the daemon's tell(). */
     uint64_t refusals = sb_atomic_load(&ring->refusals, acquire);
     if (SB_LIKELY(refusals == sb_atomic_load(&ring->acknowledged, relaxed)) || producer->refusal)
         return;
@@ -136,8 +138,9 @@ SB_INLINE int get_ready(struct sb_producer *producer)
     if (SB_UNLIKELY(producer->refusal || producer->fenced))
         return fail_refused(producer);
     int r = SB_LIKELY(producer->channel.ring) ? 0 : reconnect(producer);
-    return SB_UNLIKELY(producer->numbers.must_redeclare) && r == 0 ? announce_everything(producer)
-                                                                   : r;
+    if (SB_UNLIKELY(producer->numbers.must_redeclare) && r == 0)
+        return announce_everything(producer);
+    return r;
 }
 
 /* The daemon commits no frame that it has only a part of, so a failure here sends nothing. */
@@ -150,10 +153,12 @@ SB_INLINE int send_frame(struct sb_producer *producer)
         return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for a bus of %" PRIu64,
                        size, channel->region.size);
     int r = 0;
-    if (SB_UNLIKELY(sb_channel_room(channel) < SB_FRAME_HEAD + size) &&
-        (r = sb_channel_await_room(channel, SB_FRAME_HEAD + size,
-                                   !(producer->options.flags & SNAPBUS_NONBLOCK))) < 0)
-        return r;
+    if (SB_UNLIKELY(sb_channel_room(channel) < SB_FRAME_HEAD + size)) {
+        r = sb_channel_await_room(channel, SB_FRAME_HEAD + size,
+                                  !(producer->options.flags & SNAPBUS_NONBLOCK));
+        if (r < 0)
+            return r;
+    }
     memcpy(frame->data, &size, sizeof size);
     if (SB_LIKELY(!producer->numbers.records.size))
         r = sb_channel_write(channel, frame->data, frame->size);
@@ -201,8 +206,11 @@ static int report_refusal(struct sb_producer *producer)
 static int await_outcome(struct sb_producer *producer)
 {
     int r = drain(producer);
-    if (producer->refusal && r != -ETIMEDOUT && r != -EINTR)
-        return --producer->lost ? fail_refused(producer) : report_refusal(producer);
+    if (producer->refusal && r != -ETIMEDOUT && r != -EINTR) {
+        if (--producer->lost)
+            return fail_refused(producer);
+        return report_refusal(producer);
+    }
     if (r == 0)
         producer->claims_size = producer->claims.size;
     producer->unknown -= r == -ECONNRESET;
@@ -212,9 +220,11 @@ static int await_outcome(struct sb_producer *producer)
 int sb_producer_commit(struct sb_producer *producer)
 {
     int r = -ECONNRESET;
-    for (int tries = 0; r == -ECONNRESET && tries < 3; tries++)
-        if ((r = get_ready(producer)) == 0)
+    for (int tries = 0; r == -ECONNRESET && tries < 3; tries++) {
+        r = get_ready(producer);
+        if (r == 0)
             r = send_frame(producer);
+    }
     if (SB_UNLIKELY(r == -ECONNRESET))
         r = -ENOTCONN;
     if (SB_UNLIKELY(producer->synchronous) && r == 0)
@@ -263,7 +273,9 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
         disconnect(producer);
         return sb_fail(ECONNRESET, "the daemon ended before it had saved the commits");
     }
-    return durable ? await_save(producer) : 0;
+    if (durable)
+        return await_save(producer);
+    return 0;
 }
 
 int sb_producer_watched(struct sb_producer *producer, struct sb_numbered_key *key)
@@ -295,7 +307,10 @@ int sb_producer_init(struct sb_producer *producer, const char *bus,
     if (r == 0)
         r = sb_flags_check(given->flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_NONBLOCK |
                                              SNAPBUS_NO_RECONNECT);
-    if (r < 0 || (r = sb_paths_init(&producer->paths, bus)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_paths_init(&producer->paths, bus);
+    if (r < 0)
         return r;
     if (given->ring_size && (given->ring_size < SB_RING_LEAST || given->ring_size > SB_RING_MOST))
         return sb_fail(EINVAL, "a ring has 4 KiB to 256 MiB, not %u bytes", given->ring_size);

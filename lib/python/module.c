@@ -63,7 +63,9 @@ static PyObject *remove_bus(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "z", &bus))
         return NULL;
     int r = snapbus_remove(bus);
-    return r < 0 ? raise_result(r) : Py_NewRef(Py_None);
+    if (r < 0)
+        return raise_result(r);
+    return Py_NewRef(Py_None);
 }
 
 static PyMethodDef functions[] = {

@@ -129,7 +129,9 @@ static int read_new(Handle *handle, const struct query *query, PyObject **data,
     if (info->size == size)
         return 0;
     r = writable ? PyByteArray_Resize(*data, info->size) : _PyBytes_Resize(data, info->size);
-    return r < 0 ? -ENOMEM : 0;
+    if (r < 0)
+        return -ENOMEM;
+    return 0;
 }
 
 /* Returns the bytes, or None if they went into the caller's buffer. They are of handle->type. */
@@ -138,9 +140,10 @@ static PyObject *read_typed(Handle *handle, const struct query *query, struct sn
     int r = 0;
     while (r == 0 && handle_get(&handle->base, KEY)) {
         PyObject *data = query->into ? Py_NewRef(Py_None) : NULL;
-        r = query->into
-                ? read_into(handle->native, query, query->into->buf, (size_t)query->into->len, info)
-                : read_new(handle, query, &data, info);
+        if (query->into)
+            r = read_into(handle->native, query, query->into->buf, (size_t)query->into->len, info);
+        else
+            r = read_new(handle, query, &data, info);
         if (r == 0 && info->first_version == handle->first)
             return data;
         Py_XDECREF(data);
@@ -245,7 +248,9 @@ static PyObject *events(PyObject *module, PyObject *object)
     (void)module;
     snapbus_watch *watch = handle_get(object, WATCH);
     int r = watch ? snapbus_watch_wait(watch, 0) : -EBADF;
-    return r < 0 ? raise_result(r) : PyLong_FromLong(r);
+    if (r < 0)
+        return raise_result(r);
+    return PyLong_FromLong(r);
 }
 
 static PyObject *refresh(PyObject *module, PyObject *object)
@@ -253,7 +258,9 @@ static PyObject *refresh(PyObject *module, PyObject *object)
     (void)module;
     snapbus_snapshot *snapshot = handle_get(object, SNAPSHOT);
     int r = snapshot ? snapbus_snapshot_refresh(snapshot) : -EBADF;
-    return r < 0 ? raise_result(r) : Py_BuildValue("iK", r, snapbus_snapshot_generation(snapshot));
+    if (r < 0)
+        return raise_result(r);
+    return Py_BuildValue("iK", r, snapbus_snapshot_generation(snapshot));
 }
 
 /* (key, sample), where the sample is None for a deleted key. */

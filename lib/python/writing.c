@@ -46,7 +46,9 @@ static int is_interrupted(void *context)
 
 static PyObject *none_or_raise(int result)
 {
-    return result < 0 || PyErr_Occurred() ? raise_result(result) : Py_NewRef(Py_None);
+    if (result < 0 || PyErr_Occurred())
+        return raise_result(result);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *own(PyObject *module, PyObject *arguments)
@@ -192,7 +194,9 @@ static PyObject *watched(PyObject *module, PyObject *object)
     release_gil(((Handle *)object)->parent);
     int r = snapbus_watched(slot);
     acquire_gil();
-    return r < 0 || PyErr_Occurred() ? raise_result(r) : PyBool_FromLong(r);
+    if (r < 0 || PyErr_Occurred())
+        return raise_result(r);
+    return PyBool_FromLong(r);
 }
 
 PyMethodDef writing_functions[] = {

@@ -7,8 +7,9 @@
  * Invariant: after a round, every entry is either on the dirty list or right for `at`. So a round
  * that loses nothing is the last, and a failed refresh can be continued.
  *
- * Rounds get shorter because each has only the changes made during the one before. The keys that
- * the journal names most often are overwritten soonest, so they are visited first.
+ * A round has only the changes that were made during the one before, so rounds get shorter as long
+ * as the reader copies keys faster than the writer changes them. The keys that the journal names
+ * most often are overwritten soonest, so they are visited first.
  */
 #include "reader/snapshot.h"
 
@@ -24,6 +25,9 @@ enum {
 
 /* The outcome of a visit that the writer overtook. */
 enum { LOST = -EAGAIN };
+
+/* The outcomes of a round, beside a failure. */
+enum { ROUND_COMPLETE, ROUND_AGAIN };
 
 static int mark_dirty(snapbus_snapshot *snapshot, uint32_t entry)
 {
@@ -81,8 +85,11 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
     struct sb_view view;
     tracked->known = 0;
     int r = sb_view_open(&snapshot->reader->region, entry, at, &view);
-    if (r < 0)
-        return r == -EAGAIN ? LOST : sb_reader_fail_damaged(snapshot->reader);
+    if (r < 0) {
+        if (r != -EAGAIN)
+            return sb_reader_fail_damaged(snapshot->reader);
+        return LOST;
+    }
 
     struct sb_pattern key = sb_pattern_of_key(snapshot->text, view.key_size);
     bool matches = false;
@@ -97,7 +104,9 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
     }
     if (!matches)
         untrack_member(snapshot, tracked, view.since);
-    else if ((r = track_member(snapshot, &view, key)) < 0)
+    else
+        r = track_member(snapshot, &view, key);
+    if (r < 0)
         return r;
     tracked->known = view.reusable ? view.incarnation + 1 : 0;
     return 0;
@@ -146,7 +155,9 @@ static int visit(snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation
     int r = SB_LIKELY(tracked->known == incarnation + 1) ? 0 : identify(snapshot, entry, at);
     if (r == 0 && tracked->member)
         r = copy_value(snapshot, tracked->member, at);
-    return r == LOST ? mark_dirty(snapshot, entry) : r;
+    if (r != LOST)
+        return r;
+    return mark_dirty(snapshot, entry);
 }
 
 /* Each stage asks for the lines whose addresses the stage before it has brought in. */
@@ -239,7 +250,7 @@ static int read_journal(snapbus_snapshot *snapshot, uint64_t generation, bool la
 }
 
 /* The index shows the present and not the generation. A key that it has lost since was deleted, so
- * one more round, which starts after that, puts it right. Returns 1 if that round is needed. */
+ * one more round, which starts after that, puts it right. */
 static int visit_by_name(snapbus_snapshot *snapshot, uint64_t generation)
 {
     const struct sb_region *region = &snapshot->reader->region;
@@ -253,9 +264,12 @@ static int visit_by_name(snapbus_snapshot *snapshot, uint64_t generation)
     /* Pairs with the release fence in sb_entry_switch(), which comes before the index drops a key.
      */
     sb_fence(acquire);
-    return r < 0 ? r
-                 : sb_region_generation(region) != generation &&
-                       sb_atomic_load(&region->header->deleted_generation, relaxed) > generation;
+    if (r < 0)
+        return r;
+    if (sb_region_generation(region) == generation)
+        return ROUND_COMPLETE;
+    uint64_t deleted = sb_atomic_load(&region->header->deleted_generation, relaxed);
+    return deleted > generation ? ROUND_AGAIN : ROUND_COMPLETE;
 }
 
 /* Whether there may be keys that the snapshot has never looked at. */
@@ -275,7 +289,7 @@ static bool sweep_is_cheaper(const snapbus_snapshot *snapshot)
            !may_have_new_keys(snapshot);
 }
 
-/* Completes a round without the journal. Returns 1 if another must follow. */
+/* Completes a round without the journal. */
 static int sweep(snapbus_snapshot *snapshot, uint64_t generation)
 {
     const struct sb_region *region = &snapshot->reader->region;
@@ -290,7 +304,9 @@ static int sweep(snapbus_snapshot *snapshot, uint64_t generation)
     for (uint32_t i = 0; i < count; i++)
         order[i] = everywhere ? i : sb_member_list(&snapshot->members.present)[i]->view.entry;
     int r = visit_range(snapshot, 0, count, generation);
-    return r == 0 && search && !everywhere ? visit_by_name(snapshot, generation) : r;
+    if (r == 0 && search && !everywhere)
+        return visit_by_name(snapshot, generation);
+    return r;
 }
 
 static void next_round(snapbus_snapshot *snapshot)
@@ -302,7 +318,6 @@ static void next_round(snapbus_snapshot *snapshot)
     snapshot->round = 1;
 }
 
-/* Returns 1 if another round must follow. */
 static int run_round(snapbus_snapshot *snapshot, bool first)
 {
     const struct sb_region *region = &snapshot->reader->region;
@@ -316,24 +331,35 @@ static int run_round(snapbus_snapshot *snapshot, bool first)
         snapshot->position = end - SB_MIN(end, (uint64_t)region->journal_mask / 2);
         read_journal(snapshot, sb_region_generation(region), false);
     }
-    int r = lapped < 0 ? lapped : sort_by_heat(snapshot);
+    if (lapped < 0)
+        return lapped;
+    int r = sort_by_heat(snapshot);
     if (r < 0)
         return r;
 
     uint64_t generation = sb_region_generation(region);
-    if ((r = visit_range(snapshot, 0, HOTTEST, generation)) < 0)
+    r = visit_range(snapshot, 0, HOTTEST, generation);
+    if (r < 0)
         return r;
     size_t visited = SB_MIN(SB_LENGTH(uint32_t, &snapshot->order), (size_t)HOTTEST);
-    if (!lapped && (lapped = read_journal(snapshot, generation, true)) < 0)
-        return lapped;
+    if (!lapped) {
+        lapped = read_journal(snapshot, generation, true);
+        if (lapped < 0)
+            return lapped;
+    }
     if (lapped)
         snapshot->position = sb_journal_seek(region, generation);
     r = visit_range(snapshot, visited, SIZE_MAX, generation);
-    if (r < 0 || (lapped && (r = sweep(snapshot, generation)) < 0))
+    if (r < 0)
         return r;
+    if (lapped) {
+        r = sweep(snapshot, generation);
+        if (r < 0)
+            return r;
+    }
     snapshot->at = generation;
     snapshot->started = true;
-    return r || snapshot->dirty.size;
+    return snapshot->dirty.size ? ROUND_AGAIN : r;
 }
 
 int sb_snapshot_catch_up(snapbus_snapshot *snapshot)
@@ -345,10 +371,10 @@ int sb_snapshot_catch_up(snapbus_snapshot *snapshot)
     uint64_t generation = 0;
     for (unsigned rounds = 0;; rounds++) {
         int r = run_round(snapshot, rounds == 0);
-        if (r <= 0) {
-            snapshot->started &= r == 0;
+        if (r < 0)
+            snapshot->started = false;
+        if (r != ROUND_AGAIN)
             return r;
-        }
         if (rounds == LEAST_ROUNDS) {
             deadline_ns = sb_now_ns() + SB_SECOND;
             generation = snapshot->at;

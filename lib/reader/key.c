@@ -71,8 +71,11 @@ static int find(snapbus_key *key)
         return -ESTALE;
     if (r == -ENOENT)
         return sb_fail_constant(ENOENT, "no such key");
-    if (r < 0)
-        return r == -EAGAIN ? RACED : sb_reader_fail_damaged(reader);
+    if (r < 0) {
+        if (r != -EAGAIN)
+            return sb_reader_fail_damaged(reader);
+        return RACED;
+    }
 
     r = key->type ? check_type(key) : 0;
     if (r < 0)
@@ -107,7 +110,9 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
         if (SB_UNLIKELY(view->max_age_ns))
             info->flags = sb_staleness(info->time_ns, view->max_age_ns, sb_now_ns());
     }
-    return SB_LIKELY(fits) ? 1 : sb_fail_constant(EMSGSIZE, "the value is larger than the buffer");
+    if (!SB_LIKELY(fits))
+        return sb_fail_constant(EMSGSIZE, "the value is larger than the buffer");
+    return 1;
 }
 
 /* Moves `opened` back from the newest version to the one that was asked for. */
@@ -222,7 +227,7 @@ SB_NOINLINE static int read_any(snapbus_key *key, void *buffer, size_t size,
     struct request request = {.buffer = buffer, .size = size};
     struct snapbus_info opened;
     const struct sb_view *view = &key->view;
-    /* Acquire: pairs with the release store of the head, in owner/commit.c. */
+    /* Acquire: pairs with the release store in sb_commit_head(). */
     if (SB_LIKELY(key->mapping == key->reader->mapping &&
                   sb_cell_open(&key->reader->region, &view->cells,
                                sb_atomic_load(&view->block->head, acquire), SB_NEWEST,
@@ -232,14 +237,14 @@ SB_NOINLINE static int read_any(snapbus_key *key, void *buffer, size_t size,
     return zero_or_error(read_slowly(key, (struct request){.buffer = buffer, .size = size}, info));
 }
 
-/* The same for a plain key and a buffer of just its size. With no call to make, and no address that
- * waits for the cell's size, this takes half the time. */
+/* The same for a plain key and a buffer of just its size. It makes no call, and the copy need not
+ * wait for the cell's size to be loaded, so it takes half the time. */
 SB_INLINE int read_plain(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info)
 {
     const struct sb_view *view = &key->view;
     struct sb_cells cells = view->cells;
     struct snapbus_info opened;
-    /* Acquire: as above. */
+    /* Acquire: pairs with the release store in sb_commit_head(). */
     uint64_t version = sb_atomic_load(&view->block->head, acquire);
     const struct sb_cell *cell = sb_cell_of(&cells, version);
     if (SB_UNLIKELY(sb_cell_open(NULL, &cells, version, SB_CONFIRMED, &opened) != SB_FOUND ||
@@ -263,8 +268,9 @@ int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_inf
 {
     if (SB_UNLIKELY(key->plain != key->reader->mapping || size != key->view.cells.capacity))
         return read_any(key, buffer, size, info);
-    return SB_UNLIKELY(info) ? read_described(key, buffer, size, info)
-                             : read_plain(key, buffer, size, NULL);
+    if (SB_UNLIKELY(info))
+        return read_described(key, buffer, size, info);
+    return read_plain(key, buffer, size, NULL);
 }
 
 /* Looks only at the cell of the next version, and at the version in the cell after that. If that
@@ -372,7 +378,9 @@ int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_
             *first_version = key->view.first;
         r = sb_view_intact(&key->view) ? 0 : RACED;
     }
-    return r == RACED ? sb_fail_constant(EAGAIN, "the key keeps changing") : r;
+    if (r == RACED)
+        return sb_fail_constant(EAGAIN, "the key keeps changing");
+    return r;
 }
 
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key)

@@ -51,8 +51,11 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
         r = sb_flags_check(made->options.flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER);
     if (r == 0)
         r = sb_paths_init(&made->paths, bus);
-    if (r == 0 && (r = attach(made)) == -ENOENT && (made->options.flags & SNAPBUS_LAZY))
-        r = 0;
+    if (r == 0) {
+        r = attach(made);
+        if (r == -ENOENT && (made->options.flags & SNAPBUS_LAZY))
+            r = 0;
+    }
     return hand_over(made, r, reader);
 }
 
@@ -113,7 +116,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         return sb_reader_fail_replaced(reader);
 
     const struct sb_header *header = region->header;
-    /* Acquire: pairs with the release stores in region/lock.c. */
+    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end(). */
     uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
     struct snapbus_status now = {
         .struct_size = status->struct_size,

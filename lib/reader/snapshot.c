@@ -9,7 +9,10 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     struct snapbus_snapshot_options given;
     *snapshot = NULL;
     int r = sb_options_copy(&given, sizeof given, options);
-    if (r < 0 || (r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES);
+    if (r < 0)
         return r;
     snapbus_snapshot *made = calloc(1, sizeof *made);
     if (!made)
@@ -48,12 +51,14 @@ static int attach(snapbus_snapshot *snapshot)
         sb_members_set_present(members, sb_member_list(&members->present)[0], false);
     for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
         struct sb_member *member = sb_member_list(&members->touched)[i];
-        member->shown_version = member->item.info.generation = 0;
+        member->shown_version = 0;
+        member->item.info.generation = 0;
     }
     snapshot->mapping = snapshot->reader->mapping;
     snapshot->dirty.size = 0;
     snapshot->generation = 0;
-    snapshot->started = snapshot->shown = false;
+    snapshot->started = false;
+    snapshot->shown = false;
     return 0;
 }
 
@@ -64,18 +69,23 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     int r = sb_reader_check(snapshot->reader);
     if (r == 0 && snapshot->mapping != snapshot->reader->mapping)
         r = attach(snapshot);
-    if (r < 0 || (r = sb_snapshot_catch_up(snapshot)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_snapshot_catch_up(snapshot);
+    if (r < 0)
         return r;
 
     uint64_t latest = sb_members_settle(&snapshot->members, snapshot->shown);
-    snapshot->generation = sb_filter_is_everything(&snapshot->filter)
-                               ? snapshot->at
-                               : SB_MAX(snapshot->generation, latest);
+    if (sb_filter_is_everything(&snapshot->filter))
+        snapshot->generation = snapshot->at;
+    else
+        snapshot->generation = SB_MAX(snapshot->generation, latest);
     uint64_t deleted =
         sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
     snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
     snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
-    snapshot->valid = snapshot->shown = true;
+    snapshot->valid = true;
+    snapshot->shown = true;
     return (int)sb_member_count(&snapshot->members.touched);
 }
 
@@ -96,7 +106,9 @@ uint64_t snapbus_snapshot_deleted_generation(const snapbus_snapshot *snapshot)
 
 size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot)
 {
-    return snapshot->valid ? sb_member_count(&snapshot->members.present) : 0;
+    if (snapshot->valid)
+        return sb_member_count(&snapshot->members.present);
+    return 0;
 }
 
 /* A value turns stale without changing, so the flag is worked out when the item is asked for. */
@@ -129,5 +141,7 @@ const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, s
 const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, const char *key)
 {
     struct sb_member *member = sb_members_find(&snapshot->members, key, strlen(key));
-    return snapshot->valid && member && member->position ? show(snapshot, member) : NULL;
+    if (snapshot->valid && member && member->position)
+        return show(snapshot, member);
+    return NULL;
 }

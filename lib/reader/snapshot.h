@@ -9,8 +9,8 @@ struct sb_tracked_entry {
     struct sb_member *member; /* NULL if the entry is empty or its key does not match */
     struct sb_block *block;   /* the member's, so that both can be fetched at once */
     uint64_t known;           /* the incarnation for which that holds, plus one; or 0 */
-    uint32_t visited;         /* in this round */
-    uint32_t heat;            /* how often the journal named it; not 0 while it is listed */
+    uint32_t visited;         /* the last round that visited it */
+    uint32_t heat;            /* how often the journal named it; 0 unless it is on the dirty list */
 };
 
 struct snapbus_snapshot {

@@ -21,9 +21,9 @@ struct snapbus_watch {
     uint64_t mapping;
     uint64_t generation; /* at the last look */
     uint64_t writer;     /* the same: its epoch, or 0 */
-    uint64_t told;       /* the generation at the last report of a change */
+    uint64_t reported;   /* the generation at the last report of a change */
     int events;          /* found, and not yet returned */
-    bool unheard;        /* since the last look, there was a time without a bell */
+    bool had_no_bell;    /* since the last look, there was a time without a bell */
     bool replaced;
     unsigned fork_mark;
     int64_t check_at_ns;
@@ -43,9 +43,9 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
     watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
-    watch->unheard |= !watch->connection.connected;
+    watch->had_no_bell |= !watch->connection.connected;
     sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
-    watch->unheard |= !watch->connection.connected;
+    watch->had_no_bell |= !watch->connection.connected;
     watch->check_delay_ns =
         watch->connection.connected ? SB_SECOND : SB_MIN(2 * watch->check_delay_ns, SB_TICK_NS);
     watch->check_at_ns = sb_now_ns() + watch->check_delay_ns;
@@ -53,7 +53,9 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 
 static uint64_t present_writer(const snapbus_reader *reader)
 {
-    return reader->region.header ? sb_region_writer(&reader->region) : 0;
+    if (reader->region.header)
+        return sb_region_writer(&reader->region);
+    return 0;
 }
 
 static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
@@ -61,7 +63,7 @@ static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
     const struct sb_region *region = &watch->reader->region;
     if (watch->mapping != watch->reader->mapping) {
         watch->generation = 0;
-        watch->told = region->header ? sb_region_generation(region) : 0;
+        watch->reported = region->header ? sb_region_generation(region) : 0;
     }
     watch->mapping = watch->reader->mapping;
     watch->writer = present_writer(watch->reader);
@@ -85,7 +87,9 @@ static int keys_changed(snapbus_watch *watch)
         r = sb_atomic_load(&region->header->slots, relaxed) != 0;
     if (r >= 0)
         watch->generation = generation;
-    return r == -ESTALE ? 0 : r == -EAGAIN ? 1 : r;
+    if (r == -ESTALE)
+        return 0;
+    return r == -EAGAIN ? 1 : r;
 }
 
 /* Whether a watched key may have come and gone unseen. Without a bell, any key counts. */
@@ -95,12 +99,13 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
     sb_atomic32 *deleted = &watch->connection.bell[SB_BELL_DELETED];
     /* The exchange pairs with the release store in sb_watches_note_deletion(). */
     bool missed = sb_atomic_load(deleted, relaxed) && atomic_exchange(deleted, 0);
-    if (SB_LIKELY(!watch->unheard) || !region->header)
+    if (SB_LIKELY(!watch->had_no_bell) || !region->header)
         return missed;
-    watch->unheard = !watch->connection.connected;
-    return missed || (sb_region_generation(region) > watch->told &&
-                      sb_atomic_load(&region->header->created_generation, relaxed) > watch->told &&
-                      sb_atomic_load(&region->header->deleted_generation, relaxed) > watch->told);
+    watch->had_no_bell = !watch->connection.connected;
+    return missed ||
+           (sb_region_generation(region) > watch->reported &&
+            sb_atomic_load(&region->header->created_generation, relaxed) > watch->reported &&
+            sb_atomic_load(&region->header->deleted_generation, relaxed) > watch->reported);
 }
 
 /* Returns what wait() should, or 0 to go on. */
@@ -126,14 +131,14 @@ static int look(snapbus_watch *watch)
     int events = watch->events | (r ? SNAPBUS_KEYS_CHANGED : 0);
     watch->events = 0;
     if (events & SNAPBUS_KEYS_CHANGED)
-        watch->told = watch->generation;
+        watch->reported = watch->generation;
     return events;
 }
 
 static void arm(snapbus_watch *watch, enum sb_bell_state state)
 {
     sb_atomic_store(watch->connection.bell, state, relaxed);
-    /* Pairs with the fence after a commit, and with snapbus_watch_interrupt(). */
+    /* Pairs with sb_commit_fence(), and with snapbus_watch_interrupt(). */
     sb_fence(seq_cst);
 }
 
@@ -146,7 +151,7 @@ static void set_timer(snapbus_watch *watch, int64_t at_ns)
     watch->timer_at_ns = at_ns;
 }
 
-/* Makes the descriptor quiet until something new happens. Setting the timer quiets that. */
+/* Takes the events that make the descriptor readable. The timer's is cleared by set_timer(). */
 static void drain(snapbus_watch *watch)
 {
     struct epoll_event ready[4];
@@ -173,7 +178,7 @@ static int arm_descriptor(snapbus_watch *watch)
     return r;
 }
 
-/* Sits out the rest of the interval. Returns 1 if the deadline comes first. */
+/* Sleeps for the rest of the interval. Returns 1 if the deadline comes first. */
 static int rest(snapbus_watch *watch, int64_t *now_ns, int64_t deadline_ns)
 {
     int64_t until_ns = SB_MIN(watch->rest_until_ns, deadline_ns);
@@ -206,11 +211,15 @@ static int spin(snapbus_watch *watch, int64_t until_ns)
 static int sleep_for_events(snapbus_watch *watch, int64_t deadline_ns)
 {
     int r = 0;
-    for (int64_t now_ns; !r && (now_ns = sb_now_ns()) < deadline_ns;) {
+    while (!r) {
+        int64_t now_ns = sb_now_ns();
+        if (now_ns >= deadline_ns)
+            break;
         if (now_ns >= watch->check_at_ns)
             check_connection(watch, 0);
         arm(watch, SB_BELL_FUTEX);
-        if ((r = look(watch)))
+        r = look(watch);
+        if (r)
             break;
         int64_t span_ns = SB_MIN(deadline_ns, watch->check_at_ns) - now_ns;
         sb_futex_wait(watch->connection.bell, SB_BELL_FUTEX, SB_MIN(span_ns, SB_TICK_NS));
@@ -266,7 +275,9 @@ int snapbus_watch_fd(const snapbus_watch *watch)
     int r = sb_fork_check(watch->fork_mark);
     if (r == 0 && watch->poller < 0)
         r = sb_fail_constant(EINVAL, "the watch was opened without SNAPBUS_POLLABLE");
-    return r < 0 ? r : watch->poller;
+    if (r < 0)
+        return r;
+    return watch->poller;
 }
 
 int snapbus_watch_connected(const snapbus_watch *watch)
@@ -274,7 +285,9 @@ int snapbus_watch_connected(const snapbus_watch *watch)
     int r = sb_fork_check(watch->fork_mark);
     if (r == 0 && !watch->connection.connected)
         sb_error_format(0, "%s", watch->connection.trouble);
-    return r < 0 ? r : watch->connection.connected;
+    if (r < 0)
+        return r;
+    return watch->connection.connected;
 }
 
 static int make_pollable(snapbus_watch *watch)
@@ -298,19 +311,27 @@ static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const 
                 size_t count, const struct snapbus_watch_options *options)
 {
     int r = sb_options_copy(&watch->options, sizeof watch->options, options);
-    if (r < 0 || (r = sb_flags_check(watch->options.flags, SNAPBUS_POLLABLE)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_flags_check(watch->options.flags, SNAPBUS_POLLABLE);
+    if (r < 0)
         return r;
     if (watch->options.interval_ns < 0)
         return sb_fail(EINVAL, "a watch's interval cannot be negative");
     struct snapbus_snapshot_options bare = {sizeof bare, SNAPBUS_NO_VALUES};
-    if ((r = snapbus_snapshot_open(reader, patterns, count, &bare, &watch->snapshot)) < 0)
+    r = snapbus_snapshot_open(reader, patterns, count, &bare, &watch->snapshot);
+    if (r < 0)
         return r;
     watch->snapshot->takes_newest = true;
     if (watch->snapshot->filter.text_size > SB_TEXT_MAX)
         return sb_fail(E2BIG, "a watch's patterns are over the limit of 128 KiB: use a prefix");
-    if ((watch->options.flags & SNAPBUS_POLLABLE) && (r = make_pollable(watch)) < 0)
-        return r;
-    if ((r = sb_watch_connection_init(&watch->connection, watch->poller)) < 0)
+    if ((watch->options.flags & SNAPBUS_POLLABLE)) {
+        r = make_pollable(watch);
+        if (r < 0)
+            return r;
+    }
+    r = sb_watch_connection_init(&watch->connection, watch->poller);
+    if (r < 0)
         return r;
     follow_writer(watch, SB_TICK_NS);
     return 0;
@@ -325,7 +346,9 @@ int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size
         return sb_fail_memory();
     made->reader = reader;
     made->fork_mark = sb_fork_mark();
-    made->poller = made->timer = made->interrupter = -1;
+    made->poller = -1;
+    made->timer = -1;
+    made->interrupter = -1;
     int r = init(made, reader, patterns, count, options);
     if (r < 0)
         snapbus_watch_close(made);

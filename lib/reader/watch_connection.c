@@ -57,14 +57,17 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
         return r;
     if (!sb_region_writer(&reader->region))
         return sb_fail_constant(ENOTCONN, "the bus has no writer");
-    if ((r = sb_connect(&reader->paths, &reader->region)) < 0)
+    r = sb_connect(&reader->paths, &reader->region);
+    if (r < 0)
         return r;
     connection->socket = r;
     struct sb_packet request = {.message = {.kind = SB_WATCH, .value = connection->poller >= 0},
                                 .text = filter->text,
                                 .text_size = filter->text_size};
     r = sb_request(connection->socket, &reader->region, &request);
-    return r < 0 ? r : add(connection, connection->socket);
+    if (r < 0)
+        return r;
+    return add(connection, connection->socket);
 }
 
 static int take_bell(struct sb_watch_connection *connection, int64_t timeout_ns)
@@ -88,9 +91,10 @@ void sb_watch_connection_check(struct sb_watch_connection *connection, const sna
                                const struct sb_filter *filter, int64_t timeout_ns)
 {
     int r = connection->socket < 0 ? ask(connection, reader, filter) : 0;
-    if (r == 0)
-        r = connection->connected ? sb_await_reply(connection->socket, 0, 0, NULL, 0)
-                                  : take_bell(connection, timeout_ns);
+    if (r == 0 && connection->connected)
+        r = sb_await_reply(connection->socket, 0, 0, NULL, 0);
+    else if (r == 0)
+        r = take_bell(connection, timeout_ns);
     if (r == -ETIMEDOUT)
         snprintf(connection->trouble, sizeof connection->trouble, "%s", snapbus_error());
     else if (r < 0)

@@ -48,7 +48,8 @@ SB_INLINE void *sb_cell_payload(const struct sb_cells *cells, const struct sb_ce
 SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size)
 {
     sb_atomic_store(&cell->stamp, 0, relaxed);
-    /* Pairs with the acquire fence in sb_cell_intact(): who saw a new byte sees the stamp gone. */
+    /* Pairs with the acquire fence in sb_cell_intact(): a reader that has seen a new byte
+     * also sees that the stamp is gone. */
     sb_fence(release);
     sb_atomic_store(&cell->version, version, relaxed);
     sb_atomic_store(&cell->size, size, relaxed);
@@ -80,14 +81,15 @@ enum sb_found {
     SB_GONE,
 };
 
-/* Starts a read of `version`. `info` is provisional until sb_cell_intact(), but for its size being
- * within the capacity. */
+/* Starts a read of `version`. `info` cannot be trusted until sb_cell_intact(), except that its size
+ * is within the capacity. */
 SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struct sb_cells *cells,
                                      uint64_t version, uint64_t at, struct snapbus_info *info)
 {
     const struct sb_cell *cell = sb_cell_of(cells, version);
     uint64_t stamp = sb_atomic_load(&cell->stamp, acquire);
-    /* Before anything else is read, or a successor's commit could vouch for a dead writer's bytes.
+    /* The generation is loaded before the rest of the cell. Otherwise a dead writer's bytes could
+     * be accepted because its successor has since committed the same generation.
      */
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_CONFIRMED)
         return SB_GONE;

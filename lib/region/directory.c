@@ -87,8 +87,8 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
         if (same)
             return 0;
     }
-    /* Pairs with the fence in flip(): who misses a deleted key's reference sees the rest of that
-     * frame.
+    /* Pairs with the fence in flip(): a reader that no longer finds a deleted key in the index also
+     * sees the rest of the frame that deleted it.
      */
     sb_fence(acquire);
     return -ENOENT;
@@ -103,8 +103,8 @@ static void flip(struct sb_entry *entry)
 {
     /* Release: pairs with the acquire load in sb_view_open(). */
     sb_atomic_store(&entry->incarnation, sb_atomic_load(&entry->incarnation, relaxed) + 1, release);
-    /* Pairs with the acquire fences in sb_view_intact() and sb_cell_intact(): who sees the old
-     * block's space being used again also sees the new incarnation. */
+    /* Pairs with the acquire fences in sb_view_intact() and sb_cell_intact(): a reader that sees
+     * the old block's space being used again also sees the new incarnation. */
     sb_fence(release);
 }
 

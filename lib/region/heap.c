@@ -102,8 +102,11 @@ int sb_heap_allocate(struct sb_heap *heap, uint64_t size, uint64_t *offset)
     if (!chunk) {
         *offset = heap->top;
         int r = raise_top(heap, size);
-        if (r < 0 && !(chunk = find_chunk(heap, size, UINT64_MAX)))
-            return r;
+        if (r < 0) {
+            chunk = find_chunk(heap, size, UINT64_MAX);
+            if (!chunk)
+                return r;
+        }
     }
     if (chunk) {
         *offset = chunk;

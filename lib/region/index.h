@@ -4,7 +4,7 @@
  * that were placed beyond it, and a search ends where that is 0: deletion leaves no tombstones.
  *
  * A count rises before its reference is stored, and falls after it is cleared. A death in between
- * leaves a count too high or a reference to an empty entry. Readers bear both, and a successor
+ * leaves a count too high or a reference to an empty entry. Readers tolerate both, and a successor
  * mends them.
  *
  * All accesses are relaxed. A key is in the index before the commit that creates it, which orders

@@ -1,11 +1,12 @@
-/* The journal: a ring that names the entries which each commit changed.
+/* The journal: a circular list that names the entries which each commit changed.
  *
- * A record is one word: the generation's low half over the entry. Every commit appends at least
- * one, so the generations in the ring are close enough to be compared by their low halves.
+ * A record is one word: the high 32 bits are the generation's low 32 bits, and the rest is the
+ * entry. Every commit appends at least one, so the generations in it are close enough to be
+ * compared by their low halves.
  *
  * It is only a hint. It can list a frame that was never committed, and a reader that it has lapped
- * must look at the slots themselves. The record at `journal_end` may be under the writer's hand,
- * so a reader that is a whole ring behind already counts as lapped.
+ * must look at the slots themselves. The record at `journal_end` may be in the middle of being
+ * written, so a reader that is the journal's whole length behind already counts as lapped.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* The region, byte for byte. docs/region.md is its prose.
+/* The region, byte for byte. docs/region.md describes it.
  *
  *     header | journal | index | entries | heap of blocks
  *
@@ -64,7 +64,7 @@ struct sb_header {
 #define SB_BUCKET_REFS 7
 struct sb_bucket {
     sb_atomic64 passed;               /* how many keys found this bucket full and went on */
-    sb_atomic64 refs[SB_BUCKET_REFS]; /* the hash's high half, over entry + 1; or 0 */
+    sb_atomic64 refs[SB_BUCKET_REFS]; /* the hash's high 32 bits, then entry + 1; or 0 */
 };
 
 /* "From generation `since` on, this entry is the block at offset `block`", or empty if that is 0.
@@ -106,7 +106,9 @@ struct sb_cell {
 
 static inline uint32_t sb_payload_offset(uint32_t capacity)
 {
-    return capacity <= SB_SMALL_CAPACITY ? sizeof(struct sb_cell) : SB_LINE;
+    if (capacity <= SB_SMALL_CAPACITY)
+        return sizeof(struct sb_cell);
+    return SB_LINE;
 }
 
 static inline uint32_t sb_cell_stride(uint32_t capacity)

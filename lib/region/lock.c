@@ -65,7 +65,8 @@ static int try_lock(struct sb_lock *lock, const struct sb_paths *paths)
         return sb_fail(ENOENT, "the directory of buses, %s, does not exist", sb_bus_directory());
     if (lock->fd < 0 || fstat(lock->fd, &file) < 0)
         return sb_fail_errno("cannot open %s", paths->lock);
-    if ((r = sb_path_check_owner(paths->lock, &file)) < 0)
+    r = sb_path_check_owner(paths->lock, &file);
+    if (r < 0)
         return r;
     fchmod(lock->fd, 0600);
 
@@ -92,9 +93,11 @@ int sb_lock_take(struct sb_lock *lock, const struct sb_paths *paths)
 
     lock_list();
     int r = -EAGAIN;
-    for (int tries = 0; r == -EAGAIN && tries < 100; tries++)
-        if ((r = try_lock(lock, paths)) < 0)
+    for (int tries = 0; r == -EAGAIN && tries < 100; tries++) {
+        r = try_lock(lock, paths);
+        if (r < 0)
             sb_close(&lock->fd);
+    }
     if (r == 0) {
         lock->next = held;
         held = lock;

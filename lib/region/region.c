@@ -89,14 +89,19 @@ int sb_region_map(struct sb_region *region, int fd, const char *path, bool writa
 {
     struct sb_header header;
     int r = read_header(fd, path, &header);
-    return r < 0 ? r : map(region, fd, &header, writable);
+    if (r < 0)
+        return r;
+    return map(region, fd, &header, writable);
 }
 
 int sb_region_open(struct sb_region *region, const struct sb_paths *paths)
 {
     int fd = open(paths->region, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    int r = fd < 0 ? sb_fail_errno("cannot open %s", paths->region)
-                   : sb_region_map(region, fd, paths->region, false);
+    int r;
+    if (fd < 0)
+        r = sb_fail_errno("cannot open %s", paths->region);
+    else
+        r = sb_region_map(region, fd, paths->region, false);
     sb_close(&fd);
     if (r == -ENOENT)
         return sb_fail(ENOENT, "there is no bus '%s' in %s", paths->name, paths->directory);
@@ -127,7 +132,11 @@ int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t m
     if (getrandom(&header.bus_id, sizeof header.bus_id, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
     uint64_t fixed = sb_geometry(max_slots).heap_offset;
-    if ((r = allocate(fd, 0, fixed)) < 0 || (r = map(region, fd, &header, true)) < 0)
+    r = allocate(fd, 0, fixed);
+    if (r < 0)
+        return r;
+    r = map(region, fd, &header, true);
+    if (r < 0)
         return r;
     region->header->format = SB_REGION_FORMAT;
     region->header->max_slots = max_slots;
@@ -169,7 +178,8 @@ int sb_region_back(struct sb_region *region, int fd, uint64_t size)
     return 0;
 }
 
-/* Reads look at the flag only when an incarnation has moved. Steps of two keep the side in force.
+/* A read looks at the flag only when its entry's incarnation has changed, so all are raised. Adding
+ * 2 leaves the same side in force.
  */
 void sb_region_mark_removed(struct sb_region *region)
 {

@@ -58,7 +58,7 @@ static inline uint64_t sb_region_offset(const struct sb_region *region, const vo
     return address ? (uint64_t)((uintptr_t)address - (uintptr_t)region->header) : 0;
 }
 
-/* Acquire: pairs with the release store that is the commit point, in owner/commit.c. */
+/* Acquire: pairs with the release store in sb_commit_point(). */
 static inline uint64_t sb_region_generation(const struct sb_region *region)
 {
     return sb_atomic_load(&region->header->generation, acquire);
@@ -74,5 +74,7 @@ static inline uint32_t sb_region_entry_count(const struct sb_region *region)
 static inline uint64_t sb_region_writer(const struct sb_region *region)
 {
     bool alive = sb_atomic_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
-    return alive ? sb_atomic_load(&region->header->epoch, relaxed) : 0;
+    if (alive)
+        return sb_atomic_load(&region->header->epoch, relaxed);
+    return 0;
 }

@@ -36,15 +36,18 @@ int sb_archive_write(struct sb_archive *archive, const struct sb_buffer *frame)
 {
     archive->checksum = XXH3_64bits_withSeed(frame->data, frame->size, archive->checksum);
     int r = put(archive, frame->data, frame->size);
-    return r < 0 ? r : put(archive, &archive->checksum, sizeof archive->checksum);
+    if (r < 0)
+        return r;
+    return put(archive, &archive->checksum, sizeof archive->checksum);
 }
 
 int sb_archive_end(struct sb_archive *archive)
 {
     uint8_t empty[SB_FRAME_HEAD] = {0};
     int r = sb_archive_write(archive, &(struct sb_buffer){empty, sizeof empty, sizeof empty});
-    return r == 0 && fflush(archive->file) != 0 ? sb_fail_errno("cannot write %s", archive->path)
-                                                : r;
+    if (r == 0 && fflush(archive->file) != 0)
+        return sb_fail_errno("cannot write %s", archive->path);
+    return r;
 }
 
 static int get(struct sb_archive *archive, void *data, size_t size)
@@ -100,7 +103,11 @@ int sb_archive_read(struct sb_archive *archive, struct sb_records *records)
     if (r < 0)
         return r;
     memcpy(&size, frame->data, sizeof size);
-    if ((r = get_more(archive, size)) < 0 || (r = get(archive, &stored, sizeof stored)) < 0)
+    r = get_more(archive, size);
+    if (r < 0)
+        return r;
+    r = get(archive, &stored, sizeof stored);
+    if (r < 0)
         return r;
     archive->checksum = XXH3_64bits_withSeed(frame->data, frame->size, archive->checksum);
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION

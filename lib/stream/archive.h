@@ -1,4 +1,4 @@
-/* Files of frames: the daemon's state, and recordings. docs/formats.md is their prose. */
+/* Files of frames: the daemon's state, and recordings. docs/formats.md describes them. */
 #pragma once
 
 #include <stdio.h>

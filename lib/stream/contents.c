@@ -127,7 +127,10 @@ static int take_frame(struct reading *reading, struct sb_records records)
     for (;;) {
         struct sb_record record;
         int r = sb_records_next(&records, &record);
-        if (r <= 0 || (r = take_record(reading, &record)) < 0)
+        if (r <= 0)
+            return r;
+        r = take_record(reading, &record);
+        if (r < 0)
             return r;
     }
 }
@@ -137,7 +140,10 @@ static int take_frames(struct reading *reading, struct sb_archive *archive)
     for (;;) {
         struct sb_records records;
         int r = sb_archive_read(archive, &records);
-        if (r <= 0 || (r = take_frame(reading, records)) < 0)
+        if (r <= 0)
+            return r;
+        r = take_frame(reading, records);
+        if (r < 0)
             return r;
     }
 }

@@ -34,7 +34,9 @@ int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
         return sb_decoder_name(decoder, record);
     case SB_OP_PUT:
         slot = sb_decoder_slot(decoder, record->id);
-        return slot ? snapbus_stage(slot, record->body, record->size) : -EBADMSG;
+        if (slot)
+            return snapbus_stage(slot, record->body, record->size);
+        return -EBADMSG;
     case SB_OP_DELETE:
         return snapbus_delete(decoder->writer, record->key);
     case SB_OP_ORIGIN:

@@ -21,7 +21,9 @@ int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_origin *mark)
     encoder->frame.size = 0;
     if (!sb_buffer_extend(&encoder->frame, SB_FRAME_HEAD))
         return -ENOMEM;
-    return mark ? sb_record_add_bytes(&encoder->frame, SB_OP_MARK, 0, mark, sizeof *mark) : 0;
+    if (mark)
+        return sb_record_add_bytes(&encoder->frame, SB_OP_MARK, 0, mark, sizeof *mark);
+    return 0;
 }
 
 static struct declared *remember(struct sb_encoder *encoder, const char *key)
@@ -51,8 +53,11 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
         item->capacity, item->max_age_ns ? item->max_age_ns : SNAPBUS_FOREVER, item->depth, 0};
     if (encoder->once)
         return sb_record_add_declare(&encoder->frame, 0, item->key, item->type, &declaration);
-    if (!known && !(known = remember(encoder, item->key)))
-        return sb_fail_memory();
+    if (!known) {
+        known = remember(encoder, item->key);
+        if (!known)
+            return sb_fail_memory();
+    }
     /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the table holds `known` by its first member. */
     if (known->type && strcmp(known->type, item->type) == 0 &&
         memcmp(&known->declaration, &declaration, sizeof declaration) == 0)
@@ -61,7 +66,9 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
     known->type = strdup(item->type);
     known->declaration = declaration;
     int r = sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration);
-    return r < 0 ? r : (int)known->id;
+    if (r < 0)
+        return r;
+    return (int)known->id;
     /* NOLINTEND(clang-analyzer-unix.Malloc) */
 }
 
@@ -74,7 +81,9 @@ static int add_delete(struct sb_encoder *encoder, struct declared *known, const 
     sb_table_remove(&encoder->declared, &known->named);
     free_declared(known);
     r = sb_buffer_append(&encoder->free_ids, &id, sizeof id);
-    return r < 0 ? r : sb_record_add_bytes(&encoder->frame, SB_OP_CLOSE, id, NULL, 0);
+    if (r < 0)
+        return r;
+    return sb_record_add_bytes(&encoder->frame, SB_OP_CLOSE, id, NULL, 0);
 }
 
 int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
@@ -89,9 +98,9 @@ int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
                                sb_time_convert(info->time_ns, encoder->wall_offset_ns)};
     int r =
         id < 0 ? id : sb_record_add_bytes(&encoder->frame, SB_OP_ORIGIN, 0, &origin, sizeof origin);
-    return r < 0 ? r
-                 : sb_record_add_bytes(&encoder->frame, SB_OP_PUT, (uint32_t)id, item->value,
-                                       info->size);
+    if (r < 0)
+        return r;
+    return sb_record_add_bytes(&encoder->frame, SB_OP_PUT, (uint32_t)id, item->value, info->size);
 }
 
 const struct sb_buffer *sb_encoder_end(struct sb_encoder *encoder)

@@ -28,7 +28,7 @@ struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb
 
 void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup)
 {
-    /* Release: pairs with the exchange in reader/watch.c, whose caller then sees the commit. */
+    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit. */
     for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
         sb_atomic_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
 }
@@ -65,7 +65,7 @@ void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
             table->rows[i].next = climb(table, i - 1, table->rows[i].pattern);
     }
     struct sb_watches *old = atomic_exchange(&waker->table, table);
-    /* Pairs with the fence after a commit: it sees the new serial, or the new watch sees it. */
+    /* Pairs with sb_commit_fence(): the commit sees the new serial, or the new watch sees it. */
     sb_atomic_store(&waker->serial, serial, seq_cst);
 
     uint64_t busy = sb_atomic_load(&waker->busy, seq_cst);

@@ -30,7 +30,8 @@ struct sb_waker {
     sb_atomic64 busy;
 };
 
-/* What a slot remembers of its last look-up. All zero is "no watches yet". */
+/* The result of looking up a key, which its owner keeps until the table changes. All zero is right
+ * while there has been no table. */
 struct sb_watch_lookup {
     uint32_t serial;
     uint32_t row; /* plus one; 0 for nobody */

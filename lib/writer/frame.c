@@ -41,7 +41,9 @@ SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
     if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
         return fail_size(slot, size, fixed_size);
     int r = sb_slot_bind(slot, (uint32_t)size);
-    return r < 0 || fits(slot, size) ? r : fail_size(slot, size, slot->least_size);
+    if (r < 0 || fits(slot, size))
+        return r;
+    return fail_size(slot, size, slot->least_size);
 }
 
 SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
@@ -54,11 +56,15 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         if (SB_UNLIKELY(!fits(slot, size)))
             return note(writer, fail_size(slot, size, slot->shape.fixed_size));
         *value = sb_producer_put(writer->producer, slot->numbered, size);
-        return *value ? 0 : note(writer, -ENOMEM);
+        if (*value)
+            return 0;
+        return note(writer, -ENOMEM);
     }
-    if (SB_UNLIKELY(slot->serial != slot->state->serial || !fits(slot, size)) &&
-        (r = make_fit(slot, size)) < 0)
-        return note(writer, r);
+    if (SB_UNLIKELY(slot->serial != slot->state->serial || !fits(slot, size))) {
+        r = make_fit(slot, size);
+        if (r < 0)
+            return note(writer, r);
+    }
     *value = sb_store_put(&writer->store, slot->state, (uint32_t)size);
     return 0;
 }
@@ -87,7 +93,10 @@ int snapbus_delete(snapbus_writer *writer, const char *pattern)
 {
     struct sb_pattern parsed;
     int r = begin(writer);
-    if (r < 0 || (r = sb_pattern_parse(pattern, &parsed)) < 0)
+    if (r < 0)
+        return note(writer, r);
+    r = sb_pattern_parse(pattern, &parsed);
+    if (r < 0)
         return note(writer, r);
     if (writer->producer)
         return note(writer, sb_record_add_text(&writer->producer->frame, SB_OP_DELETE, 0, pattern));
@@ -98,7 +107,10 @@ int snapbus_delete(snapbus_writer *writer, const char *pattern)
 int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version)
 {
     int r = begin(writer);
-    if (r < 0 || (r = sb_key_check(key)) < 0)
+    if (r < 0)
+        return note(writer, r);
+    r = sb_key_check(key);
+    if (r < 0)
         return note(writer, r);
     if (writer->producer)
         return note(writer, sb_producer_expect(writer->producer, key, version));
@@ -115,7 +127,9 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
 {
     struct sb_pattern parsed;
     int r = begin(writer);
-    if (r == 0 && (r = sb_flags_check(flags, SNAPBUS_TAKE_OVER)) == 0)
+    if (r == 0)
+        r = sb_flags_check(flags, SNAPBUS_TAKE_OVER);
+    if (r == 0)
         r = sb_pattern_parse(pattern, &parsed);
     if (r == 0 && writer->producer)
         r = sb_producer_claim(writer->producer, pattern, flags);

@@ -50,7 +50,10 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
     *slot = NULL;
     struct sb_shape shape;
     int r = sb_key_check(key);
-    if (r < 0 || (r = read_shape(options, &shape)) < 0)
+    if (r < 0)
+        return r;
+    r = read_shape(options, &shape);
+    if (r < 0)
         return r;
     if (!type)
         return make_slot(writer, key, shape, slot);
@@ -85,7 +88,9 @@ static int bind_unless_staged(snapbus_slot *slot)
     const struct sb_store *store = &slot->writer->store;
     const struct sb_key_state *state =
         store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
-    return state && (state->mode & SB_STAGED) ? 0 : sb_slot_bind(slot, 0);
+    if (state && (state->mode & SB_STAGED))
+        return 0;
+    return sb_slot_bind(slot, 0);
 }
 
 static int give_number(snapbus_slot *slot)
@@ -102,7 +107,10 @@ int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
 {
     *slot = NULL;
     int r = sb_fork_check(writer->fork_mark);
-    if (r < 0 || (r = sb_slot_new(writer, key, type, options, slot)) < 0)
+    if (r < 0)
+        return r;
+    r = sb_slot_new(writer, key, type, options, slot);
+    if (r < 0)
         return r;
     r = writer->producer ? give_number(*slot) : bind_unless_staged(*slot);
     if (r < 0) {

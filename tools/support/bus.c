@@ -34,10 +34,13 @@ int view_open(struct view *view, const struct command *command, const char *cons
     struct snapbus_snapshot_options options = {sizeof options, snapshot_flags};
     *view = (struct view){.status.struct_size = sizeof view->status};
     int r = bus_advise(command, snapbus_reader_open(bus_name(command), NULL, &view->reader));
-    if (r == 0 &&
-        (r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot)) == 0)
+    if (r == 0)
+        r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot);
+    if (r == 0)
         r = snapbus_snapshot_refresh(view->snapshot);
-    return r < 0 ? r : snapbus_reader_status(view->reader, &view->status);
+    if (r < 0)
+        return r;
+    return snapbus_reader_status(view->reader, &view->status);
 }
 
 void view_close(struct view *view)
@@ -55,7 +58,9 @@ int view_open_key(struct view *view, const struct command *command,
     if (r < 0)
         return r;
     *item = snapbus_snapshot_find(view->snapshot, key);
-    return *item ? 0 : sb_fail(ENOKEY, "bus '%s' has no key '%s'", bus_name(command), key);
+    if (!*item)
+        return sb_fail(ENOKEY, "bus '%s' has no key '%s'", bus_name(command), key);
+    return 0;
 }
 
 const char *bus_type_of(snapbus_reader *reader, const char *key)
@@ -65,19 +70,26 @@ const char *bus_type_of(snapbus_reader *reader, const char *key)
     int r = snapbus_key_open(reader, key, NULL, &handle);
     if (r == 0)
         r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
-    if (r == -ESTALE && (r = snapbus_reader_reopen(reader)) == 0)
-        r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
+    if (r == -ESTALE) {
+        r = snapbus_reader_reopen(reader);
+        if (r == 0)
+            r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
+    }
     snapbus_key_close(handle);
-    return r < 0 ? NULL : type;
+    if (r < 0)
+        return NULL;
+    return type;
 }
 
 const char *bus_writer_text(const struct snapbus_status *status)
 {
     static char text[64];
-    snprintf(text, sizeof text, "%s (%spid %" PRIu64 ")",
-             status->flags & SNAPBUS_ALIVE     ? "alive"
-             : status->flags & SNAPBUS_CRASHED ? "dead"
-                                               : "stopped",
+    const char *state = "stopped";
+    if (status->flags & SNAPBUS_ALIVE)
+        state = "alive";
+    else if (status->flags & SNAPBUS_CRASHED)
+        state = "dead";
+    snprintf(text, sizeof text, "%s (%spid %" PRIu64 ")", state,
              status->flags & SNAPBUS_DAEMON ? "snapbusd, " : "", status->writer_pid);
     return text;
 }

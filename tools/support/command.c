@@ -77,16 +77,21 @@ void command_parse(struct command *command, int argc, char **argv)
     opterr = 0;
     for (int option = 0; optind < argc && option != -1;) {
         const char *word = argv[optind];
-        if (is_negative_number(word))
+        if (is_negative_number(word)) {
             argv[command->count++] = argv[optind++];
-        else if ((option = sb_next_option(argc, argv, "-:h", options)) == OPERAND)
+            continue;
+        }
+        option = sb_next_option(argc, argv, "-:h", options);
+        if (option == 'h') {
+            print_help(verb);
+            exit(DONE);
+        }
+        if (option == OPERAND)
             argv[command->count++] = optarg;
         else if (option >= FIRST_FLAG)
             command->values[option - FIRST_FLAG] = optarg ? optarg : "";
         else if (option == 'b')
             command->bus = optarg;
-        else if (option == 'h')
-            exit((print_help(verb), DONE));
         else if (option == ':')
             command_refuse(command, "%s needs a value", word);
         else if (option == '?')

@@ -14,9 +14,13 @@ int follower_open(struct follower *follower, const struct command *command, size
     command_check_patterns(command, first);
     stop_on_signals();
     int r = snapbus_reader_open(bus_name(command), &lazy, &view->reader);
-    if (r < 0 ||
-        (r = snapbus_snapshot_open(view->reader, patterns, count, NULL, &view->snapshot)) < 0 ||
-        (r = snapbus_watch_open(view->reader, patterns, count, &options, &follower->watch)) < 0)
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_open(view->reader, patterns, count, NULL, &view->snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_watch_open(view->reader, patterns, count, &options, &follower->watch);
+    if (r < 0)
         return r;
     stop_interrupts(follower->watch);
     if (bus_advise(command, snapbus_reader_reopen(view->reader)) < 0)
@@ -34,7 +38,10 @@ void follower_close(struct follower *follower)
 static int attach(struct view *view)
 {
     int r = snapbus_reader_reopen(view->reader);
-    if (r < 0 || (r = snapbus_reader_status(view->reader, &view->status)) < 0)
+    if (r < 0)
+        return r;
+    r = snapbus_reader_status(view->reader, &view->status);
+    if (r < 0)
         return r;
     return snapbus_snapshot_refresh(view->snapshot);
 }

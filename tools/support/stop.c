@@ -36,7 +36,10 @@ bool stop_requested(void)
 
 void sleep_until(int64_t time_ns)
 {
-    for (int64_t left_ns; !stop && (left_ns = time_ns - sb_now_ns()) > 0;) {
+    while (!stop) {
+        int64_t left_ns = time_ns - sb_now_ns();
+        if (left_ns <= 0)
+            return;
         struct timespec span = sb_timespec(SB_MIN(left_ns, SB_TICK_NS));
         nanosleep(&span, NULL);
     }

@@ -15,7 +15,9 @@ static uint64_t allowance = UINT64_MAX;
 static void *allocate(size_t size)
 {
     allowance -= SB_MIN(allowance, size);
-    return allowance ? malloc(size) : NULL;
+    if (allowance)
+        return malloc(size);
+    return NULL;
 }
 
 static bool fill(struct input *input)
@@ -48,10 +50,12 @@ void input_skip(struct input *input)
 
 int input_pass(struct input *input, const char *bytes)
 {
-    int next;
-    while ((next = input_peek(input)) > 0 && strchr(bytes, next))
+    for (;;) {
+        int next = input_peek(input);
+        if (next <= 0 || !strchr(bytes, next))
+            return next;
         input_skip(input);
-    return next;
+    }
 }
 
 bool input_is_ready(struct input *input)
@@ -148,7 +152,9 @@ int input_value(struct input *input, struct json *json)
         keep_text(json, (const char *)input->buffer.data + input->at, size);
     for (size_t i = 0; i < size; i++)
         input_skip(input);
-    return json->tree ? 0 : fail_syntax(&error);
+    if (!json->tree)
+        return fail_syntax(&error);
+    return 0;
 }
 
 int json_parse_text(struct json *json, const char *text, size_t size)

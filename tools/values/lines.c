@@ -27,8 +27,9 @@ static bool is_text(const json_t *tree)
 static int read_name(struct line_reader *reader)
 {
     struct input *input = &reader->input;
-    int r = input_pass(input, BLANKS) == '"' ? input_value(input, &reader->other)
-                                             : input_fail(input, "a field name in double quotes");
+    if (input_pass(input, BLANKS) != '"')
+        return input_fail(input, "a field name in double quotes");
+    int r = input_value(input, &reader->other);
     if (r < 0)
         return r;
     if (!take_if(input, ':'))
@@ -63,7 +64,8 @@ static int finish_slot(struct line_reader *reader)
         return sb_fail(EINVAL, "\"deleted\" must be true or false");
     if (json_is_true(fields[DELETED].tree) == (fields[VALUE].tree || fields[RAW].tree))
         return sb_fail(EINVAL, "a slot needs either a \"value\" or \"deleted\": true");
-    if ((r = reader->take(reader->context, fields)) == 0)
+    r = reader->take(reader->context, fields);
+    if (r == 0)
         clear_fields(reader);
     return r;
 }
@@ -84,7 +86,9 @@ static int read_slots(struct line_reader *reader)
             return r;
     } while (take_if(input, ','));
     reader->line = line;
-    return take_if(input, ']') ? 0 : input_fail(input, "',' or ']'");
+    if (!take_if(input, ']'))
+        return input_fail(input, "',' or ']'");
+    return 0;
 }
 
 static int read_field(struct line_reader *reader, bool outermost, unsigned *seen)
@@ -122,7 +126,9 @@ static int read_object(struct line_reader *reader, bool outermost)
         if (!take_if(input, '}'))
             return input_fail(input, "',' or '}'");
     }
-    return seen >> SLOTS & 1 ? 0 : finish_slot(reader);
+    if (seen >> SLOTS & 1)
+        return 0;
+    return finish_slot(reader);
 }
 
 static int locate(const struct line_reader *reader, int error)
@@ -144,9 +150,14 @@ int line_read(struct line_reader *reader)
     if (next == EOF && !input->error)
         return 0;
     int r = read_object(reader, true);
-    if (r == 0 && (next = input_pass(input, " \t")) != '\n' && next != '\r' && next != EOF)
-        r = input_fail(input, "the end of the line");
-    return r < 0 ? locate(reader, r) : 1;
+    if (r == 0) {
+        next = input_pass(input, " \t");
+        if (next != '\n' && next != '\r' && next != EOF)
+            r = input_fail(input, "the end of the line");
+    }
+    if (r < 0)
+        return locate(reader, r);
+    return 1;
 }
 
 void line_reader_deinit(struct line_reader *reader)

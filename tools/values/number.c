@@ -90,13 +90,17 @@ double number_value(const struct snapbus_layout *node, const void *value)
 static bool reads_back(const char *text, double number, bool narrow)
 {
     double read = strtod(text, NULL);
-    return narrow ? (float)read == number && strtof(text, NULL) == number : read == number;
+    if (narrow)
+        return (float)read == number && strtof(text, NULL) == number;
+    return read == number;
 }
 
 /* Gives the form "d.ddde+xx". Fewer digits than FLT_DIG or DBL_DIG show as zeros at the end. */
 static void shortest(char text[32], double number, bool narrow)
 {
-    int digits = number < (narrow ? FLT_MIN : DBL_MIN) ? 1 : narrow ? FLT_DIG : DBL_DIG;
+    int digits = narrow ? FLT_DIG : DBL_DIG;
+    if (number < (narrow ? FLT_MIN : DBL_MIN))
+        digits = 1;
     for (; digits <= DBL_DECIMAL_DIG; digits++) {
         snprintf(text, 32, "%#.*e", digits - 1, number);
         if (reads_back(text, number, narrow))

@@ -114,12 +114,14 @@ static int take(struct walk *walk, const struct snapbus_layout *node, json_t *tr
     case SNAPBUS_KIND_ARRAY:
         return take_array(walk, node, tree, to);
     case SNAPBUS_KIND_CHARS:
-        return json_is_string(tree)
-                   ? take_chars(node, json_string_value(tree), json_string_length(tree), to)
-                   : fail_kind("a string", tree);
+        if (!json_is_string(tree))
+            return fail_kind("a string", tree);
+        return take_chars(node, json_string_value(tree), json_string_length(tree), to);
     case SNAPBUS_KIND_BOOL:
         *to = json_is_true(tree);
-        return json_is_boolean(tree) ? 0 : fail_kind("true or false", tree);
+        if (!json_is_boolean(tree))
+            return fail_kind("true or false", tree);
+        return 0;
     default:
         return take_number(walk, node, tree, to);
     }
@@ -162,13 +164,16 @@ int value_from_json(const snapbus_type *type, const struct json *json, struct sb
         return value_from_base64(json->tree, value);
     if (root->kind == SNAPBUS_KIND_JSON)
         return copy(value, json->text.data, json->text.size);
-    if (root->kind == SNAPBUS_KIND_TEXT)
-        return json_is_string(json->tree)
-                   ? copy(value, json_string_value(json->tree), json_string_length(json->tree))
-                   : fail_kind("a string", json->tree);
+    if (root->kind == SNAPBUS_KIND_TEXT) {
+        if (!json_is_string(json->tree))
+            return fail_kind("a string", json->tree);
+        return copy(value, json_string_value(json->tree), json_string_length(json->tree));
+    }
     struct walk walk = {(const char *)json->text.data, ""};
     int r = take(&walk, root, json->tree, zeros(value, root->size));
-    return r < 0 && *walk.path ? sb_fail(-r, "field '%s': %s", walk.path, snapbus_error()) : r;
+    if (r < 0 && *walk.path)
+        return sb_fail(-r, "field '%s': %s", walk.path, snapbus_error());
+    return r;
 }
 
 int value_from_text(const snapbus_type *type, const char *text, size_t size,

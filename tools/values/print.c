@@ -111,10 +111,11 @@ static void print_node(struct printer *printer, const struct snapbus_layout *nod
 
 static bool has_controls(const char *text, size_t size)
 {
-    for (size_t at = 0, length; at < size; at += length)
-        if (!(length = sb_utf8_next(text + at, size - at)) ||
-            sb_control_character(text + at, length) >= 0)
+    for (size_t at = 0, length; at < size; at += length) {
+        length = sb_utf8_next(text + at, size - at);
+        if (!length || sb_control_character(text + at, length) >= 0)
             return true;
+    }
     return false;
 }
 

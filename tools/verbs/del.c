@@ -21,11 +21,15 @@ static int run(const struct command *command)
             status = NO_SUCH_KEY;
         }
     }
-    if (r == 0 && (r = snapbus_commit(writer)) == 0)
+    if (r == 0)
+        r = snapbus_commit(writer);
+    if (r == 0)
         r = snapbus_flush(writer, 0, NULL);
     snapbus_reader_close(reader);
     snapbus_writer_close(writer);
-    return r < 0 ? r : (int)status;
+    if (r < 0)
+        return r;
+    return (int)status;
 }
 
 const struct verb del_verb = {

@@ -35,7 +35,8 @@ static void report(struct doctor *doctor, enum level level, const char *format, 
     if (advice)
         *advice++ = '\0';
     doctor->has_problem |= level == PROBLEM;
-    terminal_colour(level == FINE ? GREEN : level == WARNING ? YELLOW : RED);
+    static const enum colour colours[] = {[FINE] = GREEN, [WARNING] = YELLOW, [PROBLEM] = RED};
+    terminal_colour(colours[level]);
     printf("%-9s", names[level]);
     terminal_colour(PLAIN);
     puts(escaped(text));
@@ -114,9 +115,10 @@ static void check_permissions(struct doctor *doctor, const snapbus_reader *reade
 {
     const struct sb_paths *paths = &reader->paths;
     const char *files[] = {paths->region, paths->lock, paths->socket};
+    const mode_t forbidden_modes[] = {0022, 0066, 0};
     for (size_t i = 0; i < SB_COUNT(files); i++) {
         struct stat file;
-        mode_t forbidden = i == 0 ? 0022 : i == 1 ? 0066 : 0;
+        mode_t forbidden = forbidden_modes[i];
         if (lstat(files[i], &file) < 0 && alive)
             report(doctor, PROBLEM, "%s is missing under a live writer\nRestart the writer.",
                    files[i]);
@@ -168,7 +170,9 @@ static void check_bus(const char *name, void *context)
     if (doctor->bus && strcmp(name, doctor->bus) != 0)
         return;
     int r = snapbus_reader_open(name, NULL, &reader);
-    if (r == 0 && (r = snapbus_reader_status(reader, &status)) == 0)
+    if (r == 0)
+        r = snapbus_reader_status(reader, &status);
+    if (r == 0)
         r = inspect_integrity(reader);
     if (r >= 0) {
         report(doctor, FINE, "bus '%s' is intact, with %s", name, count_text((uint64_t)r, "key"));
@@ -201,7 +205,9 @@ static int run(const struct command *command)
     check_uring(&doctor);
     check_remove_ipc(&doctor);
     int r = bus_each(check_bus, &doctor);
-    return r < 0 ? r : doctor.has_problem ? FAILED : DONE;
+    if (r < 0)
+        return r;
+    return doctor.has_problem ? FAILED : DONE;
 }
 
 const struct verb doctor_verb = {

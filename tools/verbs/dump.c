@@ -83,7 +83,8 @@ static void print_contents(const struct command *command, const char *path,
                            struct sb_contents *contents, const struct sb_filter *filter)
 {
     struct listing listing = {.now_ns = contents->mark.wall_ns};
-    for (struct sb_named *each = NULL; (each = sb_table_next(&contents->table, each));) {
+    for (struct sb_named *each = sb_table_next(&contents->table, NULL); each;
+         each = sb_table_next(&contents->table, each)) {
         struct snapbus_item *item = &((struct sb_content *)each)->item;
         item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, listing.now_ns);
         if (sb_filter_covers(filter, sb_pattern_of_key(each->key, each->key_size)))
@@ -116,8 +117,9 @@ static int dump_file(const struct command *command, const char *path, size_t fir
         sb_log("warning: %s; this is the state at the cut", snapbus_error());
         r = 0;
     }
-    if (r == 0 &&
-        (r = sb_filter_init(&filter, command->operands + first, command->count - first)) == 0) {
+    if (r == 0)
+        r = sb_filter_init(&filter, command->operands + first, command->count - first);
+    if (r == 0) {
         print_contents(command, path, &contents, &filter);
         sb_filter_deinit(&filter);
     }

@@ -98,7 +98,9 @@ static int put(struct load *load, struct written *written, const char *descripti
         r = snapbus_declare(load->writer, written->key, snapbus_type_text(type), &options,
                             &written->slot);
     }
-    return r < 0 ? r : snapbus_stage(written->slot, load->value.data, load->value.size);
+    if (r < 0)
+        return r;
+    return snapbus_stage(written->slot, load->value.data, load->value.size);
 }
 
 static int take_slot(void *context, const struct json fields[SLOT_FIELDS])
@@ -140,7 +142,9 @@ static int finish(struct load *load, int result)
     snprintf(cause, sizeof cause, "%s", snapbus_error());
     snapbus_abort(load->writer);
     int r = load->unflushed ? flush(load) : 0;
-    return r < 0 || result == 0 ? r : sb_fail(-result, "%s", cause);
+    if (r < 0 || result == 0)
+        return r;
+    return sb_fail(-result, "%s", cause);
 }
 
 static int load_lines(struct load *load)
@@ -149,14 +153,21 @@ static int load_lines(struct load *load)
     struct progress progress;
     int r;
     progress_begin(&progress, input->fd);
-    while ((r = line_read(&load->lines)) > 0) {
-        if ((r = snapbus_commit(load->writer)) < 0) {
+    for (;;) {
+        r = line_read(&load->lines);
+        if (r <= 0)
+            break;
+        r = snapbus_commit(load->writer);
+        if (r < 0) {
             sb_error_format(0, "line %" PRIu64 ": %s", load->lines.line, snapbus_error());
             break;
         }
         load->line_of[load->unflushed++] = load->lines.line;
-        if ((load->unflushed == COMMITS_A_FLUSH || !input_is_ready(input)) && (r = flush(load)) < 0)
-            break;
+        if (load->unflushed == COMMITS_A_FLUSH || !input_is_ready(input)) {
+            r = flush(load);
+            if (r < 0)
+                break;
+        }
         progress_show(&progress, input->total, ++load->commits);
     }
     progress_end(&progress);
@@ -178,9 +189,13 @@ static int run(const struct command *command)
                                       .take = take_slot,
                                       .context = &load};
     int r = bus_connect(command, &load.writer);
-    if (r == 0 && (r = snapbus_reader_open(command->bus, NULL, &load.reader)) == 0 &&
-        (r = load_lines(&load)) < 0 && path)
-        sb_error_format(0, "%s: %s", path, snapbus_error());
+    if (r == 0)
+        r = snapbus_reader_open(command->bus, NULL, &load.reader);
+    if (r == 0) {
+        r = load_lines(&load);
+        if (r < 0 && path)
+            sb_error_format(0, "%s: %s", path, snapbus_error());
+    }
     sb_table_clear(&load.written, free_written);
     sb_buffer_free(&load.value);
     line_reader_deinit(&load.lines);

@@ -16,7 +16,9 @@ static int read_input(struct sb_buffer *text, size_t limit)
     if (text->size > limit)
         return sb_fail(EMSGSIZE, "the value is over the limit of %s",
                        sb_format_size((double)limit).text);
-    return ferror(stdin) ? sb_fail_errno("cannot read the value") : 0;
+    if (ferror(stdin))
+        return sb_fail_errno("cannot read the value");
+    return 0;
 }
 
 static int make_value(const struct command *command, const snapbus_type *type,
@@ -51,10 +53,15 @@ static int commit(const struct command *command, snapbus_writer *writer, const c
         snapbus_expect(writer, key, flag_count(command, "if-version", 0));
     r = snapbus_publish(slot, value->data, value->size);
     snapbus_slot_close(slot);
-    if (r < 0 || (r = snapbus_flush(writer, 0, NULL)) < 0 || !flag_text(command, "sync"))
+    if (r < 0)
+        return r;
+    r = snapbus_flush(writer, 0, NULL);
+    if (r < 0 || !flag_text(command, "sync"))
         return r;
     r = snapbus_flush(writer, SNAPBUS_DURABLE, NULL);
-    return r < 0 ? sb_fail(-r, "the value is visible, but not saved: %s", snapbus_error()) : 0;
+    if (r < 0)
+        return sb_fail(-r, "the value is visible, but not saved: %s", snapbus_error());
+    return 0;
 }
 
 static int run(const struct command *command)
@@ -73,10 +80,15 @@ static int run(const struct command *command)
     snapbus_reader *reader = NULL;
     struct sb_buffer value = {0};
     int r = bus_connect(command, &writer);
-    if (r == 0 && !description && (r = snapbus_reader_open(command->bus, NULL, &reader)) == 0)
-        description = bus_type_of(reader, command->operands[0]);
+    if (r == 0 && !description) {
+        r = snapbus_reader_open(command->bus, NULL, &reader);
+        if (r == 0)
+            description = bus_type_of(reader, command->operands[0]);
+    }
     const snapbus_type *type = r < 0 ? NULL : type_find(description ? description : "text");
-    if (r == 0 && (r = type ? make_value(command, type, &value) : -EBADMSG) == 0)
+    if (r == 0)
+        r = type ? make_value(command, type, &value) : -EBADMSG;
+    if (r == 0)
         r = commit(command, writer, snapbus_type_text(type), &options, &value);
     sb_buffer_free(&value);
     snapbus_reader_close(reader);

@@ -95,7 +95,9 @@ static int64_t time_of_frame(const struct recorder *recorder, size_t from, size_
     int64_t time_ns = 0;
     for (size_t i = from; i < history_count(&recorder->versions) && (i < to || !time_ns); i++)
         time_ns = SB_MAX(time_ns, history_at(&recorder->versions, i)->item.info.time_ns);
-    return time_ns && !recorder->follower.fresh ? time_ns : sb_now_ns();
+    if (time_ns && !recorder->follower.fresh)
+        return time_ns;
+    return sb_now_ns();
 }
 
 /* -ETIME at the size limit. */
@@ -146,13 +148,19 @@ static int record(struct recorder *recorder, const struct command *command, int6
 {
     int r = 0;
     recorder->encoder.wall_offset_ns = sb_wall_offset_ns(0);
-    while (r == 0 && (r = follower_pull(&recorder->follower, deadline_ns)) >= 0) {
+    while (r == 0) {
+        r = follower_pull(&recorder->follower, deadline_ns);
+        if (r < 0)
+            break;
         r = write_pull(recorder, (size_t)r);
         if (recorder->follower.fresh && r == 0)
             sb_log("recording bus '%s' from generation %" PRIu64, bus_name(command),
                    recorder->generation);
     }
-    if ((r != -EINTR && r != -ETIME) || (r = sb_archive_end(&recorder->archive)) < 0)
+    if (r != -EINTR && r != -ETIME)
+        return r;
+    r = sb_archive_end(&recorder->archive);
+    if (r < 0)
         return r;
     sb_log("recorded %s in %s; skipped %" PRIu64 " versions; %" PRIu64
            " frames may hold several commits",
@@ -168,7 +176,9 @@ static int create(const char *path, bool force, FILE **file)
     if (!force && stat(path, &about) == 0 && S_ISREG(about.st_mode) && about.st_size)
         return sb_fail(EEXIST, "%s exists: give --force to overwrite it", path);
     *file = fopen(path, "we");
-    return *file ? 0 : sb_fail_errno("cannot write %s", path);
+    if (!*file)
+        return sb_fail_errno("cannot write %s", path);
+    return 0;
 }
 
 static int run(const struct command *command)
@@ -180,8 +190,11 @@ static int run(const struct command *command)
         command_refuse(command, "the first argument names the file to write, not '%s'", path);
     FILE *file = NULL;
     int r = follower_open(&recorder.follower, command, 1, 0);
-    if (r == 0 && (r = create(path, flag_text(command, "force"), &file)) == 0 &&
-        (r = sb_archive_begin(&recorder.archive, file, path, SB_RECORDING)) == 0)
+    if (r == 0)
+        r = create(path, flag_text(command, "force"), &file);
+    if (r == 0)
+        r = sb_archive_begin(&recorder.archive, file, path, SB_RECORDING);
+    if (r == 0)
         r = record(&recorder, command, deadline_ns);
     if (file && fclose(file) != 0 && r == 0)
         r = sb_fail_errno("cannot write %s", path);

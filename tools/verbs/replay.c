@@ -33,15 +33,22 @@ static void keep_time(struct player *player, int64_t mark_ns)
 
 static int play_frame(struct player *player, struct sb_records records)
 {
-    struct sb_record record;
-    int r;
-    while ((r = sb_records_next(&records, &record)) > 0) {
+    for (;;) {
+        struct sb_record record;
+        int r = sb_records_next(&records, &record);
+        if (r < 0)
+            return r;
+        if (r == 0)
+            break;
         if (record.op == SB_OP_MARK)
             keep_time(player, record.origin.wall_ns);
-        if ((r = sb_decoder_stage(&player->decoder, &record)) < 0)
-            break;
+        r = sb_decoder_stage(&player->decoder, &record);
+        if (r < 0)
+            return r;
     }
-    return r < 0 || stop_requested() ? r : snapbus_commit(player->decoder.writer);
+    if (stop_requested())
+        return 0;
+    return snapbus_commit(player->decoder.writer);
 }
 
 static int play(struct player *player, FILE *file, const char *path)
@@ -51,7 +58,10 @@ static int play(struct player *player, FILE *file, const char *path)
     player->start_ns = sb_now_ns();
     player->first_mark_ns = 0;
     int r = sb_archive_open(&archive, file, path);
-    while (r == 0 && !stop_requested() && (r = sb_archive_read(&archive, &records)) > 0) {
+    while (r == 0 && !stop_requested()) {
+        r = sb_archive_read(&archive, &records);
+        if (r <= 0)
+            break;
         r = play_frame(player, records);
         progress_show(&player->progress, archive.offset, ++player->commits);
     }
@@ -65,7 +75,9 @@ static int play(struct player *player, FILE *file, const char *path)
     snapbus_abort(player->decoder.writer);
     sb_decoder_deinit(&player->decoder);
     sb_archive_deinit(&archive);
-    return r < 0 ? r : snapbus_flush(player->decoder.writer, 0, NULL);
+    if (r < 0)
+        return r;
+    return snapbus_flush(player->decoder.writer, 0, NULL);
 }
 
 static int run(const struct command *command)
@@ -81,8 +93,10 @@ static int run(const struct command *command)
     stop_on_signals();
     progress_begin(&player.progress, fileno(file));
     int r = bus_connect(command, &player.decoder.writer);
-    while (r == 0 && (r = play(&player, file, path)) == 0 && flag_text(command, "loop") &&
-           !stop_requested()) {
+    while (r == 0) {
+        r = play(&player, file, path);
+        if (r < 0 || !flag_text(command, "loop") || stop_requested())
+            break;
         if (fseek(file, 0, SEEK_SET) < 0)
             r = sb_fail_errno("cannot go back to the start of %s", path);
         /* A recording of one moment has no pace of its own. */

@@ -6,7 +6,9 @@ static int run(const struct command *command)
     if (command->count)
         command_refuse(command, "rm removes the whole bus that --bus names; del deletes keys");
     int r = snapbus_remove(bus_name(command));
-    return r == -EBUSY ? sb_fail(EBUSY, "%s; stop it first", snapbus_error()) : r;
+    if (r == -EBUSY)
+        return sb_fail(EBUSY, "%s; stop it first", snapbus_error());
+    return r;
 }
 
 const struct verb rm_verb = {

@@ -109,32 +109,42 @@ static int look(const char *bus, struct snapbus_status *status)
     return r;
 }
 
+static int await_writer(const char *bus, int64_t deadline_ns, struct snapbus_status *status)
+{
+    for (;;) {
+        int r = look(bus, status);
+        /* A new region is private for a moment, before it gets its mode. */
+        bool may_change = r == 0 || r == -ENOENT || r == -ESTALE || r == -EACCES;
+        if (!may_change || (status->flags & SNAPBUS_ALIVE) || sb_now_ns() >= deadline_ns)
+            return r;
+        nanosleep(&(struct timespec){.tv_nsec = 5 * SB_MILLISECOND}, NULL);
+    }
+}
+
 static int run(const struct command *command)
 {
     const char *bus = bus_name(command);
     struct snapbus_status status;
     int64_t deadline_ns = sb_deadline_ns(sb_now_ns(), flag_duration(command, "wait", 0));
     command_exclude(command, "json", "prometheus");
-    int r;
-    /* A new region is private for a moment, before it gets its mode. */
-    while (((r = look(bus, &status)) == 0 || r == -ENOENT || r == -ESTALE || r == -EACCES) &&
-           !(status.flags & SNAPBUS_ALIVE) && sb_now_ns() < deadline_ns)
-        nanosleep(&(struct timespec){.tv_nsec = 5 * SB_MILLISECOND}, NULL);
+    int r = await_writer(bus, deadline_ns, &status);
 
     if (flag_text(command, "prometheus") && r < 0)
         print_metric(bus, "up", "1 while a writer is alive.", 0);
     else if (flag_text(command, "prometheus"))
         print_as_metrics(bus, &status);
+    else if (r == 0 && flag_text(command, "json"))
+        print_as_json(bus, &status);
     else if (r == 0)
-        (flag_text(command, "json") ? print_as_json : print_as_text)(bus, &status);
+        print_as_text(bus, &status);
     if (status.flags & SNAPBUS_ALIVE)
         return DONE;
     if (r == 0)
         r = sb_fail(ENOENT, "bus '%s' has no live writer", bus);
     bus_advise(command, r);
-    return r == -ENOENT && flag_text(command, "wait")
-               ? sb_fail(ETIME, "timed out: %s", snapbus_error())
-               : r;
+    if (r == -ENOENT && flag_text(command, "wait"))
+        return sb_fail(ETIME, "timed out: %s", snapbus_error());
+    return r;
 }
 
 const struct verb status_verb = {

@@ -49,7 +49,8 @@ static int run(const struct command *command)
     int r = follower_open(&follower, command, 0, SB_MAX(interval_ns, 0));
     follower.output = STDOUT_FILENO;
     while (r >= 0 && left && fflush(stdout) == 0 && !ferror(stdout)) {
-        if ((r = follower_pull(&follower, deadline_ns)) > 0) {
+        r = follower_pull(&follower, deadline_ns);
+        if (r > 0) {
             print_changes(&follower.view, (size_t)r, flag_text(command, "json"));
             left--;
         }

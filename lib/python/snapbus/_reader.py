@@ -41,8 +41,8 @@ class Reader(Mapping[str, Any], Closing):
     """Maps keys to their newest values. Threads may share it.
 
     With `lazy`, the bus need not exist yet. With `owner`, it must belong to that user id. A reader
-    follows a bus that is removed and created again: `status().bus_id` then changes, and versions start
-    again.
+    follows a bus that is removed and created again: `status().bus_id` then changes, and versions
+    start again.
     """
 
     def __init__(

@@ -72,7 +72,8 @@ static int send_message(struct exporter *exporter, const char *subject, const vo
     if (r < 0 || (++exporter->unconfirmed_messages < UNCONFIRMED_MESSAGES &&
                   exporter->unconfirmed_bytes < UNCONFIRMED_BYTES))
         return r;
-    exporter->unconfirmed_bytes = exporter->unconfirmed_messages = 0;
+    exporter->unconfirmed_bytes = 0;
+    exporter->unconfirmed_messages = 0;
     return link_check(natsConnection_FlushTimeout(connection, CONFIRM_MS));
 }
 
@@ -121,7 +122,8 @@ static int send_full(struct exporter *exporter)
 static int send_beat(struct exporter *exporter, enum wire_kind kind)
 {
     exporter->head.kind = (uint16_t)kind;
-    exporter->head.size = exporter->head.chunk = 0;
+    exporter->head.size = 0;
+    exporter->head.chunk = 0;
     if (atomic_exchange(&exporter->has_rival, false))
         link_complain("two exporters use this subject: stop one, or give it another --subject");
     return send_message(exporter, exporter->link->beats, NULL, 0);
@@ -148,7 +150,9 @@ static int take_turn(struct exporter *exporter, bool *must_restart)
     if (r < 0 || now_ns < exporter->beat_at_ns)
         return r;
     exporter->beat_at_ns = now_ns + exporter->beat_ns;
-    return follower->attached && !*must_restart ? send_beat(exporter, WIRE_BEAT) : 0;
+    if (follower->attached && !*must_restart)
+        return send_beat(exporter, WIRE_BEAT);
+    return 0;
 }
 
 static int serve(struct exporter *exporter)
@@ -188,7 +192,12 @@ int bridge_export(const struct command *command, struct link *link)
                                        .beat_ms = (uint32_t)(exporter.beat_ns / SB_MILLISECOND)};
     int64_t interval_ns = flag_duration(command, "interval", 0);
     int r = follower_open(&exporter.follower, command, 1, SB_MAX(interval_ns, 0));
-    while (r == 0 && (r = link_connect(link)) == 0 && (r = serve(&exporter)) == -ENOLINK) {
+    while (r == 0) {
+        r = link_connect(link);
+        if (r == 0)
+            r = serve(&exporter);
+        if (r != -ENOLINK)
+            break;
         link_complain(snapbus_error());
         sleep_until(sb_now_ns() + LINK_RETRY_NS);
         r = 0;

@@ -103,8 +103,11 @@ static int take_message(struct importer *importer, const char *message, size_t s
                          importer->frame_limit);
     if (r >= 0)
         importer->ask_at_ns = SB_MAX(importer->ask_at_ns, now_ns + ASK_INTERVAL_NS / 4);
-    if (r != -EPIPE)
-        return r > 0 ? take_frame(importer, &head) : r;
+    if (r != -EPIPE) {
+        if (r > 0)
+            return take_frame(importer, &head);
+        return r;
+    }
     mark_out_of_sync(importer, snapbus_error());
     return 0;
 }
@@ -138,7 +141,11 @@ static int take_turn(struct importer *importer, natsSubscription *subscription)
         r = link_check(
             natsConnection_Publish(importer->link->connection, importer->link->asks, NULL, 0));
     }
-    return r < 0 ? r : stop_requested() ? -EINTR : show_link(importer, now_ns);
+    if (r < 0)
+        return r;
+    if (stop_requested())
+        return -EINTR;
+    return show_link(importer, now_ns);
 }
 
 static int serve(struct importer *importer)
@@ -146,8 +153,9 @@ static int serve(struct importer *importer)
     struct link *link = importer->link;
     natsSubscription *subscription = NULL;
     int r = link->connection ? 0 : link_connect(link);
-    if (r == 0 && (r = link_check(natsConnection_SubscribeSync(&subscription, link->connection,
-                                                               link->both))) == 0)
+    if (r == 0)
+        r = link_check(natsConnection_SubscribeSync(&subscription, link->connection, link->both));
+    if (r == 0)
         natsSubscription_SetPendingLimits(subscription, PENDING_MESSAGES, PENDING_BYTES);
     while (r == 0)
         r = take_turn(importer, subscription);
@@ -192,7 +200,10 @@ static int join_bus(struct importer *importer)
     if (r < 0)
         return bus_advise(command, r);
     r = learn_frame_limit(importer);
-    if (r < 0 || (r = claim_keys(importer)) < 0)
+    if (r < 0)
+        return r;
+    r = claim_keys(importer);
+    if (r < 0)
         return r;
     importer->show_at_ns = 0;
     return show_link(importer, sb_now_ns());

@@ -21,9 +21,9 @@ static const char *reason(natsStatus status)
 
 int link_check(natsStatus status)
 {
-    return status == NATS_OK
-               ? 0
-               : sb_fail(ENOLINK, "the NATS connection has failed: %s", reason(status));
+    if (status != NATS_OK)
+        return sb_fail(ENOLINK, "the NATS connection has failed: %s", reason(status));
+    return 0;
 }
 
 void link_complain(const char *text)
@@ -52,7 +52,9 @@ static int read_secret(const char *path, char secret[SECRET_MAX])
     bool read = fgets(secret, SECRET_MAX, file);
     fclose(file);
     secret[read ? strcspn(secret, "\r\n") : 0] = '\0';
-    return *secret ? 0 : sb_fail(EINVAL, "%s has no password on its first line", path);
+    if (!*secret)
+        return sb_fail(EINVAL, "%s has no password on its first line", path);
+    return 0;
 }
 
 static int set_identity(natsOptions *options, const struct command *command)
@@ -91,7 +93,9 @@ static int set_tls(natsOptions *options, const struct command *command, const ch
         status = natsOptions_LoadCATrustedCertificates(options, authority);
     if (status == NATS_OK && certificate)
         status = natsOptions_LoadCertificatesChain(options, certificate, key ? key : certificate);
-    return status == NATS_OK ? 0 : sb_fail(EINVAL, "cannot set up TLS: %s", reason(status));
+    if (status != NATS_OK)
+        return sb_fail(EINVAL, "cannot set up TLS: %s", reason(status));
+    return 0;
 }
 
 int link_init(struct link *link, const struct command *command, const char *subject)
@@ -118,7 +122,9 @@ int link_init(struct link *link, const struct command *command, const char *subj
     natsOptions_SetWriteDeadline(options, WRITE_MS);
     natsOptions_SetErrorHandler(options, on_error, NULL);
     int r = status == NATS_OK ? set_identity(options, command) : link_check(status);
-    return r < 0 ? r : set_tls(options, command, link->server);
+    if (r < 0)
+        return r;
+    return set_tls(options, command, link->server);
 }
 
 int link_connect(struct link *link)

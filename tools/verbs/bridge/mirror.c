@@ -55,7 +55,9 @@ static int stage_link(struct mirror *mirror, const char *state)
 int mirror_show_link(struct mirror *mirror, const char *state)
 {
     int r = stage_link(mirror, state);
-    return r < 0 ? r : snapbus_commit(mirror->decoder.writer);
+    if (r < 0)
+        return r;
+    return snapbus_commit(mirror->decoder.writer);
 }
 
 static int take(struct mirror *mirror, enum mirror_action action, struct sb_record record)
@@ -87,8 +89,12 @@ int mirror_apply(struct mirror *mirror, enum mirror_action action, struct sb_rec
         r = snapbus_delete(writer, local_pattern(mirror, i, (char[LOCAL_MAX]){0}));
     if (r == 0 && action == MIRROR_REPLACE)
         r = stage_link(mirror, "up");
-    while (r == 0 && (r = sb_records_next(&records, &record)) > 0)
+    while (r == 0) {
+        r = sb_records_next(&records, &record);
+        if (r <= 0)
+            break;
         r = take(mirror, action, record);
+    }
     if (r == 0)
         return snapbus_commit(writer);
     snapbus_abort(writer);

@@ -38,5 +38,7 @@ int assembly_add(struct assembly *assembly, const struct wire_head *head, const 
         return sb_fail(EBADMSG, "a frame is longer than it says");
     int r = sb_buffer_append(records, chunk, size);
     assembly->open = r == 0 && records->size < head->size;
-    return r < 0 ? r : !assembly->open;
+    if (r < 0)
+        return r;
+    return !assembly->open;
 }

@@ -1,4 +1,4 @@
-/* The bridge's messages. docs/formats.md is their prose.
+/* The bridge's messages. docs/formats.md describes them.
  *
  * An exporter's frames form a chain: each names the generation before it. A full frame starts a new
  * stream, with its own numbers for keys. Whoever has missed a frame asks for a full frame.

@@ -49,7 +49,8 @@ static void take(struct model *model, const struct snapbus_item *item, bool coun
 static void work_out_rates(struct model *model)
 {
     double seconds = (double)(model->now_ns - model->rated_at_ns) / SB_SECOND;
-    for (struct sb_named *each = NULL; (each = sb_table_next(&model->rows, each));) {
+    for (struct sb_named *each = sb_table_next(&model->rows, NULL); each;
+         each = sb_table_next(&model->rows, each)) {
         struct row *row = (struct row *)each;
         row->rate = (double)row->updates / seconds;
         row->updates = 0;
@@ -64,8 +65,11 @@ void model_update(struct model *model)
     struct view *view = &model->view;
     uint64_t bus_id = view->status.bus_id;
     int r = snapbus_reader_status(view->reader, &view->status);
-    if (r == -ESTALE && (r = snapbus_reader_reopen(view->reader)) == 0)
-        r = snapbus_reader_status(view->reader, &view->status);
+    if (r == -ESTALE) {
+        r = snapbus_reader_reopen(view->reader);
+        if (r == 0)
+            r = snapbus_reader_status(view->reader, &view->status);
+    }
     model->attached = r == 0;
     model->now_ns = sb_now_ns();
     bool fresh = !model->rated_at_ns || view->status.bus_id != bus_id;
@@ -104,7 +108,11 @@ static int compare(const void *left, const void *right, void *context)
     const struct row *a = *(struct row *const *)(model->reversed ? right : left);
     const struct row *b = *(struct row *const *)(model->reversed ? left : right);
     double heavier = weight(b, model->order) - weight(a, model->order);
-    return heavier < 0 ? -1 : heavier > 0 ? 1 : strcmp(a->key, b->key);
+    if (heavier < 0)
+        return -1;
+    if (heavier > 0)
+        return 1;
+    return strcmp(a->key, b->key);
 }
 
 void model_arrange(struct model *model)
@@ -113,7 +121,8 @@ void model_arrange(struct model *model)
         return;
     model->outdated = false;
     model->shown.size = 0;
-    for (struct sb_named *each = NULL; (each = sb_table_next(&model->rows, each));)
+    for (struct sb_named *each = sb_table_next(&model->rows, NULL); each;
+         each = sb_table_next(&model->rows, each))
         if (!*model->filter || strcasestr(each->key, model->filter))
             *(void **)must(sb_buffer_extend(&model->shown, sizeof(void *))) = each;
     if (model->shown.size)
@@ -152,17 +161,21 @@ bool model_value(struct model *model, const struct row *row, struct snapbus_item
     uint64_t first = 0;
     *item = (struct snapbus_item){.key = row->key, .type = type};
     int r = snapbus_key_open(model->view.reader, row->key, NULL, &key);
-    if (r < 0 || (r = snapbus_key_type(key, type, SNAPBUS_TYPE_MAX + 1, &first)) < 0)
+    if (r == 0)
+        r = snapbus_key_type(key, type, SNAPBUS_TYPE_MAX + 1, &first);
+    if (r < 0)
         *type = '\0';
     for (uint32_t size = row->info.size, tries = 0; r == 0 || r == -EMSGSIZE;
          size = item->info.size) {
         model->value.size = 0;
-        if (size > SHOWN_VALUE_MAX || ++tries > 3 ||
-            !(item->value = sb_buffer_extend(&model->value, size))) {
+        bool worth_trying = size <= SHOWN_VALUE_MAX && ++tries <= 3;
+        item->value = worth_trying ? sb_buffer_extend(&model->value, size) : NULL;
+        if (!item->value) {
             r = -EMSGSIZE;
             break;
         }
-        if ((r = snapbus_read(key, model->value.data, model->value.capacity, &item->info)) == 0)
+        r = snapbus_read(key, model->value.data, model->value.capacity, &item->info);
+        if (r == 0)
             break;
     }
     bool known = r == 0 && item->info.first_version == first;
