@@ -65,10 +65,14 @@ class Region:
             hash_ = (hash_ ^ word) * 0x9E3779B97F4A7C15 % 2**64
             hash_ ^= hash_ >> 32
         for distance in range(self.buckets):
-            passed, *references = self.load("8Q", self.index + (hash_ + distance) % self.buckets * 64)
+            passed, *references = self.load(
+                "8Q", self.index + (hash_ + distance) % self.buckets * 64
+            )
             for reference in references:
                 slot = (
-                    reference and reference >> 32 == hash_ >> 32 and self.read(reference % 2**32 - 1, generation)
+                    reference
+                    and reference >> 32 == hash_ >> 32
+                    and self.read(reference % 2**32 - 1, generation)
                 )
                 if slot and slot[0] == key:
                     return slot[1:]

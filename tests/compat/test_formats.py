@@ -62,4 +62,5 @@ def test_an_independent_reader_reads_the_flight_log(idle, flight):
             assert slot[2] == idle.raw(key)
     assert region.last_changed() == json.loads(FLIGHT.read_text().splitlines()[-1])["key"]
     idle.run("del", "param/*")
-    assert len(region.snapshot()) == 70 and not any(map(region.find, {*flight} - {*idle.state()}))
+    assert len(region.snapshot()) == 70
+    assert not any(map(region.find, {*flight} - {*idle.state()}))

@@ -34,7 +34,8 @@ static void check_steady(void)
     put(producer, "k", ++seed);
     EQ(poll(&(struct pollfd){snapbus_watch_fd(steady), POLLIN, 0}, 1, 0), 1);
     EQ(snapbus_watch_wait(steady, 0), SNAPBUS_KEYS_CHANGED);
-    CHECK(get(reader, "k") == seed && snapbus_watch_connected(steady));
+    EQ(get(reader, "k"), seed);
+    CHECK(snapbus_watch_connected(steady));
 }
 
 static void come_and_go(void)
@@ -163,7 +164,8 @@ Test(clients, a_producer_that_writes_garbage_into_its_ring_is_disconnected)
         release(rogue);
         check_steady();
     }
-    CHECK(status_of(reader).slots == 1 && daemon_has_logged("disconnected pid"));
+    EQ(status_of(reader).slots, 1);
+    CHECK(daemon_has_logged("disconnected pid"));
 }
 
 static void send_large_frame(void)

@@ -19,7 +19,10 @@ static void write_ledger(void)
     int r = ledger_init(&ledger, writer, "l/", GROUPS,
                         LEDGER_CHURN | (bus == SERVED ? LEDGER_NO_SUM : 0));
     for (unsigned i = 0;; i++) {
-        CHECK(r == 0 || (bus == SERVED && (r == -ECONNRESET || r == -ENOTCONN)));
+        if (r != 0) {
+            EQ(bus, SERVED);
+            CHECK(r == -ECONNRESET || r == -ENOTCONN);
+        }
         r = ledger_step(&ledger);
         if (i % 256 == 0)
             usleep(200);

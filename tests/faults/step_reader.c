@@ -153,7 +153,10 @@ static void refresh_once(void)
     trace_end();
     const struct snapbus_item *a = snapbus_snapshot_find(snapshot, "a");
     const struct snapbus_item *b = snapbus_snapshot_find(snapshot, "b");
-    CHECK(a && b && payload_seed(a->value) > next_seed && payload_seed(a->value) % 2);
+    CHECK(a);
+    CHECK(b);
+    CHECK(payload_seed(a->value) > next_seed);
+    CHECK(payload_seed(a->value) % 2);
     EQ(payload_check(a->value, a->info.size), payload_check(b->value, b->info.size));
 }
 

@@ -91,7 +91,11 @@ static void check_key(snapbus_key *handle, int key, uint64_t version)
         bool retyped = scene.retypes && version > BASE;
         if (r == 0)
             EQ(payload_check(value, info.size), seed_of(key, old, false));
-        CHECK(old > version ? r < 0 : r == 0 || old + 2 < version || (retyped && old < version));
+        bool may_be_gone = old + 2 < version || (retyped && old < version);
+        if (old > version)
+            CHECK(r < 0);
+        else if (!may_be_gone)
+            EQ(r, 0);
         EQ(snapbus_read_newer(handle, old, value, sizeof value, &info), old < version);
         CHECK(old >= version || payload_check(value, info.size) == seed_of(key, version, false));
     }

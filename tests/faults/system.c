@@ -102,9 +102,12 @@ static void check_age(void)
     snapbus_reader *reader = READER();
     read_seed(open_key(reader, "k"), &info);
     int64_t age_ns = sb_now_ns() - info.time_ns;
-    CHECK(age_ns >= 0 && age_ns < PATIENCE_NS && !info.flags);
+    CHECK(age_ns >= 0);
+    CHECK(age_ns < PATIENCE_NS);
+    CHECK(!info.flags);
     age_ns = sb_clock_ns(CLOCK_REALTIME) - (info.time_ns + status_of(reader).wall_offset_ns);
-    CHECK(age_ns >= -SB_MILLISECOND && age_ns < PATIENCE_NS);
+    CHECK(age_ns >= -SB_MILLISECOND);
+    CHECK(age_ns < PATIENCE_NS);
     EQ(snapbus_watch_wait(WATCH(reader, "k"), SB_MILLISECOND), 0);
 }
 
@@ -171,7 +174,8 @@ Test(system, a_forked_child_reads_and_closes_without_disturbing_its_parent)
         uint64_t wakes = status_of(reader).wakes;
         join(start(use_and_close_handles));
         put(parents_writer, "k", 2);
-        CHECK(status_of(reader).wakes == wakes + 1 && (status_of(reader).flags & SNAPBUS_ALIVE));
+        EQ(status_of(reader).wakes, wakes + 1);
+        CHECK(status_of(reader).flags & SNAPBUS_ALIVE);
         EQ(snapbus_watch_wait(parents_watch, 0), SNAPBUS_KEYS_CHANGED);
         release_all();
     }
@@ -274,7 +278,8 @@ Test(system, the_daemon_falls_back_on_epoll_where_io_uring_is_refused)
         DAEMON_FAILS(text("io_uring is refused: %s\n", strerror(refusal)), "--io", "uring");
         pid_t daemon = DAEMON("--io", "auto");
         put(CONNECT(), "k", i);
-        CHECK(get(READER(), "k") == i && daemon_has_logged("using epoll"));
+        EQ(get(READER(), "k"), i);
+        CHECK(daemon_has_logged("using epoll"));
         stop_daemon(daemon);
     }
 }

@@ -34,7 +34,7 @@ MUTATIONS = {
     ),
     "the second look before a sleep": (
         "lib/reader/watch.c",
-        "arm(watch, SB_BELL_FUTEX);\n        if ((r = look(watch)))\n            break;",
+        "arm(watch, SB_BELL_FUTEX);\n        r = look(watch);\n        if (r)\n            break;",
         "arm(watch, SB_BELL_FUTEX);",
         "step_reader/*falling_asleep*",
     ),

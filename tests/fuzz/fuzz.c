@@ -48,8 +48,10 @@ void check_printing(const struct snapbus_item *item)
     struct sb_buffer value = {0};
     bool exact;
     char *json = as_json(type, item->value, item->info.size, &exact);
-    for (const char *at = json; *at; at++)
-        CHECK((unsigned char)*at >= ' ' && *at != 0x7f);
+    for (const char *at = json; *at; at++) {
+        CHECK((unsigned char)*at >= ' ');
+        CHECK(*at != 0x7f);
+    }
     OK(json_parse_text(&parsed, json, strlen(json)));
     if (exact) {
         OK(value_from_json(type, &parsed, &value));

@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         OK(snapbus_type_open(snapbus_type_text(type), &again));
         TEXT_EQ(snapbus_type_text(again), snapbus_type_text(type));
         EQ(snapbus_type_layout(again)->size, root->size);
-        CHECK(root->size <= SNAPBUS_VALUE_MAX && root->size % root->align == 0);
+        CHECK(root->size <= SNAPBUS_VALUE_MAX);
+        EQ(root->size % root->align, 0);
 
         size_t start = SB_MIN(strlen(description) + 1, size);
         uint32_t value_size = root->size ? root->size : (uint32_t)(size - start);

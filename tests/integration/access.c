@@ -79,7 +79,9 @@ static void serve_reader(void (*body)(void))
 static int enter_container(void)
 {
     int r = unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC);
-    return r < 0 ? r : mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+    if (r < 0)
+        return r;
+    return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
 }
 
 static void read_from_a_container(void)

@@ -9,22 +9,34 @@ static char value[100000];
 static void read_every_way(void)
 {
     snapbus_reader *reader = READER();
-    snapbus_key *keys[] = {open_key(reader, "k"), open_key(reader, "absent")};
+    snapbus_key *key = open_key(reader, "k");
+    snapbus_key *absent = open_key(reader, "absent");
     struct snapbus_info info;
     const void *borrowed;
     uint64_t before = allocations;
     trace_begin();
-    for (int i = 0; i < 100; i++) {
-        snapbus_key *key = keys[i % 2];
-        EQ(snapbus_read(key, value, sizeof value, &info), i % 2 ? -ENOENT : 0);
-        snapbus_read_newer(key, (uint64_t)i % 3, value, sizeof value, &info);
-        snapbus_read_version(key, (uint64_t)i % 3, value, sizeof value, &info);
-        snapbus_read_at(key, info.time_ns, value, sizeof value, &info);
-        snapbus_borrow(key, 0, &borrowed, &info);
-        snapbus_borrow_check(key);
+    for (int i = 0; i < 50; i++) {
+        EQ(snapbus_read(key, value, sizeof value, &info), 0);
+        EQ(info.size, sizeof value);
+        EQ(snapbus_read_newer(key, 1, value, sizeof value, &info), 1);
+        EQ(snapbus_read_newer(key, 2, value, sizeof value, &info), 0);
+        EQ(snapbus_read_version(key, 1, value, sizeof value, &info), 0);
+        EQ(snapbus_read_version(key, 3, value, sizeof value, &info), -ENODATA);
+        EQ(snapbus_read_at(key, INT64_MAX, value, sizeof value, &info), 0);
+        EQ(snapbus_read_next(key, &(struct snapbus_cursor){0}, value, sizeof value, &info), 1);
+        EQ(snapbus_borrow(key, 0, &borrowed, &info), 1);
+        EQ(snapbus_borrow_check(key), 0);
+
+        EQ(snapbus_read(absent, value, sizeof value, &info), -ENOENT);
+        EQ(snapbus_read_newer(absent, 0, value, sizeof value, &info), 0);
+        EQ(snapbus_read_version(absent, 1, value, sizeof value, &info), -ENOENT);
+        EQ(snapbus_read_at(absent, INT64_MAX, value, sizeof value, &info), -ENOENT);
+        EQ(snapbus_borrow(absent, 0, &borrowed, &info), 0);
+        EQ(snapbus_borrow_check(absent), -EAGAIN);
     }
     trace_end();
-    CHECK(before && allocations == before);
+    CHECK(before);
+    EQ(allocations, before);
 }
 
 Test(cost, a_read_makes_no_system_call_and_no_allocation_even_after_growth)

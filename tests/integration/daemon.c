@@ -89,7 +89,9 @@ Test(daemon, a_frame_can_be_far_larger_than_the_ring)
     OK(stage(writer, "a", (8 << 20) + 3, 1));
     put(writer, "b", 2);
     snapbus_reader *reader = READER();
-    CHECK(get(reader, "a") == 1 && get(reader, "b") == 2 && status_of(reader).generation == 1);
+    EQ(get(reader, "a"), 1);
+    EQ(get(reader, "b"), 2);
+    EQ(status_of(reader).generation, 1);
 }
 
 Test(daemon, a_refusal_is_sticky_and_counts_what_was_lost)
@@ -107,8 +109,11 @@ Test(daemon, a_refusal_is_sticky_and_counts_what_was_lost)
     EQ(lost, 3);
     put(writer, "k3", 2);
     snapbus_reader *reader = READER();
-    CHECK(get(reader, "k0") == 1 && get(reader, "k2") == ABSENT && get(reader, "k3") == 2);
-    CHECK(status_of(reader).refused_frames == 1 && status_of(reader).dropped_frames == 2);
+    EQ(get(reader, "k0"), 1);
+    EQ(get(reader, "k2"), ABSENT);
+    EQ(get(reader, "k3"), 2);
+    EQ(status_of(reader).refused_frames, 1);
+    EQ(status_of(reader).dropped_frames, 2);
 }
 
 static void flood(void)
@@ -185,8 +190,10 @@ Test(daemon, a_successor_fences_even_the_frames_that_are_queued)
 
     uint64_t lost;
     FAILS(snapbus_flush(old, 0, &lost), EKEYREVOKED, "taken over");
-    CHECK(lost > 400000 && status_of(reader).dropped_frames == lost);
-    CHECK(get(reader, "job/state") == 0 && get(reader, "job/leftover") == ABSENT);
+    CHECK(lost > 400000);
+    EQ(status_of(reader).dropped_frames, lost);
+    EQ(get(reader, "job/state"), 0);
+    EQ(get(reader, "job/leftover"), ABSENT);
     FAILS(snapbus_publish(slot, "", 0), EKEYREVOKED, "taken over");
 }
 

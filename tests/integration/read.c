@@ -19,8 +19,12 @@ Test(read, a_value_comes_with_version_generation_time_and_size)
     OK(snapbus_publish(slot, "hello", 6));
     OK(snapbus_read(key, value, sizeof value, &info));
     TEXT_EQ(value, "hello");
-    CHECK(info.version == 1 && info.generation == 2 && info.size == 6 && !info.flags);
-    CHECK(info.time_ns >= before_ns && info.time_ns <= sb_now_ns());
+    EQ(info.version, 1);
+    EQ(info.generation, 2);
+    EQ(info.size, 6);
+    CHECK(!info.flags);
+    CHECK(info.time_ns >= before_ns);
+    CHECK(info.time_ns <= sb_now_ns());
     FAILS(snapbus_read(key, value, 5, &info), EMSGSIZE, "larger than the buffer");
     EQ(info.size, 6);
 }
@@ -35,7 +39,8 @@ Test(read, the_times_of_quick_commits_follow_the_monotonic_clock)
         int64_t before_ns = sb_now_ns();
         OK(snapbus_publish(slot, NULL, 0));
         OK(snapbus_read(key, NULL, 0, &info));
-        CHECK(info.time_ns >= last_ns && info.time_ns > before_ns - 5 * SB_MICROSECOND);
+        CHECK(info.time_ns >= last_ns);
+        CHECK(info.time_ns > before_ns - 5 * SB_MICROSECOND);
         CHECK(info.time_ns < sb_now_ns() + 5 * SB_MICROSECOND);
     }
 }
@@ -63,8 +68,10 @@ Test(read, the_mapping_is_read_only_for_good)
     int ends[2];
     OK(pipe(ends));
     EQ(write(ends[1], "x", 1), 1);
-    CHECK(read(ends[0], reader->region.header, 1) < 0 && errno == EFAULT);
-    CHECK(mprotect(reader->region.header, 4096, PROT_READ | PROT_WRITE) < 0 && errno == EACCES);
+    CHECK(read(ends[0], reader->region.header, 1) < 0);
+    CHECK(errno == EFAULT);
+    CHECK(mprotect(reader->region.header, 4096, PROT_READ | PROT_WRITE) < 0);
+    CHECK(errno == EACCES);
     close(ends[0]);
     close(ends[1]);
 }
@@ -125,7 +132,8 @@ Test(read, a_handle_follows_growth_deletion_and_recreation)
         OK(stage_payload(slot, size, size));
         OK(snapbus_commit(writer));
         EQ(read_seed(key, &info), size);
-        CHECK(info.size == size && info.version > before);
+        EQ(info.size, size);
+        CHECK(info.version > before);
         if (size == 1000) {
             erase(writer, "k");
             EQ(read_seed(key, &(struct snapbus_info){0}), ABSENT);

@@ -34,8 +34,11 @@ Test(state, a_restart_restores_types_versions_and_ages)
     EQ(snapbus_snapshot_refresh(snapshot), 1);
     const struct snapbus_item *item = snapbus_snapshot_find(snapshot, "k");
     TEXT_EQ(item->type, "u8[64]");
-    CHECK(item->depth == 8 && item->max_age_ns == SB_SECOND && payload_check(item->value, 64) == 8);
-    CHECK(item->info.version == before.version && item->info.generation == before.generation);
+    EQ(item->depth, 8);
+    EQ(item->max_age_ns, SB_SECOND);
+    EQ(payload_check(item->value, 64), 8);
+    EQ(item->info.version, before.version);
+    EQ(item->info.generation, before.generation);
     CHECK(llabs(item->info.time_ns - before.time_ns) < 10 * SB_MILLISECOND);
     put(writer, "gone", 1);
     read_seed(open_key(reader, "gone"), &before);
@@ -65,7 +68,9 @@ static void produce_and_sync(void)
         OK(stage(writer, "mark", 8, mark));
         for (int i = 0; r == 0 && i < 20; i++)
             r = ledger_step(&ledger);
-        if (r == 0 && (r = snapbus_flush(writer, SNAPBUS_DURABLE, NULL)) == 0)
+        if (r == 0)
+            r = snapbus_flush(writer, SNAPBUS_DURABLE, NULL);
+        if (r == 0)
             *synced = mark;
     }
     pause();
@@ -80,7 +85,10 @@ Test(state, a_kill_during_saves_restores_one_generation_no_older_than_the_last_s
         pid_t daemon = DAEMON("--state", scratch_file("state"), "--save-interval", "1ms");
         snapbus_reader *reader = READER();
         audit = (struct audit){SNAPSHOT(reader, "l/*")};
-        CHECK(!round || (audit_step(&audit) > 100 && get(reader, "mark") - *synced <= 1));
+        if (round) {
+            CHECK(audit_step(&audit) > 100);
+            CHECK(get(reader, "mark") - *synced <= 1);
+        }
         release(reader);
         uint64_t before = *synced;
         pid_t producer = start(produce_and_sync);
@@ -106,7 +114,8 @@ Test(state, a_damaged_file_is_refused_by_name_and_left_as_it_is)
         snapbus_remove(NULL);
     }
     OK(stat(scratch_file("state"), &after));
-    CHECK(after.st_ino == before.st_ino && after.st_mtim.tv_nsec == before.st_mtim.tv_nsec);
+    EQ(after.st_ino, before.st_ino);
+    EQ(after.st_mtim.tv_nsec, before.st_mtim.tv_nsec);
     OK(truncate(scratch_file("state"), 40));
     DAEMON_FAILS("cut short", "--state", scratch_file("state"));
     poke(scratch_file("state"), 8, "\2", 1);
@@ -125,7 +134,8 @@ static void save_to_a_full_disk(void)
     put(writer, "k", 2);
     FAILS(snapbus_flush(writer, SNAPBUS_DURABLE, NULL), ENOSPC, "No space");
     struct snapbus_status status = status_of(READER());
-    CHECK(status.save_error == ENOSPC && status.saved_generation == 1);
+    EQ(status.save_error, ENOSPC);
+    EQ(status.saved_generation, 1);
     crash(daemon);
     OK(snapbus_remove(NULL));
     DAEMON("--state", scratch_file("disk/state"));

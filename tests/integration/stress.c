@@ -22,10 +22,10 @@ static void audit_in_a_row(int count)
     snapbus_reader *reader = READER();
     AWAIT(status_of(reader).generation);
     audit.snapshot = SNAPSHOT(reader, "l/*");
-    int moving = 0;
-    for (int i = 0; i < count; i++)
+    /* Only a refresh that meets a change counts. */
+    for (int moving = 0; moving < count;)
         moving += audit_step(&audit) > 0;
-    CHECK(moving > 10 && snapbus_snapshot_count(audit.snapshot) > groups);
+    CHECK(snapbus_snapshot_count(audit.snapshot) > groups);
     crash(writer);
 }
 

@@ -31,7 +31,8 @@ Test(watch, hot_keys_never_wake_the_watcher_of_a_cold_one)
     EQ(status_of(reader).wakes, 0);
     EQ(snapbus_watch_wait(armed, 0), 0);
     put(writer, "cold", 1);
-    CHECK(status_of(reader).wakes >= 1 && is_readable(armed, 0));
+    CHECK(status_of(reader).wakes >= 1);
+    CHECK(is_readable(armed, 0));
     join(sleeper);
 }
 
@@ -173,7 +174,8 @@ Test(watch, one_descriptor_serves_across_deaths_and_new_buses)
         crash(writer);
         CHECK(is_readable(watch, 0));
         EQ(snapbus_watch_wait(watch, 0), SNAPBUS_WRITER_CHANGED);
-        CHECK(!snapbus_watch_connected(watch) && (status_of(reader).flags & SNAPBUS_CRASHED));
+        CHECK(!snapbus_watch_connected(watch));
+        CHECK(status_of(reader).flags & SNAPBUS_CRASHED);
         if (round == 1)
             OK(snapbus_remove(NULL));
         EQ(snapbus_watch_fd(watch), fd);
@@ -187,7 +189,8 @@ Test(watch, without_a_connection_the_tick_finds_the_change)
     OK(unlink(bus_file(".sock")));
     OK(snapbus_watch_open(READER(), NULL, 0, OPTIONS(watch, SNAPBUS_POLLABLE), &watch));
     EQ(snapbus_watch_wait(watch, 0), 0);
-    CHECK(!snapbus_watch_connected(watch) && strstr(snapbus_error(), ".sock"));
+    CHECK(!snapbus_watch_connected(watch));
+    CHECK(strstr(snapbus_error(), ".sock"));
     put(writer, "k", 1);
     CHECK(is_readable(watch, 30000));
     EQ(snapbus_watch_wait(watch, 0), SNAPBUS_KEYS_CHANGED);

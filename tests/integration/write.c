@@ -15,13 +15,15 @@ Test(write, a_frame_shows_at_its_commit_and_never_after_an_abort)
         OK(snapbus_delete(writer, "old/*"));
         OK(stage(writer, "old/b", 5000, 2));
         OK(stage(writer, "new", 8, 3));
-        CHECK(get(reader, "old/a") == 1 && get(reader, "old/b") == 1);
+        EQ(get(reader, "old/a"), 1);
+        EQ(get(reader, "old/b"), 1);
         if (!committed)
             snapbus_abort(writer);
         OK(snapbus_commit(writer));
         EQ(get(reader, "new"), committed ? 3 : ABSENT);
     }
-    CHECK(get(reader, "old/a") == ABSENT && get(reader, "old/b") == 2);
+    EQ(get(reader, "old/a"), ABSENT);
+    EQ(get(reader, "old/b"), 2);
     EQ(status_of(reader).generation, 3);
 }
 
@@ -69,7 +71,8 @@ Test(write, options_of_older_and_newer_programs_work)
     own_bus(&newer.known);
     struct snapbus_status older = {offsetof(struct snapbus_status, slots), .slots = 77};
     OK(snapbus_reader_status(READER(), &older));
-    CHECK(older.max_slots == 5 && older.slots == 77);
+    EQ(older.max_slots, 5);
+    EQ(older.slots, 77);
 }
 
 Test(write, without_time_stamps_nothing_has_a_time)

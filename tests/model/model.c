@@ -143,7 +143,13 @@ static void check_reads(const struct key *key)
         if (age)
             check_value(key, key->version, value, &info);
         int r = snapbus_read_version(key->handle, version, value, sizeof value, &info);
-        CHECK(r == 0 ? version >= key->first && age < 8 : r == -ENODATA && age >= key->kept);
+        if (r == 0) {
+            CHECK(version >= key->first);
+            CHECK(age < 8);
+        } else {
+            EQ(r, -ENODATA);
+            CHECK(age >= key->kept);
+        }
         if (r == 0)
             check_value(key, version, value, &info);
     }
@@ -188,7 +194,8 @@ static void check_view(struct view *view)
     }
     EQ(snapbus_snapshot_count(view->snapshot), count);
     uint64_t own = snapbus_snapshot_generation(view->snapshot);
-    CHECK(own <= generation && own >= view->generation + (changes > 0));
+    CHECK(own <= generation);
+    CHECK(own >= view->generation + (changes > 0));
     CHECK(touched || own == view->generation);
     view->generation = own;
     view->refreshed = generation;

@@ -30,7 +30,8 @@ def same(value, printed):
 def test_every_record_type_of_the_flight_log(bus, reader, flight):
     bus.run("load", FLIGHT)
     topics = [key for key in flight if key.startswith("uorb/")]
-    assert len(topics) == 70 and len(reader) == 1050
+    assert len(topics) == 70
+    assert len(reader) == 1050
     for key in topics:
         slot, sample = bus.get(key), reader.sample(key)
         assert (sample.type, sample.version) == (slot["type"], slot["version"])
@@ -82,14 +83,16 @@ def test_random_types_agree_with_c_with_and_without_numpy(bus, reader, tmp_path)
         *({"key": f"c/{n}", "type": one[0], "value": one[2]()[0]} for n, one in enumerate(types))
     )
     script = """if True:
-        import sys
+        import re, sys
         if sys.argv[1] == "plain":
             sys.modules["numpy"] = None
         import snapbus
         with snapbus.Reader() as reader, snapbus.connect() as writer:
             for key, value in reader.snapshot("c/*").items():
-                assert hasattr(value, "dtype") <= (sys.argv[1] == "numpy")
-                writer.declare(sys.argv[1] + key[1:], reader.sample(key).type)
+                type = reader.sample(key).type
+                nested = type.endswith(("]", "}")) and not re.fullmatch(r"char.\\d+.", type)
+                assert hasattr(value, "dtype") == (nested and sys.argv[1] == "numpy"), type
+                writer.declare(sys.argv[1] + key[1:], type)
                 writer[sys.argv[1] + key[1:]] = value
     """
     expected = list(values(bus.state("c/*")).values())

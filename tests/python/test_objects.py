@@ -147,7 +147,8 @@ def test_a_snapshot_lists_its_changes(writer, reader):
         assert dict(snapshot) == {"a/1": 0, "a/2": 0}
         frame = snapshot.refresh()
         assert (dict(frame), frame.deleted, frame.sample("a/1").skipped) == ({"a/1": 2}, ["a/2"], 2)
-        assert dict(snapshot) == {"a/1": 2} and not snapshot.refresh()
+        assert dict(snapshot) == {"a/1": 2}
+        assert not snapshot.refresh()
 
 
 def test_asyncio_follows_a_restart_and_a_new_bus_with_no_thread(idle, reader):

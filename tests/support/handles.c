@@ -161,8 +161,11 @@ uint64_t read_seed(snapbus_key *key, struct snapbus_info *info)
 {
     char small[4096];
     int r = snapbus_read(key, small, sizeof small, info);
-    if (r != -EMSGSIZE)
-        return r == -ENOENT ? ABSENT : (OK(r), payload_check(small, info->size));
+    if (r != -EMSGSIZE) {
+        if (r == -ENOENT)
+            return ABSENT;
+        return (OK(r), payload_check(small, info->size));
+    }
     char *large = malloc(info->size);
     OK(snapbus_read(key, large, info->size, info));
     uint64_t seed = payload_check(large, info->size);

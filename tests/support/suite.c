@@ -58,7 +58,9 @@ int enter_namespaces(int flags)
         if (written < 0)
             return -1;
     }
-    return flags & CLONE_NEWNS ? mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) : 0;
+    if (flags & CLONE_NEWNS)
+        return mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+    return 0;
 }
 
 void need_namespaces(int flags)

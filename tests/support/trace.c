@@ -19,7 +19,10 @@ static int await_stop(pid_t child)
 {
     int status;
     OK(waitpid(child, &status, 0));
-    CHECK(!status || (WIFSTOPPED(status) && (WSTOPSIG(status) & 0x7f) == SIGTRAP));
+    if (status) {
+        CHECK(WIFSTOPPED(status));
+        EQ(WSTOPSIG(status) & 0x7f, SIGTRAP);
+    }
     return status;
 }
 

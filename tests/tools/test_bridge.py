@@ -153,9 +153,11 @@ def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
     server = Server(bus).start("--user", "robot", "--pass", "right-secret")
     env = {"NATS_USER": "robot", "NATS_PASSWORD": "wrong-secret"}
     message = bus.fails(1, *server.bridge("export")[1:], env=env)
-    assert "refused the user, password" in message and "secret" not in message
+    assert "refused the user, password" in message
+    assert "secret" not in message
     message = bus.fails(2, "bridge", "export", "--server", "nats://robot:secret@127.0.0.1:1")
-    assert "NATS_PASSWORD" in message and "robot:secret" not in message
+    assert "NATS_PASSWORD" in message
+    assert "robot:secret" not in message
 
     (tmp_path / "password").write_bytes(b"right-secret\r\n")
     login = ["--user", "robot", "--password-file", tmp_path / "password"]

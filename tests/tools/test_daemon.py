@@ -37,7 +37,9 @@ def test_a_saved_variant_gives_the_clean_settings(idle, tmp_path, text):
 def test_a_bad_setting_names_its_line(idle, tmp_path, line, word):
     (tmp_path / "conf").write_text(f"\n# a remark\n{line}\n")
     message = idle.execute("snapbusd", "--config", tmp_path / "conf", status=None)
-    assert message.returncode and b"line 3" in message.stderr and word.encode() in message.stderr
+    assert message.returncode
+    assert b"line 3" in message.stderr
+    assert word.encode() in message.stderr
     assert not idle.region.exists()
 
 

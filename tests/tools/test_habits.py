@@ -59,7 +59,8 @@ def test_colour_is_for_terminals_without_no_color(bus, no_color):
     assert "\x1b" not in bus.run("dump")
     env = {"TERM": "xterm", **({"NO_COLOR": "1"} if no_color else {})}
     shown = bus.execute("script", "-qec", "snapbus dump", "/dev/null", env=env).stdout
-    assert b"KEY" in shown and (b"\x1b[" in shown) != no_color
+    assert b"KEY" in shown
+    assert (b"\x1b[" in shown) != no_color
 
 
 def test_status_agrees_in_all_three_forms(bus):

@@ -94,7 +94,8 @@ def test_a_bad_value_names_its_place_and_keeps_the_lines_before(bus, type_, valu
 )
 def test_a_bad_line_names_its_cause(bus, line, word):
     message = bus.fails(1, "load", stdin=b'\n{"key":"before","value":1}\n' + line + b"\n")
-    assert "line 3" in message and word in message
+    assert "line 3" in message
+    assert word in message
     assert list(bus.state()) == ["before"]
 
 
@@ -112,14 +113,16 @@ def test_an_endless_value_is_refused_in_bounded_memory(bus):
         status=1,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (600 << 20, 600 << 20)),
     )
-    assert b"line 1" in done.stderr and b"--max-value" in done.stderr
+    assert b"line 1" in done.stderr
+    assert b"--max-value" in done.stderr
 
 
 def test_a_full_bus_names_the_line_that_did_not_fit(idle):
     idle.serve("--max-slots", 16)
     text = lines_of(*({"key": f"k{number}", "value": number} for number in range(40)))
     message = idle.fails(1, "load", stdin=text)
-    assert "line 17" in message and "16" in message
+    assert "line 17" in message
+    assert "16" in message
     assert len(idle.state()) == 16
 
 

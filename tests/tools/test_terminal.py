@@ -83,7 +83,9 @@ def test_top_follows_a_change_among_100000_keys(idle, terminal):
 
 def test_zsh_completes_verbs_and_live_keys(bus, terminal):
     bus.run("put", "robot/pose", "here")
-    (bus.folder / "_snapbus").write_text((ROOT / "tools/packaging/completions/snapbus.zsh").read_text())
+    (bus.folder / "_snapbus").write_text(
+        (ROOT / "tools/packaging/completions/snapbus.zsh").read_text()
+    )
     terminal.type("fpath+=$SNAPBUS_DIR; autoload compinit; compinit -u -D; echo $[6*7]", "Enter")
     terminal.shows("\n42\n")
     terminal.type("snapbus hist", "Tab", "rob", "Tab")

@@ -83,7 +83,8 @@ def test_control_characters_never_reach_the_terminal(bus):
         for key in ("t" + nasty, "j", "c"):
             outputs += [bus.run("get", key, *form), bus.run("history", key, *form)]
     for output in outputs:
-        assert output and not set(nasty) & set(output), output
+        assert output, output
+        assert not set(nasty) & set(output), output
     assert bus.raw("t" + nasty) == nasty.encode()
 
 
@@ -94,7 +95,8 @@ def test_dump_aligns_wide_characters_and_outlives_the_writer(bus):
     assert "writer alive" in bus.run("dump")
     bus.daemon.crash()
     head, titles, first, second = bus.run("dump").splitlines()
-    assert "alive" not in head and "writer" in head
+    assert "alive" not in head
+    assert "writer" in head
     assert titles.split() == ["KEY", "TYPE", "SIZE", "VERSION", "AGE", "VALUE"]
     assert first.index("u8") == second.index("u8") + 3 == titles.index("TYPE")
     bus.fails(1, "status")

@@ -69,10 +69,13 @@ Test(codec, records_come_back_and_a_cut_one_is_refused)
     OK(sb_record_add_bytes(&frame, SB_OP_PUT, 7, "abc", 3));
     struct sb_records records = {frame.data, frame.data + frame.size};
     EQ(sb_records_next(&records, &record), 1);
-    CHECK(record.op == SB_OP_DECLARE && record.id == 7 && record.declaration.depth == 8);
+    EQ(record.op, SB_OP_DECLARE);
+    EQ(record.id, 7);
+    EQ(record.declaration.depth, 8);
     TEXT_EQ(record.type, "u8[3]");
     EQ(sb_records_next(&records, &record), 1);
-    CHECK(record.size == 3 && memcmp(record.body, "abc", 3) == 0);
+    EQ(record.size, 3);
+    EQ(memcmp(record.body, "abc", 3), 0);
     EQ(sb_records_next(&records, &record), 0);
     for (size_t size = 1; size < first; size++)
         FAILS(sb_records_next(&(struct sb_records){frame.data, frame.data + size}, &record),

@@ -57,12 +57,18 @@ Test(text, sizes_and_durations_take_units)
 {
     uint64_t bytes;
     int64_t ns;
-    CHECK(sb_parse_size("1.5GiB", &bytes) == 0 && bytes == UINT64_C(3) << 29);
-    CHECK(sb_parse_size("64k", &bytes) == 0 && bytes == 65536);
-    CHECK(sb_parse_duration("2.5", &ns) == 0 && ns == 2500 * SB_MILLISECOND);
-    CHECK(sb_parse_duration("20us", &ns) == 0 && ns == 20000);
-    for (const char **bad = (const char *[]){"", "-1", "1x", "nan", "1e99", NULL}; *bad; bad++)
-        CHECK(sb_parse_size(*bad, &bytes) == -EINVAL && sb_parse_duration(*bad, &ns) == -EINVAL);
+    CHECK(sb_parse_size("1.5GiB", &bytes) == 0);
+    EQ(bytes, UINT64_C(3) << 29);
+    EQ(sb_parse_size("64k", &bytes), 0);
+    EQ(bytes, 65536);
+    CHECK(sb_parse_duration("2.5", &ns) == 0);
+    EQ(ns, 2500 * SB_MILLISECOND);
+    EQ(sb_parse_duration("20us", &ns), 0);
+    EQ(ns, 20000);
+    for (const char **bad = (const char *[]){"", "-1", "1x", "nan", "1e99", NULL}; *bad; bad++) {
+        EQ(sb_parse_size(*bad, &bytes), -EINVAL);
+        EQ(sb_parse_duration(*bad, &ns), -EINVAL);
+    }
 }
 
 Test(text, nothing_that_steers_a_terminal_survives_escaping)
