@@ -41,13 +41,16 @@ static int mark_dirty(snapbus_snapshot *snapshot, uint32_t entry)
     return 0;
 }
 
-static void untrack_member(snapbus_snapshot *snapshot, struct sb_tracked_entry *tracked,
-                           uint64_t generation)
+/* The entry of `view` does not hold the member that it held before, if any. */
+static void untrack_member(snapbus_snapshot *snapshot, const struct sb_view *view)
 {
-    if (!tracked->member)
+    struct sb_tracked_entry *tracked = &snapshot->entries[view->entry];
+    struct sb_member *member = tracked->member;
+    if (!member)
         return;
-    sb_members_set_present(&snapshot->members, tracked->member, false);
-    tracked->member->item.info.generation = generation;
+    sb_members_set_present(&snapshot->members, member, false);
+    member->item.info.generation =
+        sb_view_deleted_by(&snapshot->reader->region, view, member->view.since);
     tracked->member = NULL;
 }
 
@@ -60,7 +63,7 @@ static int track_member(snapbus_snapshot *snapshot, const struct sb_view *view,
     if (!member)
         return sb_fail_memory();
     if (tracked->member != member) {
-        untrack_member(snapshot, tracked, view->since);
+        untrack_member(snapshot, view);
         if (member->position) {
             /* The key was deleted and created again, and its old entry has not been visited yet. */
             snapshot->entries[member->view.entry].member = NULL;
@@ -103,7 +106,7 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
             return LOST;
     }
     if (!matches)
-        untrack_member(snapshot, tracked, view.since);
+        untrack_member(snapshot, &view);
     else
         r = track_member(snapshot, &view, key);
     if (r < 0)

@@ -129,9 +129,11 @@ static uint64_t oldest_version(const struct sb_view *view, uint64_t newest)
     return newest - SB_MIN(newest - view->first, (uint64_t)view->cells.mask);
 }
 
+/* False too if the cell is being overwritten, since its time then proves nothing. */
 static bool is_later(const snapbus_key *key, const struct snapbus_info *opened, int64_t time_ns)
 {
-    return sb_reader_local_time(key->reader, opened->time_ns) > time_ns;
+    return sb_reader_local_time(key->reader, opened->time_ns) > time_ns &&
+           sb_cell_intact(sb_cell_of(&key->view.cells, opened->version), opened->generation);
 }
 
 /* Each of the next three moves `opened` back from the newest version, or returns false. */
@@ -142,11 +144,14 @@ static bool open_at_version(const snapbus_key *key, uint64_t version, struct sna
     return open_version(key, version, opened);
 }
 
-/* A binary search, since times never fall from one version to the next. */
+/* A binary search, since times never fall from one version to the next. A version that the writer
+ * takes during the search counts as early enough, so the search goes on among the newer ones. */
 static bool open_at_time(const snapbus_key *key, int64_t time_ns, struct snapbus_info *opened)
 {
-    uint64_t high = opened->version;
-    uint64_t low = oldest_version(&key->view, high);
+    if (!is_later(key, opened, time_ns))
+        return true;
+    uint64_t low = oldest_version(&key->view, opened->version);
+    uint64_t high = opened->version - 1;
     while (low < high) {
         uint64_t middle = high - (high - low) / 2;
         if (open_version(key, middle, opened) && is_later(key, opened, time_ns))

@@ -24,6 +24,7 @@ struct snapbus_watch {
     uint64_t reported;   /* the generation at the last report of a change */
     int events;          /* found, and not yet returned */
     bool had_no_bell;    /* since the last look, there was a time without a bell */
+    bool has_looked;
     bool replaced;
     unsigned fork_mark;
     int64_t check_at_ns;
@@ -72,6 +73,18 @@ static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
     check_connection(watch, timeout_ns);
 }
 
+/* The header's count of slots will not do: a writer can die while that is ahead of its commit. */
+static bool has_keys(const struct sb_region *region)
+{
+    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
+        struct sb_view view;
+        if (sb_view_open(region, entry, SB_NEWEST, &view) < 0 || view.block)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether a watched key has changed since the last look, or exists at the first. */
 static int keys_changed(snapbus_watch *watch)
 {
     const struct sb_region *region = &watch->reader->region;
@@ -83,8 +96,8 @@ static int keys_changed(snapbus_watch *watch)
     int r = 1;
     if (!sb_filter_is_everything(&watch->snapshot->filter))
         r = snapbus_snapshot_refresh(watch->snapshot);
-    else if (!watch->generation)
-        r = sb_atomic_load(&region->header->slots, relaxed) != 0;
+    else if (!watch->has_looked)
+        r = has_keys(region);
     if (r >= 0)
         watch->generation = generation;
     if (r == -ESTALE)
@@ -334,6 +347,10 @@ static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const 
     if (r < 0)
         return r;
     follow_writer(watch, SB_TICK_NS);
+    /* The first look is now. A key that the caller reads next may be gone by the first wait. */
+    if (keys_changed(watch))
+        watch->events = SNAPBUS_KEYS_CHANGED;
+    watch->has_looked = true;
     return 0;
 }
 

@@ -70,6 +70,20 @@ int sb_view_open(const struct sb_region *region, uint32_t entry, uint64_t at, st
     return whole ? 0 : -EBADMSG;
 }
 
+uint64_t sb_view_deleted_by(const struct sb_region *region, const struct sb_view *view,
+                            uint64_t seen)
+{
+    uint64_t latest = sb_atomic_load(&region->header->deleted_generation, relaxed);
+    uint64_t generation = SB_MIN(view->since, latest);
+    /* When another key takes the entry, the side that is not in force still shows the deletion. */
+    const struct sb_side *other = &region->entries[view->entry].sides[~view->incarnation & 1];
+    uint64_t since;
+    bool was_empty = !load_side(other, &since);
+    if (was_empty && since > seen && sb_view_intact(view))
+        return SB_MIN(generation, since);
+    return generation;
+}
+
 int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t hash,
                  struct sb_view *view)
 {

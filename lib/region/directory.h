@@ -35,6 +35,11 @@ struct sb_view {
  * -EAGAIN: it has changed since, or did just now. -EBADMSG: it is damaged. */
 int sb_view_open(const struct sb_region *region, uint32_t entry, uint64_t at, struct sb_view *view);
 
+/* For a key that a view's entry held at generation `seen`, and holds no longer: the earliest
+ * generation by which it is known to have been deleted. */
+uint64_t sb_view_deleted_by(const struct sb_region *region, const struct sb_view *view,
+                            uint64_t seen);
+
 /* Views the newest state of a key. The same errors, and -ENOENT. */
 int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t hash,
                  struct sb_view *view);

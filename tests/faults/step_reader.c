@@ -75,7 +75,26 @@ static void sweep_all(void (*body)(void))
     sweep(body, grow);
 }
 
-static enum { READ, READ_SHORT, READ_NEWER, READ_VERSION, BORROW } way;
+static enum { READ, READ_SHORT, READ_NEWER, READ_VERSION, READ_AT, READ_NEXT, BORROW } way;
+
+/* Returns 0 for a value. */
+static int read_that_way(snapbus_key *key, uint64_t version, char *value, struct snapbus_info *info)
+{
+    if (way == READ || way == READ_SHORT)
+        return snapbus_read(key, value, way == READ ? LARGE : SHORT, info);
+    if (way == READ_NEWER)
+        return snapbus_read_newer(key, version, value, LARGE, info) - 1;
+    if (way == READ_VERSION)
+        return snapbus_read_version(key, version, value, LARGE, info);
+    if (way == READ_AT)
+        return snapbus_read_at(key, INT64_MAX, value, LARGE, info);
+    if (way == READ_NEXT)
+        return snapbus_read_next(key, &(struct snapbus_cursor){version}, value, LARGE, info) - 1;
+    const void *borrowed;
+    EQ(snapbus_borrow(key, version, &borrowed, info), 1);
+    memcpy(value, borrowed, info->size);
+    return snapbus_borrow_check(key);
+}
 
 static void read_once(void)
 {
@@ -84,19 +103,8 @@ static void read_once(void)
     struct snapbus_info info;
     uint64_t old_seed = read_seed(key, &old);
     char value[LARGE];
-    const void *borrowed;
-    int r = 0;
     trace_begin();
-    if (way == READ)
-        r = snapbus_read(key, value, sizeof value, &info);
-    else if (way == READ_SHORT)
-        r = snapbus_read(key, value, SHORT, &info);
-    else if (way == READ_NEWER)
-        r = snapbus_read_newer(key, old.version, value, sizeof value, &info) - 1;
-    else if (way == READ_VERSION)
-        r = snapbus_read_version(key, old.version, value, sizeof value, &info);
-    else if ((r = snapbus_borrow(key, old.version, &borrowed, &info) - 1) == 0)
-        r = (memcpy(value, borrowed, info.size), snapbus_borrow_check(key));
+    int r = read_that_way(key, old.version, value, &info);
     trace_end();
     if ((way == READ_VERSION && r == -ENODATA) || (way == BORROW && r == -EAGAIN) ||
         (way == READ_SHORT && r == -EMSGSIZE && info.size == LARGE))
@@ -105,6 +113,18 @@ static void read_once(void)
     uint64_t seed = payload_check(value, info.size);
     EQ(seed - old_seed, 2 * (info.version - old.version));
     EQ(seed > old_seed, way != READ_VERSION);
+}
+
+Test(step_reader, a_read_at_a_time_that_always_has_a_value)
+{
+    way = READ_AT;
+    sweep_all(read_once);
+}
+
+Test(step_reader, a_read_by_cursor)
+{
+    way = READ_NEXT;
+    sweep_all(read_once);
 }
 
 Test(step_reader, a_read)

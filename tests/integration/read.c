@@ -284,3 +284,26 @@ Test(read, a_snapshot_tells_the_generations_of_the_whole_bus)
     EQ(snapbus_snapshot_deleted_generation(snapshot), 3);
     EQ(snapbus_snapshot_bus_generation(snapshot), 4);
 }
+
+Test(read, a_deletion_keeps_its_generation_when_another_key_takes_its_place)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_snapshot *snapshot = SNAPSHOT(READER(), "k");
+    for (size_t size = 64; size <= 1000; size += 936) {
+        put(writer, "later", 1);
+        put(writer, "k", 1);
+        EQ(snapbus_snapshot_refresh(snapshot), 1);
+        erase(writer, "k");
+        uint64_t deleted_at = snapbus_snapshot_generation(snapshot) + 1;
+        const char *successor = text("successor of %zu", size);
+        put(writer, successor, 1);
+        /* First an unrelated deletion follows, and then the successor moves to a larger block. */
+        if (size == 64)
+            OK(snapbus_delete(writer, "later"));
+        OK(stage(writer, successor, size, 2));
+        OK(snapbus_commit(writer));
+        EQ(snapbus_snapshot_refresh(snapshot), 1);
+        EQ(snapbus_snapshot_change(snapshot, 0)->info.generation, deleted_at);
+        EQ(snapbus_snapshot_generation(snapshot), deleted_at);
+    }
+}

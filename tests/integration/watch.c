@@ -217,3 +217,33 @@ Test(watch, a_key_that_comes_and_goes_between_two_looks_is_reported)
     }
     snapbus_watch_close(alone);
 }
+
+Test(watch, a_deletion_before_the_first_wait_is_reported_without_a_bell)
+{
+    snapbus_reader *reader = READER(SNAPBUS_LAZY);
+    for (const char **pattern = (const char *[]){"k", "k*", "*", NULL}; *pattern; pattern++) {
+        snapbus_writer *writer = OWN();
+        put(writer, "k", 1);
+        release(writer);
+        OK(snapbus_reader_reopen(reader));
+        snapbus_watch *watch;
+        OK(snapbus_watch_open(reader, pattern, 1, NULL, &watch));
+        writer = OWN();
+        erase(writer, "k");
+        release(writer);
+        EQ(snapbus_watch_wait(watch, 0), SNAPBUS_KEYS_CHANGED);
+        snapbus_watch_close(watch);
+    }
+}
+
+Test(watch, existing_keys_are_reported_whatever_count_a_dead_writer_left)
+{
+    snapbus_writer *writer = OWN();
+    put(writer, "k", 1);
+    release(writer);
+    poke(bus_file(""), offsetof(struct sb_header, slots), &(uint64_t){0}, sizeof(uint64_t));
+    snapbus_watch *watch;
+    OK(snapbus_watch_open(READER(), NULL, 0, NULL, &watch));
+    EQ(snapbus_watch_wait(watch, 0), SNAPBUS_KEYS_CHANGED);
+    snapbus_watch_close(watch);
+}

@@ -75,7 +75,7 @@ Test(codec, records_come_back_and_a_cut_one_is_refused)
     TEXT_EQ(record.type, "u8[3]");
     EQ(sb_records_next(&records, &record), 1);
     EQ(record.size, 3);
-    EQ(memcmp(record.body, "abc", 3), 0);
+    TEXT_EQ(text("%.3s", (const char *)record.body), "abc");
     EQ(sb_records_next(&records, &record), 0);
     for (size_t size = 1; size < first; size++)
         FAILS(sb_records_next(&(struct sb_records){frame.data, frame.data + size}, &record),
