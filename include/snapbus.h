@@ -13,7 +13,9 @@
  * Threads   A reader may be shared between threads. Any other handle serves one thread at a time,
  *           and a writer and its slots count as one handle.
  * Fork      Readers, keys and snapshots work in a forked child. Watches, writers and slots fail
- *           there with -ECHILD; closing them is safe and does not disturb the parent.
+ *           there with -ECHILD; closing them is safe and does not disturb the parent. A child
+ *           does not keep its parent's claims or watches alive, unless it was made by _Fork() or
+ *           clone(), which run no fork handlers.
  * Options   An options pointer may be NULL. Otherwise set struct_size to the struct's size and
  *           leave the fields that you do not need at zero.
  * Bus       A bus name of NULL means $SNAPBUS_BUS, or else "default". Its files are in
@@ -286,7 +288,8 @@ const struct snapbus_item *snapbus_snapshot_item(snapbus_snapshot *snapshot, siz
 const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, const char *key);
 
 /* What the last refresh changed, and NULL past the end. A deleted key has SNAPBUS_DELETED, no
- * value, and the last version that the snapshot saw. */
+ * value, and the last version that the snapshot saw. Its generation is that of the deletion. If
+ * the key's place has changed more than once since then, it can be that of a later deletion. */
 const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, size_t index);
 
 /* ---- Watches: sleeping until keys change ------------------------------------------------ */
@@ -310,8 +313,8 @@ int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size
 void snapbus_watch_close(snapbus_watch *watch);
 
 /* Blocks until something has happened since the last call, and returns the events above, or 0 at
- * the timeout. Keys that exist count as changed for the first call. An event carries no data:
- * read, or refresh a snapshot, and now and then find nothing new. Signals do not end a wait.
+ * the timeout. Keys that existed when the watch was opened count as changed. An event carries no
+ * data: read, or refresh a snapshot, and now and then find nothing new. Signals do not end a wait.
  * -EINTR: snapbus_watch_interrupt(). -ESTALE: a new bus is ready for snapbus_reader_reopen(). */
 int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns);
 

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -24,12 +23,12 @@ static int connect_to_owner(int fd, const char *path, uid_t owner)
 
 int sb_connect(const struct sb_paths *paths, const struct sb_region *region)
 {
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = sb_socket();
     if (fd < 0)
         return sb_fail_errno("cannot connect to %s", paths->socket);
     int r = connect_to_owner(fd, paths->socket, region->owner);
     if (r < 0) {
-        close(fd);
+        sb_private_fd_close(&fd);
         return r;
     }
     return fd;

@@ -4,7 +4,7 @@
 #include "control/message.h"
 #include "region/region.h"
 
-/* Connects to the writer of a region, and returns the socket. */
+/* Connects to the writer of a region, and returns the socket. End it with sb_hang_up(). */
 int sb_connect(const struct sb_paths *paths, const struct sb_region *region);
 
 /* Sends a request. A writer that has already refused and hung up is left for the reply to tell. */

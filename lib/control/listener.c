@@ -5,6 +5,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "control/message.h"
+
 #ifndef SO_PASSRIGHTS
 #define SO_PASSRIGHTS 83
 #endif
@@ -23,7 +25,7 @@ int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino
     r = sb_paths_temporary_socket(paths, address.sun_path);
     if (r < 0)
         return r;
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = sb_socket();
     if (fd < 0)
         return sb_fail_errno("cannot make a socket");
     sb_allow_descriptors(fd, false);
@@ -37,7 +39,7 @@ int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino
         rename(address.sun_path, paths->socket) < 0) {
         r = sb_fail_errno("cannot listen on %s", paths->socket);
         unlink(address.sun_path);
-        close(fd);
+        sb_private_fd_close(&fd);
         return r;
     }
     *inode = file.st_ino;

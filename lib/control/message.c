@@ -10,6 +10,12 @@ union control {
     char space[CMSG_SPACE(2 * sizeof(int))];
 };
 
+int sb_socket(void)
+{
+    sb_private_fd_begin();
+    return sb_private_fd_end(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
 int sb_packet_send(int socket, struct sb_packet *packet)
 {
     packet->message.magic = SB_MESSAGE_MAGIC;
@@ -91,5 +97,5 @@ void sb_hang_up(int *socket)
 {
     if (*socket >= 0)
         shutdown(*socket, SHUT_RDWR);
-    sb_close(socket);
+    sb_private_fd_close(socket);
 }

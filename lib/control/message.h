@@ -1,7 +1,7 @@
 /* Control messages on the writer's socket. No call blocks. docs/formats.md has the exchanges. */
 #pragma once
 
-#include "base/base.h"
+#include "base/private_fd.h"
 
 #define SB_MESSAGE_MAGIC 0x73756273U /* "sbus" */
 #define SB_PROTOCOL 1
@@ -34,6 +34,9 @@ struct sb_packet {
     int fd_count;
 };
 
+/* Returns a new socket, which is a private descriptor, or -1 with errno set. */
+int sb_socket(void);
+
 /* Fills in the magic and the protocol. */
 int sb_packet_send(int socket, struct sb_packet *packet);
 
@@ -42,5 +45,5 @@ int sb_packet_send(int socket, struct sb_packet *packet);
 int sb_packet_receive(int socket, struct sb_packet *packet);
 void sb_packet_close_fds(struct sb_packet *packet);
 
-/* Ends a connection even if a forked child still has the socket. */
+/* Ends a connection and closes its socket, even if another process has a copy of that. */
 void sb_hang_up(int *socket);

@@ -61,7 +61,9 @@ static int admit(struct sb_server *server, int fd)
 static void accept_clients(struct sb_server *server)
 {
     for (int i = 0; i < BATCH; i++) {
-        int fd = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        sb_private_fd_begin();
+        int fd =
+            sb_private_fd_end(accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
         if (fd < 0 && errno != EAGAIN) {
             poll_for(server, EPOLL_CTL_MOD, server->listener, 0, NULL);
             server->listen_at_ns = sb_now_ns() + SB_TICK_NS;
@@ -197,6 +199,6 @@ void sb_server_deinit(struct sb_server *server)
 void sb_server_abandon(struct sb_server *server)
 {
     free(server->text);
-    sb_close(&server->listener);
+    sb_private_fd_close(&server->listener);
     sb_close(&server->epoll);
 }

@@ -27,7 +27,7 @@ static bool socket_answers(const struct sb_paths *paths, const struct sb_region 
 {
     int socket = sb_connect(paths, region);
     bool answers = socket >= 0 || socket == -EAGAIN;
-    sb_close(&socket);
+    sb_hang_up(&socket);
     return answers;
 }
 

@@ -87,7 +87,7 @@ void sb_channel_close(struct sb_channel *channel, bool owned)
 {
     if (owned)
         sb_hang_up(&channel->socket);
-    sb_close(&channel->socket);
+    sb_private_fd_close(&channel->socket);
     if (channel->ring)
         munmap(channel->ring, SB_RING_HEAD + channel->ring_size);
     channel->ring = NULL;

@@ -23,7 +23,7 @@ void sb_watch_connection_deinit(struct sb_watch_connection *connection, bool own
         return;
     if (owned)
         sb_watch_connection_end(connection, "");
-    sb_close(&connection->socket);
+    sb_private_fd_close(&connection->socket);
     sb_close(&connection->wakes);
     munmap((void *)connection->bell, SB_BELL_SIZE);
 }

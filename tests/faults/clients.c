@@ -107,7 +107,7 @@ Test(clients, a_reader_that_scribbles_on_its_bell_harms_nobody)
     munmap(bell, SB_BELL_SIZE);
     close(fds[0]);
     close(fds[1]);
-    close(socket);
+    sb_hang_up(&socket);
 }
 
 Test(clients, locks_and_silent_connections_keep_no_writer_from_restarting)
@@ -126,7 +126,7 @@ Test(clients, locks_and_silent_connections_keep_no_writer_from_restarting)
     check_steady();
     close(fd);
     for (size_t i = 0; i < SB_COUNT(silent); i++)
-        close(silent[i]);
+        sb_hang_up(&silent[i]);
 }
 
 static int send_raw(const void *bytes, size_t size)
@@ -134,7 +134,7 @@ static int send_raw(const void *bytes, size_t size)
     int socket = connect_raw();
     EQ(send(socket, bytes, size, 0), size);
     int r = sb_await_reply(socket, 0, PATIENCE_NS, NULL, 0);
-    close(socket);
+    sb_hang_up(&socket);
     return r;
 }
 
@@ -202,4 +202,33 @@ Test(clients, a_ring_carries_more_than_2_to_the_32_bytes)
     }
     check_steady();
     EQ(get(reader, "large"), 1 << 14);
+}
+
+static int gate[2];
+
+static void claim_watch_and_fork(void)
+{
+    snapbus_writer *writer = CONNECT();
+    OK(snapbus_claim(writer, "mine", 0));
+    put(writer, "mine", 1);
+    WATCH(READER(), "mine");
+    if (!OK(fork())) {
+        close(gate[1]);
+        _exit(read(gate[0], &(char){0}, 1) != 0);
+    }
+    raise(SIGSTOP);
+}
+
+Test(clients, a_forked_child_keeps_no_claim_or_watch_of_its_dead_parent_alive)
+{
+    begin();
+    OK(pipe(gate));
+    pid_t parent = start(claim_watch_and_fork);
+    OK(waitpid(parent, NULL, WUNTRACED));
+    crash(parent);
+    AWAIT(status_of(reader).watches == 1);
+    OK(snapbus_claim(producer, "mine", 0));
+    OK(snapbus_commit(producer));
+    close(gate[0]);
+    close(gate[1]);
 }

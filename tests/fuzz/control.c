@@ -55,8 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sb_await_reply(socket, 0, 0, NULL, 0);
     }
     connections_stop(&all);
-    close(sockets[0]);
-    close(sockets[1]);
+    sb_hang_up(&sockets[0]);
+    sb_hang_up(&sockets[1]);
     finish_bus(writer);
     EQ(count_descriptors(getpid()), descriptors);
     return 0;

@@ -53,8 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int second = produce(writer, data, SB_MIN(size, RING_SIZE));
     serve(&all);
     connections_stop(&all);
-    close(first);
-    close(second);
+    sb_hang_up(&first);
+    sb_hang_up(&second);
     finish_bus(writer);
     return 0;
 }
