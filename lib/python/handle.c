@@ -27,14 +27,29 @@ static void free_native(enum kind kind, void *native)
     }
 }
 
-static void free_handle(Handle *handle)
+static void leave_parent(Handle *handle)
 {
-    free_native(handle->kind, handle->native);
-    handle->native = NULL;
     if (handle->place)
         *handle->place = handle->next;
     if (handle->next)
         handle->next->place = handle->place;
+}
+
+void handle_free_orphans(Handle *writer)
+{
+    while (writer->orphans) {
+        Handle *slot = writer->orphans;
+        writer->orphans = slot->next;
+        snapbus_slot_close(slot->native);
+        PyObject_Free(slot);
+    }
+}
+
+static void free_handle(Handle *handle)
+{
+    free_native(handle->kind, handle->native);
+    handle->native = NULL;
+    leave_parent(handle);
 }
 
 /* Frees a closed handle, and its children first, unless it is in use. */
@@ -116,10 +131,19 @@ PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent)
     return &handle->base;
 }
 
-/* A slot is only ever dropped under its writer's lock or with its writer, so that is not busy. */
 static void deallocate(PyObject *self)
 {
     Handle *handle = (Handle *)self;
+    Handle *parent = handle->parent;
+    if (handle->native && parent && parent->busy) {
+        leave_parent(handle);
+        handle->next = parent->orphans;
+        parent->orphans = handle;
+        Py_DECREF(parent);
+        return;
+    }
+    if (handle->lock)
+        PyThread_free_lock(handle->lock);
     if (handle->native)
         free_handle(handle);
     Py_XDECREF(handle->parent);

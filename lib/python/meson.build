@@ -1,5 +1,6 @@
 python = import('python').find_installation(pure: false)
-python.extension_module('_native', 'handle.c', 'module.c', 'reading.c', 'writing.c',
+python.extension_module('_native', 'frame.c', 'handle.c', 'module.c', 'reading.c', 'scope.c',
+  'writer_lock.c', 'writing.c',
   include_directories: public_include, link_with: internal, dependencies: threads,
   link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
 python.install_sources('snapbus/__init__.py', 'snapbus/_native.pyi', 'snapbus/_reader.py',

@@ -1,5 +1,5 @@
 /* The module snapbus._native: its errors, and the calls that need no handle. */
-#include "handle.h"
+#include "frame.h"
 
 static PyObject *version_conflict;
 
@@ -23,6 +23,13 @@ PyObject *raise_result(int result)
     }
     Py_DECREF(message);
     return NULL;
+}
+
+PyObject *none_or_raise(int result)
+{
+    if (result < 0 || PyErr_Occurred())
+        return raise_result(result);
+    return Py_NewRef(Py_None);
 }
 
 /* (kind, size, count, parts), where the parts are the element, or (name, offset, field) each. */
@@ -83,11 +90,12 @@ PyMODINIT_FUNC PyInit__native(void)
                                                  "A key lacks the version that a frame expected.",
                                                  PyExc_OSError, NULL);
     PyObject *module = version_conflict ? PyModule_Create(&definition) : NULL;
-    if (module && (PyModule_AddType(module, &handle_type) < 0 ||
-                   PyModule_AddFunctions(module, reading_functions) < 0 ||
-                   PyModule_AddFunctions(module, writing_functions) < 0 ||
-                   PyModule_AddObjectRef(module, "VersionConflict", version_conflict) < 0 ||
-                   PyModule_AddStringConstant(module, "version", snapbus_version()) < 0))
+    if (module &&
+        (PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &frame_type) < 0 ||
+         PyModule_AddFunctions(module, reading_functions) < 0 ||
+         PyModule_AddFunctions(module, writing_functions) < 0 ||
+         PyModule_AddObjectRef(module, "VersionConflict", version_conflict) < 0 ||
+         PyModule_AddStringConstant(module, "version", snapbus_version()) < 0))
         Py_CLEAR(module);
     return module;
 }

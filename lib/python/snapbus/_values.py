@@ -87,6 +87,12 @@ def _is_numpy(value: object) -> bool:
     return numpy is not None and isinstance(value, numpy.ndarray | numpy.generic)
 
 
+def _refuse_masked(path: str, value: object) -> None:
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(value, masked.MaskedArray):
+        raise TypeError(f"{path} is a masked array, whose mask would be lost: pass its filled()")
+
+
 @functools.lru_cache(1024)
 def _describe(of: Any, shape: tuple[int, ...]) -> str:
     if 0 in shape:
@@ -122,6 +128,7 @@ def infer(value: Any) -> str:
 
 def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> None:
     kind, size, count, parts = node
+    _refuse_masked(path, value)
     if kind == "record":
         names = [name for name, _, _ in parts]
         given = value.dtype.names if _is_numpy(value) else isinstance(value, Mapping) and value
@@ -149,11 +156,35 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
             raise ValueError(f"{path} is {value!r}, which {kind}{8 * size} cannot hold") from None
 
 
+def _filled_size(node: _Layout) -> int:
+    """The bytes of a value that are not padding."""
+    kind, size, count, parts = node
+    filled = sum(_filled_size(part) for _, _, part in parts)
+    return {"record": filled, "array": count * filled}.get(kind, size)
+
+
+@functools.lru_cache(1024)
+def _has_padding(type: str) -> bool:
+    return _filled_size(layout(type)) < layout(type)[1]
+
+
+def _copy_fields(target: Any, source: Any) -> None:
+    """NumPy's own copy of a record may take its padding along."""
+    if not target.dtype.names:
+        target[...] = source
+    for name in target.dtype.names or ():
+        _copy_fields(target[name], source[name])
+
+
 def _cast(type: str, value: Any) -> Any:
     """A NumPy value in the type's layout, or None if it must be checked element by element."""
     numpy, wanted = _numpy(), dtype(type)
     if value.shape != wanted.shape:
         return None
+    if infer(value) == type and _has_padding(type):
+        zeroed = numpy.zeros(wanted.itemsize, "u1").view(wanted.base).reshape(wanted.shape)
+        _copy_fields(zeroed, value)
+        return zeroed
     if infer(value) == type:
         return numpy.ascontiguousarray(value, wanted.base)
     if value.dtype.kind not in "iuf" or wanted.base.kind not in "iuf":
@@ -166,6 +197,7 @@ def _cast(type: str, value: Any) -> Any:
 
 
 def _as_json(value: Any) -> Any:
+    _refuse_masked("a part of the value", value)
     if not _is_numpy(value):
         raise TypeError(f"snapbus has no type for {value.__class__.__name__}")
     return value.tolist()
@@ -174,6 +206,7 @@ def _as_json(value: Any) -> Any:
 def encode(key: str, type: str, value: Any) -> Any:
     """The value as a buffer. Nothing is rounded into an integer or cut short."""
     node = kind, size, _, _ = layout(type)
+    _refuse_masked(repr(key), value)
     if kind == "json":
         compact = (",", ":")
         text = json.dumps(

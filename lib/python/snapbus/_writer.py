@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from . import _native, _values
 from ._snapshot import Closing
 
 _SLOTS_KEPT = 1 << 17
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class _Declaration(NamedTuple):
@@ -28,20 +29,35 @@ def _unsigned(name: str, number: int, bits: int) -> int:
     return number
 
 
+class _Frame(_native.OpenFrame):
+    """Its __enter__ and __exit__ are in C, where no exception can cut into them."""
+
+    writer: Writer
+
+    def __call__(self, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+        """As a decorator, it makes each call of the function a frame."""
+
+        @functools.wraps(function)
+        def framed(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+            with self.writer.frame():
+                return function(*arguments, **keywords)
+
+        return framed
+
+
 class Writer(Closing):
     """Made by own() or connect(). Each assignment and deletion outside a frame is one commit.
 
-    Threads may share it: a frame keeps the others waiting. Do not await inside a frame, because
-    another task's writes would join it.
+    Threads may share it: a frame keeps the others waiting. While a frame is open, a write from
+    outside its block on the same thread raises RuntimeError: one by another task, by the caller of
+    a generator, or by a signal handler.
     """
 
     def __init__(self, handle: _native.Handle) -> None:
         self._handle = handle
         self._declared: dict[str, _Declaration] = {}
         self._slots: dict[str, tuple[str | None, _native.Handle]] = {}
-        self._lock = threading.RLock()  # guards all of this object, and the library's open frame
-        self._depth = 0
-        self._spoiled = self._closed = False
+        self._closed = False
 
     def close(self) -> None:
         self._closed = True
@@ -55,25 +71,11 @@ class Writer(Closing):
         finally:
             self.close()
 
-    @contextlib.contextmanager
-    def frame(self) -> Iterator[Self]:
+    def frame(self) -> _Frame:
         """Commits the block's changes at one generation, or after an exception none of them."""
-        with self._lock:
-            self._depth += 1
-            try:
-                yield self
-                if self._depth == 1 and self._spoiled:
-                    raise RuntimeError("the frame was aborted, because a part of it failed")
-                if self._depth == 1:
-                    _native.commit(self._handle)
-            except BaseException:
-                self._spoiled = True
-                raise
-            finally:
-                self._depth -= 1
-                if self._depth == 0 and self._spoiled:
-                    self._spoiled = False
-                    _native.abort(self._handle)
+        frame = _Frame(self._handle, self)
+        frame.writer = self
+        return frame
 
     def _slot(self, key: str, type: str | None) -> _native.Handle:
         known = self._slots.get(key)
@@ -82,8 +84,9 @@ class Writer(Closing):
         if len(self._slots) >= _SLOTS_KEPT:
             self._slots.clear()
         options = self._declared.get(key, _Declaration())[1:]
-        self._slots[key] = type, _native.declare(self._handle, key, type, *options)
-        return self._slots[key][1]
+        slot = _native.declare(self._handle, key, type, *options)
+        self._slots[key] = type, slot
+        return slot
 
     def declare(
         self,
@@ -99,9 +102,8 @@ class Writer(Closing):
             raise TypeError(f"a type is a string such as 'f64', not {type!r}")
         options = _unsigned("depth", depth, 32), _unsigned("capacity", capacity, 64)
         declaration = _Declaration(type, *options, round(max_age * 1e9))
-        with self._lock:
-            self._slots[key] = type, _native.declare(self._handle, key, *declaration)
-            self._declared[key] = declaration
+        self._slots[key] = type, _native.declare(self._handle, key, *declaration)
+        self._declared[key] = declaration
 
     def _infer(self, key: str, value: Any) -> str:
         """A 0 among floats must not change the type under the key's readers."""
@@ -111,37 +113,43 @@ class Writer(Closing):
             return "f64"
         return type
 
+    def _write(self, write: Callable[..., None], *arguments: Any) -> None:
+        """A write that raises also fails the frame that it is in, even if the caller goes on."""
+        try:
+            write(*arguments)
+        except BaseException:
+            _native.spoil(self._handle)
+            raise
+
     def __setitem__(self, key: str, value: Any) -> None:
-        declared = self._declared.get(key)
-        with self.frame():
+        try:
+            declared = self._declared.get(key)
             type = declared and declared.type or self._infer(key, value)
             data = _values.encode(key, type, value)
-            _native.stage(self._slot(key, type), data)
+            _native.put(self._slot(key, type), data)
+        except BaseException:
+            _native.spoil(self._handle)
+            raise
 
     def __delitem__(self, pattern: str) -> None:
         """Deletes the keys that match, if any do."""
-        with self.frame():
-            _native.delete(self._handle, pattern)
+        self._write(_native.delete, self._handle, pattern)
 
     def expect(self, key: str, version: int) -> None:
         """Makes the frame raise VersionConflict unless the key has this version; 0 for no key."""
-        with self.frame():
-            _native.expect(self._handle, key, _unsigned("version", version, 64))
+        self._write(lambda: _native.expect(self._handle, key, _unsigned("version", version, 64)))
 
     def claim(self, pattern: str, *, take_over: bool = False) -> None:
         """Makes this producer the only writer of the keys that match. It comes first in a frame."""
-        with self.frame():
-            _native.claim(self._handle, pattern, take_over)
+        self._write(_native.claim, self._handle, pattern, take_over)
 
     def flush(self, *, durable: bool = False) -> None:
         """Waits until the commits are visible, or in the state file, and raises for a refusal."""
-        with self._lock:
-            _native.flush(self._handle, durable)
+        _native.flush(self._handle, durable)
 
     def watched(self, key: str) -> bool:
         """Whether a connected watch covers this key."""
-        with self._lock:
-            return _native.watched(self._slot(key, None))
+        return _native.watched(self._slot(key, None))
 
 
 def own(
@@ -158,7 +166,7 @@ def own(
 
 
 def connect(bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10) -> Writer:
-    """Connects to snapbusd. Commits are asynchronous, and carry on when the daemon restarts."""
+    """Connects to snapbusd. Commits are asynchronous, and continue when the daemon restarts."""
     timeout_ns = -1 if timeout is None else max(1, round(timeout * 1e9))
     return Writer(_native.connect(bus, lazy, timeout_ns))
 

@@ -1,0 +1,99 @@
+#include "scope.h"
+
+/* Returns a borrowed reference, which the running call keeps alive. */
+static PyFrameObject *caller_of(PyFrameObject *frame)
+{
+    PyFrameObject *caller = PyFrame_GetBack(frame);
+    Py_XDECREF(caller);
+    return caller;
+}
+
+static PyCodeObject *code_of(PyFrameObject *frame)
+{
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    Py_DECREF(code);
+    return code;
+}
+
+static bool can_suspend(PyFrameObject *frame)
+{
+    return code_of(frame)->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+}
+
+static bool is_entering(PyFrameObject *frame)
+{
+    static const char *const names[] = {"__enter__", "__aenter__", "enter_context",
+                                        "enter_async_context", NULL};
+    for (const char *const *name = names; frame && *name; name++)
+        if (PyUnicode_CompareWithASCIIString(code_of(frame)->co_name, *name) == 0)
+            return true;
+    return false;
+}
+
+/* A context manager that opens a frame, as with contextlib, does so for its user's block. */
+static bool is_context_manager(PyFrameObject *frame)
+{
+    return is_entering(frame) || (can_suspend(frame) && is_entering(caller_of(frame)));
+}
+
+void scope_init(struct scope *scope)
+{
+    *scope = (struct scope){0};
+    for (PyFrameObject *frame = PyEval_GetFrame(); frame; frame = caller_of(frame)) {
+        if (scope->block && !can_suspend(frame))
+            continue;
+        if (is_context_manager(frame))
+            continue;
+        if (!scope->block)
+            scope->block = (PyFrameObject *)Py_NewRef(frame);
+        if (can_suspend(frame)) {
+            scope->generator = (PyFrameObject *)Py_NewRef(frame);
+            return;
+        }
+    }
+}
+
+void scope_clear(struct scope *scope)
+{
+    Py_CLEAR(scope->block);
+    Py_CLEAR(scope->generator);
+}
+
+static bool is_or_ends_with(PyObject *value, const PyObject *wanted)
+{
+    Py_ssize_t size = PyTuple_CheckExact(value) ? PyTuple_GET_SIZE(value) : 0;
+    return value == wanted || (size && PyTuple_GET_ITEM(value, size - 1) == wanted);
+}
+
+/* Python marks no call as a signal handler's, but passes a handler the call that it has cut into.
+ */
+static bool is_signal_handler(PyFrameObject *frame)
+{
+    const PyCodeObject *code = code_of(frame);
+    const PyObject *interrupted = (PyObject *)caller_of(frame);
+    if (!interrupted || (code->co_argcount < 2 && !(code->co_flags & CO_VARARGS)))
+        return false;
+    PyObject *locals = PyFrame_GetLocals(frame);
+    PyObject *values = locals ? PyMapping_Values(locals) : NULL;
+    bool found = false;
+    for (Py_ssize_t i = 0; values && i < PyList_GET_SIZE(values); i++)
+        found |= is_or_ends_with(PyList_GET_ITEM(values, i), interrupted);
+    if (!values)
+        PyErr_Clear();
+    Py_XDECREF(values);
+    Py_XDECREF(locals);
+    return found;
+}
+
+bool scope_has_caller(const struct scope *scope)
+{
+    PyFrameObject *running = PyEval_GetFrame();
+    for (PyFrameObject *frame = running; frame; frame = caller_of(frame)) {
+        if (frame == scope->block || frame == scope->generator)
+            return true;
+        if (frame != running && is_signal_handler(frame))
+            return false;
+    }
+    /* The call that opened the frame has returned, and left it open for its caller. */
+    return !scope->generator;
+}

@@ -1,0 +1,17 @@
+/* Which Python code is inside a `with` block, and which has only cut into it on the same thread:
+ * another task or the caller of a generator while the block is suspended, or a signal handler. */
+#pragma once
+
+#include "handle.h"
+
+struct scope {
+    PyFrameObject *block;     /* the call that has the `with` statement */
+    PyFrameObject *generator; /* the innermost generator or coroutine that is running it, if any */
+};
+
+/* For the block whose __enter__ is running. */
+void scope_init(struct scope *scope);
+void scope_clear(struct scope *scope);
+
+/* Whether the code that has called the package's running method is inside the block. */
+bool scope_has_caller(const struct scope *scope);
