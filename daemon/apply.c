@@ -1,14 +1,15 @@
 #include "apply.h"
 
+#include <poll.h>
 #include <stdio.h>
 
-#include "claims.h"
-
-struct frame {
+struct work {
     struct producers *all;
     struct producer *producer;
-    struct claim *claim;
-    bool skipping; /* it is dropped or refused: only what outlives it still counts */
+    struct frame *frame;
+    struct claim *claim; /* the one that it makes, which is not yet in force */
+    bool deletes;
+    bool skipping; /* it will not be committed: only what outlives a frame still counts */
 };
 
 SB_INLINE bool awaits_acknowledgement(const struct producer *producer)
@@ -23,138 +24,242 @@ static void tell(struct producer *producer, int error)
     ring->refused_frame = producer->done + 1;
     ring->error = error;
     snprintf(ring->cause, sizeof ring->cause, "%s", snapbus_error());
-    /* Release: pairs with the acquire load in read_refusal(). */
+    /* Release: pairs with the acquire load in sb_session_observe(). */
     sb_atomic_store(&ring->refusals, ++producer->refusals, release);
 }
 
-static void refuse(struct frame *frame, int error)
+static void refuse(struct producers *all, struct producer *producer, int error)
 {
-    sb_count(&producers_header(frame->all)->refused_frames, 1);
-    tell(frame->producer, error);
-    frame->skipping = true;
+    sb_count(&producers_header(all)->refused_frames, 1);
+    tell(producer, error);
 }
 
-static void drop(struct frame *frame)
+static void drop(struct work *work)
 {
-    sb_count(&producers_header(frame->all)->dropped_frames, 1);
-    if (!awaits_acknowledgement(frame->producer))
-        tell(frame->producer,
+    sb_count(&producers_header(work->all)->dropped_frames, 1);
+    if (!awaits_acknowledgement(work->producer))
+        tell(work->producer,
              sb_fail_constant(EKEYREVOKED, "another producer has taken over this one's claim"));
-    frame->skipping = true;
+    work->skipping = true;
 }
 
-SB_INLINE int permit_put(const struct frame *frame, snapbus_slot *slot)
+static bool has_hung_up(const struct producer *producer)
 {
-    if (SB_LIKELY(slot->claims_serial == frame->all->claims_serial))
+    return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+/* Fails with `error` if another holder has claimed any key that matches. */
+static int check_rivals(struct work *work, struct sb_pattern pattern, int error)
+{
+    const struct claim *rival =
+        claims_find_rival(work->all->claims, work->producer->holder, pattern, work->claim);
+    if (!rival)
         return 0;
-    int r = claims_permit(frame->all, frame->producer, sb_slot_key(slot));
-    slot->claims_serial = r < 0 ? 0 : frame->all->claims_serial;
+    struct producer *other = rival->holder->producer;
+    if (other && !other->in_turn && has_hung_up(other))
+        work->frame->departed = other;
+    return sb_fail(error, "'%s' is claimed by another producer, pid %d", rival->text,
+                   rival->holder->pid);
+}
+
+static int prepare_claim(struct work *work, const char *pattern, struct claim **claim)
+{
+    struct producer *producer = work->producer;
+    if (!producer->holder)
+        producer->holder =
+            claims_add_holder(work->all->claims, producer->session, producer->client->pid);
+    if (!producer->holder)
+        return sb_fail_memory();
+    producer->holder->producer = producer;
+    return claims_prepare(producer->holder, pattern, claim);
+}
+
+static int stage_claim(struct work *work, const struct sb_record *record)
+{
+    if (work->claim)
+        return sb_record_fail_out_of_place(record);
+    struct claim *claim = NULL;
+    int r = prepare_claim(work, record->key, &claim);
+    if (r == 0 && !(record->id & SNAPBUS_TAKE_OVER))
+        r = check_rivals(work, claim->pattern, EBUSY);
+    work->claim = claim;
     return r;
 }
 
-/* A claim from before a reconnection holds whatever becomes of the frame. If another producer has
- * claimed the keys meanwhile, that one is the successor. */
-static int renew(struct frame *frame, const char *pattern)
+/* A claim from before a reconnection holds whatever becomes of the frame. */
+static int renew(struct work *work, const struct sb_record *record)
 {
-    struct claim *claim = NULL;
-    if (frame->claim)
+    if (work->claim)
         return sb_fail(EBADMSG, "a frame renews a claim out of place");
-    if (frame->producer->fenced)
-        return 0;
-    int r = claims_prepare(frame->all, frame->producer, pattern, 0, &claim);
-    if (r == 0)
-        claims_settle(frame->all, claim, true);
-    if (r != -EBUSY)
+    struct claim *claim = NULL;
+    int r = prepare_claim(work, record->key, &claim);
+    if (r < 0)
         return r;
-    claims_fence(frame->all, frame->producer);
-    if (!frame->skipping)
-        drop(frame);
+    if (record->op == SB_OP_RENEW)
+        claim->granted_ns = SB_MIN(record->time_ns, work->frame->now_ns);
+    /* This ends the rivals that are gone, which must not outrank it. */
+    claims_end_absent(work->all->claims);
+    claims_grant(work->all->claims, claim);
+    if (work->producer->fenced && !work->skipping)
+        drop(work);
     return 0;
 }
 
-static int stage(struct frame *frame, const struct sb_record *record)
+static int stage_put(struct work *work, const struct sb_record *record)
 {
-    snapbus_writer *writer = frame->all->writer;
+    snapbus_slot *slot = sb_decoder_slot(&work->producer->decoder, record->id);
+    if (!slot)
+        return -EBADMSG;
+    uint64_t serial = work->all->claims->serial;
+    if (slot->claims_serial != serial) {
+        int r = check_rivals(work, sb_slot_key(slot), EPERM);
+        if (r < 0)
+            return r;
+        if (!work->claim)
+            slot->claims_serial = serial;
+    }
+    return snapbus_stage(slot, record->body, record->size);
+}
+
+static int stage_delete(struct work *work, const struct sb_record *record)
+{
     struct sb_pattern pattern;
-    snapbus_slot *slot;
-    int r;
+    if (sb_pattern_parse(record->key, &pattern) < 0)
+        return -EBADMSG;
+    int r = check_rivals(work, pattern, EPERM);
+    if (r < 0)
+        return r;
+    work->deletes = true;
+    return snapbus_delete(work->all->writer, record->key);
+}
+
+static int stage(struct work *work, const struct sb_record *record)
+{
+    snapbus_writer *writer = work->all->writer;
     switch (record->op) {
     case SB_OP_PUT:
-        slot = sb_decoder_slot(&frame->producer->decoder, record->id);
-        if (!slot)
-            return -EBADMSG;
-        r = permit_put(frame, slot);
-        if (r < 0)
-            return r;
-        return snapbus_stage(slot, record->body, record->size);
+        return stage_put(work, record);
     case SB_OP_DELETE:
-        if (sb_pattern_parse(record->key, &pattern) < 0)
-            return -EBADMSG;
-        r = claims_permit(frame->all, frame->producer, pattern);
-        if (r < 0)
-            return r;
-        return snapbus_delete(writer, record->key);
+        return stage_delete(work, record);
+    case SB_OP_TIME:
+        writer->time_ns = SB_MIN(record->time_ns, work->frame->now_ns);
+        return 0;
     case SB_OP_EXPECT:
-        return snapbus_expect(writer, record->key, record->version) < 0 ? -EBADMSG
-                                                                        : writer->failure;
+        if (snapbus_expect(writer, record->key, record->version) < 0)
+            return -EBADMSG;
+        return writer->failure;
     case SB_OP_CLAIM:
-        if (!frame->claim)
-            return claims_prepare(frame->all, frame->producer, record->key, record->id,
-                                  &frame->claim);
-        __attribute__((fallthrough));
+        return stage_claim(work, record);
     default:
         return sb_record_fail_out_of_place(record);
     }
 }
 
-static int take_records(struct frame *frame, struct sb_records records)
+static int take_record(struct work *work, const struct sb_record *record)
 {
-    struct sb_record record;
-    int r;
-    while ((r = sb_records_next(&records, &record)) > 0) {
-        if (record.op == SB_OP_DECLARE || record.op == SB_OP_CLOSE)
-            r = sb_decoder_name(&frame->producer->decoder, &record);
-        else if (record.op == SB_OP_CLAIM && (record.id & SB_CLAIM_RENEW))
-            r = renew(frame, record.key);
-        else if (!frame->skipping && (r = stage(frame, &record)) < 0 && r != -EBADMSG) {
-            refuse(frame, r);
-            r = 0;
-        }
+    if (record->op == SB_OP_DECLARE || record->op == SB_OP_CLOSE)
+        return sb_decoder_name(&work->producer->decoder, record);
+    if (record->op == SB_OP_RENEW || (record->op == SB_OP_CLAIM && (record->id & SB_CLAIM_RENEW)))
+        return renew(work, record);
+    if (work->skipping)
+        return 0;
+    int r = stage(work, record);
+    if (r == 0 || r == -EBADMSG)
+        return r;
+    work->skipping = true;
+    if (!work->frame->departed)
+        refuse(work->all, work->producer, r);
+    return 0;
+}
+
+static int take_records(struct work *work)
+{
+    struct sb_records records = work->frame->records;
+    while (!work->frame->departed) {
+        struct sb_record record;
+        int r = sb_records_next(&records, &record);
+        if (r <= 0)
+            return r;
+        r = take_record(work, &record);
         if (r < 0)
-            break;
+            return r;
     }
-    return r;
+    return 0;
+}
+
+/* Release: only so that a death cannot leave this ahead of the commit point. */
+SB_INLINE void note_commit(const struct producers *all, const struct producer *producer)
+{
+    sb_atomic_store(&producer->ring->committed_generation, all->writer->store.generation, release);
+}
+
+static int commit(struct work *work)
+{
+    snapbus_writer *writer = work->all->writer;
+    struct claims *claims = work->all->claims;
+    if (work->claim) {
+        int r = claims_propose(claims, work->claim);
+        if (r < 0)
+            return r;
+        sb_atomic_store(&work->producer->ring->granted_ns, (uint64_t)work->claim->granted_ns,
+                        relaxed);
+    }
+    uint64_t generation = writer->store.generation;
+    int r = snapbus_commit(writer);
+    if (r < 0)
+        return r;
+    if (work->claim)
+        claims_grant(claims, work->claim);
+    work->claim = NULL;
+    /* A delete that finds nothing to do relies on the commits before it. */
+    if (work->deletes || writer->store.generation != generation)
+        note_commit(work->all, work->producer);
+    return 0;
 }
 
 SB_NOINLINE static int apply_slowly(struct producers *all, struct producer *producer,
-                                    struct sb_records records)
+                                    struct frame *frame)
 {
-    struct frame frame = {all, producer, NULL, false};
+    struct work work = {.all = all, .producer = producer, .frame = frame};
     if (producer->fenced || awaits_acknowledgement(producer))
-        drop(&frame);
-    int r = take_records(&frame, records);
-    int outcome = r < 0 || frame.skipping ? 0 : snapbus_commit(all->writer);
-    if (outcome < 0)
-        refuse(&frame, outcome);
+        drop(&work);
+    all->writer->time_ns = frame->time_ns;
+    int r = take_records(&work);
+    if (r == 0 && !work.skipping) {
+        int outcome = commit(&work);
+        if (outcome < 0)
+            refuse(all, producer, outcome);
+    }
     snapbus_abort(all->writer);
-    if (frame.claim)
-        claims_settle(all, frame.claim, r == 0 && !frame.skipping);
+    if (work.claim)
+        claims_discard(all->claims, work.claim);
     return r;
 }
 
-/* The usual frame is one put, of a slot that has been written before. */
-int apply_frame(struct producers *all, struct producer *producer, struct sb_records records)
+/* The usual frame is one put, of a slot that has been written before. Returns that slot, or NULL.
+ */
+SB_INLINE snapbus_slot *plain_put(const struct producers *all, const struct producer *producer,
+                                  struct sb_records records, struct sb_record *record)
 {
-    struct sb_records rest = records;
+    if (sb_records_next(&records, record) <= 0 || record->op != SB_OP_PUT ||
+        records.at != records.end)
+        return NULL;
+    if (producer->fenced || awaits_acknowledgement(producer))
+        return NULL;
+    snapbus_slot *slot = sb_decoder_slot(&producer->decoder, record->id);
+    return slot && slot->claims_serial == all->claims->serial ? slot : NULL;
+}
+
+int apply_frame(struct producers *all, struct producer *producer, struct frame *frame)
+{
     struct sb_record record;
-    snapbus_slot *slot;
-    if (SB_UNLIKELY(sb_records_next(&rest, &record) <= 0 || record.op != SB_OP_PUT ||
-                    rest.at != rest.end || producer->fenced || awaits_acknowledgement(producer) ||
-                    !(slot = sb_decoder_slot(&producer->decoder, record.id)) ||
-                    slot->claims_serial != all->claims_serial))
-        return apply_slowly(all, producer, records);
-    int r = snapbus_publish(slot, record.body, record.size);
+    snapbus_slot *slot = plain_put(all, producer, frame->records, &record);
+    if (SB_UNLIKELY(!slot))
+        return apply_slowly(all, producer, frame);
+    int r = sb_slot_publish_at(slot, record.body, record.size, frame->time_ns);
     if (SB_UNLIKELY(r < 0))
-        refuse(&(struct frame){.all = all, .producer = producer}, r);
+        refuse(all, producer, r);
+    else
+        note_commit(all, producer);
     return 0;
 }

@@ -1,19 +1,75 @@
-/* Which producer alone may write which keys. */
+/* Which producer alone may write which keys.
+ *
+ * A claim belongs to a holder: a producer's session, which can be away from this daemon, or have
+ * come from the last one. Invariants:
+ * - The claims of different holders do not overlap. Where two would, the later grant wins, and the
+ *   other holder is fenced: it loses all its claims, and is remembered until it ends.
+ * - A holder ends when it hangs up on a running daemon, unless it has said that it will return.
+ *   While it is away, it ends when its presence lock goes: see producer/presence.h.
+ */
 #pragma once
 
-#include "producer.h"
+#include "claim_log.h"
+#include "owner/host.h"
 
-/* -EPERM if another producer, not being_replaced, has claimed any key that matches. */
-int claims_permit(const struct producers *all, const struct producer *producer,
-                  struct sb_pattern pattern);
+struct holder {
+    struct holder *next;
+    struct holder **place;
+    struct producer *producer; /* NULL while it is away */
+    struct claim *claims;
+    uint64_t session; /* 0 for release 0.1, whose holders end with their connection */
+    pid_t pid;
+    bool fenced;
+    uint32_t record; /* in the log, once it is fenced */
+};
 
-/* Makes a claim that is not yet in force. With SNAPBUS_TAKE_OVER its rivals are being_replaced, and
- * otherwise they make it fail with -EBUSY. */
-int claims_prepare(struct producers *all, struct producer *producer, const char *pattern,
-                   uint32_t flags, struct claim **claim);
+struct claim {
+    struct claim *next; /* of its holder */
+    struct holder *holder;
+    int64_t granted_ns;
+    uint32_t record; /* in the log */
+    struct sb_pattern pattern;
+    char text[];
+};
 
-/* Puts the claim in force and fences the being_replaced, or else undoes claims_prepare(). */
-void claims_settle(struct producers *all, struct claim *claim, bool granted);
+struct claims {
+    struct sb_host *host;
+    int directory; /* of buses, for the presence locks */
+    struct holder *holders;
+    struct claim_log log;
+    uint64_t serial; /* changes when a key may have become forbidden to someone; never 0 */
+    uint64_t grants; /* how many this daemon has made */
+    int64_t last_granted_ns;
+};
 
-void claims_release(struct producers *all, const struct producer *producer);
-void claims_fence(struct producers *all, struct producer *producer);
+void claims_init(struct claims *claims, struct sb_host *host);
+
+/* Leaves the log as it is, for the next daemon. */
+void claims_deinit(struct claims *claims);
+
+/* Finds the holder of a session, or returns NULL. */
+struct holder *claims_find_holder(const struct claims *claims, uint64_t session);
+
+/* Returns NULL if memory has run out. */
+struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t pid);
+void claims_end_holder(struct claims *claims, struct holder *holder);
+void claims_fence(struct claims *claims, struct holder *holder);
+
+/* Ends the holders that are away and have lost their presence lock. */
+void claims_end_absent(struct claims *claims);
+
+/* A claim of another holder than `holder`, which may be NULL, on any key that matches; or NULL.
+ * Claims of holders that `replacing` overlaps do not count, if that is not NULL. */
+const struct claim *claims_find_rival(struct claims *claims, const struct holder *holder,
+                                      struct sb_pattern pattern, const struct claim *replacing);
+
+/* Makes a claim that is not yet in force. -EBADMSG: the pattern is bad. */
+int claims_prepare(struct holder *holder, const char *pattern, struct claim **claim);
+
+/* Dates the claim, and logs it so that it counts from the bus's next commit on. */
+int claims_propose(struct claims *claims, struct claim *claim);
+
+/* Puts a claim in force, and fences its rivals. If one of those has a later grant, it fences the
+ * claim's own holder instead. It takes over the claim. */
+void claims_grant(struct claims *claims, struct claim *claim);
+void claims_discard(struct claims *claims, struct claim *claim);

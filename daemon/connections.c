@@ -7,13 +7,20 @@
 #include <sys/socket.h>
 #include <sys/vfs.h>
 
-#include "claims.h"
+#include "base/list.h"
 #include "config.h"
 #include "control/listener.h"
 #include "ingest.h"
+#include "lineage.h"
 
 void connections_stop(struct producers *all)
 {
+    all->stopping = true;
+    sb_server_refuse_new(&all->writer->host->server);
+    /* Every ring is drained while all the claims still stand. */
+    for (struct producer *producer = all->first; producer; producer = producer->next)
+        if (producer->ring)
+            ingest_close_ring(all, producer);
     while (all->first)
         ingest_disconnect(all, all->first, 0);
 }
@@ -43,9 +50,8 @@ static int admit(struct producers *all, struct sb_client *client)
     producer->client = client;
     /* A declaration takes no space, so that a lack of it fails the frame that needs the space. */
     producer->decoder = (struct sb_decoder){.writer = all->writer, .declare = sb_slot_new};
-    producer->next = all->first;
+    SB_LIST_PUSH(&all->first, producer);
     client->producer = producer;
-    all->first = producer;
     sb_count(&producers_header(all)->producers, 1);
     return 0;
 }
@@ -70,6 +76,41 @@ static int map_ring(struct producer *producer, int fd)
     return 0;
 }
 
+/* Gives a producer that returns its claims, or tells it that it is fenced. */
+static void rejoin_holder(struct producers *all, struct producer *producer)
+{
+    struct holder *holder = claims_find_holder(all->claims, producer->session);
+    if (holder && holder->producer) {
+        ingest_disconnect(all, holder->producer, 0);
+        holder = claims_find_holder(all->claims, producer->session);
+    }
+    if (!holder)
+        return;
+    holder->producer = producer;
+    holder->pid = producer->client->pid;
+    producer->holder = holder;
+    producer->fenced = holder->fenced;
+    sb_atomic_store(&producer->ring->fenced, holder->fenced, relaxed);
+}
+
+static int take_ring(struct producers *all, struct producer *producer, int fd)
+{
+    int r = map_ring(producer, fd);
+    if (r < 0)
+        return r;
+    struct sb_ring *ring = producer->ring;
+    producer->head_size = SB_FRAME_HEAD;
+    if (!(ring->wanted & SB_FEATURE_SESSION))
+        return 0;
+    producer->head_size = sizeof(struct sb_timed_head);
+    producer->session = ring->session;
+    ring->features = SB_FEATURE_SESSION;
+    ring->inheritance = lineage_find(&all->writer->store.region, ring->last_bus_id,
+                                     ring->last_epoch, &ring->inherited_generation);
+    rejoin_holder(all, producer);
+    return 0;
+}
+
 static int on_request(void *context, struct sb_client *client, const struct sb_packet *request)
 {
     struct producer *producer = client->producer;
@@ -80,7 +121,7 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
     if (kind == SB_PRODUCE && !producer)
         r = admit(context, client);
     else if (kind == SB_RING && producer && !producer->ring && request->fd_count == 1)
-        r = map_ring(producer, request->fds[0]);
+        r = take_ring(context, producer, request->fds[0]);
     else
         r = sb_fail_out_of_place(request);
     if (r < 0)
@@ -89,19 +130,26 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
     return sb_client_reply(client, request, 0);
 }
 
+static void leave_holder(struct producers *all, const struct producer *producer)
+{
+    struct holder *holder = producer->holder;
+    holder->producer = NULL;
+    bool may_return = all->stopping || sb_atomic_load(&producer->ring->returning, relaxed);
+    if (!holder->session || !may_return)
+        claims_end_holder(all->claims, holder);
+}
+
 static void on_leave(void *context, struct sb_client *client)
 {
     struct producers *all = context;
     struct producer *producer = client->producer;
-    if (producer->ring) {
+    if (producer->ring)
         ingest_close_ring(all, producer);
+    if (producer->holder)
+        leave_holder(all, producer);
+    if (producer->ring)
         munmap(producer->ring, SB_RING_HEAD + producer->ring_size);
-    }
-    claims_release(all, producer);
-    struct producer **place = &all->first;
-    while (*place != producer)
-        place = &(*place)->next;
-    *place = producer->next;
+    SB_LIST_REMOVE(producer);
     sb_decoder_deinit(&producer->decoder);
     sb_buffer_free(&producer->inbox);
     free(producer);
@@ -109,9 +157,10 @@ static void on_leave(void *context, struct sb_client *client)
     sb_count(&producers_header(all)->producers, -1);
 }
 
-void connections_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group)
+void connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
+                      uint64_t writers_group)
 {
-    *all = (struct producers){.writer = writer, .claims_serial = 1, .writers_group = writers_group};
+    *all = (struct producers){.writer = writer, .claims = claims, .writers_group = writers_group};
     writer->store.free_on_abort = true;
     writer->host->server.producers = (struct sb_service){all, on_request, on_leave};
 }

@@ -4,7 +4,8 @@
 #include "producer.h"
 
 /* Makes the writer's socket take producers. `all` must stay in place. */
-void connections_init(struct producers *all, snapbus_writer *writer, uint64_t writers_group);
+void connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
+                      uint64_t writers_group);
 
 /* Commits what is queued, and disconnects every producer. */
 void connections_stop(struct producers *all);

@@ -11,35 +11,88 @@ static int copy_out(struct producer *producer, size_t size)
     uint8_t *to = sb_buffer_extend(&producer->inbox, size);
     if (!to)
         return -ENOMEM;
-    const uint8_t *data = sb_ring_data(producer->ring);
-    size_t at = producer->tail & (producer->ring_size - 1);
-    size_t first = SB_MIN(size, producer->ring_size - at);
-    memcpy(to, data + at, first);
-    if (first < size)
-        memcpy(to + first, data, size - first);
-    producer->tail += size;
+    sb_ring_read(producer->ring, producer->ring_size, producer->taken, to, size);
+    producer->taken += size;
     return 0;
 }
 
-static int apply_frames(struct producers *all, struct producer *producer)
+/* Lets the producer work out, after this daemon's death, whether the frame was committed.
+ * Release: only so that a death cannot leave `begun` ahead of what comes before it. The commit's
+ * own release stores keep it from falling behind. */
+SB_INLINE void note_beginning(const struct producers *all, const struct producer *producer)
+{
+    struct sb_ring *ring = producer->ring;
+    uint64_t number = producer->done + 1;
+    sb_atomic_store(&ring->generation_before[number % 2], all->writer->store.generation, relaxed);
+    sb_atomic_store(&ring->begun, number, release);
+}
+
+/* Applies the whole frames in the inbox, until one has to wait for a producer that has `departed`.
+ */
+static int apply_frames(struct producers *all, struct producer *producer,
+                        struct producer **departed)
 {
     uint64_t limit = all->writer->store.region.size + SB_FRAME_SLACK;
+    size_t head_size = producer->head_size;
     const uint8_t *at = producer->inbox.data;
     const uint8_t *end = at + producer->inbox.size;
-    for (uint64_t size; (size_t)(end - at) >= SB_FRAME_HEAD; at += SB_FRAME_HEAD + size) {
-        memcpy(&size, at, sizeof size);
-        if (SB_UNLIKELY(size > limit || size % 8))
-            return sb_fail(EBADMSG, "a frame has the impossible size %" PRIu64, size);
-        if (size > (size_t)(end - at) - SB_FRAME_HEAD)
+    struct frame frame = {.now_ns = sb_store_now(&all->writer->store)};
+    while ((size_t)(end - at) >= head_size) {
+        struct sb_timed_head head = {0};
+        memcpy(&head.size, at, sizeof head.size);
+        if (SB_LIKELY(head_size == sizeof head))
+            memcpy(&head.time_ns, at + sizeof head.size, sizeof head.time_ns);
+        if (SB_UNLIKELY(head.size > limit || head.size % 8))
+            return sb_fail(EBADMSG, "a frame has the impossible size %" PRIu64, head.size);
+        if (head.size > (size_t)(end - at) - head_size)
             break;
-        int r = apply_frame(all, producer,
-                            (struct sb_records){at + SB_FRAME_HEAD, at + SB_FRAME_HEAD + size});
+        frame.records = (struct sb_records){at + head_size, at + head_size + head.size};
+        frame.time_ns = SB_MIN(head.time_ns, frame.now_ns);
+        note_beginning(all, producer);
+        int r = apply_frame(all, producer, &frame);
         if (SB_UNLIKELY(r < 0))
             return r;
+        if (SB_UNLIKELY(frame.departed))
+            break;
         producer->done++;
+        at = frame.records.end;
     }
+    *departed = frame.departed;
     sb_buffer_consume(&producer->inbox, (size_t)(at - producer->inbox.data));
     return 0;
+}
+
+/* A frame that fits in the ring stays there until it is done, so that it can be sent again. */
+static uint64_t tail_of(const struct producer *producer)
+{
+    uint64_t size = 0;
+    if (producer->inbox.size >= sizeof size)
+        memcpy(&size, producer->inbox.data, sizeof size);
+    bool fits = size <= producer->ring_size - producer->head_size;
+    return producer->taken - (fits ? producer->inbox.size : 0);
+}
+
+static void publish_progress(struct producer *producer)
+{
+    struct sb_ring *ring = producer->ring;
+    /* Release: these pair with the acquire loads in has_reached(), await_room() and
+     * sb_session_pending(). */
+    sb_atomic_store(&ring->done, producer->done, release);
+    sb_atomic_store(&ring->begun, producer->done, release);
+    sb_atomic_store(&ring->tail, tail_of(producer), release);
+    producer_wake(producer);
+}
+
+static int apply_inbox(struct producers *all, struct producer *producer)
+{
+    for (;;) {
+        struct producer *departed = NULL;
+        int r = apply_frames(all, producer, &departed);
+        publish_progress(producer);
+        if (SB_LIKELY(!departed))
+            return r;
+        ingest_disconnect(all, departed, 0);
+    }
 }
 
 /* Takes up to `most` bytes. Returns whether there were any. */
@@ -47,18 +100,17 @@ static int take(struct producers *all, struct producer *producer, size_t most)
 {
     struct sb_ring *ring = producer->ring;
     /* Acquire: pairs with the release store in sb_channel_push(). */
-    uint64_t queued = sb_atomic_load(&ring->head, acquire) - producer->tail;
+    uint64_t queued = sb_atomic_load(&ring->head, acquire) - producer->taken;
     if (!queued)
         return 0;
     if (SB_UNLIKELY(queued > producer->ring_size))
         return sb_fail(EBADMSG, "the ring's head is impossible");
     int r = copy_out(producer, (size_t)SB_MIN(queued, most));
-    if (r == 0)
-        r = apply_frames(all, producer);
-    /* Release: both pair with the acquire load in has_reached(). */
-    sb_atomic_store(&ring->tail, producer->tail, release);
-    sb_atomic_store(&ring->done, producer->done, release);
-    producer_wake(producer);
+    if (r < 0)
+        return r;
+    producer->in_turn = true;
+    r = apply_inbox(all, producer);
+    producer->in_turn = false;
     if (r < 0)
         return r;
     return 1;
@@ -89,16 +141,15 @@ bool ingest_turn(struct producers *all)
     bool worked = false;
     uint64_t taken = 0;
     for (struct producer *producer = all->first, *next; producer; producer = next) {
+        uint64_t before = producer->taken;
+        int r = producer->ring ? take(all, producer, TURN_BYTES) : 0;
+        /* Only now, because the turn can have disconnected other producers. */
         next = producer->next;
-        if (!producer->ring)
-            continue;
-        uint64_t tail = producer->tail;
-        int r = take(all, producer, TURN_BYTES);
-        taken += producer->tail - tail;
+        taken += producer->taken - before;
         worked |= r != 0;
         if (SB_UNLIKELY(r < 0)) {
             ingest_disconnect(all, producer, r);
-        } else if (SB_UNLIKELY(syncs_is_asked(producer))) {
+        } else if (producer->ring && SB_UNLIKELY(syncs_is_asked(producer))) {
             syncs_take_request(all, producer);
             worked = true;
         }
@@ -113,7 +164,7 @@ bool ingest_fall_asleep(struct producers *all)
         if (!producer->ring)
             continue;
         sb_ring_set(&producer->ring->asleep);
-        if (sb_atomic_load(&producer->ring->head, relaxed) != producer->tail ||
+        if (sb_atomic_load(&producer->ring->head, relaxed) != producer->taken ||
             syncs_is_asked(producer))
             return false;
     }
@@ -136,6 +187,9 @@ void ingest_trim(struct producers *all)
 
 void ingest_close_ring(struct producers *all, struct producer *producer)
 {
+    if (producer->drained)
+        return;
+    producer->drained = true;
     sb_ring_set(&producer->ring->closed);
     if (!producer->broken && take(all, producer, producer->ring_size) < 0)
         sb_log("pid %d left garbage in its ring: %s", producer->client->pid, snapbus_error());

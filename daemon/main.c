@@ -11,8 +11,11 @@
 #include "cli/log.h"
 #include "cli/units.h"
 #include "connections.h"
+#include "handover.h"
 #include "ingest.h"
+#include "lineage.h"
 #include "loop.h"
+#include "restore.h"
 #include "saver.h"
 #include "syncs.h"
 
@@ -26,6 +29,7 @@ struct daemon {
     char **argv;
     int signals;
     snapbus_writer *writer;
+    struct claims claims;
     struct producers producers;
     struct saver saver;
     struct loop loop;
@@ -92,18 +96,22 @@ static int64_t drive_saver(struct daemon *daemon, bool finished, int64_t now_ns)
     struct saver *saver = &daemon->saver;
     struct producers *producers = &daemon->producers;
     if (finished && saver->running) {
-        uint64_t generation;
-        int r = saver_finish(saver, &generation);
-        syncs_answer(producers, generation, -r);
+        struct state_version answered;
+        int r = saver_finish(saver, &answered);
+        syncs_answer(producers, answered, -r);
     }
     if (!*saver->path || saver_is_current(saver)) {
         if (producers->wants_save)
-            syncs_answer(producers, UINT64_MAX, *saver->path ? 0 : ENOTSUP);
+            syncs_answer(producers, state_version_now(&daemon->claims), *saver->path ? 0 : ENOTSUP);
         return INT64_MAX;
     }
-    int64_t due_ns = sb_deadline_ns(saver->started_at_ns, daemon->config.save_interval_ns);
+    int64_t due_ns = saver_due_ns(saver, daemon->config.save_interval_ns);
     if (!saver->running && (producers->wants_save || now_ns >= due_ns))
         saver_start(saver);
+    if (producers->wants_save) {
+        saver_beat(saver);
+        return now_ns + SAVE_HEARTBEAT_NS;
+    }
     return saver->running ? INT64_MAX : due_ns;
 }
 
@@ -114,6 +122,7 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
     if (now_ns >= daemon->tick_at_ns) {
         daemon->tick_at_ns = now_ns + SB_SECOND;
         ingest_trim(&daemon->producers);
+        claims_end_absent(&daemon->claims);
         if (!files_are_in_place(daemon->writer->host))
             return PUBLISH_AGAIN;
     }
@@ -161,24 +170,46 @@ static int run_loop(struct daemon *daemon)
     }
 }
 
+/* A file that cannot be made is better reported now than at the first save. A full disk is no
+ * reason not to serve what an existing file has brought back. */
+static int save_first(struct saver *saver)
+{
+    if (!saver->must_save_first)
+        return 0;
+    int r = saver_save_now(saver);
+    bool is_full = r == -ENOSPC || r == -EDQUOT;
+    return is_full && access(saver->path, F_OK) == 0 ? 0 : r;
+}
+
+static int stop(struct daemon *daemon, int ending)
+{
+    if (ending == STOP)
+        sd_notify(0, "STOPPING=1");
+    loop_deinit(&daemon->loop);
+    connections_stop(&daemon->producers);
+    int r = saver_save_now(&daemon->saver);
+    if (ending != STOP)
+        return ending;
+    if (r < 0)
+        return r;
+    saver_mark_final(&daemon->saver);
+    return STOP;
+}
+
+/* Returns an ending or a failure. */
 static int serve(struct daemon *daemon)
 {
     struct sb_host *host = daemon->writer->host;
-    struct saver *saver = &daemon->saver;
     int r = sb_host_listen(host, true);
-    /* A state file that cannot be made is better reported now than at the first save. */
+    if (r == 0)
+        r = save_first(&daemon->saver);
+    const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, daemon->saver.event};
+    if (r == 0)
+        r = loop_init(&daemon->loop, daemon->config.io, fds);
     if (r < 0)
         return r;
-    if (*saver->path && access(saver->path, F_OK) < 0) {
-        r = saver_save_now(saver);
-        if (r < 0)
-            return r;
-    }
-    const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, saver->event};
-    r = loop_init(&daemon->loop, daemon->config.io, fds);
-    if (r < 0)
-        return r;
-    connections_init(&daemon->producers, daemon->writer, daemon->config.writers_group);
+    connections_init(&daemon->producers, daemon->writer, &daemon->claims,
+                     daemon->config.writers_group);
     sb_host_announce(host);
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",
@@ -187,13 +218,29 @@ static int serve(struct daemon *daemon)
     sd_notify(0, "READY=1");
     daemon->dispatch_at_ns = 0;
     daemon->tick_at_ns = 0;
-    r = run_loop(daemon);
-    if (r == STOP)
-        sd_notify(0, "STOPPING=1");
-    loop_deinit(&daemon->loop);
-    connections_stop(&daemon->producers);
-    int saved = saver_save_now(saver);
-    return saved < 0 && r == STOP ? saved : r;
+    return stop(daemon, run_loop(daemon));
+}
+
+/* Takes over from the last writer of the region, and from the daemon that wrote `notes`. */
+static int inherit(struct daemon *daemon, const struct sb_buffer *notes)
+{
+    struct sb_host *host = daemon->writer->host;
+    if (!host->unpublished)
+        lineage_add(&host->store->region, lineage_present(&host->store->region));
+    claims_init(&daemon->claims, host);
+    return handover_import(&daemon->claims, notes);
+}
+
+static int start(struct daemon *daemon)
+{
+    struct sb_buffer notes = {0};
+    int r = open_bus(daemon);
+    if (r == 0)
+        r = saver_attach(&daemon->saver, daemon->writer->host, &notes);
+    if (r == 0)
+        r = inherit(daemon, &notes);
+    sb_buffer_free(&notes);
+    return r;
 }
 
 /* If the region is still there this is a takeover, and otherwise a new bus with the same values. */
@@ -205,21 +252,25 @@ static int publish_again(struct daemon *daemon)
     struct state state;
     sb_log("the files of bus '%s' were removed (by systemd's RemoveIPC?): publishing it again",
            host->paths.name);
-    int r = state_take(&state, host->fd);
+    int r = state_begin(&state, &daemon->claims);
+    if (r == 0)
+        r = state_take(&state, host->fd);
     if (r == 0) {
         if (!is_in_place(host->paths.region, region->inode))
             sb_region_mark_removed(region);
+        claims_deinit(&daemon->claims);
         snapbus_writer_close(daemon->writer);
         r = open_bus(daemon);
     }
     if (r == 0 && daemon->writer->host->unpublished)
-        r = state_restore(&state, daemon->writer);
+        r = restore_from_memory(&state, daemon->writer->host);
     else if (r == 0 && daemon->writer->store.region.bus_id != bus_id)
         r = sb_fail(EEXIST, "another writer has made a new bus of that name");
-    if (r == 0) {
-        daemon->saver.host = daemon->writer->host;
-        daemon->saver.saved = false;
-    }
+    if (r == 0)
+        r = inherit(daemon, &state.notes);
+    daemon->saver.has_saved = false;
+    daemon->saver.must_save_first = false;
+    daemon->saver.started_at_ns = 0;
     state_deinit(&state);
     return r;
 }
@@ -254,13 +305,11 @@ static int run(struct daemon *daemon)
 {
     int r = config_load(&daemon->config, daemon->argc, daemon->argv);
     if (r == 0)
-        r = saver_init(&daemon->saver, daemon->config.state);
+        r = saver_init(&daemon->saver, daemon->config.state, &daemon->claims);
     if (r == 0)
         r = prepare_process(daemon);
     if (r == 0)
-        r = open_bus(daemon);
-    if (r == 0)
-        r = saver_attach(&daemon->saver, daemon->writer);
+        r = start(daemon);
     while (r == 0) {
         r = serve(daemon);
         if (r == PUBLISH_AGAIN)

@@ -1,4 +1,5 @@
-daemon_sources = files('apply.c', 'claims.c', 'connections.c', 'ingest.c', 'state.c', 'syncs.c')
+daemon_sources = files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
+  'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c')
 snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'loop.c', 'main.c', 'saver.c',
   dependencies: [programs_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],
   install: true)

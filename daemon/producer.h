@@ -1,46 +1,45 @@
 /* The daemon's state for its producers. The loop is the one writer of all of it. */
 #pragma once
 
-#include "producer/ring.h"
+#include "claims.h"
+#include "state_version.h"
 #include "stream/decoder.h"
 #include "writer/writer.h"
 
 struct producer {
     struct producer *next;
+    struct producer **place;
     struct sb_client *client;
     struct sb_ring *ring; /* NULL until it has come */
     uint32_t ring_size;
+    uint32_t head_size;     /* of its frames */
     struct sb_buffer inbox; /* bytes from the ring that do not make a whole frame yet */
     struct sb_decoder decoder;
+    uint64_t session;      /* 0 for release 0.1 */
+    struct holder *holder; /* NULL until it claims */
 
     /* The true values of what the ring shows. */
-    uint64_t tail;
+    uint64_t taken; /* bytes */
     uint64_t done;
     uint64_t refusals;
     bool fenced;
 
     uint64_t saves_wanted;
-    uint64_t save_generation; /* what it waits to see on disk, while `awaits_save` */
+    struct state_version awaited; /* what it waits to see on disk, while `awaits_save` */
     bool awaits_save;
-    bool being_replaced; /* the frame at hand takes over its claim */
-    bool broken;         /* it sent garbage */
-};
-
-struct claim {
-    struct claim *next;
-    struct producer *owner;
-    struct sb_pattern pattern;
-    char text[];
+    bool in_turn; /* its frames are being applied */
+    bool drained; /* its ring is closed, and no more is taken from it */
+    bool broken;  /* it sent garbage */
 };
 
 struct producers {
     snapbus_writer *writer;
     struct producer *first;
-    struct claim *claims;
-    uint64_t claims_serial; /* changes with the claims, and is never 0 */
+    struct claims *claims;
     uint64_t writers_group;
     unsigned streak; /* turns in a row that each found a little work */
     bool wants_save;
+    bool stopping;
 };
 
 static inline struct sb_header *producers_header(const struct producers *all)

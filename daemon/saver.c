@@ -2,94 +2,144 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 
 #include "cli/log.h"
+#include "restore.h"
 
-int saver_init(struct saver *saver, const char *path)
+static struct sb_header *header_of(const struct saver *saver)
 {
-    *saver = (struct saver){.event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    return saver->claims->host->store->region.header;
+}
+
+int saver_init(struct saver *saver, const char *path, const struct claims *claims)
+{
+    *saver = (struct saver){.lock = -1, .claims = claims};
     sched_getaffinity(0, sizeof saver->cpus, &saver->cpus);
     /* So that a save replaces the file, and not a link to it. */
     if (!realpath(path, saver->path))
         snprintf(saver->path, sizeof saver->path, "%s", path);
+    saver->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (saver->event < 0)
         return sb_fail_errno("cannot make an eventfd");
     return 0;
 }
 
 /* Held until the process ends. Each save replaces the state file, so the lock is a file of its own.
- * Where that cannot be made a save cannot either, and it is the save that reports why. */
-static int lock_path(const char *path)
+ */
+static int lock_path(struct saver *saver)
 {
     char name[PATH_MAX + 8];
-    snprintf(name, sizeof name, "%s.lock", path);
-    int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return sb_fail(EBUSY, "another snapbusd saves to %s: give each bus its own file", path);
+    snprintf(name, sizeof name, "%s.lock", saver->path);
+    saver->lock = open(name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (saver->lock < 0)
+        return sb_fail_errno("cannot write %s", name);
+    if (flock(saver->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return sb_fail(EBUSY, "another snapbusd saves to %s: give each bus its own file",
+                       saver->path);
     return 0;
 }
 
-int saver_attach(struct saver *saver, snapbus_writer *writer)
+static int load(struct saver *saver, struct sb_host *host, struct sb_buffer *notes)
 {
-    saver->host = writer->host;
+    struct sb_ancestor final = {0};
+    ssize_t final_size = pread(saver->lock, &final, sizeof final, 0);
+    int r = restore_from_file(saver->path, host, &final, notes);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    saver->must_save_first = r == 1 || access(saver->path, F_OK) < 0;
+    /* From the first commit on, that save is final no longer. */
+    if (final_size > 0 && (ftruncate(saver->lock, 0) < 0 || fsync(saver->lock) < 0))
+        return sb_fail_errno("cannot write %s.lock", saver->path);
+    return 0;
+}
+
+int saver_attach(struct saver *saver, struct sb_host *host, struct sb_buffer *notes)
+{
     saver->started_at_ns = sb_now_ns();
-    sb_atomic_store(&writer->store.region.header->save_error, 0, relaxed);
-    int r = 0;
-    if (*saver->path) {
-        r = lock_path(saver->path);
-        if (r == 0)
-            r = state_load(saver->path, writer);
-    }
-    saver->saved = r > 0;
-    return r == -ENOENT ? 0 : SB_MIN(r, 0);
+    sb_atomic_store(&host->store->region.header->save_error, 0, relaxed);
+    if (!*saver->path)
+        return 0;
+    int r = state_check_replaceable(saver->path);
+    if (r == 0)
+        r = lock_path(saver);
+    if (r == 0)
+        r = load(saver, host, notes);
+    return r;
+}
+
+void saver_mark_final(const struct saver *saver)
+{
+    const struct sb_ancestor *origin = &saver->saved_origin;
+    if (*saver->path &&
+        (pwrite(saver->lock, origin, sizeof *origin, 0) < 0 || fsync(saver->lock) < 0))
+        sb_log("cannot write %s.lock: %m; a restore will raise the versions", saver->path);
 }
 
 bool saver_is_current(const struct saver *saver)
 {
-    const struct sb_store *store = saver->host->store;
-    return saver->saved &&
-           sb_atomic_load(&store->region.header->saved_generation, relaxed) == store->generation;
+    return saver->has_saved && state_version_covers(saver->saved, state_version_now(saver->claims));
+}
+
+int64_t saver_due_ns(const struct saver *saver, int64_t interval_ns)
+{
+    uint64_t saved = sb_atomic_load(&header_of(saver)->saved_generation, relaxed);
+    if (state_version_now(saver->claims).generation - saved > VERSION_GAP / 2)
+        interval_ns = SB_SECOND;
+    return sb_deadline_ns(saver->started_at_ns, interval_ns);
+}
+
+static void end_save(struct saver *saver, int result)
+{
+    saver->outcome.result = result;
+    saver->outcome.origin = saver->state.origin;
+    snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "%s", snapbus_error());
+    state_deinit(&saver->state);
+    malloc_trim(0);
+    eventfd_write(saver->event, 1);
 }
 
 static void *save(void *context)
 {
     struct saver *saver = context;
-    struct state state;
     sched_setaffinity(0, sizeof saver->cpus, &saver->cpus);
-    int r = state_take(&state, saver->host->fd);
+    int r = state_take(&saver->state, saver->claims->host->fd);
     if (r == 0)
-        r = state_save(&state, saver->path);
-    saver->outcome.result = r;
-    saver->outcome.generation = state.generation;
-    snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "%s", snapbus_error());
-    state_deinit(&state);
-    malloc_trim(0);
-    eventfd_write(saver->event, 1);
+        r = state_save(&saver->state, saver->path);
+    end_save(saver, r);
     return NULL;
 }
 
 void saver_start(struct saver *saver)
 {
-    saver->started_at_generation = saver->host->store->generation;
+    saver->started_with = state_version_now(saver->claims);
     saver->started_at_ns = sb_now_ns();
     saver->running = true;
-    int error = pthread_create(&saver->thread, NULL, save, saver);
-    if (!error)
-        return;
-    saver->thread = pthread_self();
-    saver->outcome.result = -error;
-    snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "cannot start a thread");
-    eventfd_write(saver->event, 1);
+    int r = state_begin(&saver->state, saver->claims);
+    int error = r == 0 ? pthread_create(&saver->thread, NULL, save, saver) : 0;
+    if (error)
+        r = sb_fail(error, "cannot start a thread");
+    saver->has_thread = r == 0;
+    if (r < 0)
+        end_save(saver, r);
 }
 
-int saver_finish(struct saver *saver, uint64_t *generation)
+void saver_beat(const struct saver *saver)
 {
-    const struct sb_store *store = saver->host->store;
-    struct sb_header *header = store->region.header;
-    if (!pthread_equal(saver->thread, pthread_self()))
+    sb_count(&header_of(saver)->save_heartbeat, 1);
+}
+
+int saver_finish(struct saver *saver, struct state_version *answered)
+{
+    struct sb_header *header = header_of(saver);
+    struct pollfd event = {saver->event, POLLIN, 0};
+    while (poll(&event, 1, SAVE_HEARTBEAT_NS / SB_MILLISECOND) <= 0)
+        saver_beat(saver);
+    if (saver->has_thread)
         pthread_join(saver->thread, NULL);
     saver->running = false;
     eventfd_read(saver->event, &(eventfd_t){0});
@@ -98,23 +148,27 @@ int saver_finish(struct saver *saver, uint64_t *generation)
     if (sb_atomic_load(&header->save_error, relaxed) != (uint64_t)-r)
         sb_log("%s", r < 0 ? saver->outcome.cause : "the state file is being saved again");
     sb_atomic_store(&header->save_error, (uint64_t)-r, relaxed);
-    *generation = r < 0 ? saver->started_at_generation : saver->outcome.generation;
+    *answered = saver->started_with;
     if (r < 0)
         return sb_fail(-r, "the state was not saved: %s", saver->outcome.cause);
-    saver->saved = true;
-    sb_atomic_store(&header->saved_generation, *generation, relaxed);
-    sb_atomic_store(&header->saved_time_ns,
-                    (uint64_t)(sb_now_ns() - store->clock.namespace_offset_ns), relaxed);
+
+    answered->generation = saver->outcome.origin.generation;
+    saver->has_saved = true;
+    saver->saved = *answered;
+    saver->saved_origin = saver->outcome.origin;
+    int64_t now_ns = sb_now_ns() - saver->claims->host->store->clock.namespace_offset_ns;
+    sb_atomic_store(&header->saved_generation, answered->generation, relaxed);
+    sb_atomic_store(&header->saved_time_ns, (uint64_t)now_ns, relaxed);
     return 0;
 }
 
 int saver_save_now(struct saver *saver)
 {
-    uint64_t generation;
+    struct state_version answered;
     if (saver->running)
-        saver_finish(saver, &generation);
+        saver_finish(saver, &answered);
     if (!*saver->path || saver_is_current(saver))
         return 0;
     saver_start(saver);
-    return saver_finish(saver, &generation);
+    return saver_finish(saver, &answered);
 }

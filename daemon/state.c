@@ -4,50 +4,80 @@
 #include <libgen.h>
 #include <limits.h>
 
-#include "cli/log.h"
-#include "owner/restore.h"
+#include "handover.h"
+#include "lineage.h"
 #include "reader/reader.h"
-#include "stream/contents.h"
+#include "stream/archive.h"
 #include "stream/encoder.h"
 
 enum { FRAME_BYTES = 256 << 10 };
 
-int state_take(struct state *state, int fd)
+struct boot_id boot_id(void)
+{
+    struct boot_id id;
+    sb_read_kernel_file("/proc/sys/kernel/random/boot_id", id.text, sizeof id.text);
+    id.text[strcspn(id.text, "\n")] = '\0';
+    return id;
+}
+
+int state_begin(struct state *state, const struct claims *claims)
 {
     *state = (struct state){0};
+    int r = lineage_export(&claims->host->store->region, &state->notes);
+    if (r < 0)
+        return r;
+    return handover_export(claims, &state->notes);
+}
+
+int state_take(struct state *state, int fd)
+{
     int r = sb_reader_open_fd(fd, &state->reader);
+    if (r == 0)
+        r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot);
+    if (r == 0)
+        r = snapbus_snapshot_refresh(state->snapshot);
     if (r < 0)
         return r;
-    r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot);
-    if (r < 0)
-        return r;
-    r = snapbus_snapshot_refresh(state->snapshot);
-    if (r < 0)
-        return r;
-    const struct sb_header *header = state->reader->region.header;
-    state->generation = snapbus_snapshot_generation(state->snapshot);
-    state->retired_version = sb_atomic_load(&header->retired_version, relaxed);
-    state->wall_offset_ns = sb_reader_wall_offset_ns(state->reader);
-    return 0;
+    const struct sb_region *region = &state->reader->region;
+    state->origin = lineage_present(region);
+    state->origin.generation = snapbus_snapshot_bus_generation(state->snapshot);
+    state->retired_version = sb_atomic_load(&region->header->retired_version, relaxed);
+    return sb_record_add_bytes(&state->notes, SB_OP_ANCESTOR, 0, &state->origin,
+                               sizeof state->origin);
 }
 
 void state_deinit(struct state *state)
 {
     snapbus_snapshot_close(state->snapshot);
     snapbus_reader_close(state->reader);
+    sb_buffer_free(&state->notes);
+}
+
+static int begin_first_frame(const struct state *state, struct sb_encoder *encoder)
+{
+    int64_t now_ns = sb_now_ns();
+    int64_t bus_time_ns = now_ns - state->reader->namespace_offset_ns;
+    struct sb_origin mark = {state->retired_version, state->origin.generation,
+                             sb_time_convert(now_ns, encoder->wall_offset_ns)};
+    int r = sb_encoder_begin(encoder, &mark);
+    if (r == 0)
+        r = sb_record_add_with_text(&encoder->frame, SB_OP_BOOT, &bus_time_ns, sizeof bus_time_ns,
+                                    boot_id().text);
+    if (r == 0)
+        r = sb_buffer_append(&encoder->frame, state->notes.data, state->notes.size);
+    return r;
 }
 
 static int write_frames(const struct state *state, FILE *file, const char *path)
 {
     struct sb_archive archive;
-    struct sb_encoder encoder = {.wall_offset_ns = state->wall_offset_ns, .once = true};
-    struct sb_origin mark = {state->retired_version, state->generation,
-                             sb_clock_ns(CLOCK_REALTIME)};
+    struct sb_encoder encoder = {.wall_offset_ns = sb_reader_wall_offset_ns(state->reader),
+                                 .once = true};
     size_t count = snapbus_snapshot_count(state->snapshot);
     size_t next = 0;
     int r = sb_archive_begin(&archive, file, path, SB_STATE_FILE);
     for (bool first = true; r == 0 && (first || next < count); first = false) {
-        r = sb_encoder_begin(&encoder, first ? &mark : NULL);
+        r = first ? begin_first_frame(state, &encoder) : sb_encoder_begin(&encoder, NULL);
         while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES)
             r = sb_encoder_add(&encoder, snapbus_snapshot_item(state->snapshot, next++));
         if (r == 0)
@@ -90,78 +120,28 @@ int state_save(const struct state *state, const char *path)
     return sync_directory(path);
 }
 
-int state_restore(const struct state *state, snapbus_writer *writer)
+int state_check_replaceable(const char *path)
 {
-    struct sb_store *store = &writer->store;
-    for (size_t i = 0; i < snapbus_snapshot_count(state->snapshot); i++) {
-        const struct snapbus_item *item = snapbus_snapshot_item(state->snapshot, i);
-        int64_t time_ns = sb_time_convert(item->info.time_ns, -store->clock.namespace_offset_ns);
-        int r = sb_store_restore_key(store, item, time_ns);
-        if (r < 0)
-            return r;
-    }
-    sb_store_restore_end(store, state->generation, state->retired_version);
-    return 0;
-}
-
-static int restore_contents(const struct sb_contents *contents, snapbus_writer *writer,
-                            const char *path)
-{
-    struct sb_header *header = writer->store.region.header;
-    int64_t wall_offset_ns = sb_wall_offset_ns(0) + writer->store.clock.namespace_offset_ns;
-    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
-         each = sb_contents_next(contents, each)) {
-        int64_t time_ns = sb_time_convert(each->item.info.time_ns, -wall_offset_ns);
-        int r = sb_store_restore_key(&writer->store, &each->item, time_ns);
-        if (r < 0)
-            return sb_fail(-r, "cannot restore %s: %s", path, snapbus_error());
-    }
-    sb_store_restore_end(&writer->store, contents->mark.generation, contents->mark.version);
-    sb_atomic_store(&header->wall_offset_ns, (uint64_t)wall_offset_ns, relaxed);
-    sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
-    sb_atomic_store(&header->saved_time_ns,
-                    (uint64_t)sb_time_convert(contents->mark.wall_ns, -wall_offset_ns), relaxed);
-    sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
-           contents->mark.generation, path);
-    return 1;
-}
-
-/* The region outranks the file, but a file that was not saved from it may be the only copy of
- * something. */
-static int set_aside(const struct sb_contents *contents, const struct sb_header *header,
-                     const char *path)
-{
-    if (sb_atomic_load(&header->saved_time_ns, relaxed) &&
-        sb_atomic_load(&header->saved_generation, relaxed) <= contents->mark.generation &&
-        contents->mark.generation <= sb_atomic_load(&header->generation, relaxed))
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    const char *directory = dirname(copy);
+    struct stat folder;
+    if (faccessat(AT_FDCWD, directory, R_OK | W_OK | X_OK, AT_EACCESS) < 0 ||
+        stat(directory, &folder) < 0)
+        return sb_fail_errno("cannot write %s", path);
+    struct statx file;
+    if (statx(AT_FDCWD, path, 0, STATX_UID, &file) < 0)
         return 0;
-    char old[PATH_MAX + 16];
-    snprintf(old, sizeof old, "%s.old", path);
-    for (unsigned number = 2; access(old, F_OK) == 0; number++)
-        snprintf(old, sizeof old, "%s.old%u", path, number);
-    if (link(path, old) < 0 && rename(path, old) < 0)
-        return sb_fail_errno("cannot keep %s as %s", path, old);
-    sb_log("the bus exists, and %s was not saved from it: keeping that as %s, whose values "
-           "'snapbus replay' brings back",
-           path, old);
+    if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return sb_fail(
+            EBUSY,
+            "%s is a mount point, and each save must replace it: mount its directory instead",
+            path);
+    uid_t user = geteuid();
+    bool is_protected =
+        (folder.st_mode & S_ISVTX) && user != 0 && user != file.stx_uid && user != folder.st_uid;
+    if (is_protected || (file.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)))
+        return sb_fail(EPERM, "%s cannot be replaced by this user, and each save must replace it",
+                       path);
     return 0;
-}
-
-int state_load(const char *path, snapbus_writer *writer)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return sb_fail_errno("cannot open %s", path);
-    struct sb_contents contents;
-    int r = sb_contents_read(&contents, file, path);
-    fclose(file);
-    if (r == -EBADMSG || r == -ENODATA)
-        sb_error_format(0, "%s; restore a backup, or move it away", snapbus_error());
-    if (r == 0 && contents.kind != SB_STATE_FILE)
-        r = sb_fail(EBADMSG, "%s is a recording, not a state file", path);
-    if (r == 0)
-        r = writer->host->unpublished ? restore_contents(&contents, writer, path)
-                                      : set_aside(&contents, writer->store.region.header, path);
-    sb_contents_deinit(&contents);
-    return r;
 }

@@ -1,27 +1,31 @@
-/* A bus's whole content: out to a file or to memory, and back into a new region. */
+/* A consistent copy of a bus's whole content, and writing it to the state file. */
 #pragma once
 
-#include "writer/writer.h"
+#include "claims.h"
 
-/* A consistent copy of a bus. */
 struct state {
+    struct sb_buffer notes; /* records of the lineage, the claims, and then the copy's own origin */
     snapbus_reader *reader;
     snapbus_snapshot *snapshot;
-    uint64_t generation;
+    struct sb_ancestor origin;
     uint64_t retired_version;
-    int64_t wall_offset_ns;
 };
 
-/* Only reads the region in `fd`, and so runs on any thread. */
+/* Copies what the loop owns, on the loop. */
+int state_begin(struct state *state, const struct claims *claims);
+
+/* Copies the keys. It only reads the region in `fd`, and so runs on any thread. */
 int state_take(struct state *state, int fd);
 void state_deinit(struct state *state);
 
 /* Replaces the file, or leaves it as it was. */
 int state_save(const struct state *state, const char *path);
 
-/* Fills a region that is new and not yet published. */
-int state_restore(const struct state *state, snapbus_writer *writer);
+/* Fails if state_save() could never replace the file. */
+int state_check_replaceable(const char *path);
 
-/* Checks the file, and restores from it if the region is new. Returns 1 if the file and the region
- * then hold the same. -ENOENT: there is no file. */
-int state_load(const char *path, snapbus_writer *writer);
+struct boot_id {
+    char text[40];
+};
+
+struct boot_id boot_id(void);

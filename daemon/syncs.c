@@ -3,16 +3,16 @@
 void syncs_take_request(struct producers *all, struct producer *producer)
 {
     producer->saves_wanted = sb_atomic_load(&producer->ring->saves_wanted, relaxed);
-    producer->save_generation = all->writer->store.generation;
+    producer->awaited = state_version_now(all->claims);
     producer->awaits_save = true;
     all->wants_save = true;
 }
 
-void syncs_answer(struct producers *all, uint64_t generation, int error)
+void syncs_answer(struct producers *all, struct state_version saved, int error)
 {
     all->wants_save = false;
     for (struct producer *producer = all->first; producer; producer = producer->next) {
-        if (!producer->awaits_save || producer->save_generation > generation) {
+        if (!producer->awaits_save || !state_version_covers(saved, producer->awaited)) {
             all->wants_save |= producer->awaits_save;
             continue;
         }

@@ -11,6 +11,6 @@ static inline bool syncs_is_asked(const struct producer *producer)
 /* Sets `wants_save`. */
 void syncs_take_request(struct producers *all, struct producer *producer);
 
-/* Answers those who wait for a generation up to this one to be on disk. `error` is 0 or an errno
+/* Answers those who wait for a state up to this one to be on disk. `error` is 0 or an errno
  * value. Sets `wants_save` if others still wait. */
-void syncs_answer(struct producers *all, uint64_t generation, int error);
+void syncs_answer(struct producers *all, struct state_version saved, int error);

@@ -21,7 +21,8 @@
  * Bus       A bus name of NULL means $SNAPBUS_BUS, or else "default". Its files are in
  *           $SNAPBUS_DIR, or else /dev/shm.
  * Patterns  A pattern is a key, or a prefix followed by '*'. No patterns means every key.
- * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC.
+ * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC, which stands still while the
+ *           machine is suspended.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -177,7 +178,7 @@ enum snapbus_info_flags {
 struct snapbus_info {
     uint64_t version;    /* rises with each commit of this key, and never falls within a bus id */
     uint64_t generation; /* the commit that wrote it */
-    int64_t time_ns;     /* when that was */
+    int64_t time_ns;     /* when its writer or producer committed it; it never falls */
     uint32_t size;
     uint32_t flags;         /* SNAPBUS_STALE, SNAPBUS_DELETED */
     uint64_t first_version; /* with which the key appeared or took its present type */
@@ -375,14 +376,16 @@ struct snapbus_connect_options {
 };
 
 /* Connects to snapbusd as one of many producers, and blocks for its answer. The calls below work
- * as they do for an owner, but commits are asynchronous. When the daemon restarts, the next commit
- * reconnects, and slots and claims carry over.
- * -ENOENT: no such bus. -ENOTCONN: no daemon serves it. -EACCES: you may not write to it. */
+ * as they do for an owner, but commits are asynchronous. When the daemon restarts or crashes, the
+ * next commit or flush reconnects, and sends again what was not applied: no commit is lost, doubled
+ * or reordered unless a flush says so. Slots and claims carry over. -ENOENT: no such bus.
+ * -ENOTCONN: no daemon serves it. -EACCES: you may not write to it. */
 int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
                            snapbus_writer **writer);
 
 /* Discards the open frame. Committed values stay readable. A daemon still applies the commits that
- * are queued, but only snapbus_flush() can tell you how they fared. */
+ * are queued, but only snapbus_flush() can tell you their outcome. If the daemon has crashed with
+ * some of them, this blocks to hand them to its successor, if one is there. */
 void snapbus_writer_close(snapbus_writer *writer);
 
 /* Removes a bus and its values, and tells its readers. -EBUSY: its writer is alive. */
@@ -411,7 +414,7 @@ void snapbus_slot_close(snapbus_slot *slot);
 /* snapbus_stage() and snapbus_commit() in one. */
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size);
 
-/* The next five calls add to the writer's open frame. If one fails, so does the frame's commit.
+/* The next six calls add to the writer's open frame. If one fails, so does the frame's commit.
  * The last put or delete of a key wins. */
 
 /* Puts a value. Growing or recreating a slot can make a system call and fail with -ENOSPC.
@@ -423,10 +426,17 @@ int snapbus_stage(snapbus_slot *slot, const void *value, size_t size);
  * in shared memory, so nothing is copied. */
 int snapbus_reserve(snapbus_slot *slot, size_t size, void **value);
 
+/* Gives the puts that follow in this frame a time, in place of that of the commit. It is for values
+ * that were old already when they came: from a sensor, a recording or another bus. A time in the
+ * future counts as now. A key's times never fall, so one that is before the key's present value
+ * counts as that value's. -ENOTSUP: the daemon is of release 0.1. */
+int snapbus_set_time(snapbus_writer *writer, int64_t time_ns);
+
 /* Deletes the keys that match, if any do. */
 int snapbus_delete(snapbus_writer *writer, const char *pattern);
 
-/* Makes the commit fail with -ECANCELED unless the key has this version; 0 means "no such key". */
+/* Makes the commit fail with -ECANCELED unless the key has this version; 0 means "no such key".
+ * A version never names two values, even after the daemon has restored the bus from its file. */
 int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version);
 
 enum snapbus_claim_flags { SNAPBUS_TAKE_OVER = 1 << 0 };
@@ -435,8 +445,8 @@ enum snapbus_claim_flags { SNAPBUS_TAKE_OVER = 1 << 0 };
  * one in a frame. If another producer's claim overlaps, the commit fails with -EBUSY; or, with
  * SNAPBUS_TAKE_OVER, that producer is fenced: its frames, even those that are queued, are dropped,
  * and its commits fail with -EKEYREVOKED for good. Writing under another's claim is -EPERM.
- * After the daemon restarts, a claim is void until its producer's next commit renews it. If another
- * producer has claimed the keys by then, that one keeps them. */
+ * A claim outlives timeouts and the daemon's restarts, with no call by its producer. If the bus is
+ * lost before the claim was saved, the next commit or flush renews it, and the later grant wins. */
 int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
 
 /* Ends the open frame, and makes all of it visible at one generation, or none of it.
@@ -447,7 +457,8 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
  * -ETIMEDOUT, -ENOTCONN, or with SNAPBUS_NONBLOCK -EAGAIN, and the frame was not sent. A frame that
  * is larger than the ring can block even so. Once the daemon refuses a frame it drops those behind
  * it, and commits return that error until snapbus_flush() has reported it. A frame with an
- * expectation or a claim waits for its own outcome; -ECONNRESET means that this is unknown. */
+ * expectation or a claim waits for its own outcome; -ECONNRESET means that this is unknown, and
+ * that the frame may still be applied: flush to find out. */
 int snapbus_commit(snapbus_writer *writer);
 
 /* Discards the open frame. Each slot that was staged may lose its oldest version from history. */
@@ -457,9 +468,12 @@ enum snapbus_flush_flags { SNAPBUS_DURABLE = 1 << 0 };
 
 /* Blocks until this writer's commits are visible, and with SNAPBUS_DURABLE until they are in the
  * daemon's state file on disk (-ENOTSUP if there is none). Reports and clears a refusal.
- * `lost`, which may be NULL, receives how many commits were refused or dropped after they had
- * returned, always the latest ones; or, with -ECONNRESET (the daemon ended) and -ETIMEDOUT, how
- * many have an unknown outcome. */
+ * A slow save is no timeout. `lost`, which may be NULL, receives a count of commits:
+ * -ETIMEDOUT, -EINTR, -EAGAIN: the latest ones, which are still queued. Flush again.
+ * -ECONNRESET: those that may be missing, because the bus was lost before they were saved, or
+ *     because a daemon of release 0.1 ended. This is reported once.
+ * -ENOTCONN: none. The bus is gone, and no daemon has come to say what it restored.
+ * A refusal: the latest ones, which were refused or dropped after they had returned. */
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
 
 /* Returns 1 if a connected watch covers this key, and 0 if none does. Readers that only poll are

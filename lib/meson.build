@@ -10,7 +10,8 @@ lib_sources = files(
   'reader/watch.c', 'reader/watch_connection.c',
   'owner/access.c', 'owner/commit.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
   'owner/restore.c', 'owner/service.c', 'owner/store.c',
-  'producer/channel.c', 'producer/numbers.c', 'producer/producer.c',
+  'producer/backlog.c', 'producer/channel.c', 'producer/held.c', 'producer/numbers.c',
+  'producer/presence.c', 'producer/producer.c', 'producer/session.c',
   'writer/frame.c', 'writer/open.c', 'writer/slot.c',
 )
 public_include = include_directories('../include')

@@ -9,9 +9,13 @@ if not with_programs or not criterion.found()
   subdir_done()
 endif
 
+# It is loaded into programs that may be sanitized, and comes before their runtime.
+preload = shared_module('preload', 'support/preload.c', override_options: 'b_sanitize=none')
 support = declare_dependency(dependencies: programs_dep, include_directories: test_include,
   link_with: static_library('support', support_sources, 'support/process.c',
-    c_args: '-DSNAPBUSD="@0@"'.format(snapbusd.full_path()), dependencies: programs_dep,
+    c_args: ['-DSNAPBUSD="@0@"'.format(snapbusd.full_path()),
+             '-DPRELOAD="@0@"'.format(preload.full_path())],
+    dependencies: programs_dep,
     include_directories: test_include))
 
 if get_option('fuzz')
@@ -22,6 +26,7 @@ endif
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
+  'integration/ages.c', 'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
   'faults/step_writer.c', 'faults/system.c',
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',
@@ -29,11 +34,11 @@ suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c'
 threads_test = executable('threads', 'faults/threads.c', dependencies: support)
 soak = executable('soak', 'faults/soak.c', dependencies: support)
 
-once = {'timeout': 1800, 'is_parallel': false, 'depends': snapbusd}
+once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, preload]}
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
-  args: ['--filter', '@(access|clients|cost|daemon|model|state|system|watch)/*'], kwargs: once)
+  args: ['--filter', '@(access|clients|cost|daemon|model|restart|state|system|watch)/*'], kwargs: once)
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.
 test('every step', suite, args: ['--filter', 'step_*/*'], env: {'MALLOC_PERTURB_': '0'},

@@ -38,7 +38,8 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	*--max-value* raises the limit on one value's JSON from 128M, up to 1.5G.
 
 *replay* _FILE_
-	Commit a recording's frames with their timing, under new versions and times. *--speed* is a
+	Commit a recording's frames with their timing, under new versions. Each value is as old as it
+	was in the recording, unless its key has a newer one already. *--speed* is a
 	factor, or max. *--loop* starts again at the end. A cut recording plays up to the cut. A state
 	file can be replayed too.
 

@@ -44,7 +44,8 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	Save a consistent copy of the bus here, and restore it when there is no bus to take over. A
 	damaged file is refused and never overwritten. If the bus exists and the file was not saved
 	from it, the file is kept as _FILE_.old, or a numbered name after that. _FILE_.lock keeps a
-	second daemon from using the same file.
+	second daemon from using the same file, and records a clean stop. A file that cannot be
+	replaced, such as a mount point, is refused.
 
 *--save-interval* _TIME_
 	The least time between saves that nobody waits for. Default: 5s.
@@ -91,7 +92,7 @@ that are in the state file.
 # FILES
 
 _/dev/shm/snapbus.NAME_, with _.sock_ and _.lock_
-	The region, the socket and the writer's lock.
+	The region, the socket, and the writer's lock with the claims.
 
 _/etc/snapbus/NAME.conf_
 	The settings of the systemd unit snapbusd@NAME.

@@ -10,8 +10,7 @@ enum {
     UNDISTURBED_TICKS = 1000,
 };
 
-/* Leaves an empty string if the kernel has no such file. */
-static void read_kernel_file(const char *path, char *text, size_t size)
+void sb_read_kernel_file(const char *path, char *text, size_t size)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
@@ -22,7 +21,7 @@ static void read_kernel_file(const char *path, char *text, size_t size)
 int64_t sb_namespace_offset_ns(void)
 {
     char text[128];
-    read_kernel_file("/proc/self/timens_offsets", text, sizeof text);
+    sb_read_kernel_file("/proc/self/timens_offsets", text, sizeof text);
     char *field = strstr(text, "monotonic");
     if (!field)
         return 0;
@@ -50,8 +49,8 @@ int64_t sb_wall_offset_ns(int64_t known_ns)
 void sb_commit_clock_init(struct sb_commit_clock *clock)
 {
     char source[32];
-    read_kernel_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
-                     sizeof source);
+    sb_read_kernel_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+                        sizeof source);
     *clock = (struct sb_commit_clock){
         .namespace_offset_ns = sb_namespace_offset_ns(),
         .use_ticks = sb_ticks() && strcmp(source, "tsc\n") == 0,

@@ -61,6 +61,9 @@ static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t
     return stale ? SNAPBUS_STALE : 0;
 }
 
+/* Leaves an empty string if the kernel has no such file. */
+void sb_read_kernel_file(const char *path, char *text, size_t size);
+
 /* This process's CLOCK_MONOTONIC minus bus time. */
 int64_t sb_namespace_offset_ns(void);
 
@@ -101,4 +104,11 @@ SB_INLINE int64_t sb_commit_clock_now(struct sb_commit_clock *clock)
                       : sb_commit_clock_anchor(clock);
     clock->last_ns = SB_MAX(now, clock->last_ns);
     return clock->last_ns;
+}
+
+/* The bus time of a time on this process's clock. It is never 0, which would mean no time. */
+static inline int64_t sb_commit_clock_convert(const struct sb_commit_clock *clock, int64_t time_ns)
+{
+    int64_t bus_time_ns = sb_time_subtract(time_ns, clock->namespace_offset_ns);
+    return bus_time_ns ? bus_time_ns : -1;
 }

@@ -1,6 +1,7 @@
 #include "codec/frame.h"
 
 _Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_origin) == 24, "format");
+_Static_assert(sizeof(struct sb_ancestor) == 24 && sizeof(struct sb_holder) == 24, "format");
 
 /* Whether the body is `fixed` bytes, which are copied, and then exactly `texts` texts. */
 static bool split(struct sb_record *record, void *to, size_t fixed, int texts)
@@ -37,6 +38,15 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_ORIGIN:
     case SB_OP_MARK:
         return split(record, &record->origin, sizeof record->origin, 0);
+    case SB_OP_TIME:
+        return split(record, &record->time_ns, sizeof record->time_ns, 0);
+    case SB_OP_RENEW:
+    case SB_OP_BOOT:
+        return split(record, &record->time_ns, sizeof record->time_ns, 1);
+    case SB_OP_ANCESTOR:
+        return split(record, &record->ancestor, sizeof record->ancestor, 0);
+    case SB_OP_HOLDER:
+        return split(record, &record->holder, sizeof record->holder, 1);
     default:
         return false;
     }
@@ -63,12 +73,13 @@ int sb_record_add_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const 
     return sb_record_add_bytes(out, op, id, text, strlen(text) + 1);
 }
 
-int sb_record_add_expect(struct sb_buffer *out, const char *key, uint64_t version)
+int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, const void *fixed, size_t size,
+                            const char *text)
 {
-    char *body = sb_record_add(out, SB_OP_EXPECT, 0, sizeof version + strlen(key) + 1);
+    char *body = sb_record_add(out, op, 0, size + strlen(text) + 1);
     if (!body)
         return -ENOMEM;
-    stpcpy(mempcpy(body, &version, sizeof version), key);
+    stpcpy(mempcpy(body, fixed, size), text);
     return 0;
 }
 

@@ -25,9 +25,18 @@ enum sb_op {
     SB_OP_CLAIM,       /* flags in place of a number; a pattern */
     SB_OP_ORIGIN,      /* struct sb_origin: where the next put came from */
     SB_OP_MARK,        /* struct sb_origin: where the whole frame came from */
+
+    /* Only in a ring that has SB_FEATURE_SESSION. */
+    SB_OP_TIME,  /* the bus time of the puts that follow, in 8 bytes */
+    SB_OP_RENEW, /* the bus time at which a claim was granted, in 8 bytes; its pattern */
+
+    /* Only in a state file of format 2. */
+    SB_OP_ANCESTOR, /* struct sb_ancestor */
+    SB_OP_HOLDER,   /* struct sb_holder; the pattern of its claim, or "" if it is fenced */
+    SB_OP_BOOT,     /* the bus time of the mark, in 8 bytes; the kernel's boot id */
 };
 
-/* Beside SNAPBUS_TAKE_OVER: the producer held this claim before it reconnected. */
+/* Beside SNAPBUS_TAKE_OVER: the same as SB_OP_RENEW, where the time of the grant is not known. */
 #define SB_CLAIM_RENEW 2U
 
 struct sb_record_head {
@@ -51,6 +60,21 @@ struct sb_origin {
     int64_t wall_ns; /* 0 for no time */
 };
 
+/* "This bus continues the bus `bus_id` from `generation`, at which its writer `epoch` left it." */
+struct sb_ancestor {
+    uint64_t bus_id;
+    uint64_t epoch;
+    uint64_t generation;
+};
+
+/* A producer that holds a claim, or was fenced. */
+struct sb_holder {
+    uint64_t session;
+    int64_t granted_ns;
+    int32_t pid;
+    uint32_t reserved;
+};
+
 /* A decoded record. It points into the frame, and its texts are ended by a zero byte. */
 struct sb_record {
     enum sb_op op;
@@ -62,7 +86,10 @@ struct sb_record {
     union {
         struct sb_declaration declaration;
         struct sb_origin origin;
+        struct sb_ancestor ancestor;
+        struct sb_holder holder;
         uint64_t version;
+        int64_t time_ns;
     };
 };
 
@@ -71,6 +98,14 @@ struct sb_records {
     const uint8_t *at;
     const uint8_t *end;
 };
+
+/* For a buffer that holds only records. */
+static inline struct sb_records sb_records_in(const struct sb_buffer *buffer)
+{
+    if (!buffer->size)
+        return (struct sb_records){0};
+    return (struct sb_records){buffer->data, buffer->data + buffer->size};
+}
 
 int sb_record_decode_body(struct sb_record *record);
 
@@ -118,6 +153,9 @@ static inline void *sb_record_add(struct sb_buffer *out, enum sb_op op, uint32_t
 int sb_record_add_bytes(struct sb_buffer *out, enum sb_op op, uint32_t id, const void *body,
                         size_t size);
 int sb_record_add_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const char *text);
-int sb_record_add_expect(struct sb_buffer *out, const char *key, uint64_t version);
+
+/* For a body of `size` bytes and then a text. */
+int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, const void *fixed, size_t size,
+                            const char *text);
 int sb_record_add_declare(struct sb_buffer *out, uint32_t id, const char *key, const char *type,
                           const struct sb_declaration *declaration);

@@ -58,12 +58,16 @@ static int admit(struct sb_server *server, int fd)
     return 0;
 }
 
+static int accept_one(const struct sb_server *server)
+{
+    sb_private_fd_begin();
+    return sb_private_fd_end(accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
 static void accept_clients(struct sb_server *server)
 {
     for (int i = 0; i < BATCH; i++) {
-        sb_private_fd_begin();
-        int fd =
-            sb_private_fd_end(accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+        int fd = accept_one(server);
         if (fd < 0 && errno != EAGAIN) {
             poll_for(server, EPOLL_CTL_MOD, server->listener, 0, NULL);
             server->listen_at_ns = sb_now_ns() + SB_TICK_NS;
@@ -181,10 +185,19 @@ int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mod
     return 0;
 }
 
+void sb_server_refuse_new(struct sb_server *server)
+{
+    if (server->listener < 0)
+        return;
+    shutdown(server->listener, SHUT_RDWR);
+    /* Those that have connected already must not wait for an answer. */
+    for (int fd = accept_one(server); fd >= 0; fd = accept_one(server))
+        sb_hang_up(&fd);
+}
+
 void sb_server_stop(struct sb_server *server)
 {
-    if (server->listener >= 0)
-        shutdown(server->listener, SHUT_RDWR);
+    sb_server_refuse_new(server);
     while (server->clients)
         sb_server_drop(server, server->clients, 0);
 }

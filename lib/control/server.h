@@ -60,6 +60,8 @@ int sb_fail_out_of_place(const struct sb_packet *request);
 /* Ends a connection. With an error, it tells the client snapbus_error() first. */
 void sb_server_drop(struct sb_server *server, struct sb_client *client, int error);
 
+void sb_server_refuse_new(struct sb_server *server);
+
 /* Ends every connection, and refuses new ones. */
 void sb_server_stop(struct sb_server *server);
 

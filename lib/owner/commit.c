@@ -4,16 +4,18 @@ static void stage(struct sb_store *store, struct sb_key_state *state, uint32_t h
 {
     if (!(state->mode & SB_STAGED))
         store->staged[store->staged_count++] = sb_store_entry(store, state);
-    state->mode = (state->mode & ~SB_STAGED) | how;
+    state->mode = (state->mode & ~(SB_STAGED | SB_DATED)) | how;
 }
 
-void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size)
+void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size,
+                   int64_t time_ns)
 {
-    stage(store, state, SB_PUT);
+    stage(store, state, time_ns ? SB_PUT | SB_DATED : SB_PUT);
     if (SB_UNLIKELY(!state->shown))
         state->version = sb_atomic_load(&store->region.header->retired_version, relaxed);
     struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
     sb_cell_begin(cell, state->version + 1, size);
+    sb_atomic_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
     return sb_cell_payload(&state->cells, cell);
 }
 
@@ -68,6 +70,19 @@ SB_NOINLINE static void switch_entry(struct sb_store *store, struct sb_key_state
                     sb_region_offset(&store->region, block), generation);
 }
 
+/* The time that a staged cell was given, but not below that of the key's newest version. */
+static int64_t given_time(const struct sb_key_state *state)
+{
+    const struct sb_cell *staged = sb_cell_of(&state->cells, state->version + 1);
+    int64_t time_ns = (int64_t)sb_atomic_load(&staged->time_ns, relaxed);
+    if (!state->shown)
+        return time_ns;
+    if (SB_LIKELY(state->shown == state->block))
+        return sb_time_after(&state->cells, state->version, time_ns);
+    struct sb_cells shown = sb_block_cells(state->shown);
+    return sb_time_after(&shown, state->version, time_ns);
+}
+
 /* Step 1. Leaves only the keys that change on the list, and returns how many those are. */
 static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t time_ns)
 {
@@ -76,7 +91,8 @@ static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t tim
         uint32_t entry = store->staged[i];
         struct sb_key_state *state = &store->keys[entry];
         if (SB_LIKELY(state->mode & SB_PUT)) {
-            sb_cell_pend(sb_cell_of(&state->cells, ++state->version), generation, time_ns);
+            int64_t cell_ns = state->mode & SB_DATED ? given_time(state) : time_ns;
+            sb_cell_pend(sb_cell_of(&state->cells, ++state->version), generation, cell_ns);
             sb_commit_head(state->block, state->version);
         } else if (!state->shown) {
             unstage(store, state);

@@ -17,18 +17,20 @@
 #include "owner/store.h"
 #include "region/journal.h"
 
-/* Returns where the value goes. The block has room for it. */
-void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size);
+/* Returns where the value goes. The block has room for it. `time_ns` is 0 for the time of the
+ * commit, or else a bus time that is not above sb_store_now(). */
+void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size,
+                   int64_t time_ns);
 void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
 void sb_store_commit(struct sb_store *store, int64_t time_ns);
 void sb_store_abort(struct sb_store *store);
 void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);
 
-SB_INLINE int64_t sb_store_now(struct sb_store *store)
+/* `time_ns`, or the time of `version` if that is later: a key's times never fall. */
+SB_INLINE int64_t sb_time_after(const struct sb_cells *cells, uint64_t version, int64_t time_ns)
 {
-    if (SB_LIKELY(store->timed))
-        return sb_commit_clock_now(&store->clock);
-    return 0;
+    int64_t last_ns = (int64_t)sb_atomic_load(&sb_cell_of(cells, version)->time_ns, relaxed);
+    return last_ns && last_ns > time_ns ? last_ns : time_ns;
 }
 
 SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
@@ -49,9 +51,10 @@ SB_INLINE void sb_commit_fence(void)
     sb_fence(seq_cst);
 }
 
-/* The same steps for one value, of a key whose mode is 0, while nothing is staged. */
+/* The same steps for one value, of a key whose mode is 0, while nothing is staged.
+ * `given_ns` is as the time of sb_store_put(). */
 SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *state,
-                                const void *value, uint32_t size)
+                                const void *value, uint32_t size, int64_t given_ns)
 {
     uint32_t entry = sb_store_entry(store, state);
     uint64_t generation = ++store->generation;
@@ -62,7 +65,8 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *sta
     /* A spinning reader holds these lines. Both come back at once, while the clock is read. */
     __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
     __builtin_prefetch(cell, 1);
-    int64_t time_ns = sb_store_now(store);
+    int64_t time_ns =
+        given_ns ? sb_time_after(&state->cells, version - 1, given_ns) : sb_store_now(store);
     sb_cell_begin(cell, version, size);
     sb_payload_write(payload, value, size);
     sb_cell_pend(cell, generation, time_ns);

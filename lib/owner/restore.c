@@ -19,7 +19,7 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
         return r;
     sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
     store->generation = item->info.generation - 1;
-    sb_payload_write(sb_store_put(store, state, item->info.size), item->value, item->info.size);
+    sb_payload_write(sb_store_put(store, state, item->info.size, 0), item->value, item->info.size);
     int64_t now_ns = sb_store_now(store);
     sb_store_commit(store, SB_MIN(time_ns, now_ns));
     return 0;

@@ -16,6 +16,7 @@ enum {
     SB_PUT = 1 << 1,
     SB_DELETE = 1 << 2,
     SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */
+    SB_DATED = 1 << 4,  /* the staged cell has a time of its own */
     SB_STAGED = SB_PUT | SB_DELETE,
 };
 
@@ -88,4 +89,12 @@ static inline void sb_store_free_entry(struct sb_store *store, struct sb_key_sta
 {
     state->version = store->free_entry;
     store->free_entry = sb_store_entry(store, state) + 1;
+}
+
+/* Bus time, or 0 for a writer that reads no clock. */
+SB_INLINE int64_t sb_store_now(struct sb_store *store)
+{
+    if (SB_LIKELY(store->timed))
+        return sb_commit_clock_now(&store->clock);
+    return 0;
 }

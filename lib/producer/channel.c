@@ -1,10 +1,12 @@
 #include "producer/channel.h"
 
-#include <string.h>
+#include <poll.h>
 #include <sys/mman.h>
 
 #include "base/sealed.h"
 #include "region/payload.h"
+
+#define NO_PROGRESS "the daemon makes no progress: is it suspended?"
 
 enum { SPINS = 100 };
 
@@ -32,9 +34,9 @@ int sb_channel_ask_viewers(struct sb_channel *channel, const char *key)
     return ask(channel, &request);
 }
 
-static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths,
-                       const struct snapbus_connect_options *options)
+static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths)
 {
+    const struct snapbus_connect_options *options = channel->options;
     struct sb_region *region = &channel->region;
     int r = sb_region_open(region, paths);
     if (r < 0)
@@ -48,36 +50,55 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths,
     if (!sb_atomic_load(&region->header->is_daemon, relaxed))
         return sb_fail(ENOTCONN, "bus '%s' is owned by pid %u, which takes no producers",
                        paths->name, sb_atomic_load(&region->header->writer_pid, relaxed));
-    r = channel->socket = sb_connect(paths, region);
-    return r == -ENOENT || r == -ECONNREFUSED || r == -EAGAIN ? -ENOTCONN : SB_MIN(r, 0);
+    r = sb_connect(paths, region);
+    if (r == -ENOENT || r == -ECONNREFUSED || r == -EAGAIN)
+        return -ENOTCONN;
+    if (r < 0)
+        return r;
+    channel->socket = r;
+    return 0;
 }
 
-static int hand_over_ring(struct sb_channel *channel)
+static int hand_over_ring(struct sb_channel *channel, uint64_t session, const struct sb_place *last)
 {
-    void *ring = NULL;
     int r = ask(channel, &(struct sb_packet){.message.kind = SB_PRODUCE});
     if (r < 0)
         return r;
-    r = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &ring);
-    if (r < 0)
-        return r;
+    void *memory = NULL;
+    int fd = sb_sealed_memory("snapbus ring", SB_RING_HEAD + channel->ring_size, &memory);
+    if (fd < 0)
+        return fd;
+    struct sb_ring *ring = memory;
+    ring->wanted = SB_FEATURE_SESSION;
+    ring->session = session;
+    ring->last_bus_id = last->bus_id;
+    ring->last_epoch = last->epoch;
     channel->ring = ring;
-    struct sb_packet request = {.message.kind = SB_RING, .fds = {r}, .fd_count = 1};
+    struct sb_packet request = {.message.kind = SB_RING, .fds = {fd}, .fd_count = 1};
     r = ask(channel, &request);
     sb_packet_close_fds(&request);
+    channel->has_session = ring->features & SB_FEATURE_SESSION;
     return r;
 }
 
 int sb_channel_open(struct sb_channel *channel, const struct sb_paths *paths,
-                    const struct snapbus_connect_options *options)
+                    const struct snapbus_connect_options *options, uint64_t session,
+                    const struct sb_place *last)
 {
     *channel =
         (struct sb_channel){.socket = -1, .ring_size = options->ring_size, .options = options};
-    int r = find_daemon(channel, paths, options);
+    int r = find_daemon(channel, paths);
     if (r == 0)
-        r = hand_over_ring(channel);
+        r = hand_over_ring(channel, session, last);
+    /* If the epoch has changed, the answer may be from the successor of the daemon that was found.
+     */
+    if (r == 0 && sb_region_writer(&channel->region) != channel->epoch)
+        r = -ECONNRESET;
     if (r == -ECONNRESET || r == -ESTALE)
         r = sb_fail(ENOTCONN, "the daemon of bus '%s' has just ended", paths->name);
+    /* A daemon that takes the ring late must not see this as the end of the session. */
+    if (r < 0 && channel->ring)
+        sb_atomic_store(&channel->ring->returning, 1, relaxed);
     if (r < 0)
         sb_channel_close(channel, true);
     return r;
@@ -92,57 +113,74 @@ void sb_channel_close(struct sb_channel *channel, bool owned)
         munmap(channel->ring, SB_RING_HEAD + channel->ring_size);
     channel->ring = NULL;
     sb_region_unmap(&channel->region);
+    sb_buffer_free(&channel->large);
 }
 
-/* Acquire: pairs with the release stores in the daemon's take() and syncs_answer(). */
+/* Acquire: pairs with the release stores in the daemon's publish_progress() and syncs_answer(). */
 static bool has_reached(const sb_atomic64 *counter, uint64_t value)
 {
     return sb_atomic_load(counter, acquire) >= value;
 }
 
-int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value)
+int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value,
+                     const sb_atomic64 *progress)
 {
     struct sb_ring *ring = channel->ring;
     for (int i = 0; i < SPINS && !has_reached(counter, value); i++)
         sb_pause();
-    uint64_t tail = sb_atomic_load(&ring->tail, relaxed);
-    for (int64_t waited_ns = 0; !has_reached(counter, value);) {
+    int64_t timeout_ns = sb_deadline_ns(0, channel->options->timeout_ns);
+    int64_t waited_ns = 0;
+    uint64_t seen = sb_atomic_load(progress, relaxed);
+    for (bool has_slept = false; !has_reached(counter, value); has_slept = true) {
         sb_ring_set(&ring->waiting);
         bool works = sb_channel_works(channel);
         if (has_reached(counter, value))
             break;
         if (!works)
             return sb_fail_constant(ECONNRESET, "the daemon ended before it had answered");
-        if (waited_ns && sb_is_interrupted(channel->options))
+        if (has_slept && sb_is_interrupted(channel->options))
             return sb_fail_interrupted();
-        if (channel->options->timeout_ns >= 0 && waited_ns >= channel->options->timeout_ns)
-            return sb_fail_constant(ETIMEDOUT, "the daemon makes no progress: is it suspended?");
-        int64_t span_ns = channel->options->timeout_ns < 0
-                              ? SB_TICK_NS
-                              : channel->options->timeout_ns - waited_ns;
+        if (waited_ns >= timeout_ns)
+            return sb_fail_constant(ETIMEDOUT, NO_PROGRESS);
         int64_t start_ns = sb_now_ns();
-        sb_futex_wait(&ring->waiting, 1, SB_MIN(span_ns, SB_TICK_NS));
+        sb_futex_wait(&ring->waiting, 1, SB_MIN(timeout_ns - waited_ns, SB_TICK_NS));
         /* Time for which this process was suspended is not the daemon's fault. */
         int64_t slept_ns = sb_now_ns() - start_ns;
-        uint64_t before = tail;
-        tail = sb_atomic_load(&ring->tail, relaxed);
-        waited_ns = tail == before ? waited_ns + SB_MIN(slept_ns, SB_TICK_NS) : 0;
+        waited_ns += SB_MIN(slept_ns, SB_TICK_NS);
+        uint64_t before = seen;
+        seen = sb_atomic_load(progress, relaxed);
+        if (seen != before)
+            waited_ns = 0;
     }
     return 0;
 }
 
-int sb_channel_await_room(struct sb_channel *channel, uint64_t size, bool block)
+static bool has_hung_up(const struct sb_channel *channel, int64_t timeout_ns)
 {
-    size = SB_MIN(size, channel->ring_size);
-    int r = 0;
-    if (channel->head + size > channel->ring_size) {
-        uint64_t tail = channel->head + size - channel->ring_size;
-        if (!has_reached(&channel->ring->tail, tail) && !block)
-            return sb_fail_constant(EAGAIN, "the producer's ring is full");
-        r = sb_channel_await(channel, &channel->ring->tail, tail);
+    struct timespec timeout = sb_timespec(timeout_ns);
+    return ppoll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, &timeout, NULL) > 0;
+}
+
+int sb_channel_await_end(struct sb_channel *channel, bool block)
+{
+    int64_t left_ns = sb_deadline_ns(0, channel->options->timeout_ns);
+    for (int64_t span_ns = 0;; span_ns = SB_MIN(left_ns, SB_TICK_NS)) {
+        if (has_reached(&channel->ring->done, channel->sent))
+            return 0;
+        if (sb_region_writer(&channel->region) != channel->epoch)
+            return 0;
+        int64_t start_ns = sb_now_ns();
+        if (has_hung_up(channel, span_ns))
+            return 0;
+        if (!block)
+            return sb_fail_constant(EAGAIN, "the daemon is stopping");
+        int64_t slept_ns = sb_now_ns() - start_ns;
+        left_ns -= SB_MIN(slept_ns, span_ns);
+        if (span_ns && sb_is_interrupted(channel->options))
+            return sb_fail_interrupted();
+        if (left_ns <= 0)
+            return sb_fail_constant(ETIMEDOUT, NO_PROGRESS);
     }
-    channel->tail = sb_atomic_load(&channel->ring->tail, acquire);
-    return r;
 }
 
 void sb_channel_push(struct sb_channel *channel)
@@ -159,22 +197,126 @@ void sb_channel_push(struct sb_channel *channel)
                    &(struct sb_packet){.message.kind = SB_KNOCK});
 }
 
-int sb_channel_write(struct sb_channel *channel, const void *data, size_t size)
+SB_INLINE uint64_t room_of(const struct sb_channel *channel)
 {
-    for (const char *from = data; size;) {
-        if (SB_UNLIKELY(!sb_channel_room(channel))) {
-            sb_channel_push(channel);
-            int r = sb_channel_await_room(channel, SB_MIN(size, channel->ring_size / 2), true);
-            if (r < 0)
-                return r;
-        }
-        size_t at = channel->head & (channel->ring_size - 1);
-        size_t part = (size_t)SB_MIN(sb_channel_room(channel), channel->ring_size - at);
-        part = SB_MIN(part, size);
-        sb_payload_write(sb_ring_data(channel->ring) + at, from, part);
-        channel->head += part;
+    return channel->ring_size - (channel->head - channel->tail);
+}
+
+/* `size` is above the room that was last seen, and at most that of the ring. */
+static int await_room(struct sb_channel *channel, uint64_t size, bool block)
+{
+    const sb_atomic64 *tail = &channel->ring->tail;
+    uint64_t needed = channel->head + size - channel->ring_size;
+    if (!block && !has_reached(tail, needed))
+        return sb_fail_constant(EAGAIN, "the producer's ring is full");
+    int r = sb_channel_await(channel, tail, needed, tail);
+    /* Acquire: pairs with the release store in the daemon's publish_progress(). */
+    channel->tail = sb_atomic_load(tail, acquire);
+    return r;
+}
+
+/* There is room for it. */
+SB_INLINE void write_bytes(struct sb_channel *channel, const uint8_t *from, size_t size)
+{
+    uint8_t *data = sb_ring_data(channel->ring);
+    size_t at = channel->head & (channel->ring_size - 1);
+    size_t first = SB_MIN(size, channel->ring_size - at);
+    sb_payload_write(data + at, from, first);
+    if (SB_UNLIKELY(first < size))
+        sb_payload_write(data, from + first, size - first);
+    channel->head += size;
+}
+
+static int write_in_parts(struct sb_channel *channel, const uint8_t *from, size_t size)
+{
+    for (;;) {
+        size_t part = (size_t)SB_MIN(size, room_of(channel));
+        write_bytes(channel, from, part);
         from += part;
         size -= part;
+        if (!size)
+            return 0;
+        sb_channel_push(channel);
+        int r = await_room(channel, SB_MIN(size, channel->ring_size / 2), true);
+        if (r < 0)
+            return r;
     }
+}
+
+/* The daemon commits no frame that it has only a part of, but the stream cannot go on after one. */
+static void abandon(struct sb_channel *channel)
+{
+    sb_atomic_store(&channel->ring->returning, 1, relaxed);
+    channel->epoch = UINT64_MAX;
+}
+
+/* For any frame. One that is larger than the ring starts when all before it are done. */
+SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer *frame, bool block)
+{
+    size_t head_size = channel->has_session ? sizeof(struct sb_timed_head) : SB_FRAME_HEAD;
+    size_t records_size = frame->size - sizeof(struct sb_timed_head);
+    size_t size = head_size + records_size;
+    bool is_large = size > channel->ring_size;
+    if (records_size > channel->region.size + SB_FRAME_SLACK)
+        return sb_fail(EMSGSIZE, "a frame of %zu bytes is too large for a bus of %" PRIu64,
+                       records_size, channel->region.size);
+    int r = sb_buffer_reserve(&channel->large, 0);
+    if (r == 0 && room_of(channel) < SB_MIN(size, channel->ring_size))
+        r = await_room(channel, SB_MIN(size, channel->ring_size), block);
+    if (r < 0)
+        return r;
+
+    write_bytes(channel, frame->data, head_size);
+    r = write_in_parts(channel, frame->data + sizeof(struct sb_timed_head), records_size);
+    if (r < 0 && r != -ECONNRESET)
+        abandon(channel);
+    if (r == 0 && is_large) {
+        struct sb_buffer spare = channel->large;
+        channel->large = *frame;
+        channel->large_end = channel->head;
+        *frame = spare;
+    }
+    return r;
+}
+
+int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block)
+{
+    if (SB_LIKELY(channel->has_session && frame->size <= room_of(channel) &&
+                  frame->size <= SB_FRAME_SLACK)) {
+        write_bytes(channel, frame->data, frame->size);
+    } else {
+        int r = send_slowly(channel, frame, block);
+        if (r < 0)
+            return r;
+    }
+    channel->sent++;
+    sb_channel_push(channel);
+    return 0;
+}
+
+static uint64_t end_of_frame(const struct sb_channel *channel, uint64_t position)
+{
+    uint64_t size;
+    memcpy(&size, sb_ring_data(channel->ring) + (position & (channel->ring_size - 1)), sizeof size);
+    return position + sizeof(struct sb_timed_head) + size;
+}
+
+int sb_channel_take_back(const struct sb_channel *channel, uint64_t count, struct sb_buffer *out)
+{
+    uint64_t position = sb_atomic_load(&channel->ring->tail, relaxed);
+    position = SB_MAX(position, channel->large_end);
+    uint64_t in_ring = 0;
+    for (uint64_t at = position; at < channel->head; at = end_of_frame(channel, at))
+        in_ring++;
+    if (count > in_ring && sb_buffer_append(out, channel->large.data, channel->large.size) < 0)
+        return -ENOMEM;
+    for (; in_ring > count; in_ring--)
+        position = end_of_frame(channel, position);
+
+    size_t size = (size_t)(channel->head - position);
+    uint8_t *to = sb_buffer_extend(out, size);
+    if (!to)
+        return -ENOMEM;
+    sb_ring_read(channel->ring, channel->ring_size, position, to, size);
     return 0;
 }

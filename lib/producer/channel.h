@@ -1,12 +1,21 @@
 /* One connection of a producer to one daemon: the socket, the ring, and the waits on them. */
 #pragma once
 
+#include "codec/frame.h"
 #include "control/client.h"
 #include "producer/ring.h"
+
+/* Where a producer's commits are: on this bus, by this writer, at or below this generation. */
+struct sb_place {
+    uint64_t bus_id;
+    uint64_t epoch;
+    uint64_t generation; /* 0 if it has none */
+};
 
 struct sb_channel {
     struct sb_ring *ring; /* NULL while there is no connection */
     uint32_t ring_size;
+    bool has_session; /* the daemon has SB_FEATURE_SESSION */
     int socket;
     uint64_t head;
     uint64_t tail; /* as last seen */
@@ -15,6 +24,10 @@ struct sb_channel {
     uint32_t serial; /* of the last request */
     const struct snapbus_connect_options *options;
     struct sb_region region;
+
+    /* The last frame that was larger than the ring, which cannot be read back from there. */
+    struct sb_buffer large;
+    uint64_t large_end; /* `head` after it */
 };
 
 static inline bool sb_is_interrupted(const struct snapbus_connect_options *options)
@@ -24,35 +37,47 @@ static inline bool sb_is_interrupted(const struct snapbus_connect_options *optio
 
 #define sb_fail_interrupted() sb_fail_constant(EINTR, "the wait for the daemon was interrupted")
 
-/* `options` must stay in place. */
+/* `options` must stay in place. -ENOENT, -ENOTCONN: there is no daemon. */
 int sb_channel_open(struct sb_channel *channel, const struct sb_paths *paths,
-                    const struct snapbus_connect_options *options);
+                    const struct snapbus_connect_options *options, uint64_t session,
+                    const struct sb_place *last);
 
 /* In a forked child, `owned` is false: the connection is left alone. */
 void sb_channel_close(struct sb_channel *channel, bool owned);
 
+SB_INLINE bool sb_channel_is_closed(const struct sb_channel *channel)
+{
+    return sb_atomic_load(&channel->ring->closed, relaxed);
+}
+
 SB_INLINE bool sb_channel_works(const struct sb_channel *channel)
 {
-    return channel->ring && !sb_atomic_load(&channel->ring->closed, relaxed) &&
+    return channel->ring && !sb_channel_is_closed(channel) &&
            sb_region_writer(&channel->region) == channel->epoch;
 }
 
 /* Returns how many watches cover a key. */
 int sb_channel_ask_viewers(struct sb_channel *channel, const char *key);
 
-/* Waits until one of the daemon's counters has reached `value`. -ECONNRESET, -ETIMEDOUT. */
-int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value);
+/* The waits below fail with -EINTR, or with -ETIMEDOUT if the daemon makes no progress, or with
+ * -ECONNRESET if the channel works no longer. */
 
-/* Waits for room for `size` bytes, or for an empty ring. Without `block`: -EAGAIN. */
-int sb_channel_await_room(struct sb_channel *channel, uint64_t size, bool block);
+/* Waits until one of the daemon's counters has reached `value`. A change of `progress` starts the
+ * timeout again. */
+int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value,
+                     const sb_atomic64 *progress);
 
-/* Copies bytes in, and hands them over in parts if they do not fit. Fails as a wait does. */
-int sb_channel_write(struct sb_channel *channel, const void *data, size_t size);
+/* For a channel that works no longer: waits until the daemon can apply no more of its frames.
+ * Without `block`: -EAGAIN. */
+int sb_channel_await_end(struct sb_channel *channel, bool block);
+
+/* Sends a frame that starts with a struct sb_timed_head. It may exchange the buffer for another.
+ * Without `block` it fails with -EAGAIN, unless the frame is larger than the ring and has begun.
+ * After a failure the frame is not sent. If a part of it was, the channel works no longer. */
+int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block);
 
 /* Hands over what was written, and wakes the daemon if it sleeps. */
 void sb_channel_push(struct sb_channel *channel);
 
-SB_INLINE uint64_t sb_channel_room(const struct sb_channel *channel)
-{
-    return channel->ring_size - (channel->head - channel->tail);
-}
+/* Appends the last `count` frames, which the daemon has not done. It needs `has_session`. */
+int sb_channel_take_back(const struct sb_channel *channel, uint64_t count, struct sb_buffer *out);

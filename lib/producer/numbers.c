@@ -29,6 +29,22 @@ int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_b
     return r;
 }
 
+int sb_key_numbers_prepare(struct sb_key_numbers *numbers)
+{
+    if (!numbers->must_redeclare)
+        return 0;
+    sb_key_numbers_sent(numbers);
+    int r = sb_key_numbers_declare_all(numbers, &numbers->records);
+    numbers->must_redeclare = r < 0;
+    return r;
+}
+
+void sb_key_numbers_sent(struct sb_key_numbers *numbers)
+{
+    numbers->records.size = 0;
+    numbers->closes = 0;
+}
+
 static int add_free_id(struct sb_key_numbers *numbers)
 {
     uint32_t id = count_of(numbers);
@@ -79,8 +95,7 @@ static void release(struct sb_key_numbers *numbers, struct sb_numbered_key *key)
         numbers->must_redeclare = true;
     /* Keys that come and go with no commit between them must not fill the memory with records. */
     if (++numbers->closes > count_of(numbers) + SPARE_CLOSES) {
-        numbers->records.size = 0;
-        numbers->closes = 0;
+        sb_key_numbers_sent(numbers);
         numbers->must_redeclare = true;
     }
 }

@@ -11,8 +11,9 @@ struct sb_numbered_key {
     struct sb_numbered_key *next; /* among the closed ones */
     uint32_t id;
     bool watched;
-    uint64_t watches;     /* the version of the bus's watches for which `watched` holds */
-    uint64_t last_commit; /* the last of the producer's commits that used it, counted from 1 */
+    uint64_t watches;        /* the version of the bus's watches for which `watched` holds */
+    uint64_t declared_after; /* how many commits the producer had made */
+    uint64_t last_commit;    /* once it is closed: no later commit uses it */
     struct sb_declaration declaration;
     const char *type; /* "" for the key's own */
     char key[];
@@ -34,10 +35,14 @@ struct sb_key_numbers {
 int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
                         const struct sb_declaration *declaration, struct sb_numbered_key **opened);
 
-/* In both, the commits up to `settled` are those that will not be sent again. */
+/* The commits up to `settled` are those that will not be sent again. Set `last_commit` first. */
 void sb_key_numbers_close(struct sb_key_numbers *numbers, struct sb_numbered_key *key,
                           uint64_t settled);
 void sb_key_numbers_release(struct sb_key_numbers *numbers, uint64_t settled);
+
+/* Makes `records` complete, for the next frame; and empties it once that is sent. */
+int sb_key_numbers_prepare(struct sb_key_numbers *numbers);
+void sb_key_numbers_sent(struct sb_key_numbers *numbers);
 
 /* Appends the records that tell a new daemon about every number. */
 int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_buffer *out);

@@ -1,332 +1,362 @@
 #include "producer/producer.h"
 
-#include <stdlib.h>
+#include "producer/presence.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * SB_SECOND)
-#define RETRY_NS (5 * SB_MILLISECOND)
+#define HEAD_SIZE sizeof(struct sb_timed_head)
 
 enum { DEFAULT_RING = 1 << 20 };
 
-static int announce_everything(struct sb_producer *producer)
+static uint64_t settled_commits(const struct sb_session *session)
 {
-    producer->numbers.records.size = 0;
-    int r = sb_key_numbers_declare_all(&producer->numbers, &producer->numbers.records);
-    for (size_t at = 0; r == 0 && at < producer->claims_size;) {
-        const char *pattern = (const char *)producer->claims.data + at;
-        r = sb_record_add_text(&producer->numbers.records, SB_OP_CLAIM, SB_CLAIM_RENEW, pattern);
-        at += strlen(pattern) + 1;
-    }
-    producer->numbers.must_redeclare = r < 0;
-    return r;
+    return session->commits - sb_session_pending(session);
 }
 
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
                         const struct sb_declaration *declaration, struct sb_numbered_key **opened)
 {
-    sb_key_numbers_release(&producer->numbers, producer->commits);
-    return sb_key_numbers_open(&producer->numbers, key, type, declaration, opened);
+    struct sb_session *session = &producer->session;
+    if (session->numbers.first_closed)
+        sb_key_numbers_release(&session->numbers, settled_commits(session));
+    int r = sb_key_numbers_open(&session->numbers, key, type, declaration, opened);
+    if (r == 0)
+        (*opened)->declared_after = session->commits;
+    return r;
 }
 
 void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key *key)
 {
-    sb_key_numbers_close(&producer->numbers, key, producer->commits);
+    struct sb_session *session = &producer->session;
+    if (producer->frame.size > HEAD_SIZE) {
+        key->next = producer->closing;
+        producer->closing = key;
+        return;
+    }
+    key->next = NULL;
+    key->last_commit = key->declared_after == session->commits ? 0 : session->commits;
+    sb_key_numbers_close(&session->numbers, key, settled_commits(session));
+}
+
+int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
+{
+    const struct sb_channel *channel = &producer->session.channel;
+    if (sb_channel_works(channel) && !channel->has_session)
+        return sb_fail_no_times();
+    int64_t bus_time_ns = sb_commit_clock_convert(&producer->session.clock, time_ns);
+    return sb_record_add_bytes(&producer->frame, SB_OP_TIME, 0, &bus_time_ns, sizeof bus_time_ns);
 }
 
 int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t version)
 {
     producer->synchronous = true;
-    return sb_record_add_expect(&producer->frame, key, version);
+    return sb_record_add_with_text(&producer->frame, SB_OP_EXPECT, &version, sizeof version, key);
 }
 
 int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags)
 {
-    if (producer->frame.size > SB_FRAME_HEAD)
+    struct sb_session *session = &producer->session;
+    if (producer->frame.size > HEAD_SIZE)
         return sb_fail(EINVAL, "a claim must be the first thing in its frame");
     producer->synchronous = true;
-    int r = sb_buffer_append(&producer->claims, pattern, strlen(pattern) + 1);
-    if (r < 0)
-        return r;
+    if (session->presence < 0)
+        session->presence = sb_presence_take(&session->paths, session->id);
     return sb_record_add_text(&producer->frame, SB_OP_CLAIM, flags, pattern);
 }
 
 void sb_producer_abort(struct sb_producer *producer)
 {
-    producer->frame.size = SB_FRAME_HEAD;
-    producer->claims.size = producer->claims_size;
+    producer->frame.size = HEAD_SIZE;
     producer->synchronous = false;
-}
-
-/* Takes note of what the daemon has said. Nothing is sent after a refusal, so `lost` is final. */
-SB_INLINE void read_refusal(struct sb_producer *producer)
-{
-    const struct sb_ring *ring = producer->channel.ring;
-    producer->fenced |= sb_atomic_load(&ring->fenced, relaxed);
-    /* Acquire: pairs with the release store in the daemon's tell(). */
-    uint64_t refusals = sb_atomic_load(&ring->refusals, acquire);
-    if (SB_LIKELY(refusals == sb_atomic_load(&ring->acknowledged, relaxed)) || producer->refusal)
-        return;
-    producer->refusal = ring->error;
-    producer->lost = producer->channel.sent - ring->refused_frame + 1;
-    memcpy(producer->cause, ring->cause, sizeof producer->cause - 1);
-}
-
-/* Returns whether the daemon had dealt with every frame. */
-static bool disconnect(struct sb_producer *producer)
-{
-    struct sb_channel *channel = &producer->channel;
-    if (!channel->ring)
-        return true;
-    uint64_t done = sb_atomic_load(&channel->ring->done, acquire);
-    read_refusal(producer);
-    producer->unknown += producer->refusal ? 0 : channel->sent - done;
-    sb_channel_close(channel, true);
-    return done == channel->sent;
-}
-
-static bool may_connect(const struct sb_producer *producer)
-{
-    return !producer->connections || !(producer->options.flags & SNAPBUS_NO_RECONNECT);
-}
-
-static int connect_once(struct sb_producer *producer)
-{
-    if (!may_connect(producer))
-        return sb_fail_constant(ENOTCONN, "the daemon has ended");
-    int r = sb_channel_open(&producer->channel, &producer->paths, &producer->options);
-    producer->connections += r == 0;
-    producer->numbers.must_redeclare = true;
-    return r;
-}
-
-static bool is_absence(int result)
-{
-    return result == -ENOENT || result == -ENOTCONN;
-}
-
-static int reconnect(struct sb_producer *producer)
-{
-    bool block = !(producer->options.flags & SNAPBUS_NONBLOCK);
-    int64_t timeout_ns = producer->options.timeout_ns;
-    int r = connect_once(producer);
-    for (int64_t waited_ns = 0; is_absence(r) && may_connect(producer); waited_ns += RETRY_NS) {
-        if (!block || (timeout_ns >= 0 && waited_ns >= timeout_ns))
-            return block ? -ENOTCONN : -EAGAIN;
-        if (sb_is_interrupted(&producer->options))
-            return sb_fail_interrupted();
-        struct timespec pause = sb_timespec(RETRY_NS);
-        while (nanosleep(&pause, &pause) < 0)
-            continue;
-        r = connect_once(producer);
+    while (SB_UNLIKELY(producer->closing)) {
+        struct sb_numbered_key *key = producer->closing;
+        producer->closing = key->next;
+        sb_producer_close_key(producer, key);
     }
-    return r;
 }
 
-static int fail_refused(const struct sb_producer *producer)
+static int fail_refused(const struct sb_session *session)
 {
-    if (producer->refusal)
-        return sb_fail(-producer->refusal, "%s", producer->cause);
+    if (session->report.refusal)
+        return sb_fail(-session->report.refusal, "%s", session->report.cause);
     return sb_fail(EKEYREVOKED, "another producer has taken over this one's claim");
 }
 
-/* Makes sure of a daemon that will take frames. */
-SB_INLINE int get_ready(struct sb_producer *producer)
+static int check_refused(struct sb_session *session)
 {
-    if (SB_LIKELY(sb_channel_works(&producer->channel)))
-        read_refusal(producer);
-    else
-        disconnect(producer);
-    if (SB_UNLIKELY(producer->refusal || producer->fenced))
-        return fail_refused(producer);
-    int r = SB_LIKELY(producer->channel.ring) ? 0 : reconnect(producer);
-    if (SB_UNLIKELY(producer->numbers.must_redeclare) && r == 0)
-        return announce_everything(producer);
-    return r;
-}
-
-/* The daemon commits no frame that it has only a part of, so a failure here sends nothing. */
-SB_INLINE int send_frame(struct sb_producer *producer)
-{
-    struct sb_channel *channel = &producer->channel;
-    struct sb_buffer *frame = &producer->frame;
-    uint64_t size = producer->numbers.records.size + frame->size - SB_FRAME_HEAD;
-    if (SB_UNLIKELY(size > channel->region.size + SB_FRAME_SLACK))
-        return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for a bus of %" PRIu64,
-                       size, channel->region.size);
-    int r = 0;
-    if (SB_UNLIKELY(sb_channel_room(channel) < SB_FRAME_HEAD + size)) {
-        r = sb_channel_await_room(channel, SB_FRAME_HEAD + size,
-                                  !(producer->options.flags & SNAPBUS_NONBLOCK));
-        if (r < 0)
-            return r;
-    }
-    memcpy(frame->data, &size, sizeof size);
-    if (SB_LIKELY(!producer->numbers.records.size))
-        r = sb_channel_write(channel, frame->data, frame->size);
-    else if ((r = sb_channel_write(channel, frame->data, SB_FRAME_HEAD)) == 0 &&
-             (r = sb_channel_write(channel, producer->numbers.records.data,
-                                   producer->numbers.records.size)) == 0)
-        r = sb_channel_write(channel, frame->data + SB_FRAME_HEAD, frame->size - SB_FRAME_HEAD);
-    if (SB_UNLIKELY(r < 0)) {
-        disconnect(producer);
-        return r;
-    }
-    sb_channel_push(channel);
-    channel->sent++;
-    producer->commits++;
-    producer->numbers.records.size = 0;
-    producer->numbers.closes = 0;
+    sb_session_observe(session);
+    if (session->report.refusal || session->fenced)
+        return fail_refused(session);
     return 0;
 }
 
-/* Waits until the daemon has dealt with every frame. */
-static int drain(struct sb_producer *producer)
+/* Makes sure of a daemon that will take the frame. */
+SB_NOINLINE static int get_ready(struct sb_session *session)
 {
-    struct sb_channel *channel = &producer->channel;
-    int r = channel->ring ? sb_channel_await(channel, &channel->ring->done, channel->sent) : 0;
-    if (r == -ECONNRESET)
-        return disconnect(producer) ? 0 : r;
-    if (channel->ring)
-        read_refusal(producer);
-    return r;
-}
-
-static int report_refusal(struct sb_producer *producer)
-{
-    struct sb_ring *ring = producer->channel.ring;
-    int r = fail_refused(producer);
-    /* The release store of the next head orders this. */
-    if (ring)
-        sb_atomic_store(&ring->acknowledged, sb_atomic_load(&ring->refusals, relaxed), relaxed);
-    producer->refusal = 0;
-    producer->lost = 0;
-    return r;
-}
-
-/* The outcome of the frame just sent. What befell earlier ones is left for the flush to report. */
-static int await_outcome(struct sb_producer *producer)
-{
-    int r = drain(producer);
-    if (producer->refusal && r != -ETIMEDOUT && r != -EINTR) {
-        if (--producer->lost)
-            return fail_refused(producer);
-        return report_refusal(producer);
-    }
+    int r = check_refused(session);
     if (r == 0)
-        producer->claims_size = producer->claims.size;
-    producer->unknown -= r == -ECONNRESET;
-    return r == -ETIMEDOUT || r == -EINTR ? -ECONNRESET : r;
+        r = sb_session_resume(session, sb_session_blocks(session));
+    if (r == 0)
+        r = check_refused(session);
+    return r;
+}
+
+/* The claim of the open frame, or NULL. */
+static const char *claim_of(const struct sb_buffer *frame)
+{
+    struct sb_records records = {frame->data + HEAD_SIZE, frame->data + frame->size};
+    struct sb_record first;
+    if (sb_records_next(&records, &first) <= 0 || first.op != SB_OP_CLAIM)
+        return NULL;
+    return first.key;
+}
+
+/* Sends the frame with the declarations that the daemon lacks, and notes its claim. After a failure
+ * the frame is as it was. */
+SB_NOINLINE static int send_with_declarations(struct sb_session *session, struct sb_buffer *frame)
+{
+    const struct sb_buffer *declarations = &session->numbers.records;
+    int r = sb_key_numbers_prepare(&session->numbers);
+    if (r == 0)
+        r = sb_buffer_reserve(frame, declarations->size);
+    if (r == 0 && claim_of(frame))
+        r = sb_held_add(&session->claims, claim_of(frame), session->commits + 1);
+    if (r < 0)
+        return r;
+
+    uint8_t *records = frame->data + HEAD_SIZE;
+    size_t size = frame->size - HEAD_SIZE;
+    size_t added = declarations->size;
+    if (added) {
+        memmove(records + added, records, size);
+        memcpy(records, declarations->data, added);
+        frame->size += added;
+    }
+    r = sb_session_send(session, frame);
+    if (r == 0) {
+        sb_key_numbers_sent(&session->numbers);
+        return 0;
+    }
+    memmove(records, records + added, size);
+    frame->size -= added;
+    sb_held_drop_after(&session->claims, session->commits);
+    return r;
+}
+
+SB_INLINE int send_open_frame(struct sb_producer *producer)
+{
+    struct sb_session *session = &producer->session;
+    const struct sb_key_numbers *numbers = &session->numbers;
+    for (;;) {
+        int r = SB_LIKELY(sb_session_is_clear(session)) ? 0 : get_ready(session);
+        if (r < 0)
+            return r;
+        if (SB_UNLIKELY(numbers->records.size || numbers->must_redeclare || producer->synchronous))
+            r = send_with_declarations(session, &producer->frame);
+        else
+            r = sb_session_send(session, &producer->frame);
+        if (SB_LIKELY(r != -ECONNRESET))
+            return r;
+    }
+}
+
+/* The ring was closed while the frame was being sent, so the daemon may have missed it. The commit
+ * succeeds only when a daemon is sure to take it, or when it cannot be taken back. */
+SB_NOINLINE static int ensure_delivery(struct sb_session *session)
+{
+    do {
+        int r = sb_session_leave(session, true);
+        if (r < 0 || !session->backlog.count)
+            return 0;
+        r = sb_session_resume(session, sb_session_blocks(session));
+        if (r < 0)
+            return sb_session_withdraw(session) ? r : 0;
+    } while (sb_channel_is_closed(&session->channel));
+    return 0;
+}
+
+static int report_refusal(struct sb_session *session)
+{
+    int r = fail_refused(session);
+    sb_session_acknowledge(session);
+    return r;
+}
+
+/* The outcome of the frame just sent. What happened to earlier ones is left for the flush. */
+SB_NOINLINE static int await_outcome(struct sb_session *session)
+{
+    struct sb_report *report = &session->report;
+    int r = sb_session_settle(session);
+    if (r < 0 && sb_session_withdraw(session))
+        return r;
+    if (r < 0)
+        return sb_fail(ECONNRESET, "the commit's outcome is not known yet: %s", snapbus_error());
+    if (report->refusal) {
+        report->lost--;
+        return report->lost ? fail_refused(session) : report_refusal(session);
+    }
+    if (report->unknown && report->last_unknown == session->commits) {
+        report->unknown--;
+        return sb_fail(ECONNRESET, "the daemon ended, and the commit's outcome is unknown");
+    }
+    return 0;
 }
 
 int sb_producer_commit(struct sb_producer *producer)
 {
-    int r = -ECONNRESET;
-    for (int tries = 0; r == -ECONNRESET && tries < 3; tries++) {
-        r = get_ready(producer);
-        if (r == 0)
-            r = send_frame(producer);
-    }
-    if (SB_UNLIKELY(r == -ECONNRESET))
-        r = -ENOTCONN;
+    struct sb_session *session = &producer->session;
+    int64_t time_ns = sb_commit_clock_now(&session->clock);
+    memcpy(producer->frame.data + offsetof(struct sb_timed_head, time_ns), &time_ns,
+           sizeof time_ns);
+    int r = send_open_frame(producer);
     if (SB_UNLIKELY(producer->synchronous) && r == 0)
-        r = await_outcome(producer);
+        r = await_outcome(session);
+    else if (r == 0 && SB_UNLIKELY(sb_channel_is_closed(&session->channel)))
+        r = ensure_delivery(session);
+    /* A channel that was left within a frame is hung up now, so that the daemon frees that. */
+    if (SB_UNLIKELY(r == -ETIMEDOUT || r == -EINTR) && !sb_session_pending(session))
+        sb_session_leave(session, false);
     sb_producer_abort(producer);
     return r;
 }
 
-static int await_save(struct sb_producer *producer)
+static int report_unknown(struct sb_report *report, uint64_t *lost)
 {
-    struct sb_channel *channel = &producer->channel;
-    int r = get_ready(producer);
-    if (r < 0)
+    bool bus_was_lost = report->bus_was_lost;
+    *lost = report->unknown;
+    report->unknown = 0;
+    report->bus_was_lost = false;
+    if (bus_was_lost)
+        return sb_fail(ECONNRESET,
+                       "the daemon ended and its bus was lost: up to %" PRIu64
+                       " commits that were not saved are gone",
+                       *lost);
+    return sb_fail(ECONNRESET, "the daemon ended: the outcome of %" PRIu64 " commits is unknown",
+                   *lost);
+}
+
+static int flush_visibly(struct sb_session *session, uint64_t *lost)
+{
+    int r = sb_session_settle(session);
+    if (r < 0) {
+        *lost = sb_session_pending(session);
+        if (r == -ENOTCONN && *lost)
+            return sb_fail(ETIMEDOUT, "%" PRIu64 " commits wait for a daemon: %s", *lost,
+                           snapbus_error());
+        if (r == -ENOTCONN)
+            return sb_fail(ENOTCONN, "the bus that had the commits is gone: %s", snapbus_error());
         return r;
-    sb_count(&channel->ring->saves_wanted, 1);
+    }
+    if (session->report.unknown)
+        return report_unknown(&session->report, lost);
+    if (session->report.refusal || session->fenced) {
+        *lost = session->report.lost;
+        return report_refusal(session);
+    }
+    return 0;
+}
+
+/* -ECONNRESET: there is another daemon, or none, so the commits must be confirmed again. */
+static int await_save(struct sb_session *session)
+{
+    struct sb_channel *channel = &session->channel;
+    if (!channel->ring) {
+        int r = sb_session_reconnect(session, sb_session_blocks(session), true);
+        return r == 0 ? -ECONNRESET : SB_MIN(r, 0);
+    }
+    struct sb_ring *ring = channel->ring;
+    sb_count(&ring->saves_wanted, 1);
     sb_channel_push(channel);
-    r = sb_channel_await(channel, &channel->ring->saves_done,
-                         sb_atomic_load(&channel->ring->saves_wanted, relaxed));
-    if (r < 0 || !channel->ring->save_error)
+    int r =
+        sb_channel_await(channel, &ring->saves_done, sb_atomic_load(&ring->saves_wanted, relaxed),
+                         &channel->region.header->save_heartbeat);
+    if (r < 0 || !ring->save_error)
         return r;
-    errno = channel->ring->save_error;
-    if (errno == ENOTSUP)
+    if (ring->save_error == ENOTSUP)
         return sb_fail(ENOTSUP, "the daemon keeps no state file: start it with --state FILE");
+    if (sb_session_is_saved(session))
+        return 0;
+    errno = ring->save_error;
     return sb_fail_errno("the daemon cannot save its state");
 }
 
 int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost)
 {
-    struct sb_channel *channel = &producer->channel;
-    int r = drain(producer);
-    if (r == -ETIMEDOUT || r == -EINTR) {
-        *lost = channel->sent - sb_atomic_load(&channel->ring->done, relaxed);
-        return r;
+    struct sb_session *session = &producer->session;
+    for (;;) {
+        int r = flush_visibly(session, lost);
+        if (r < 0 || !durable)
+            return r;
+        r = await_save(session);
+        if (r == 0)
+            sb_session_note_saved(session);
+        if (r != -ECONNRESET)
+            return r;
     }
-    if (producer->unknown) {
-        *lost = producer->unknown;
-        producer->unknown = 0;
-        return sb_fail(ECONNRESET,
-                       "the daemon ended: the outcome of %" PRIu64 " commits is unknown", *lost);
-    }
-    if (producer->refusal || producer->fenced) {
-        *lost = producer->lost;
-        return report_refusal(producer);
-    }
-    if (durable && channel->ring && !sb_channel_works(channel)) {
-        disconnect(producer);
-        return sb_fail(ECONNRESET, "the daemon ended before it had saved the commits");
-    }
-    if (durable)
-        return await_save(producer);
-    return 0;
 }
 
 int sb_producer_watched(struct sb_producer *producer, struct sb_numbered_key *key)
 {
-    struct sb_channel *channel = &producer->channel;
-    if (!sb_channel_works(channel)) {
-        disconnect(producer);
-        int r = connect_once(producer);
-        if (r < 0)
-            return is_absence(r) ? 0 : r;
+    struct sb_session *session = &producer->session;
+    struct sb_channel *channel = &session->channel;
+    if (SB_UNLIKELY(!sb_channel_works(channel) || session->resuming)) {
+        int r = sb_session_resume(session, false);
+        if (r < 0 && r != -EAGAIN && !sb_is_absence(r))
+            return r;
+        if (!sb_channel_works(channel))
+            return 0;
     }
-    uint64_t watches = producer->connections << 40 ^
-                       sb_atomic_load(&channel->region.header->watch_serial, relaxed);
+    uint64_t serial = sb_atomic_load(&channel->region.header->watch_serial, relaxed);
+    uint64_t watches = session->connections << 40 ^ serial;
     if (key->watches == watches)
         return key->watched;
     int r = sb_channel_ask_viewers(channel, key->key);
     if (r < 0)
         return r == -ECONNRESET ? 0 : r;
     key->watches = watches;
-    return key->watched = r > 0;
+    key->watched = r > 0;
+    return key->watched;
 }
 
-int sb_producer_init(struct sb_producer *producer, const char *bus,
-                     const struct snapbus_connect_options *options)
+static int read_options(struct snapbus_connect_options *given,
+                        const struct snapbus_connect_options *options)
 {
-    struct snapbus_connect_options *given = &producer->options;
-    producer->channel.socket = -1;
     int r = sb_options_copy(given, sizeof *given, options);
     if (r == 0)
         r = sb_flags_check(given->flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_NONBLOCK |
                                              SNAPBUS_NO_RECONNECT);
     if (r < 0)
         return r;
-    r = sb_paths_init(&producer->paths, bus);
+    if (!given->ring_size)
+        given->ring_size = DEFAULT_RING;
+    if (given->ring_size < SB_RING_LEAST || given->ring_size > SB_RING_MOST)
+        return sb_fail(EINVAL, "a ring has 4 KiB to 256 MiB, not %u bytes", given->ring_size);
+    given->ring_size = (uint32_t)sb_power_of_two(given->ring_size);
+    if (!given->timeout_ns)
+        given->timeout_ns = DEFAULT_TIMEOUT_NS;
+    return 0;
+}
+
+int sb_producer_init(struct sb_producer *producer, const char *bus,
+                     const struct snapbus_connect_options *options)
+{
+    struct sb_session *session = &producer->session;
+    session->channel.socket = -1;
+    session->presence = -1;
+    int r = read_options(&session->options, options);
+    if (r == 0)
+        r = sb_paths_init(&session->paths, bus);
     if (r < 0)
         return r;
-    if (given->ring_size && (given->ring_size < SB_RING_LEAST || given->ring_size > SB_RING_MOST))
-        return sb_fail(EINVAL, "a ring has 4 KiB to 256 MiB, not %u bytes", given->ring_size);
-    given->ring_size =
-        given->ring_size ? (uint32_t)sb_power_of_two(given->ring_size) : DEFAULT_RING;
-    given->timeout_ns = given->timeout_ns ? given->timeout_ns : DEFAULT_TIMEOUT_NS;
-    if (!sb_buffer_extend(&producer->frame, SB_FRAME_HEAD))
+    if (!sb_buffer_extend(&producer->frame, HEAD_SIZE))
         return -ENOMEM;
-    r = connect_once(producer);
-    return is_absence(r) && (given->flags & SNAPBUS_LAZY) ? 0 : r;
+    r = sb_session_init(session);
+    if (sb_is_absence(r) && (session->options.flags & SNAPBUS_LAZY))
+        return 0;
+    return r;
 }
 
 void sb_producer_deinit(struct sb_producer *producer, bool owned)
 {
-    sb_channel_close(&producer->channel, owned);
-    sb_key_numbers_deinit(&producer->numbers);
+    sb_session_deinit(&producer->session, owned);
     sb_buffer_free(&producer->frame);
-    sb_buffer_free(&producer->claims);
 }

@@ -7,6 +7,14 @@
  *
  * and the same with `waiting`, a futex, for the daemon's progress. The daemon trusts nothing here:
  * it keeps its own counters, and copies bytes out before it reads them.
+ *
+ * A daemon that stops closes the ring in the same way:
+ *
+ *     daemon:    set `closed`, fence, take everything up to `head`, hang up
+ *     producer:  store `head`, fence, look at `closed`
+ *
+ * The ring outlives the daemon, and tells the producer how far that got. docs/session.md has the
+ * whole protocol.
  */
 #pragma once
 
@@ -16,6 +24,24 @@
 #define SB_RING_HEAD 4096 /* the data follows, and its size is a power of two */
 #define SB_RING_LEAST 4096U
 #define SB_RING_MOST (256U << 20)
+
+/* Release 0.1 knows no features, and leaves these fields at zero.
+ *
+ * SB_FEATURE_SESSION: a frame's size is followed by the bus time of its commit, `tail` stays before
+ * any frame that fits in the ring and is not done, and the fields from `wanted` on are in use. */
+#define SB_FEATURE_SESSION 1U
+
+struct sb_timed_head {
+    uint64_t size; /* of the records that follow */
+    int64_t time_ns;
+};
+
+/* How much the daemon's bus has of the one that the producer last wrote to. */
+enum sb_inheritance {
+    SB_INHERITS_NOTHING,
+    SB_INHERITS_AT_MOST, /* up to `inherited_generation`, which later writers may have raised */
+    SB_INHERITS_EXACTLY, /* up to `inherited_generation`, and no later writer came before that */
+};
 
 struct sb_ring {
     /* The producer's. */
@@ -27,7 +53,7 @@ struct sb_ring {
     SB_APART sb_atomic32 asleep;
 
     /* The daemon's. */
-    SB_APART sb_atomic64 tail; /* bytes taken */
+    SB_APART sb_atomic64 tail; /* bytes that the producer may write over */
     sb_atomic64 done;          /* frames committed, refused or dropped */
     sb_atomic64 saves_done;
     SB_APART sb_atomic64 refusals;
@@ -39,14 +65,46 @@ struct sb_ring {
     int32_t error;
     int32_t save_error; /* constant from `saves_done` until another is wanted */
     char cause[SB_MESSAGE_MAX];
+
+    /* The producer's greeting, constant once it has handed the ring over. */
+    SB_APART uint32_t wanted; /* features */
+    sb_atomic32 returning;    /* not constant: it hangs up, but will connect again */
+    uint64_t session;
+    uint64_t last_bus_id;
+    uint64_t last_epoch;
+
+    /* The daemon's answer, constant once it has replied. */
+    SB_APART uint32_t features;
+    uint32_t inheritance;
+    uint64_t inherited_generation;
+    sb_atomic64 granted_ns; /* not constant: the bus time of the last claim that it granted */
+
+    /* The daemon's progress. The producer reads it only when it needs to, so these stores are
+     * cheap. */
+    SB_APART sb_atomic64 begun;       /* frames; above `done`, all before this one are done too */
+    sb_atomic64 generation_before[2]; /* frame n's is at n mod 2, and is stored before `begun` */
+    sb_atomic64 committed_generation; /* the bus's, after the last frame that wrote or deleted */
 };
 
 _Static_assert(offsetof(struct sb_ring, tail) == 512, "protocol");
 _Static_assert(offsetof(struct sb_ring, cause) == 672, "protocol");
+_Static_assert(offsetof(struct sb_ring, wanted) == 1280, "protocol");
+_Static_assert(offsetof(struct sb_ring, committed_generation) == 1560, "protocol");
 
 static inline uint8_t *sb_ring_data(struct sb_ring *ring)
 {
     return (uint8_t *)ring + SB_RING_HEAD;
+}
+
+/* Copies `size` bytes of the stream, from `position` on. */
+static inline void sb_ring_read(struct sb_ring *ring, uint32_t ring_size, uint64_t position,
+                                uint8_t *to, size_t size)
+{
+    size_t at = position & (ring_size - 1);
+    size_t first = SB_MIN(size, ring_size - at);
+    memcpy(to, sb_ring_data(ring) + at, first);
+    if (first < size)
+        memcpy(to + first, sb_ring_data(ring), size - first);
 }
 
 /* Returns whether the flag was set, and clears it. */

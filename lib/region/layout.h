@@ -12,6 +12,7 @@
 #define SB_REGION_MAGIC UINT64_C(0x0073756270616e73) /* "snapbus\0" */
 #define SB_REGION_FORMAT 1
 #define SB_HEADER_SIZE 4096
+#define SB_ANCESTORS 64
 
 /* Two lines: processors fetch cache lines in pairs. */
 #define SB_APART _Alignas(2 * SB_LINE)
@@ -58,6 +59,12 @@ struct sb_header {
     sb_atomic64 saved_generation;
     sb_atomic64 saved_time_ns;
     sb_atomic64 save_error;
+    sb_atomic64 save_heartbeat; /* rises while the daemon lives and waits for a save */
+
+    /* The daemon's lineage. Only a daemon reads it. */
+    SB_APART sb_atomic64 ancestor_count;
+    uint64_t ancestors[SB_ANCESTORS]
+                      [3]; /* each a struct sb_ancestor; number n is at n mod the length */
 };
 
 /* The index: a key's hash picks a bucket, and the key is there or in one of the next. */
@@ -153,6 +160,7 @@ _Static_assert(offsetof(struct sb_header, generation) == 256, "layout");
 _Static_assert(offsetof(struct sb_header, backed) == 384, "layout");
 _Static_assert(offsetof(struct sb_header, used) == 512, "layout");
 _Static_assert(offsetof(struct sb_header, save_error) == 704, "layout");
+_Static_assert(offsetof(struct sb_header, ancestor_count) == 768, "layout");
 _Static_assert(sizeof(struct sb_bucket) == 64, "layout");
 _Static_assert(sizeof(struct sb_entry) == 40, "layout");
 _Static_assert(sizeof(struct sb_block) == 40, "layout");

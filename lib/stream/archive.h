@@ -5,7 +5,9 @@
 
 #include "codec/frame.h"
 
-#define SB_ARCHIVE_FORMAT 1
+/* The formats that this release writes. It reads every earlier one. */
+#define SB_STATE_FORMAT 2
+#define SB_RECORDING_FORMAT 1
 
 enum sb_archive_kind { SB_STATE_FILE = 1, SB_RECORDING };
 
@@ -13,6 +15,7 @@ struct sb_archive {
     FILE *file; /* the caller's */
     const char *path;
     enum sb_archive_kind kind;
+    uint32_t format;
     uint64_t checksum; /* of the last frame, which seeds that of the next */
     uint64_t offset;
     struct sb_buffer frame; /* the last one read */

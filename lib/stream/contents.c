@@ -116,6 +116,11 @@ static int take_record(struct reading *reading, const struct sb_record *record)
     case SB_OP_MARK:
         reading->contents->mark = record->origin;
         return 0;
+    case SB_OP_ANCESTOR:
+    case SB_OP_HOLDER:
+    case SB_OP_BOOT:
+        return sb_record_add_bytes(&reading->contents->notes, record->op, 0, record->body,
+                                   record->size);
     default:
         return sb_record_fail_out_of_place(record);
     }
@@ -156,6 +161,7 @@ int sb_contents_read(struct sb_contents *contents, FILE *file, const char *path)
     if (r < 0)
         return r;
     contents->kind = archive.kind;
+    contents->format = archive.format;
     struct reading reading = {.contents = contents};
     r = take_frames(&reading, &archive);
     if (r == -EBADMSG && !strstr(snapbus_error(), path))
@@ -170,4 +176,5 @@ int sb_contents_read(struct sb_contents *contents, FILE *file, const char *path)
 void sb_contents_deinit(struct sb_contents *contents)
 {
     sb_table_clear(&contents->table, free);
+    sb_buffer_free(&contents->notes);
 }

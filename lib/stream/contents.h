@@ -14,6 +14,8 @@ struct sb_contents {
     struct sb_table table; /* of struct sb_content */
     struct sb_origin mark; /* the last one */
     enum sb_archive_kind kind;
+    uint32_t format;
+    struct sb_buffer notes; /* a state file's records about its bus, its claims and its boot */
 };
 
 /* Fails as sb_archive_read() does. After -ENODATA it holds what came before the cut. */

@@ -1,5 +1,7 @@
 #include "stream/decoder.h"
 
+#include "base/clock.h"
+
 static int declare(const struct sb_decoder *decoder, const struct sb_record *record,
                    snapbus_slot **slot)
 {
@@ -25,6 +27,23 @@ int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record)
     return declare(decoder, record, slot);
 }
 
+int sb_decoder_keep_ages(struct sb_decoder *decoder)
+{
+    int r = snapbus_set_time(decoder->writer, sb_now_ns());
+    snapbus_abort(decoder->writer);
+    decoder->keeps_ages = r == 0;
+    return r;
+}
+
+/* Makes the next put as old as it was at the last mark. */
+static int keep_age(const struct sb_decoder *decoder, const struct sb_origin *origin)
+{
+    if (!decoder->keeps_ages || !decoder->mark_wall_ns)
+        return 0;
+    int64_t age_ns = origin->wall_ns ? sb_time_subtract(decoder->mark_wall_ns, origin->wall_ns) : 0;
+    return snapbus_set_time(decoder->writer, decoder->mark_ns - SB_MAX(age_ns, 0));
+}
+
 int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
 {
     snapbus_slot *slot;
@@ -40,7 +59,14 @@ int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
     case SB_OP_DELETE:
         return snapbus_delete(decoder->writer, record->key);
     case SB_OP_ORIGIN:
+        return keep_age(decoder, &record->origin);
     case SB_OP_MARK:
+        decoder->mark_wall_ns = record->origin.wall_ns;
+        decoder->mark_ns = sb_now_ns();
+        return 0;
+    case SB_OP_ANCESTOR:
+    case SB_OP_HOLDER:
+    case SB_OP_BOOT:
         return 0;
     default:
         return sb_record_fail_out_of_place(record);
@@ -52,4 +78,5 @@ void sb_decoder_deinit(struct sb_decoder *decoder)
     for (size_t i = 0; i < SB_LENGTH(snapbus_slot *, &decoder->slots); i++)
         snapbus_slot_close(SB_ARRAY(snapbus_slot *, &decoder->slots)[i]);
     sb_buffer_free(&decoder->slots);
+    decoder->mark_wall_ns = 0;
 }

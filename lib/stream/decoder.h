@@ -10,7 +10,14 @@ struct sb_decoder {
     snapbus_writer *writer;
     sb_declare_function *declare; /* NULL for snapbus_declare() */
     struct sb_buffer slots;       /* by number; NULL for one that is closed */
+    bool keeps_ages;
+    int64_t mark_wall_ns; /* the source's time in the last mark, or 0 */
+    int64_t mark_ns;      /* when that mark was decoded */
 };
+
+/* Makes the puts from now on keep the age that they had in the stream. No frame is open.
+ * -ENOTSUP: the daemon cannot, and so they will be new. */
+int sb_decoder_keep_ages(struct sb_decoder *decoder);
 
 /* Takes a declaration or a close. -EBADMSG if it is not valid. */
 int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record);
@@ -21,7 +28,7 @@ static inline snapbus_slot *sb_decoder_slot(const struct sb_decoder *decoder, ui
     return sb_numbered_get(&decoder->slots, id);
 }
 
-/* Adds a record of a file or a bridge to the writer's frame. Stamps and marks are passed over. */
+/* Adds a record of a file or a bridge to the writer's frame. */
 int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record);
 
 /* Closes the slots, and so starts a new stream. */

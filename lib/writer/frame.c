@@ -65,7 +65,7 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         if (r < 0)
             return note(writer, r);
     }
-    *value = sb_store_put(&writer->store, slot->state, (uint32_t)size);
+    *value = sb_store_put(&writer->store, slot->state, (uint32_t)size, writer->time_ns);
     return 0;
 }
 
@@ -87,6 +87,20 @@ int snapbus_stage(snapbus_slot *slot, const void *value, size_t size)
     if (SB_LIKELY(r == 0))
         sb_payload_write(to, value, size);
     return r;
+}
+
+int snapbus_set_time(snapbus_writer *writer, int64_t time_ns)
+{
+    int r = begin(writer);
+    if (r < 0)
+        return r;
+    if (writer->producer)
+        return note(writer, sb_producer_set_time(writer->producer, time_ns));
+    int64_t bus_time_ns = sb_commit_clock_convert(&writer->store.clock, time_ns);
+    int64_t now_ns = sb_store_now(&writer->store);
+    if (now_ns)
+        writer->time_ns = SB_MIN(bus_time_ns, now_ns);
+    return 0;
 }
 
 int snapbus_delete(snapbus_writer *writer, const char *pattern)
@@ -142,6 +156,7 @@ void snapbus_abort(snapbus_writer *writer)
         return;
     writer->open = false;
     writer->failure = 0;
+    writer->time_ns = 0;
     if (writer->producer)
         sb_producer_abort(writer->producer);
     else
@@ -161,6 +176,7 @@ int snapbus_commit(snapbus_writer *writer)
     writer->open = false;
     if (writer->producer)
         return sb_producer_commit(writer->producer);
+    writer->time_ns = 0;
     sb_store_commit(&writer->store, sb_store_now(&writer->store));
     return 0;
 }
@@ -171,14 +187,28 @@ SB_NOINLINE static int stage_and_commit(snapbus_slot *slot, const void *value, s
     return snapbus_commit(slot->writer);
 }
 
+SB_INLINE bool can_publish(const snapbus_slot *slot, size_t size)
+{
+    const snapbus_writer *writer = slot->writer;
+    return slot->serial == slot->state->serial && !slot->state->mode && fits(slot, size) &&
+           !writer->open && !sb_forked(writer->fork_mark);
+}
+
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
 {
-    snapbus_writer *writer = slot->writer;
-    struct sb_key_state *state = slot->state;
-    if (SB_UNLIKELY(slot->serial != state->serial || state->mode || !fits(slot, size) ||
-                    writer->open || sb_forked(writer->fork_mark)))
+    if (SB_UNLIKELY(!can_publish(slot, size)))
         return stage_and_commit(slot, value, size);
-    sb_store_publish(&writer->store, state, value, (uint32_t)size);
+    sb_store_publish(&slot->writer->store, slot->state, value, (uint32_t)size, 0);
+    return 0;
+}
+
+int sb_slot_publish_at(snapbus_slot *slot, const void *value, size_t size, int64_t time_ns)
+{
+    if (SB_UNLIKELY(!can_publish(slot, size))) {
+        slot->writer->time_ns = time_ns;
+        return stage_and_commit(slot, value, size);
+    }
+    sb_store_publish(&slot->writer->store, slot->state, value, (uint32_t)size, time_ns);
     return 0;
 }
 

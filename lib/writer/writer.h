@@ -6,7 +6,9 @@
 
 struct snapbus_writer {
     unsigned fork_mark;
-    bool open; /* a frame has been begun */
+    bool open;       /* a frame has been begun */
+    int64_t time_ns; /* for an owner: the bus time of the puts that follow, or 0 for that of the
+                        commit */
 
     /* For an owner. The daemon has no service thread. */
     struct sb_store store;
@@ -46,6 +48,9 @@ int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options
 /* As snapbus_declare(), but an owner takes no space for the key until it is staged. */
 int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
                 const struct snapbus_slot_options *options, snapbus_slot **slot);
+
+/* For the daemon: snapbus_publish() at a bus time, which is as that of sb_store_put(). */
+int sb_slot_publish_at(snapbus_slot *slot, const void *value, size_t size, int64_t time_ns);
 
 /* Gives an owner's slot a block that holds `size` bytes. */
 int sb_slot_bind(snapbus_slot *slot, uint32_t size);

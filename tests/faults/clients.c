@@ -145,7 +145,7 @@ Test(clients, garbage_or_a_newer_protocol_on_the_socket_is_refused_by_name)
     struct sb_message message = {SB_MESSAGE_MAGIC, 9, SB_WATCH, .bus_id = reader->region.bus_id};
     FAILS(send_raw(&message, sizeof message), EPROTONOSUPPORT, "9, and the other protocol 1");
     snapbus_writer *rogue = CONNECT();
-    EQ(send(rogue->producer->channel.socket, "?", 1, 0), 1);
+    EQ(send(rogue->producer->session.channel.socket, "?", 1, 0), 1);
     AWAIT(status_of(reader).producers == 1);
     check_steady();
 }
@@ -155,9 +155,9 @@ Test(clients, a_producer_that_writes_garbage_into_its_ring_is_disconnected)
     begin();
     for (uint64_t seed = 0; seed < 60; seed++) {
         snapbus_writer *rogue = CONNECT(.ring_size = 4096);
-        struct sb_channel *channel = &rogue->producer->channel;
-        payload_fill(sb_ring_data(channel->ring), 4096, seed % 3 ? 4088 : ~seed);
-        sb_ring_data(channel->ring)[8] = (uint8_t)seed;
+        struct sb_channel *channel = &rogue->producer->session.channel;
+        payload_fill(sb_ring_data(channel->ring), 4096, seed % 3 ? 4080 : ~seed);
+        sb_ring_data(channel->ring)[16] = (uint8_t)seed;
         channel->head = seed % 5 ? 4096 : UINT64_C(1) << 40;
         sb_channel_push(channel);
         AWAIT(status_of(reader).producers == 1);

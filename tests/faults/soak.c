@@ -16,14 +16,9 @@ static void write_ledger(void)
 {
     static struct ledger ledger;
     snapbus_writer *writer = bus == OWNED ? OWN() : CONNECT(SNAPBUS_LAZY, .ring_size = 8192);
-    int r = ledger_init(&ledger, writer, "l/", GROUPS,
-                        LEDGER_CHURN | (bus == SERVED ? LEDGER_NO_SUM : 0));
+    OK(ledger_init(&ledger, writer, "l/", GROUPS, LEDGER_CHURN));
     for (unsigned i = 0;; i++) {
-        if (r != 0) {
-            EQ(bus, SERVED);
-            CHECK(r == -ECONNRESET || r == -ENOTCONN);
-        }
-        r = ledger_step(&ledger);
+        OK(ledger_step(&ledger));
         if (i % 256 == 0)
             usleep(200);
     }

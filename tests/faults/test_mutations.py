@@ -32,6 +32,24 @@ MUTATIONS = {
         "generation << 1",
         "step_writer/*frame*",
     ),
+    "the look at a closed ring": (
+        "lib/producer/producer.c",
+        "r = ensure_delivery(session);",
+        "r = r ? ensure_delivery(session) : 0;",
+        "restart/*closed_under*",
+    ),
+    "the doubt about a frame that was begun": (
+        "lib/producer/session.c",
+        "if (session->in_doubt && !is_absent) {",
+        "if (session->in_doubt && !is_absent && !session) {",
+        "step_daemon/*",
+    ),
+    "the comparison with a restored bus": (
+        "lib/producer/session.c",
+        "if (place->generation > inherited) {",
+        "if (place->generation > inherited && !session) {",
+        "sessions/*",
+    ),
     "the second look before a sleep": (
         "lib/reader/watch.c",
         "arm(watch, SB_BELL_FUTEX);\n        r = look(watch);\n        if (r)\n            break;",

@@ -40,7 +40,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     snapbus_writer *writer = fresh_bus();
     struct sb_region *region = &writer->store.region;
     struct producers all;
-    connections_init(&all, writer, UINT64_MAX);
+    struct claims claims;
+    claims_init(&claims, writer->host);
+    connections_init(&all, writer, &claims, UINT64_MAX);
     OK(sb_host_listen(writer->host, true));
     int sockets[2];
     for (int i = 0; i < 2; i++)
@@ -55,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sb_await_reply(socket, 0, 0, NULL, 0);
     }
     connections_stop(&all);
+    claims_deinit(&claims);
     sb_hang_up(&sockets[0]);
     sb_hang_up(&sockets[1]);
     finish_bus(writer);

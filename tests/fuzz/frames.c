@@ -1,4 +1,5 @@
-/* A producer's stream of frames, through a real ring. A second producer holds a claim. */
+/* A producer's stream of frames, through a real ring, with and without a session. Another producer
+ * holds a claim. */
 #include "fuzz.h"
 
 #include <sys/mman.h>
@@ -10,7 +11,7 @@
 
 enum { RING_SIZE = 1 << 16 };
 
-static int produce(snapbus_writer *writer, const void *stream, size_t size)
+static int produce(snapbus_writer *writer, const void *stream, size_t size, uint64_t session)
 {
     struct sb_region *region = &writer->store.region;
     struct sb_ring *ring;
@@ -19,6 +20,8 @@ static int produce(snapbus_writer *writer, const void *stream, size_t size)
     request.fds[0] = OK(sb_sealed_memory("ring", SB_RING_HEAD + RING_SIZE, (void **)&ring));
     memcpy(sb_ring_data(ring), stream, size);
     ring->head = size;
+    ring->wanted = session ? SB_FEATURE_SESSION : 0;
+    ring->session = session;
     OK(sb_request(socket, region, &(struct sb_packet){.message.kind = SB_PRODUCE}));
     for (int i = 0; i < 2; i++)
         sb_host_dispatch(writer->host);
@@ -40,21 +43,27 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     snapbus_writer *writer = fresh_bus();
     struct producers all;
-    connections_init(&all, writer, UINT64_MAX);
+    struct claims claims;
+    claims_init(&claims, writer->host);
+    connections_init(&all, writer, &claims, UINT64_MAX);
     OK(sb_host_listen(writer->host, true));
     const struct {
         uint64_t size;
         struct sb_record_head head;
         char pattern[8];
     } claim = {16, {SB_OP_CLAIM, 3}, "c*"};
-    int first = produce(writer, &claim, sizeof claim);
+    int first = produce(writer, &claim, sizeof claim, 0);
     serve(&all);
-    CHECK(all.claims);
-    int second = produce(writer, data, SB_MIN(size, RING_SIZE));
+    CHECK(claims.holders);
+    int second = produce(writer, data, SB_MIN(size, RING_SIZE), 0);
+    serve(&all);
+    int third = produce(writer, data, SB_MIN(size, RING_SIZE), 1);
     serve(&all);
     connections_stop(&all);
+    claims_deinit(&claims);
     sb_hang_up(&first);
     sb_hang_up(&second);
+    sb_hang_up(&third);
     finish_bus(writer);
     return 0;
 }

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
+TIME, RENEW, ANCESTOR, HOLDER, BOOT = range(9, 14)
 
 
 def record(op, number, body):
@@ -18,6 +19,10 @@ def declare(number, key, type_):
 
 def frame(*records):
     return struct.pack("Q", sum(map(len, records))) + b"".join(records)
+
+
+def timed(*records):
+    return frame(*records)[:8] + struct.pack("q", 5) + b"".join(records)
 
 
 def origin(op):
@@ -36,11 +41,18 @@ def control(choices, kind, text=b""):
 first = [declare(0, b"a", b"u16[2]"), record(PUT, 0, b"abcd")]
 second = [declare(1, b"ab", b"json"), record(PUT, 1, b"[1]"), record(DELETE, 0, b"a\0")]
 saved = frame(origin(MARK), first[0], origin(ORIGIN), first[1])
+notes = frame(
+    record(BOOT, 0, bytes(8) + b"x\0"),
+    record(ANCESTOR, 0, struct.pack("QQQ", 1, 1, 1)),
+    record(HOLDER, 0, struct.pack("QqiI", 1, 1, 1, 0) + b"a*\0"),
+    record(HOLDER, 0, struct.pack("QqiI", 2, 2, 2, 0) + b"ab\0"),
+)
 SEEDS = {
     "control": [control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"), control(0, 4) + control(20, 5)],
     "frames": [
         frame(*first) + frame(*second) + frame(record(CLOSE, 0, b"")),
         frame(record(CLAIM, 1, b"c/*\0"), record(EXPECT, 0, bytes(8) + b"a\0"), *first),
+        timed(record(RENEW, 0, bytes(8) + b"a*\0")) + timed(record(TIME, 0, b"\1" * 8), *first),
     ],
     "lines": [
         b'{"key":"a","type":"{a:f32[2],b:char[3]}","value":{"a":[1e3,"NaN"],"b":"x"}}\n'
@@ -48,7 +60,10 @@ SEEDS = {
         b'{"key":"c","type":"bytes","value":"AP8=","depth":8}'
     ],
     "region": [bytes(4)],
-    "state": [b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24)],
+    "state": [
+        b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24),
+        b"\x89snapbus" + struct.pack("II", 2, 1) + notes + bytes(8) + saved + bytes(24),
+    ],
     "type": [b"{a:u8, b:{c:f64[2][1],d:char[3]}[2],e:bool,f:i64}\0abcdefgh", b'json\0{"a": 1e2}'],
     "wire": [message(1, b"".join(first)) + message(3, b"".join(second))],
 }

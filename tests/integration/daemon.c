@@ -199,7 +199,7 @@ Test(daemon, a_successor_fences_even_the_frames_that_are_queued)
 
 Test(daemon, a_producer_reconnects_with_its_slots_and_claims)
 {
-    snapbus_writer *writer = CONNECT(.flags = SNAPBUS_LAZY);
+    snapbus_writer *writer = CONNECT(.flags = SNAPBUS_LAZY | SNAPBUS_NONBLOCK);
     snapbus_slot *slot = DECLARE(writer, "job/n", "u64[2]");
     pid_t daemon = DAEMON();
     OK(snapbus_claim(writer, "job/*", 0));
@@ -209,14 +209,15 @@ Test(daemon, a_producer_reconnects_with_its_slots_and_claims)
     OK(snapbus_commit(writer));
     crash(daemon);
     uint64_t lost;
-    FAILS(snapbus_flush(writer, 0, &lost), ECONNRESET, "unknown");
+    FAILS(snapbus_flush(writer, 0, &lost), EAGAIN, "no daemon");
     EQ(lost, 1);
 
-    LAUNCH();
+    DAEMON();
     OK(stage_payload(slot, 16, 2));
     OK(snapbus_commit(writer));
     OK(snapbus_flush(writer, 0, NULL));
     EQ(get(READER(), "job/n"), 2);
+    EQ(status_of(READER()).generation, 2);
     snapbus_writer *other = CONNECT();
     OK(snapbus_claim(other, "job/n", 0));
     FAILS(snapbus_commit(other), EBUSY, "job/*");

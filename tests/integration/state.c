@@ -118,8 +118,8 @@ Test(state, a_damaged_file_is_refused_by_name_and_left_as_it_is)
     EQ(after.st_mtim.tv_nsec, before.st_mtim.tv_nsec);
     OK(truncate(scratch_file("state"), 40));
     DAEMON_FAILS("cut short", "--state", scratch_file("state"));
-    poke(scratch_file("state"), 8, "\2", 1);
-    DAEMON_FAILS("has format 2, and this snapbus reads format 1", "--state", scratch_file("state"));
+    poke(scratch_file("state"), 8, "\3", 1);
+    DAEMON_FAILS("has format 3, and this snapbus reads format 2", "--state", scratch_file("state"));
 }
 
 static void save_to_a_full_disk(void)
@@ -155,13 +155,90 @@ Test(state, without_a_file_a_sync_says_so)
     FAILS(snapbus_flush(CONNECT(), SNAPBUS_DURABLE, NULL), ENOTSUP, "--state");
 }
 
-Test(state, a_durable_flush_works_again_after_a_restart)
+Test(state, a_durable_flush_works_across_a_restart)
 {
     pid_t daemon = DAEMON("--state", scratch_file("state"));
     snapbus_writer *writer = CONNECT();
     put(writer, "k", 1);
     stop_daemon(daemon);
-    DAEMON("--state", scratch_file("state"));
-    FAILS(snapbus_flush(writer, SNAPBUS_DURABLE, NULL), ECONNRESET, "ended");
     OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+    DAEMON("--state", scratch_file("state"));
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+}
+
+static void stall_the_disk(void)
+{
+    mock("MOCK_DISK_STALL", scratch_file("stall"));
+}
+
+static int end_the_stall_late(void *looks)
+{
+    if (++*(int *)looks == 15)
+        OK(unlink(scratch_file("stall")));
+    return 0;
+}
+
+/* A wait looks at its interruption once a tick, so 15 of those outlast the timeout. */
+Test(state, a_slow_save_is_no_timeout)
+{
+    before_daemon = stall_the_disk;
+    start_daemon();
+    int looks = 0;
+    snapbus_writer *writer =
+        CONNECT(.timeout_ns = SB_SECOND, .interrupted = end_the_stall_late, .context = &looks);
+    put(writer, "k", 1);
+    poke(scratch_file("stall"), 0, "", 0);
+    looks = 0;
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+    CHECK(looks >= 15);
+    EQ(status_of(READER()).saved_generation, 1);
+}
+
+static void fill(const char *state_file, const char *key, uint64_t commits)
+{
+    pid_t daemon = state_file ? DAEMON("--state", scratch_file(state_file)) : DAEMON();
+    snapbus_writer *writer = CONNECT();
+    for (uint64_t i = 1; i <= commits; i++)
+        put(writer, key, i);
+    release(writer);
+    stop_daemon(daemon);
+}
+
+Test(state, only_a_file_that_the_bus_descends_from_is_replaced)
+{
+    fill("state", "precious", 5);
+    OK(snapbus_remove(NULL));
+    fill("other", "scratch", 1);
+    fill(NULL, "scratch", 10);
+    fill("state", "scratch", 0);
+    OK(access(scratch_file("state.old"), F_OK));
+
+    /* A bus that is restored from an early copy does not descend from the later file. */
+    OK(snapbus_remove(NULL));
+    fill("other", "scratch", 20);
+    fill("state", "scratch", 0);
+    OK(access(scratch_file("state.old2"), F_OK));
+
+    fill(NULL, "scratch", 1);
+    fill("other", "scratch", 0);
+    CHECK(access(scratch_file("other.old"), F_OK) < 0);
+    OK(snapbus_remove(NULL));
+    DAEMON("--state", scratch_file("state.old"));
+    EQ(get(READER(), "precious"), 5);
+}
+
+static void start_on_a_mounted_file(void)
+{
+    fill("outside", "k", 1);
+    OK(snapbus_remove(NULL));
+    poke(scratch_file("state"), 0, "", 0);
+    OK(enter_namespaces(CLONE_NEWNS));
+    OK(mount(scratch_file("outside"), scratch_file("state"), NULL, MS_BIND, NULL));
+    DAEMON_FAILS("mount its directory instead", "--state", scratch_file("state"));
+}
+
+Test(state, a_file_that_cannot_be_replaced_is_refused_at_the_start)
+{
+    need_namespaces(CLONE_NEWNS);
+    join(start(start_on_a_mounted_file));
 }

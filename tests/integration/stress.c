@@ -98,3 +98,54 @@ Test(stress, readers_see_no_torn_value_and_follow_each_successor_without_reopeni
         CHECK(item ? item->info.version == version : get(reader, "l/0/0") == ABSENT);
     }
 }
+
+static _Atomic uint64_t *sent;
+static atomic_bool *enough;
+
+static void count_flat_out(void)
+{
+    snapbus_writer *writer = CONNECT(.timeout_ns = PATIENCE_NS, .ring_size = 1 << 14);
+    snapbus_slot *slot = DECLARE(writer, "count", NULL);
+    for (uint64_t count = 1; !*enough; count++) {
+        OK(stage_payload(slot, count % 1000 ? 16 : 20000, count));
+        OK(snapbus_commit(writer));
+        *sent = count;
+    }
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+/* The count equals the version only as long as no commit is lost or doubled. */
+static void restart_under_a_producer(int restarts, void (*end)(pid_t))
+{
+    sent = shared_memory(sizeof *sent);
+    enough = shared_memory(sizeof *enough);
+    pid_t daemon = DAEMON();
+    pid_t producer = start(count_flat_out);
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "count");
+    struct snapbus_info info = {0};
+    for (int i = 0; i < restarts; i++) {
+        AWAIT(status_of(reader).generation > info.generation);
+        end(daemon);
+        uint64_t accepted = *sent;
+        uint64_t count = read_seed(key, &info);
+        EQ(count, info.version);
+        if (end == stop_daemon)
+            CHECK(count >= accepted);
+        daemon = DAEMON();
+    }
+    *enough = true;
+    join(producer);
+    EQ(read_seed(key, &info), *sent);
+    EQ(info.version, *sent);
+}
+
+Test(stress, a_producer_loses_nothing_in_a_thousand_clean_restarts)
+{
+    restart_under_a_producer(1000, stop_daemon);
+}
+
+Test(stress, nor_when_the_daemon_is_killed)
+{
+    restart_under_a_producer(300, crash);
+}

@@ -85,3 +85,22 @@ def test_an_owner_takes_over_from_the_other_release(idle, old):
         auditor.execute("ledger", "audit", 500)
         writer.crash()
     assert "is intact" in old.run("doctor")
+
+
+def test_a_0_1_daemon_refuses_given_times_by_name(idle, old, tmp_path):
+    old.serve().run("put", "a", 1)
+    idle.run("record", tmp_path / "log", "--duration", 0.1)
+    assert b"release 0.1" in idle.execute("snapbus", "replay", tmp_path / "log").stderr
+
+
+@pytest.mark.parametrize("changed_since", [False, True])
+def test_an_upgrade_keeps_a_0_1_state_file_unless_the_bus_has_all_of_it(
+    idle, old, tmp_path, changed_since
+):
+    state = tmp_path / "state"
+    old.serve("--state", state, "--save-interval", "forever").run("put", "a", 1, "--sync")
+    if changed_since:
+        old.run("put", "a", 2)
+    old.daemon.crash()
+    idle.serve("--state", state)
+    assert (tmp_path / "state.old").exists() == changed_since

@@ -21,8 +21,7 @@ static void stage_group(struct ledger *ledger, uint32_t group)
 
 static int commit(struct ledger *ledger)
 {
-    if (!(ledger->flags & LEDGER_NO_SUM))
-        OK(stage_payload(ledger->total, 16, ledger->sum));
+    OK(stage_payload(ledger->total, 16, ledger->sum));
     return snapbus_commit(ledger->writer);
 }
 

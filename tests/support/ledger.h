@@ -11,8 +11,7 @@
 enum { LEDGER_WIDTH = 4, LEDGER_GROUPS_MAX = 2500 };
 
 enum {
-    LEDGER_CHURN = 1 << 0,  /* keys are deleted, created again and grown */
-    LEDGER_NO_SUM = 1 << 1, /* for a producer whose daemon may die with frames in its ring */
+    LEDGER_CHURN = 1 << 0, /* keys are deleted, created again and grown */
 };
 
 struct ledger {

@@ -78,6 +78,14 @@ static void run_daemon(const char **arguments)
     OK(fexecve(program, (char **)all, environ));
 }
 
+void mock(const char *variable, const char *value)
+{
+    const char *sanitizer = getenv("ASAN_OPTIONS");
+    OK(setenv("ASAN_OPTIONS", text("%s:verify_asan_link_order=0", sanitizer ? sanitizer : ""), 1));
+    OK(setenv("LD_PRELOAD", PRELOAD, 1));
+    OK(setenv(variable, value, 1));
+}
+
 pid_t launch_daemon(const char **arguments)
 {
     pid_t child = fork_child();

@@ -26,6 +26,10 @@ void suspend(pid_t child);
 #define DAEMON_FAILS(words, ...) await_refusal(LAUNCH(__VA_ARGS__), words)
 
 extern void (*before_daemon)(void); /* runs in the daemon's process, if it is set */
+
+/* For `before_daemon`: sets a variable of support/preload.c, and loads that. */
+void mock(const char *variable, const char *value);
+
 pid_t launch_daemon(const char **arguments);
 pid_t await_writer(pid_t writer);
 void await_refusal(pid_t daemon, const char *words);

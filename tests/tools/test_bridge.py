@@ -181,3 +181,20 @@ def test_tls_trusts_only_the_given_authority(bus, mirror, tmp_path):
     bus.start("snapbus", "bridge", "export", *url, "--tls-ca", ours)
     mirror.start("snapbus", "bridge", "import", *url, "--tls-ca", ours)
     converges(mirror, bus)
+
+
+def test_a_mirror_and_a_replay_keep_a_stale_value_stale(bus, mirror, server, tmp_path):
+    bus.run("put", "old", 1, "--max-age", "2s")
+    until(lambda: bus.get("old")["stale"])
+    bus.run("put", "new", 1, "--max-age", "1h")
+    bus.run("record", tmp_path / "log", "--duration", 0.1)
+    replayed = bus.sibling("replayed").serve()
+    replayed.run("replay", tmp_path / "log")
+    assert replayed.get("old")["stale"]
+    assert not replayed.get("new")["stale"]
+
+    mirror.start(*server.bridge("import"))
+    bus.start(*server.bridge("export"))
+    link_turns(mirror, "up")
+    assert mirror.get("old")["stale"]
+    assert not mirror.get("new")["stale"]

@@ -93,6 +93,8 @@ static int run(const struct command *command)
     stop_on_signals();
     progress_begin(&player.progress, fileno(file));
     int r = bus_connect(command, &player.decoder.writer);
+    if (r == 0 && sb_decoder_keep_ages(&player.decoder) < 0)
+        sb_log("warning: every value will be new, since %s", snapbus_error());
     while (r == 0) {
         r = play(&player, file, path);
         if (r < 0 || !flag_text(command, "loop") || stop_requested())
@@ -112,8 +114,9 @@ const struct verb replay_verb = {
     .name = "replay",
     .operands = "FILE",
     .summary = "Commit a recording's frames, with their timing",
-    .details = "The values get new versions and times. A recording that was cut short plays up to "
-               "the cut.",
+    .details =
+        "The values get new versions, and keep the ages that they had. A recording that was cut\n"
+        "short plays up to the cut.",
     .examples = "  snapbus --bus test replay flight.rec --speed 10\n"
                 "  snapbus replay flight.rec --loop",
     .least = 1,

@@ -81,7 +81,10 @@ static int send_frame(struct exporter *exporter, enum wire_kind kind, size_t cou
 {
     const struct view *view = &exporter->follower.view;
     struct wire_head *head = &exporter->head;
-    int r = sb_encoder_begin(&exporter->encoder, NULL);
+    /* The mark gives the importer each value's age, by this machine's clock alone. */
+    struct sb_origin mark = {0, snapbus_snapshot_generation(view->snapshot),
+                             sb_time_convert(sb_now_ns(), exporter->encoder.wall_offset_ns)};
+    int r = sb_encoder_begin(&exporter->encoder, &mark);
     for (size_t i = 0; r == 0 && i < count; i++)
         r = sb_encoder_add(&exporter->encoder, kind == WIRE_FULL
                                                    ? snapbus_snapshot_item(view->snapshot, i)

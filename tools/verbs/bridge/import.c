@@ -205,6 +205,8 @@ static int join_bus(struct importer *importer)
     r = claim_keys(importer);
     if (r < 0)
         return r;
+    if (sb_decoder_keep_ages(&importer->mirror.decoder) < 0)
+        link_complain("the daemon is of release 0.1, so mirrored values do not keep their ages");
     importer->show_at_ns = 0;
     return show_link(importer, sb_now_ns());
 }

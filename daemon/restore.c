@@ -1,0 +1,205 @@
+#include "restore.h"
+
+#include <limits.h>
+#include <sys/random.h>
+
+#include "cli/log.h"
+#include "lineage.h"
+#include "owner/restore.h"
+#include "stream/contents.h"
+
+int restore_from_memory(const struct state *state, struct sb_host *host)
+{
+    struct sb_store *store = host->store;
+    for (size_t i = 0; i < snapbus_snapshot_count(state->snapshot); i++) {
+        const struct snapbus_item *item = snapbus_snapshot_item(state->snapshot, i);
+        int64_t time_ns = sb_time_convert(item->info.time_ns, -store->clock.namespace_offset_ns);
+        int r = sb_store_restore_key(store, item, time_ns);
+        if (r < 0)
+            return r;
+    }
+    sb_store_restore_end(store, state->origin.generation, state->retired_version);
+    lineage_import(&store->region, &state->notes);
+    return 0;
+}
+
+/* What a file says of itself. Format 1 says nothing. */
+struct provenance {
+    struct sb_ancestor origin;
+    bool same_boot;
+    bool other_boot;
+    int64_t bus_time_ns; /* of its mark */
+};
+
+static struct provenance provenance_of(const struct sb_contents *contents)
+{
+    struct provenance provenance = {0};
+    struct boot_id boot = boot_id();
+    struct sb_records records = sb_records_in(&contents->notes);
+    struct sb_record record;
+    while (sb_records_next(&records, &record) > 0) {
+        if (record.op == SB_OP_ANCESTOR)
+            provenance.origin = record.ancestor;
+        if (record.op == SB_OP_BOOT && *record.key && *boot.text) {
+            provenance.same_boot = strcmp(record.key, boot.text) == 0;
+            provenance.other_boot = !provenance.same_boot;
+            provenance.bus_time_ns = record.time_ns;
+        }
+    }
+    return provenance;
+}
+
+/* When the file was saved, in bus time. */
+struct saving_time {
+    int64_t at_ns;
+    bool known; /* otherwise it was then or earlier */
+};
+
+static struct saving_time saving_time_of(const struct sb_contents *contents,
+                                         const struct provenance *provenance,
+                                         struct sb_store *store)
+{
+    int64_t now_ns = sb_store_now(store);
+    if (provenance->same_boot)
+        return (struct saving_time){SB_MIN(provenance->bus_time_ns, now_ns), true};
+    int64_t wall_offset_ns = sb_wall_offset_ns(0) + store->clock.namespace_offset_ns;
+    int64_t by_wall_ns = sb_time_subtract(contents->mark.wall_ns, wall_offset_ns);
+    /* If the wall clock is behind, it puts the save after this boot, or even in the future. */
+    int64_t latest_ns = provenance->other_boot ? 0 : now_ns;
+    return (struct saving_time){SB_MIN(by_wall_ns, latest_ns), by_wall_ns <= latest_ns};
+}
+
+/* A value whose age is not known must not read as fresh. */
+static int64_t time_of(const struct snapbus_item *item, const struct sb_origin *mark,
+                       struct saving_time saving)
+{
+    if (!item->info.time_ns)
+        return 0;
+    int64_t age_ns = sb_time_subtract(mark->wall_ns, item->info.time_ns);
+    age_ns = SB_MAX(age_ns, saving.known ? 0 : item->max_age_ns);
+    int64_t time_ns = sb_time_subtract(saving.at_ns, age_ns);
+    return time_ns ? time_ns : -1;
+}
+
+/* A version above any that the lost bus can have had. Its random part also sets it apart from
+ * other buses that were restored from the same file. */
+static int choose_new_version(const struct sb_contents *contents, uint64_t *version)
+{
+    uint64_t random;
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return sb_fail_errno("cannot get random numbers");
+    uint64_t highest = contents->mark.version;
+    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
+         each = sb_contents_next(contents, each))
+        highest = SB_MAX(highest, each->item.info.version);
+    *version = highest + VERSION_GAP + random % VERSION_GAP;
+    return 0;
+}
+
+static int restore_contents(const struct sb_contents *contents, struct sb_store *store,
+                            const struct sb_ancestor *final, const char *path)
+{
+    struct provenance provenance = provenance_of(contents);
+    struct saving_time saving = saving_time_of(contents, &provenance, store);
+    bool is_final = final->bus_id && memcmp(final, &provenance.origin, sizeof *final) == 0;
+    uint64_t new_version = 0;
+    int r = is_final || contents->format == 1 ? 0 : choose_new_version(contents, &new_version);
+    for (const struct sb_content *each = sb_contents_next(contents, NULL); r == 0 && each;
+         each = sb_contents_next(contents, each)) {
+        struct snapbus_item item = each->item;
+        item.info.version = SB_MAX(item.info.version, new_version);
+        r = sb_store_restore_key(store, &item, time_of(&item, &contents->mark, saving));
+    }
+    if (r < 0)
+        return sb_fail(-r, "cannot restore %s: %s", path, snapbus_error());
+    sb_store_restore_end(store, contents->mark.generation,
+                         SB_MAX(contents->mark.version, new_version));
+    lineage_import(&store->region, &contents->notes);
+
+    struct sb_header *header = store->region.header;
+    sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
+    sb_atomic_store(&header->saved_time_ns, (uint64_t)saving.at_ns, relaxed);
+    sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
+           contents->mark.generation, path);
+    if (new_version)
+        sb_log("later commits may be lost, so versions go on from %" PRIu64, new_version);
+    if (!saving.known)
+        sb_log("the wall clock is behind the file: values that have a maximum age are stale");
+    return 0;
+}
+
+static bool bus_has(const struct sb_store *store, const struct snapbus_item *item)
+{
+    const struct sb_key_state *state =
+        sb_store_find(store, sb_pattern_of_key(item->key, strlen(item->key)));
+    if (!state || state->version != item->info.version ||
+        strcmp(sb_block_type(state->block), item->type) != 0)
+        return false;
+    const struct sb_cell *cell = sb_cell_of(&state->cells, state->version);
+    return sb_atomic_load(&cell->size, relaxed) == item->info.size &&
+           memcmp(sb_cell_payload(&state->cells, cell), item->value, item->info.size) == 0;
+}
+
+/* Whether the bus has gone through the state that the file holds. */
+static bool descends_from(const struct sb_store *store, const struct sb_contents *contents)
+{
+    struct sb_ancestor origin = provenance_of(contents).origin;
+    uint64_t inherited;
+    if (contents->format > 1)
+        return lineage_find(&store->region, origin.bus_id, origin.epoch, &inherited) !=
+                   SB_INHERITS_NOTHING &&
+               inherited >= origin.generation;
+    /* Format 1 names no bus. It is safe to replace if it holds nothing that this one lacks. */
+    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
+         each = sb_contents_next(contents, each))
+        if (!bus_has(store, &each->item))
+            return false;
+    return true;
+}
+
+/* The region outranks the file, but the file may be the only copy of something. */
+static int set_aside(const char *path)
+{
+    char old[PATH_MAX + 16];
+    snprintf(old, sizeof old, "%s.old", path);
+    for (unsigned number = 2; access(old, F_OK) == 0; number++)
+        snprintf(old, sizeof old, "%s.old%u", path, number);
+    if (rename(path, old) < 0)
+        return sb_fail_errno("cannot keep %s as %s", path, old);
+    sb_log("the bus exists, and %s was not saved from it: keeping that as %s, whose values "
+           "'snapbus replay' brings back",
+           path, old);
+    return 0;
+}
+
+static int read_state_file(const char *path, struct sb_contents *contents)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return sb_fail_errno("cannot open %s", path);
+    int r = sb_contents_read(contents, file, path);
+    fclose(file);
+    if (r == -EBADMSG || r == -ENODATA)
+        return sb_fail(-r, "%s; restore a backup, or move it away", snapbus_error());
+    if (r == 0 && contents->kind != SB_STATE_FILE)
+        return sb_fail(EBADMSG, "%s is a recording, not a state file", path);
+    return r;
+}
+
+int restore_from_file(const char *path, struct sb_host *host, const struct sb_ancestor *final,
+                      struct sb_buffer *notes)
+{
+    struct sb_contents contents = {0};
+    int r = read_state_file(path, &contents);
+    if (r == 0 && host->unpublished) {
+        r = restore_contents(&contents, host->store, final, path);
+        if (r == 0)
+            r = sb_buffer_append(notes, contents.notes.data, contents.notes.size);
+        if (r == 0)
+            r = 1;
+    } else if (r == 0 && !descends_from(host->store, &contents)) {
+        r = set_aside(path);
+    }
+    sb_contents_deinit(&contents);
+    return r;
+}

@@ -1,0 +1,21 @@
+/* The claims that a producer holds or has asked for, so that it can renew them. All zero is none.
+ */
+#pragma once
+
+#include "codec/frame.h"
+
+struct sb_held_claims {
+    struct sb_buffer list; /* in the order of their commits */
+};
+
+/* Notes a claim that the producer's commit with this number asks for. */
+int sb_held_add(struct sb_held_claims *held, const char *pattern, uint64_t commit);
+
+/* Forgets the claims of the commits after `commit`, which did not happen. */
+void sb_held_drop_after(struct sb_held_claims *held, uint64_t commit);
+
+/* The claims of the commits up to `commit` that still waited were granted by this bus time. */
+void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns);
+
+/* Appends a record that renews each granted claim. Release 0.1 takes no `with_times`. */
+int sb_held_renew(const struct sb_held_claims *held, bool with_times, struct sb_buffer *out);

@@ -1,0 +1,402 @@
+#include "producer/session.h"
+
+#include <sys/random.h>
+
+#include "producer/presence.h"
+
+#define RETRY_NS (5 * SB_MILLISECOND)
+
+/* The commits among the channel's frames after this one. */
+static uint64_t commits_after(const struct sb_session *session, uint64_t frame)
+{
+    return session->channel.sent - SB_MAX(frame, (uint64_t)session->greeted);
+}
+
+uint64_t sb_session_pending(const struct sb_session *session)
+{
+    const struct sb_ring *ring = session->channel.ring;
+    if (!ring)
+        return session->backlog.count;
+    /* Acquire: pairs with the release store in the daemon's publish_progress(). */
+    return commits_after(session, sb_atomic_load(&ring->done, acquire)) + session->backlog.count;
+}
+
+/* The last `count` commits are settled without being applied. That includes the backlog. */
+static void drop_last(struct sb_session *session, uint64_t count)
+{
+    sb_held_drop_after(&session->claims, session->commits - count);
+    sb_backlog_clear(&session->backlog);
+    session->in_doubt = false;
+    session->numbers.must_redeclare |= session->resuming;
+}
+
+static void note_refusal(struct sb_session *session, int error, const char *cause, uint64_t lost)
+{
+    struct sb_report *report = &session->report;
+    report->refusal = error;
+    report->lost = lost;
+    sb_copy_text(report->cause, cause, strnlen(cause, sizeof report->cause - 1));
+    drop_last(session, lost);
+}
+
+static void note_unknown(struct sb_session *session, uint64_t count, uint64_t last)
+{
+    session->report.unknown = SB_MIN(session->report.unknown + count, session->commits);
+    session->report.last_unknown = last;
+}
+
+static void give_up_last(struct sb_session *session, uint64_t count)
+{
+    if (!count)
+        return;
+    note_unknown(session, count, session->commits);
+    drop_last(session, count);
+}
+
+void sb_session_observe(struct sb_session *session)
+{
+    const struct sb_ring *ring = session->channel.ring;
+    if (!ring)
+        return;
+    /* First, because a frame's refusal or grant is there before the frame counts as done. */
+    uint64_t settled = session->commits - sb_session_pending(session);
+    session->fenced |= sb_atomic_load(&ring->fenced, relaxed);
+    /* Acquire: pairs with the release store in the daemon's tell(). */
+    bool refused =
+        sb_atomic_load(&ring->refusals, acquire) != sb_atomic_load(&ring->acknowledged, relaxed);
+    if (refused && !session->report.refusal) {
+        uint64_t lost = commits_after(session, ring->refused_frame - 1) + session->backlog.count;
+        note_refusal(session, ring->error, ring->cause, lost);
+    }
+    if (!session->claims.list.size)
+        return;
+    int64_t granted_ns = (int64_t)sb_atomic_load(&ring->granted_ns, relaxed);
+    session->granted_ns = granted_ns ? granted_ns : sb_commit_clock_now(&session->clock);
+    sb_held_grant(&session->claims, settled, session->granted_ns);
+}
+
+void sb_session_acknowledge(struct sb_session *session)
+{
+    struct sb_ring *ring = session->channel.ring;
+    /* The release store of the next head orders this. */
+    if (ring)
+        sb_atomic_store(&ring->acknowledged, sb_atomic_load(&ring->refusals, relaxed), relaxed);
+    session->report.refusal = 0;
+    session->report.lost = 0;
+}
+
+static uint64_t committed_generation(const struct sb_session *session)
+{
+    const struct sb_channel *channel = &session->channel;
+    uint64_t generation = 0;
+    if (channel->ring && channel->has_session)
+        generation = sb_atomic_load(&channel->ring->committed_generation, relaxed);
+    else if (channel->ring && commits_after(session, 0))
+        generation = sb_region_generation(&channel->region);
+    return SB_MAX(generation, session->place.generation);
+}
+
+/* Moves the commits that a daemon which has ended left undone to the backlog. */
+static void take_back(struct sb_session *session)
+{
+    const struct sb_channel *channel = &session->channel;
+    const struct sb_ring *ring = channel->ring;
+    uint64_t done = sb_atomic_load(&ring->done, relaxed);
+    uint64_t begun = sb_atomic_load(&ring->begun, relaxed);
+    if (begun > done) {
+        uint64_t before = sb_atomic_load(&ring->generation_before[begun % 2], relaxed);
+        bool applied = sb_atomic_load(&ring->committed_generation, relaxed) > before;
+        done = applied ? begun : begun - 1;
+        session->in_doubt = !applied && begun > session->greeted;
+        session->doubt_generation = before;
+    }
+    uint64_t count = commits_after(session, done);
+    /* A daemon of release 0.1 does not say how far it got. */
+    if (count &&
+        (!channel->has_session || sb_backlog_take_back(&session->backlog, channel, count) < 0))
+        give_up_last(session, count + session->backlog.count);
+    sb_held_grant(&session->claims, session->commits - session->backlog.count, session->granted_ns);
+}
+
+int sb_session_leave(struct sb_session *session, bool block)
+{
+    struct sb_channel *channel = &session->channel;
+    if (!channel->ring || sb_channel_works(channel))
+        return 0;
+    int r = sb_channel_await_end(channel, block);
+    if (r < 0)
+        return r;
+    sb_session_observe(session);
+    if (!session->report.refusal)
+        take_back(session);
+    session->place.generation = committed_generation(session);
+    session->last_region = channel->region;
+    channel->region = (struct sb_region){0};
+    sb_channel_close(channel, true);
+    return 0;
+}
+
+/* Settles what the new daemon's bus has, or lacks, of the commits on the last one. */
+static void compare_buses(struct sb_session *session)
+{
+    const struct sb_channel *channel = &session->channel;
+    struct sb_place *place = &session->place;
+    uint32_t inheritance = channel->ring->inheritance;
+    uint64_t inherited = channel->ring->inherited_generation;
+    if (!channel->has_session && channel->region.bus_id == place->bus_id) {
+        inheritance = SB_INHERITS_AT_MOST;
+        inherited = sb_region_generation(&channel->region);
+    }
+    uint64_t settled = session->commits - session->backlog.count;
+    if (place->generation > inherited) {
+        uint64_t safe = inherited >= session->secured_generation ? session->secured : 0;
+        note_unknown(session, SB_MAX(settled - safe, 1U), settled);
+        session->report.bus_was_lost = true;
+        session->secured = settled;
+        session->secured_generation = inherited;
+        place->generation = inherited;
+    }
+
+    bool is_absent = inheritance != SB_INHERITS_NOTHING && inherited <= session->doubt_generation;
+    if (session->in_doubt && !is_absent) {
+        if (inheritance == SB_INHERITS_EXACTLY)
+            place->generation = session->doubt_generation + 1;
+        else
+            note_unknown(session, 1, settled + 1);
+        sb_held_grant(&session->claims, settled + 1, session->granted_ns);
+        sb_backlog_drop_first(&session->backlog);
+    }
+    session->in_doubt = false;
+    place->bus_id = channel->region.bus_id;
+    place->epoch = channel->epoch;
+}
+
+static bool may_connect(const struct sb_session *session)
+{
+    return !session->connections || !(session->options.flags & SNAPBUS_NO_RECONNECT);
+}
+
+static int connect_once(struct sb_session *session)
+{
+    if (!may_connect(session))
+        return sb_fail_constant(ENOTCONN, "the daemon has ended");
+    int r = sb_channel_open(&session->channel, &session->paths, &session->options, session->id,
+                            &session->place);
+    if (r < 0)
+        return r;
+    session->connections++;
+    session->resuming = true;
+    session->greeted = false;
+    session->numbers.must_redeclare = true;
+    compare_buses(session);
+    sb_region_unmap(&session->last_region);
+    return 0;
+}
+
+static bool is_last_bus_in_place(const struct sb_session *session)
+{
+    const struct sb_region *region = &session->last_region;
+    struct stat file;
+    return region->header && !sb_atomic_load(&region->header->removed, relaxed) &&
+           lstat(session->paths.region, &file) == 0 && file.st_ino == region->inode;
+}
+
+bool sb_session_is_saved(const struct sb_session *session)
+{
+    const struct sb_channel *channel = &session->channel;
+    if (!channel->ring && !is_last_bus_in_place(session))
+        return false;
+    const struct sb_region *region = channel->ring ? &channel->region : &session->last_region;
+    uint64_t generation = committed_generation(session);
+    return generation && sb_atomic_load(&region->header->saved_generation, relaxed) >= generation;
+}
+
+void sb_session_note_saved(struct sb_session *session)
+{
+    session->secured = session->commits;
+    session->secured_generation = committed_generation(session);
+}
+
+static uint64_t last_heartbeat(const struct sb_session *session)
+{
+    const struct sb_header *header = session->last_region.header;
+    return header ? sb_atomic_load(&header->save_heartbeat, relaxed) : 0;
+}
+
+int sb_session_reconnect(struct sb_session *session, bool block, bool until_saved)
+{
+    int64_t timeout_ns = sb_deadline_ns(0, session->options.timeout_ns);
+    uint64_t heartbeat = last_heartbeat(session);
+    for (int64_t waited_ns = 0;; waited_ns += RETRY_NS) {
+        int r = connect_once(session);
+        if (!sb_is_absence(r))
+            return r;
+        if (until_saved && sb_session_is_saved(session))
+            return 1;
+        if (until_saved && heartbeat != last_heartbeat(session)) {
+            heartbeat = last_heartbeat(session);
+            waited_ns = 0;
+        }
+        if (!may_connect(session) || waited_ns >= timeout_ns)
+            return -ENOTCONN;
+        if (!block)
+            return -EAGAIN;
+        if (sb_is_interrupted(&session->options))
+            return sb_fail_interrupted();
+        struct timespec pause = sb_timespec(RETRY_NS);
+        while (nanosleep(&pause, &pause) < 0)
+            continue;
+    }
+}
+
+static bool has_times(const struct sb_buffer *frame)
+{
+    struct sb_records records = {frame->data + sizeof(struct sb_timed_head),
+                                 frame->data + frame->size};
+    struct sb_record record;
+    while (sb_records_next(&records, &record) > 0)
+        if (record.op == SB_OP_TIME)
+            return true;
+    return false;
+}
+
+SB_INLINE int send_frame(struct sb_session *session, struct sb_buffer *frame, bool block)
+{
+    if (SB_UNLIKELY(!session->channel.has_session) && has_times(frame))
+        return sb_fail_no_times();
+    uint64_t size = frame->size - sizeof(struct sb_timed_head);
+    memcpy(frame->data, &size, sizeof size);
+    return sb_channel_send(&session->channel, frame, block);
+}
+
+int sb_session_send(struct sb_session *session, struct sb_buffer *frame)
+{
+    int r = send_frame(session, frame, sb_session_blocks(session));
+    if (SB_LIKELY(r == 0))
+        session->commits++;
+    return r;
+}
+
+/* The greeting declares the keys that the backlog uses, and renews the claims. */
+static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
+{
+    int r = sb_buffer_append(frame, &(struct sb_timed_head){0}, sizeof(struct sb_timed_head));
+    if (r == 0 && session->backlog.count)
+        r = sb_key_numbers_declare_all(&session->numbers, frame);
+    if (r == 0)
+        r = sb_held_renew(&session->claims, session->channel.has_session, frame);
+    if (r < 0 || frame->size == sizeof(struct sb_timed_head))
+        return r;
+    r = send_frame(session, frame, true);
+    session->greeted = r == 0;
+    return r;
+}
+
+/* From RESUMING to READY. */
+static int send_backlog(struct sb_session *session, bool block)
+{
+    struct sb_buffer frame = {0};
+    int r = session->channel.sent ? 0 : send_greeting(session, &frame);
+    while (r == 0 && session->backlog.count) {
+        r = sb_backlog_copy_first(&session->backlog, &frame);
+        if (r == 0)
+            r = send_frame(session, &frame, block);
+        if (r == 0)
+            sb_backlog_drop_first(&session->backlog);
+    }
+    sb_buffer_free(&frame);
+    /* This daemon can never take that frame. It is refused once those before it have an outcome. */
+    if (r == -ENOTSUP || r == -EMSGSIZE) {
+        int refusal = r;
+        struct sb_channel *channel = &session->channel;
+        r = sb_channel_await(channel, &channel->ring->done, channel->sent, &channel->ring->tail);
+        sb_session_observe(session);
+        if (r == 0 && !session->report.refusal)
+            note_refusal(session, refusal, snapbus_error(), session->backlog.count);
+    }
+    session->resuming = r < 0;
+    return r;
+}
+
+int sb_session_resume(struct sb_session *session, bool block)
+{
+    for (;;) {
+        int r = sb_session_leave(session, block);
+        if (r == 0 && !session->channel.ring)
+            r = sb_session_reconnect(session, block, false);
+        if (r == 0 && session->resuming)
+            r = send_backlog(session, block);
+        if (r != -ECONNRESET)
+            return r;
+    }
+}
+
+bool sb_session_withdraw(struct sb_session *session)
+{
+    if (session->backlog.count <= session->in_doubt)
+        return false;
+    sb_backlog_drop_last(&session->backlog);
+    session->commits--;
+    sb_held_drop_after(&session->claims, session->commits);
+    session->numbers.must_redeclare = true;
+    return true;
+}
+
+/* While it is away: whether a daemon has to apply or confirm anything. */
+static bool needs_daemon(struct sb_session *session)
+{
+    if (!may_connect(session))
+        give_up_last(session, session->backlog.count);
+    return session->backlog.count || (session->place.generation && !is_last_bus_in_place(session));
+}
+
+int sb_session_settle(struct sb_session *session)
+{
+    struct sb_channel *channel = &session->channel;
+    for (;;) {
+        int r = sb_session_leave(session, true);
+        if (r < 0)
+            return r;
+        if (!channel->ring && !needs_daemon(session))
+            return 0;
+        if (!channel->ring)
+            r = sb_session_reconnect(session, sb_session_blocks(session), false);
+        if (r == 0 && session->resuming)
+            r = send_backlog(session, true);
+        if (r == 0)
+            r = sb_channel_await(channel, &channel->ring->done, channel->sent,
+                                 &channel->ring->tail);
+        sb_session_observe(session);
+        if (r < 0 && r != -ECONNRESET)
+            return r;
+        if (r == 0 && sb_channel_works(channel))
+            return 0;
+    }
+}
+
+int sb_session_init(struct sb_session *session)
+{
+    if (getrandom(&session->id, sizeof session->id, 0) < 0)
+        return sb_fail_errno("cannot get random numbers");
+    session->id = session->id % SB_SESSION_MAX + 1;
+    sb_commit_clock_init(&session->clock);
+    return connect_once(session);
+}
+
+void sb_session_deinit(struct sb_session *session, bool owned)
+{
+    /* What a daemon left undone goes to its successor, if there is one by now. */
+    bool is_ready = sb_channel_works(&session->channel) && !session->resuming;
+    if (owned && !is_ready && sb_session_pending(session) && sb_session_leave(session, true) == 0 &&
+        session->backlog.count) {
+        int r = session->channel.ring ? 0 : connect_once(session);
+        if (r == 0)
+            send_backlog(session, true);
+    }
+    sb_private_fd_close(&session->presence);
+    sb_channel_close(&session->channel, owned);
+    sb_region_unmap(&session->last_region);
+    sb_backlog_clear(&session->backlog);
+    sb_key_numbers_deinit(&session->numbers);
+    sb_buffer_free(&session->claims.list);
+}

@@ -1,0 +1,44 @@
+/* Preloaded into a daemon, it stands in for another machine. Each part needs its variable.
+ *
+ *     MOCK_WALL_SECONDS   is added to the wall clock
+ *     MOCK_BOOT_ID        names a file that is read in place of the kernel's boot id
+ *     MOCK_DISK_STALL     names a file: while that exists, fsync() does not return
+ */
+#undef _FORTIFY_SOURCE
+#undef _FILE_OFFSET_BITS
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    const char *seconds = getenv("MOCK_WALL_SECONDS");
+    int r = (int)syscall(SYS_clock_gettime, clock, time);
+    if (seconds && clock == CLOCK_REALTIME)
+        time->tv_sec += strtol(seconds, NULL, 10);
+    return r;
+}
+
+int open64(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
+    va_end(arguments);
+    const char *boot_id = getenv("MOCK_BOOT_ID");
+    if (boot_id && strcmp(path, "/proc/sys/kernel/random/boot_id") == 0)
+        path = boot_id;
+    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+int fsync(int fd)
+{
+    const char *stall = getenv("MOCK_DISK_STALL");
+    while (stall && access(stall, F_OK) == 0)
+        usleep(1000);
+    return (int)syscall(SYS_fsync, fd);
+}
