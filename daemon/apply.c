@@ -38,8 +38,7 @@ static void drop(struct work *work)
 {
     sb_count(&producers_header(work->all)->dropped_frames, 1);
     if (!awaits_acknowledgement(work->producer))
-        tell(work->producer,
-             sb_fail_constant(EKEYREVOKED, "another producer has taken over this one's claim"));
+        tell(work->producer, sb_fail_constant(EKEYREVOKED, SB_FENCED_CAUSE));
     work->skipping = true;
 }
 

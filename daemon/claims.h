@@ -4,8 +4,8 @@
  * come from the last one. Invariants:
  * - The claims of different holders do not overlap. Where two would, the later grant wins, and the
  *   other holder is fenced: it loses all its claims, and is remembered until it ends.
- * - A holder ends when it hangs up on a running daemon, unless it has said that it will return.
- *   While it is away, it ends when its presence lock goes: see producer/presence.h.
+ * - A holder ends when it hangs up by itself on a running daemon, unless it has said that it will
+ * return. While it is away, it ends when its presence lock goes: see producer/presence.h.
  */
 #pragma once
 

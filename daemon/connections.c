@@ -134,7 +134,8 @@ static void leave_holder(struct producers *all, const struct producer *producer)
 {
     struct holder *holder = producer->holder;
     holder->producer = NULL;
-    bool may_return = all->stopping || sb_atomic_load(&producer->ring->returning, relaxed);
+    bool may_return =
+        all->stopping || producer->broken || sb_atomic_load(&producer->ring->returning, relaxed);
     if (!holder->session || !may_return)
         claims_end_holder(all->claims, holder);
 }

@@ -199,6 +199,8 @@ int restore_from_file(const char *path, struct sb_host *host, const struct sb_an
             r = 1;
     } else if (r == 0 && !descends_from(host->store, &contents)) {
         r = set_aside(path);
+    } else if (r == 0) {
+        r = provenance_of(&contents).origin.bus_id != host->store->region.bus_id;
     }
     sb_contents_deinit(&contents);
     return r;

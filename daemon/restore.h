@@ -6,10 +6,10 @@
 /* From a copy in memory, which lacks nothing. */
 int restore_from_memory(const struct state *state, struct sb_host *host);
 
-/* Checks the file. If the region is new, restores from it, appends its notes to `notes` and returns
- * 1. Otherwise keeps the file under another name if it has something that the bus may lack.
- * `final` names the save after which the last daemon stopped, or is all zero.
- * -ENOENT: there is no file. */
+/* Checks the file. If the region is new, restores from it, and appends its notes to `notes`.
+ * Otherwise keeps the file under another name if it has something that the bus may lack. `final`
+ * names the save after which the last daemon stopped, or is all zero. Returns 1 if the file was
+ * saved from an earlier bus than this one. -ENOENT: there is no file. */
 int restore_from_file(const char *path, struct sb_host *host, const struct sb_ancestor *final,
                       struct sb_buffer *notes);
 

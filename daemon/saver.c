@@ -75,8 +75,10 @@ int saver_attach(struct saver *saver, struct sb_host *host, struct sb_buffer *no
 void saver_mark_final(const struct saver *saver)
 {
     const struct sb_ancestor *origin = &saver->saved_origin;
-    if (*saver->path &&
-        (pwrite(saver->lock, origin, sizeof *origin, 0) < 0 || fsync(saver->lock) < 0))
+    if (!*saver->path)
+        return;
+    sb_atomic_store(&header_of(saver)->final_epoch, origin->epoch, relaxed);
+    if (pwrite(saver->lock, origin, sizeof *origin, 0) < 0 || fsync(saver->lock) < 0)
         sb_log("cannot write %s.lock: %m; a restore will raise the versions", saver->path);
 }
 

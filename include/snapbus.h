@@ -457,8 +457,8 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
  * -ETIMEDOUT, -ENOTCONN, or with SNAPBUS_NONBLOCK -EAGAIN, and the frame was not sent. A frame that
  * is larger than the ring can block even so. Once the daemon refuses a frame it drops those behind
  * it, and commits return that error until snapbus_flush() has reported it. A frame with an
- * expectation or a claim waits for its own outcome; -ECONNRESET means that this is unknown, and
- * that the frame may still be applied: flush to find out. */
+ * expectation or a claim waits for its own outcome; -ECONNRESET means that this is not known. The
+ * frame may still be applied. It was if the next flush returns 0. */
 int snapbus_commit(snapbus_writer *writer);
 
 /* Discards the open frame. Each slot that was staged may lose its oldest version from history. */

@@ -183,6 +183,21 @@ int sb_channel_await_end(struct sb_channel *channel, bool block)
     }
 }
 
+int sb_channel_last_words(const struct sb_channel *channel)
+{
+    if (!sb_channel_is_closed(channel))
+        return 0;
+    for (;;) {
+        char text[SB_MESSAGE_MAX];
+        struct sb_packet reply = {.text = text, .text_size = sizeof text};
+        if (sb_packet_receive(channel->socket, &reply) < 0)
+            return 0;
+        int error = reply.message.value;
+        if (error < 0 && error > -4096)
+            return sb_fail(-error, "the daemon has hung up: %s", text);
+    }
+}
+
 void sb_channel_push(struct sb_channel *channel)
 {
     /* Release: pairs with the acquire load in the daemon's take(). */

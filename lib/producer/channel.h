@@ -71,6 +71,9 @@ int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uin
  * Without `block`: -EAGAIN. */
 int sb_channel_await_end(struct sb_channel *channel, bool block);
 
+/* After that: the error over which the daemon has hung up, or 0. */
+int sb_channel_last_words(const struct sb_channel *channel);
+
 /* Sends a frame that starts with a struct sb_timed_head. It may exchange the buffer for another.
  * Without `block` it fails with -EAGAIN, unless the frame is larger than the ring and has begun.
  * After a failure the frame is not sent. If a part of it was, the channel works no longer. */

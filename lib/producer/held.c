@@ -32,6 +32,20 @@ void sb_held_drop_after(struct sb_held_claims *held, uint64_t commit)
         held->list.size -= sizeof(struct held);
 }
 
+static void drop_at(struct sb_held_claims *held, size_t index)
+{
+    struct held *list = list_of(held);
+    memmove(&list[index], &list[index + 1], (count_of(held) - index - 1) * sizeof *list);
+    held->list.size -= sizeof *list;
+}
+
+void sb_held_drop(struct sb_held_claims *held, uint64_t commit)
+{
+    for (size_t i = count_of(held); i--;)
+        if (list_of(held)[i].commit == commit)
+            drop_at(held, i);
+}
+
 /* Removes the earlier grant of a claim that has been granted again. Returns whether there was one.
  */
 static bool drop_earlier(struct sb_held_claims *held, size_t index)
@@ -40,8 +54,7 @@ static bool drop_earlier(struct sb_held_claims *held, size_t index)
     for (size_t i = 0; i < index; i++) {
         if (!list[i].granted_ns || strcmp(list[i].pattern, list[index].pattern) != 0)
             continue;
-        memmove(&list[i], &list[i + 1], (count_of(held) - i - 1) * sizeof *list);
-        held->list.size -= sizeof *list;
+        drop_at(held, i);
         return true;
     }
     return false;

@@ -14,6 +14,9 @@ int sb_held_add(struct sb_held_claims *held, const char *pattern, uint64_t commi
 /* Forgets the claims of the commits after `commit`, which did not happen. */
 void sb_held_drop_after(struct sb_held_claims *held, uint64_t commit);
 
+/* Forgets the claim of one commit, whose outcome is unknown. */
+void sb_held_drop(struct sb_held_claims *held, uint64_t commit);
+
 /* The claims of the commits up to `commit` that still waited were granted by this bus time. */
 void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns);
 

@@ -54,12 +54,9 @@ int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t v
 
 int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags)
 {
-    struct sb_session *session = &producer->session;
     if (producer->frame.size > HEAD_SIZE)
         return sb_fail(EINVAL, "a claim must be the first thing in its frame");
     producer->synchronous = true;
-    if (session->presence < 0)
-        session->presence = sb_presence_take(&session->paths, session->id);
     return sb_record_add_text(&producer->frame, SB_OP_CLAIM, flags, pattern);
 }
 
@@ -78,12 +75,22 @@ static int fail_refused(const struct sb_session *session)
 {
     if (session->report.refusal)
         return sb_fail(-session->report.refusal, "%s", session->report.cause);
-    return sb_fail(EKEYREVOKED, "another producer has taken over this one's claim");
+    return sb_fail(EKEYREVOKED, SB_FENCED_CAUSE);
+}
+
+static int report_refusal(struct sb_session *session)
+{
+    int r = fail_refused(session);
+    sb_session_acknowledge(session);
+    return r;
 }
 
 static int check_refused(struct sb_session *session)
 {
     sb_session_observe(session);
+    /* A refusal that took no commit leaves nothing for a flush to report. */
+    if (session->report.refusal && !session->report.lost && !sb_session_pending(session))
+        return report_refusal(session);
     if (session->report.refusal || session->fenced)
         return fail_refused(session);
     return 0;
@@ -110,6 +117,13 @@ static const char *claim_of(const struct sb_buffer *frame)
     return first.key;
 }
 
+static int note_claim(struct sb_session *session, const char *pattern)
+{
+    if (session->presence < 0)
+        session->presence = sb_presence_take(&session->paths, session->id);
+    return sb_held_add(&session->claims, pattern, session->commits + 1);
+}
+
 /* Sends the frame with the declarations that the daemon lacks, and notes its claim. After a failure
  * the frame is as it was. */
 SB_NOINLINE static int send_with_declarations(struct sb_session *session, struct sb_buffer *frame)
@@ -119,7 +133,7 @@ SB_NOINLINE static int send_with_declarations(struct sb_session *session, struct
     if (r == 0)
         r = sb_buffer_reserve(frame, declarations->size);
     if (r == 0 && claim_of(frame))
-        r = sb_held_add(&session->claims, claim_of(frame), session->commits + 1);
+        r = note_claim(session, claim_of(frame));
     if (r < 0)
         return r;
 
@@ -174,13 +188,6 @@ SB_NOINLINE static int ensure_delivery(struct sb_session *session)
     return 0;
 }
 
-static int report_refusal(struct sb_session *session)
-{
-    int r = fail_refused(session);
-    sb_session_acknowledge(session);
-    return r;
-}
-
 /* The outcome of the frame just sent. What happened to earlier ones is left for the flush. */
 SB_NOINLINE static int await_outcome(struct sb_session *session)
 {
@@ -190,14 +197,12 @@ SB_NOINLINE static int await_outcome(struct sb_session *session)
         return r;
     if (r < 0)
         return sb_fail(ECONNRESET, "the commit's outcome is not known yet: %s", snapbus_error());
-    if (report->refusal) {
+    if (report->refusal && report->lost) {
         report->lost--;
         return report->lost ? fail_refused(session) : report_refusal(session);
     }
-    if (report->unknown && report->last_unknown == session->commits) {
-        report->unknown--;
+    if (report->unknown && report->last_unknown == session->commits)
         return sb_fail(ECONNRESET, "the daemon ended, and the commit's outcome is unknown");
-    }
     return 0;
 }
 

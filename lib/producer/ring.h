@@ -22,6 +22,7 @@
 #include "region/layout.h"
 
 #define SB_RING_HEAD 4096 /* the data follows, and its size is a power of two */
+#define SB_FENCED_CAUSE "another producer has taken over this one's claim"
 #define SB_RING_LEAST 4096U
 #define SB_RING_MOST (256U << 20)
 

@@ -68,6 +68,8 @@ void sb_session_observe(struct sb_session *session)
         uint64_t lost = commits_after(session, ring->refused_frame - 1) + session->backlog.count;
         note_refusal(session, ring->error, ring->cause, lost);
     }
+    if (session->fenced)
+        sb_held_drop_after(&session->claims, 0);
     if (!session->claims.list.size)
         return;
     int64_t granted_ns = (int64_t)sb_atomic_load(&ring->granted_ns, relaxed);
@@ -129,6 +131,10 @@ int sb_session_leave(struct sb_session *session, bool block)
     sb_session_observe(session);
     if (!session->report.refusal)
         take_back(session);
+    /* A daemon that hangs up over a frame would do so again. */
+    r = sb_channel_last_words(channel);
+    if (r < 0 && !session->report.refusal)
+        note_refusal(session, r, snapbus_error(), session->backlog.count);
     session->place.generation = committed_generation(session);
     session->last_region = channel->region;
     channel->region = (struct sb_region){0};
@@ -159,11 +165,13 @@ static void compare_buses(struct sb_session *session)
 
     bool is_absent = inheritance != SB_INHERITS_NOTHING && inherited <= session->doubt_generation;
     if (session->in_doubt && !is_absent) {
-        if (inheritance == SB_INHERITS_EXACTLY)
+        if (inheritance == SB_INHERITS_EXACTLY) {
             place->generation = session->doubt_generation + 1;
-        else
+            sb_held_grant(&session->claims, settled + 1, session->granted_ns);
+        } else {
             note_unknown(session, 1, settled + 1);
-        sb_held_grant(&session->claims, settled + 1, session->granted_ns);
+            sb_held_drop(&session->claims, settled + 1);
+        }
         sb_backlog_drop_first(&session->backlog);
     }
     session->in_doubt = false;
@@ -207,6 +215,9 @@ bool sb_session_is_saved(const struct sb_session *session)
     if (!channel->ring && !is_last_bus_in_place(session))
         return false;
     const struct sb_region *region = channel->ring ? &channel->region : &session->last_region;
+    /* The generation does not show whether a grant is saved. */
+    if (session->claims.list.size)
+        return sb_atomic_load(&region->header->final_epoch, relaxed) == session->place.epoch;
     uint64_t generation = committed_generation(session);
     return generation && sb_atomic_load(&region->header->saved_generation, relaxed) >= generation;
 }
@@ -295,6 +306,9 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 /* From RESUMING to READY. */
 static int send_backlog(struct sb_session *session, bool block)
 {
+    /* This daemon may not know of the fence, if the bus was lost. */
+    if (session->fenced && session->backlog.count && !session->channel.sent)
+        note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);
     struct sb_buffer frame = {0};
     int r = session->channel.sent ? 0 : send_greeting(session, &frame);
     while (r == 0 && session->backlog.count) {

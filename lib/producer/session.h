@@ -121,6 +121,6 @@ bool sb_session_withdraw(struct sb_session *session);
  * are in the report. It needs a daemon only for that. */
 int sb_session_settle(struct sb_session *session);
 
-/* Whether every settled commit is in a state file. */
+/* Whether every settled commit and grant is in a state file. */
 bool sb_session_is_saved(const struct sb_session *session);
 void sb_session_note_saved(struct sb_session *session);

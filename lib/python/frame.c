@@ -23,7 +23,7 @@ snapbus_writer *frame_begin_write(Handle *writer)
 {
     if (!writer_lock(writer))
         return NULL;
-    if (writer->frame && !is_in_block(writer->frame))
+    if (writer->frame && !is_in_block(writer->frame) && !PyErr_Occurred())
         PyErr_SetString(
             PyExc_RuntimeError,
             "this write cuts into a frame that a task, a generator or code under a signal "

@@ -3,6 +3,14 @@
 static const char *const kind_names[] = {"reader", "reader", "snapshot",
                                          "watch",  "writer", "writer"};
 
+/* It can wait for a daemon. No other thread can reach the writer any more. */
+static void close_writer(snapbus_writer *writer)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    snapbus_writer_close(writer);
+    PyEval_RestoreThread(thread);
+}
+
 static void free_native(enum kind kind, void *native)
 {
     switch (kind) {
@@ -19,7 +27,7 @@ static void free_native(enum kind kind, void *native)
         snapbus_watch_close(native);
         break;
     case WRITER:
-        snapbus_writer_close(native);
+        close_writer(native);
         break;
     case SLOT:
         snapbus_slot_close(native);
@@ -47,9 +55,10 @@ void handle_free_orphans(Handle *writer)
 
 static void free_handle(Handle *handle)
 {
-    free_native(handle->kind, handle->native);
+    void *native = handle->native;
     handle->native = NULL;
     leave_parent(handle);
+    free_native(handle->kind, native);
 }
 
 /* Frees a closed handle, and its children first, unless it is in use. */

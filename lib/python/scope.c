@@ -67,9 +67,33 @@ static bool is_or_ends_with(PyObject *value, const PyObject *wanted)
 
 /* Python marks no call as a signal handler's, but passes a handler the call that it has cut into.
  */
+static bool lacks_an_argument(PyCodeObject *code, PyObject *locals)
+{
+    PyObject *names = PyCode_GetVarnames(code);
+    int count = code->co_argcount + code->co_kwonlyargcount + !!(code->co_flags & CO_VARARGS);
+    bool lacks = false;
+    for (int i = 0; names && i < count; i++)
+        lacks |= !PyMapping_HasKey(locals, PyTuple_GET_ITEM(names, i));
+    Py_XDECREF(names);
+    return lacks;
+}
+
+static bool is_installed_as_handler(PyCodeObject *code)
+{
+    PyObject *module = PyImport_ImportModule("snapbus._writer");
+    PyObject *answer = module ? PyObject_CallMethod(module, "_handles_a_signal", "O", code) : NULL;
+    bool installed = answer == Py_True;
+    Py_XDECREF(answer);
+    Py_XDECREF(module);
+    return installed;
+}
+
+/* Python marks no call as a signal handler's, but passes a handler the call that it has cut into.
+ * Only if that argument may have been deleted is it worth looking through the installed handlers.
+ */
 static bool is_signal_handler(PyFrameObject *frame)
 {
-    const PyCodeObject *code = code_of(frame);
+    PyCodeObject *code = code_of(frame);
     const PyObject *interrupted = (PyObject *)caller_of(frame);
     if (!interrupted || (code->co_argcount < 2 && !(code->co_flags & CO_VARARGS)))
         return false;
@@ -78,11 +102,16 @@ static bool is_signal_handler(PyFrameObject *frame)
     bool found = false;
     for (Py_ssize_t i = 0; values && i < PyList_GET_SIZE(values); i++)
         found |= is_or_ends_with(PyList_GET_ITEM(values, i), interrupted);
-    if (!values)
-        PyErr_Clear();
+    if (values && !found && lacks_an_argument(code, locals))
+        found = is_installed_as_handler(code);
     Py_XDECREF(values);
     Py_XDECREF(locals);
-    return found;
+    return found || PyErr_Occurred();
+}
+
+static bool is_finalizer(PyFrameObject *frame)
+{
+    return PyUnicode_CompareWithASCIIString(code_of(frame)->co_name, "__del__") == 0;
 }
 
 bool scope_has_caller(const struct scope *scope)
@@ -91,7 +120,7 @@ bool scope_has_caller(const struct scope *scope)
     for (PyFrameObject *frame = running; frame; frame = caller_of(frame)) {
         if (frame == scope->block || frame == scope->generator)
             return true;
-        if (frame != running && is_signal_handler(frame))
+        if (frame != running && (is_finalizer(frame) || is_signal_handler(frame)))
             return false;
     }
     /* The call that opened the frame has returned, and left it open for its caller. */

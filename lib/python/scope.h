@@ -1,5 +1,6 @@
 /* Which Python code is inside a `with` block, and which has only cut into it on the same thread:
- * another task or the caller of a generator while the block is suspended, or a signal handler. */
+ * another task or the caller of a generator while the block is suspended, a signal handler, or a
+ * __del__ method. */
 #pragma once
 
 #include "handle.h"
@@ -13,5 +14,6 @@ struct scope {
 void scope_init(struct scope *scope);
 void scope_clear(struct scope *scope);
 
-/* Whether the code that has called the package's running method is inside the block. */
+/* Whether the code that has called the package's running method is inside the block. It can return
+ * false with an exception. */
 bool scope_has_caller(const struct scope *scope);

@@ -133,7 +133,7 @@ static PyObject *spoil(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!", &handle_type, &writer))
         return NULL;
     frame_spoil(writer);
-    Py_RETURN_NONE;
+    return none_or_raise(0);
 }
 
 static PyObject *flush(PyObject *module, PyObject *arguments)

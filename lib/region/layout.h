@@ -60,6 +60,7 @@ struct sb_header {
     sb_atomic64 saved_time_ns;
     sb_atomic64 save_error;
     sb_atomic64 save_heartbeat; /* rises while the daemon lives and waits for a save */
+    sb_atomic64 final_epoch;    /* of the last daemon that stopped with everything saved */
 
     /* The daemon's lineage. Only a daemon reads it. */
     SB_APART sb_atomic64 ancestor_count;

@@ -232,3 +232,23 @@ Test(clients, a_forked_child_keeps_no_claim_or_watch_of_its_dead_parent_alive)
     close(gate[0]);
     close(gate[1]);
 }
+
+Test(clients, a_frame_over_which_the_daemon_hangs_up_is_refused_and_not_sent_again)
+{
+    begin();
+    snapbus_writer *writer = CONNECT();
+    OK(snapbus_claim(writer, "mine", 0));
+    put(writer, "mine", 1);
+    suspend(server);
+    CHECK(sb_record_add(&writer->producer->frame, 99, 0, 0));
+    OK(snapbus_commit(writer));
+    OK(stage(writer, "mine", 16, 2));
+    OK(snapbus_commit(writer));
+    OK(kill(server, SIGCONT));
+    uint64_t lost;
+    FAILS(snapbus_flush(writer, 0, &lost), EBADMSG, "has hung up");
+    EQ(lost, 2);
+    OK(snapbus_claim(producer, "mine", 0));
+    FAILS(snapbus_commit(producer), EBUSY, "mine");
+    put(writer, "mine", 3);
+}

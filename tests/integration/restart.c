@@ -259,3 +259,36 @@ Test(restart, a_commit_is_not_lost_when_the_ring_is_closed_under_it)
     snapbus_reader *reader = READER();
     AWAIT(get(reader, "k") == 2);
 }
+
+Test(restart, a_fenced_producer_renews_no_claim_on_a_new_bus)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *old = CONNECT();
+    snapbus_slot *slot = DECLARE(old, "k", NULL);
+    OK(claim(old, "k", 0));
+    snapbus_writer *successor = CONNECT();
+    OK(claim(successor, "k", SNAPBUS_TAKE_OVER));
+    release(successor);
+    crash(daemon);
+    OK(snapbus_remove(NULL));
+    DAEMON();
+    EQ(snapbus_watched(slot), 0);
+    FAILS(snapbus_flush(old, 0, NULL), EKEYREVOKED, "taken over");
+    OK(claim(CONNECT(), "k", 0));
+}
+
+Test(restart, a_durable_flush_does_not_vouch_for_a_grant_that_was_not_saved)
+{
+    pid_t daemon = start_daemon();
+    snapbus_writer *writer = CONNECT(.flags = SNAPBUS_NONBLOCK);
+    put(writer, "k", 1);
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+    OK(claim(writer, "k", 0));
+    crash(daemon);
+    FAILS(snapbus_flush(writer, SNAPBUS_DURABLE, NULL), EAGAIN, "no daemon");
+    daemon = start_daemon();
+    OK(snapbus_flush(writer, 0, NULL));
+    put(writer, "k", 2);
+    stop_daemon(daemon);
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+}

@@ -58,6 +58,31 @@ def test_a_signal_handlers_write_is_committed_or_raises(writer, reader, on_alarm
     assert 0 < len(accepted) < 2000
 
 
+def test_a_handler_without_its_arguments_and_a_finalizer_are_outside_the_block(writer, on_alarm):
+    refused = []
+
+    def write(key):
+        try:
+            writer[key] = 1
+        except RuntimeError:
+            refused.append(key)
+
+    def handler(number, frame):
+        del number, frame
+        write("handler")
+
+    class Finalized:
+        def __del__(self):
+            write("finalizer")
+
+    on_alarm(handler)
+    with writer.frame():
+        signal.raise_signal(signal.SIGALRM)
+        Finalized()
+        write("helper")
+    assert refused == ["handler", "finalizer"]
+
+
 def test_another_task_cannot_write_into_a_suspended_frame(writer, reader):
     async def slow():
         with writer.frame():

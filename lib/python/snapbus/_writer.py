@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import signal
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from . import _native, _values
@@ -29,6 +32,13 @@ def _unsigned(name: str, number: int, bits: int) -> int:
     return number
 
 
+def _handles_a_signal(code: CodeType) -> bool:
+    """For the C code that tells a signal handler from the block that it has cut into."""
+    handlers = (signal.getsignal(number) for number in signal.valid_signals())
+    functions = (getattr(handler, "func", handler) for handler in handlers)
+    return any(getattr(function, "__code__", None) is code for function in functions)
+
+
 class _Frame(_native.OpenFrame):
     """Its __enter__ and __exit__ are in C, where no exception can cut into them."""
 
@@ -36,6 +46,8 @@ class _Frame(_native.OpenFrame):
 
     def __call__(self, function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
         """As a decorator, it makes each call of the function a frame."""
+        if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+            raise TypeError("its body runs after the call: use `with writer.frame()` inside it")
 
         @functools.wraps(function)
         def framed(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
