@@ -84,6 +84,9 @@ struct entry {
 
 /* comparison.c */
 struct entry *add_entry(struct entry entry);
+
+/* The same for an entry that is its own base. */
+struct entry *add_floor(struct entry entry);
 void run_comparison(const char *scenario);
 
 /* In an entry's process: ends its last round and waits for the next. False after the last. */

@@ -28,6 +28,13 @@ struct entry *add_entry(struct entry entry)
     return entries[entry_count++] = made;
 }
 
+struct entry *add_floor(struct entry entry)
+{
+    struct entry *floor = add_entry(entry);
+    floor->base = floor;
+    return floor;
+}
+
 void await(sem_t *semaphore)
 {
     while (sem_wait(semaphore) < 0)

@@ -27,6 +27,7 @@ static const struct scenario {
     {"publish", add_publish, "one commit that nobody waits for"},
     {"snapshot", add_snapshot, "a copy of all keys, under skewed updates"},
     {"changes", add_changes, "a refresh that finds ten changed keys among many"},
+    {"refresh", add_refresh, "a refresh that finds every key changed, for each key"},
     {"fanout", add_fanout, "a commit, for each sleeping reader that it wakes"},
     {"ingest", add_ingest, "one update in a stream through the daemon"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
@@ -47,7 +48,7 @@ static void print_help(void)
          "  --seconds N      or for this long\n"
          "  --json           print a JSON row for each result\n"
          "  --sizes LIST     of values: multiples of 8, up to 256M, such as 64,4K,1M\n"
-         "  --keys LIST      in snapshot, changes, ingest and scale\n"
+         "  --keys LIST      in snapshot, changes, refresh, ingest and scale\n"
          "  --readers LIST   in fanout\n"
          "  --rate N         updates a second, in paced and snapshot\n"
          "  --cpus A,B       the two processors; default: the first two that it may use\n"

@@ -8,6 +8,7 @@ static char *bytes;
 static size_t size;
 static bool timed;
 static unsigned seen;
+static uint64_t scale;
 
 static bool prepare(struct entry *entry)
 {
@@ -20,14 +21,25 @@ static void open_end(const struct entry *entry)
     lock = entry->memory;
     size = entry->size;
     bytes = (char *)entry->memory + (size <= 96 ? 32 : 64);
+    scale = (uint64_t)(ns_a_tick * 0x1p32);
     timed = entry->mode & CLOCK;
+}
+
+/* As cheap as snapbus's clock: the TSC, scaled. */
+ALWAYS_INLINE uint64_t cheap_time(void)
+{
+#ifdef __x86_64__
+    if (use_ticks)
+        return __builtin_ia32_rdtsc() * scale >> 32;
+#endif
+    return now();
 }
 
 ALWAYS_INLINE void write_loop(size_t count, const uint64_t *value, uint64_t times)
 {
     while (times--) {
         if (timed)
-            clock_gettime(CLOCK_MONOTONIC, (struct timespec *)lock + 1);
+            ((uint64_t *)lock)[1] = cheap_time();
         ck_sequence_write_begin(lock);
         memcpy(bytes, value, count);
         ck_sequence_write_end(lock);
@@ -50,11 +62,12 @@ static void send_value(const uint64_t *value)
     WITH_SIZE(size, write_loop, value, 1);
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     while (ck_sequence_read_begin(lock) == seen)
         continue;
     seen = WITH_SIZE(size, read_once, value, lock, bytes);
+    return value;
 }
 
 static void write_many(uint64_t *value, uint64_t times)

@@ -1,4 +1,5 @@
-/* The floor: copy the bytes and set a flag, a futex or an eventfd. Nothing protects the value. */
+/* The floor: copy the bytes and set a flag, a futex or an eventfd. Nothing protects the value.
+ * Its receiver maps the memory read-only, as a reader of snapbus must. */
 #include <linux/futex.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -33,7 +34,7 @@ static void open_end(const struct entry *entry)
 static void open_receiver(const struct entry *entry)
 {
     open_end(entry);
-    if ((mode & READ_ONLY) && mprotect(entry->memory, entry->size + 64, PROT_READ) < 0)
+    if (!(mode & (WRITABLE | LOOP)) && mprotect(entry->memory, entry->size + 64, PROT_READ) < 0)
         die("cannot protect the floor's memory: %m");
 }
 
@@ -52,7 +53,7 @@ static void send_value(const uint64_t *value)
         eventfd_write(bell, 1);
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     if (mode & EVENTFD)
         eventfd_read(bell, &(eventfd_t){0});
@@ -61,6 +62,7 @@ static void receive_value(uint64_t *value)
             syscall(SYS_futex, flag, FUTEX_WAIT, number, NULL, NULL, 0);
     WITH_SIZE(size, copy, value, bytes);
     number++;
+    return value;
 }
 
 ALWAYS_INLINE void write_loop(size_t count, const uint64_t *value, uint64_t times)
@@ -88,7 +90,7 @@ static void read_many(uint64_t *value, uint64_t times, uint64_t expected)
 }
 
 const struct transport floor_transport = {
-    "floor",    SPIN | ASLEEP | ZERO_COPY | LOOP | READ_ONLY,
+    "floor",    SPIN | ASLEEP | ZERO_COPY | LOOP | WRITABLE,
     0,          prepare,
     open_end,   open_receiver,
     send_value, receive_value,

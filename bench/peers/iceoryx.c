@@ -83,7 +83,7 @@ static void send_value(const uint64_t *value)
 }
 
 /* The last chunk is given back before the wait, so that this is not timed. */
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     static const void *chunk;
     iox_notification_info_t event;
@@ -93,6 +93,7 @@ static void receive_value(uint64_t *value)
         if (wait_set)
             iox_ws_wait(wait_set, &event, 1, &(uint64_t){0});
     memcpy(value, chunk, touched);
+    return value;
 }
 
 const struct transport iceoryx_transport = {

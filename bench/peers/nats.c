@@ -66,13 +66,14 @@ static void send_value(const uint64_t *value)
     check(natsConnection_Publish(connection, subject, value, (int)size));
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     natsMsg *message;
     check(natsSubscription_NextMsg(&message, subscription, 60000));
     check((size_t)natsMsg_GetDataLength(message) == size ? NATS_OK : NATS_INVALID_ARG);
     memcpy(value, natsMsg_GetData(message), size);
     natsMsg_Destroy(message);
+    return value;
 }
 
 const struct transport nats_transport = {

@@ -4,7 +4,8 @@
 
 #include "peers/transport.h"
 
-enum { PIPELINE = 1000 };
+/* The client fills the next batch while the server works on those before it. */
+enum { BATCH = 250, IN_FLIGHT = 4 * BATCH };
 
 static redisContext *server;
 static size_t size;
@@ -64,11 +65,12 @@ static void take(const redisReply *string, uint64_t *value)
     memcpy(value, string->str, size);
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     redisReply *reply = next_reply();
     take(reply->element[2], value);
     freeReplyObject(reply);
+    return value;
 }
 
 void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, uint64_t *number)
@@ -79,7 +81,12 @@ void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, 
         fill(value, size, *number);
         redisAppendCommandArgv(server, 3, (const char *[]){"SET", (char *)&key, (char *)value},
                                (size_t[]){3, sizeof key, size});
-        for (; (sent % PIPELINE == 0 || sent == count) && answered < sent; answered++)
+        if (sent % BATCH && sent < count)
+            continue;
+        for (int done = 0; !done;)
+            if (redisBufferWrite(server, &done) != REDIS_OK)
+                check(NULL);
+        for (uint64_t left = sent < count ? IN_FLIGHT : 0; sent - answered > left; answered++)
             freeReplyObject(next_reply());
     }
     redisReply *reply = check(redisCommand(server, "GET %b", &key, sizeof key));

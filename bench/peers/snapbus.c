@@ -110,7 +110,7 @@ static void send_value(const uint64_t *value)
     must(snapbus_commit(writer));
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     const void *place;
     int r;
@@ -120,7 +120,7 @@ static void receive_value(uint64_t *value)
         must(r);
         WITH_SIZE(touched, copy, value, place);
         must(snapbus_borrow_check(key));
-        return;
+        return value;
     }
     while (!(r = snapbus_read_newer(key, info.version, value, size, &info))) {
         if (mode & FUTEX)
@@ -130,6 +130,7 @@ static void receive_value(uint64_t *value)
     }
     if (r < 0)
         must(r);
+    return value;
 }
 
 static void write_many(uint64_t *value, uint64_t times)
@@ -141,8 +142,10 @@ static void write_many(uint64_t *value, uint64_t times)
 
 ALWAYS_INLINE void read_loop(size_t count, uint64_t *value, uint64_t times, uint64_t expected)
 {
+    size_t room = mode & ROOMY ? 2 * count : count;
+    struct snapbus_info *wanted = mode & WITH_INFO ? &info : NULL;
     for (snapbus_key *from = key; times--; verify_ends(value, count, expected))
-        if (snapbus_read(from, value, count, NULL) < 0)
+        if (snapbus_read(from, value, room, wanted) < 0)
             must(-1);
 }
 
@@ -152,7 +155,7 @@ static void read_many(uint64_t *value, uint64_t times, uint64_t expected)
 }
 
 const struct transport snapbus_transport = {
-    "snapbus",   SPIN | ASLEEP | ZERO_COPY | LOOP | NO_TIME | DAEMON,
+    "snapbus",   SPIN | ASLEEP | ZERO_COPY | LOOP | NO_TIME | DAEMON | WITH_INFO | ROOMY,
     0,           NULL,
     open_sender, open_receiver,
     send_value,  receive_value,

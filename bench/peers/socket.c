@@ -23,10 +23,11 @@ static void send_value(const uint64_t *value)
         die("cannot send on a socket: %m");
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     if (recv(ends[1], value, size, MSG_WAITALL) != (ssize_t)size)
         die("cannot receive on a socket: %m");
+    return value;
 }
 
 const struct transport socket_transport = {

@@ -13,7 +13,9 @@ enum mode {
     NO_TIME = 1 << 5,   /* with LOOP, for snapbus */
     CLOCK = 1 << 6,     /* with LOOP, for ck: read the clock for each write */
     DAEMON = 1 << 7,    /* with SPIN, for snapbus */
-    READ_ONLY = 1 << 8, /* with SPIN, for the floor: the receiver's mapping */
+    WRITABLE = 1 << 8,  /* with SPIN, for the floor: the receiver's mapping */
+    WITH_INFO = 1 << 9, /* with LOOP, for snapbus's read */
+    ROOMY = 1 << 10,    /* the same: a buffer that is larger than the value */
 };
 
 enum { ASLEEP = FUTEX | EVENTFD, HEAD_SIZE = 64 };
@@ -29,8 +31,9 @@ struct transport {
     void (*open_receiver)(const struct entry *entry);
     void (*send)(const uint64_t *value);
 
-    /* Waits for the next value, and copies it. */
-    void (*receive)(uint64_t *value);
+    /* Waits for the next value, and returns the receiver's own copy: `value`, or one that the
+     * peer's interface has made. */
+    const uint64_t *(*receive)(uint64_t *value);
 
     /* Each is a whole loop, so that a peer that is made to be inlined can be. */
     void (*write_many)(uint64_t *value, uint64_t count);

@@ -36,9 +36,10 @@ static void send_value(const uint64_t *value)
     check(zmq_send(end, value, size, 0) == (int)size);
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     check(zmq_recv(end, value, size, 0) == (int)size);
+    return value;
 }
 
 const struct transport zeromq_transport = {

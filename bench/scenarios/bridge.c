@@ -49,7 +49,7 @@ static void send_value(const uint64_t *value)
     must(snapbus_publish(slots[*value % keys], value, size));
 }
 
-static void receive_value(uint64_t *value)
+static const uint64_t *receive_value(uint64_t *value)
 {
     static size_t next;
     const struct snapbus_item *item;
@@ -59,6 +59,7 @@ static void receive_value(uint64_t *value)
             must(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
     }
     memcpy(value, item->value, size);
+    return value;
 }
 
 static const struct transport bridged = {

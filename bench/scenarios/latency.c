@@ -75,9 +75,9 @@ static void run_receiver(struct entry *entry)
     for (uint64_t number = 1, told = 0; next_round(entry);) {
         for (uint64_t i = 0; i < length; i++) {
             tell_sender(entry, ++told);
-            entry->transport->receive(value);
+            const uint64_t *received = entry->transport->receive(value);
             entry->shared->times[FAR][i] = now();
-            verify(value, bytes_touched(entry), number++);
+            verify(received, bytes_touched(entry), number++);
         }
         tell_sender(entry, ++told);
     }
@@ -97,12 +97,12 @@ static void add_sizes(int mode, const uint64_t *sizes)
 
 void add_spin(void)
 {
-    for (const uint64_t *size = CHOSEN(sizes, 64, 4096, 1 << 20); *size; size++) {
-        struct entry model = latency_model(SPIN | READ_ONLY, *size);
+    for (const uint64_t *size = CHOSEN(sizes, 8, 64, 1024, 4096, 16384, 1 << 20); *size; size++) {
+        struct entry model = latency_model(SPIN | WRITABLE, *size);
         model.ours = add_all(latency_model(SPIN, *size));
         model.base = model.ours->base;
-        /* Some processors move lines more slowly for a reader that may not write them. */
-        model.variant = "read-only";
+        /* Some processors move lines faster for a reader that may write them, as the peers' may. */
+        model.variant = "writable";
         add_transport(model, &floor_transport);
     }
 }

@@ -17,7 +17,7 @@ type Wait = Option<Listener<ipc::Service>>;
 #[derive(Default)]
 struct Ends {
     write: Option<Box<dyn FnMut(*const u64, u64)>>,
-    receive: Option<Box<dyn FnMut(*mut u64, &mut Wait)>>,
+    receive: Option<Box<dyn FnMut(*mut u64, &mut Wait) -> *const u64>>,
     read: Option<Box<dyn FnMut(*mut u64, u64, u64)>>,
     notifier: Option<Notifier<ipc::Service>>,
     listener: Wait,
@@ -37,32 +37,43 @@ fn open_blackboard<const WORDS: usize>(
     node: &Node<ipc::Service>,
     name: &ServiceName,
     sender: bool,
+    loops: bool,
 ) -> Outcome<()> {
     let builder = node.service_builder(name);
     if sender {
         let service = builder.blackboard_creator::<u64>().add(0, [0u64; WORDS]).create()?;
         let writer = service.writer_builder().create()?;
         let entry = writer.entry::<[u64; WORDS]>(&0)?;
-        ends.write = Some(Box::new(move |value, count| {
-            for _ in 0..count {
-                entry.update_with_copy(unsafe { *black_box(value).cast() });
-            }
-        }));
+        if loops {
+            ends.write = Some(Box::new(move |value, count| {
+                for _ in 0..count {
+                    entry.update_with_copy(unsafe { *black_box(value).cast() });
+                }
+            }));
+        } else {
+            // The value goes straight into a cell that was loaned before the clock started.
+            let mut loan = Some(entry.loan_uninit());
+            ends.write = Some(Box::new(move |value, _| unsafe {
+                let mut cell = loan.take().unwrap_unchecked();
+                copy_nonoverlapping(value, cell.value_mut().as_mut_ptr().cast(), WORDS);
+                loan = Some(cell.assume_init_and_update().loan_uninit());
+            }));
+        }
         ends.kept.push(Box::new((writer, service)));
         return Ok(());
     }
     let service = builder.blackboard_opener::<u64>().open()?;
     let reader = service.reader_builder().create()?;
     let entry = reader.entry::<[u64; WORDS]>(&0)?;
-    let mut last = entry.get();
-    ends.receive = Some(Box::new(move |value, listener| loop {
+    let mut last = Box::new(entry.get());
+    ends.receive = Some(Box::new(move |_, listener| loop {
         while entry.is_up_to_date(&last) {
             wait(listener);
         }
         let before = last[0];
-        last = entry.get();
+        *last = entry.get();
         if last[0] != before {
-            return unsafe { *value.cast() = *last };
+            return last.as_ptr();
         }
     }));
     let entry = reader.entry::<[u64; WORDS]>(&0)?;
@@ -96,10 +107,13 @@ fn open_publish_subscribe(
         .open_or_create()?;
     if sender {
         let publisher = service.publisher_builder().initial_max_slice_len(words).create()?;
+        // Each sample is loaned before the clock starts, as in iceoryx2's own benchmark.
+        let mut loan = Some(publisher.loan_slice_uninit(words)?);
         ends.write = Some(Box::new(move |value, _| unsafe {
-            let mut sample = publisher.loan_slice_uninit(words).expect("loan");
+            let mut sample = loan.take().unwrap_unchecked();
             copy_nonoverlapping(value, sample.payload_mut().as_mut_ptr().cast(), touched);
             sample.assume_init().send().expect("send");
+            loan = Some(publisher.loan_slice_uninit(words).expect("loan"));
         }));
     } else {
         let subscriber = service.subscriber_builder().create()?;
@@ -110,7 +124,7 @@ fn open_publish_subscribe(
             if let Some(sample) = subscriber.receive().expect("receive") {
                 unsafe { copy_nonoverlapping(sample.payload().as_ptr(), value, touched) };
                 held = Some(sample);
-                return;
+                return value;
             }
             wait(listener);
         }));
@@ -128,6 +142,7 @@ pub unsafe extern "C" fn adapter_open(
     sender: bool,
     blackboard: bool,
     events: bool,
+    loops: bool,
 ) {
     let ends = ENDS.get_or_insert_with(Ends::default);
     let mut open = || -> Outcome<()> {
@@ -142,12 +157,16 @@ pub unsafe extern "C" fn adapter_open(
             .create::<ipc::Service>()?;
         let name: ServiceName = name.try_into()?;
         match (blackboard, size) {
-            (true, 64) => open_blackboard::<8>(ends, &node, &name, sender)?,
-            (true, _) => open_blackboard::<512>(ends, &node, &name, sender)?,
+            (true, 8) => open_blackboard::<1>(ends, &node, &name, sender, loops)?,
+            (true, 64) => open_blackboard::<8>(ends, &node, &name, sender, loops)?,
+            (true, 1024) => open_blackboard::<128>(ends, &node, &name, sender, loops)?,
+            (true, 4096) => open_blackboard::<512>(ends, &node, &name, sender, loops)?,
+            (true, 16384) => open_blackboard::<2048>(ends, &node, &name, sender, loops)?,
             _ => open_publish_subscribe(ends, &node, &name, sender, (size / 8, touched / 8))?,
         }
         if events {
-            let service = node.service_builder(&name).event().open_or_create()?;
+            let builder = node.service_builder(&name).event();
+            let service = builder.event_id_max_value(0).open_or_create()?;
             if sender {
                 ends.notifier = Some(service.notifier_builder().create()?);
             } else {
@@ -175,9 +194,9 @@ pub unsafe extern "C" fn adapter_send(value: *const u64) {
 }
 
 #[no_mangle]
-pub unsafe extern "C" fn adapter_receive(value: *mut u64) {
+pub unsafe extern "C" fn adapter_receive(value: *mut u64) -> *const u64 {
     let ends = ENDS.as_mut().unwrap_unchecked();
-    ends.receive.as_mut().unwrap_unchecked()(value, &mut ends.listener);
+    ends.receive.as_mut().unwrap_unchecked()(value, &mut ends.listener)
 }
 
 #[no_mangle]
