@@ -24,6 +24,7 @@ static const struct scenario {
     {"paced", add_paced, "spin and futex at a steady rate, from the intended send time"},
     {"zero-copy", add_zero_copy, "to a reader that borrows the value"},
     {"read", add_read, "one read of a quiet key"},
+    {"read-many", add_read_many, "a consistent read of eight quiet keys"},
     {"publish", add_publish, "one commit that nobody waits for"},
     {"snapshot", add_snapshot, "a copy of all keys, under skewed updates"},
     {"changes", add_changes, "a refresh that finds ten changed keys among many"},

@@ -186,10 +186,11 @@ static int take_records(struct work *work)
     return 0;
 }
 
-/* Release: only so that a death cannot leave this ahead of the commit point. */
+/* A death cannot leave this ahead of the commit point. */
 SB_INLINE void note_commit(const struct producers *all, const struct producer *producer)
 {
-    sb_atomic_store(&producer->ring->committed_generation, all->writer->store.generation, release);
+    sb_compiler_fence();
+    sb_atomic_store(&producer->ring->committed_generation, all->writer->store.generation, relaxed);
 }
 
 static int commit(struct work *work)

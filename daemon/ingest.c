@@ -16,15 +16,15 @@ static int copy_out(struct producer *producer, size_t size)
     return 0;
 }
 
-/* Lets the producer work out, after this daemon's death, whether the frame was committed.
- * Release: only so that a death cannot leave `begun` ahead of what comes before it. The commit's
- * own release stores keep it from falling behind. */
+/* Lets the producer work out, after this daemon's death, whether the frame was committed. */
 SB_INLINE void note_beginning(const struct producers *all, const struct producer *producer)
 {
     struct sb_ring *ring = producer->ring;
     uint64_t number = producer->done + 1;
     sb_atomic_store(&ring->generation_before[number % 2], all->writer->store.generation, relaxed);
-    sb_atomic_store(&ring->begun, number, release);
+    sb_compiler_fence();
+    sb_atomic_store(&ring->begun, number, relaxed);
+    sb_compiler_fence();
 }
 
 /* Applies the whole frames in the inbox, until one has to wait for a producer that has `departed`.
@@ -78,7 +78,8 @@ static void publish_progress(struct producer *producer)
     /* Release: these pair with the acquire loads in has_reached(), await_room() and
      * sb_session_pending(). */
     sb_atomic_store(&ring->done, producer->done, release);
-    sb_atomic_store(&ring->begun, producer->done, release);
+    sb_compiler_fence();
+    sb_atomic_store(&ring->begun, producer->done, relaxed);
     sb_atomic_store(&ring->tail, tail_of(producer), release);
     producer_wake(producer);
 }

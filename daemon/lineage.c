@@ -32,8 +32,8 @@ void lineage_add(struct sb_region *region, struct sb_ancestor ancestor)
     if (count && memcmp(&newest, &ancestor, sizeof ancestor) == 0)
         return;
     memcpy(region->header->ancestors[count % SB_ANCESTORS], &ancestor, sizeof ancestor);
-    /* Release: only so that a death cannot leave the count ahead of the entry. */
-    sb_atomic_store(&region->header->ancestor_count, count + 1, release);
+    sb_compiler_fence();
+    sb_atomic_store(&region->header->ancestor_count, count + 1, relaxed);
 }
 
 enum sb_inheritance lineage_find(const struct sb_region *region, uint64_t bus_id, uint64_t epoch,

@@ -241,6 +241,28 @@ int snapbus_borrow(snapbus_key *key, uint64_t version, const void **value,
 /* Returns 0 if the key's last borrowed value is still intact, and -EAGAIN if it may not be. */
 int snapbus_borrow_check(const snapbus_key *key);
 
+/* ---- Reading a list of keys at one generation ------------------------------------------- */
+
+/* Set the first three fields, and the others to zero. Keep it from one call to the next. */
+struct snapbus_reading {
+    snapbus_key *key;
+    void *buffer;
+    size_t size;
+
+    struct snapbus_info info; /* for a key without a value: SNAPBUS_DELETED, and otherwise zero */
+    uint64_t bus_id;  /* of `info`; set it to 0 to have the value copied even if it is unchanged */
+    uint32_t changed; /* 1 if the last call found another version, or none; and after the first */
+    uint32_t reserved;
+};
+
+/* Brings the buffers to the values that their keys had at one recent generation, and returns how
+ * many changed. It copies only those, and like any read it takes no lock, allocates nothing and
+ * makes no system call. The keys are of one reader. `generation` may be NULL.
+ * It fails as snapbus_read() does, except that a key may have no value. After a failure the
+ * buffers do not agree, and the next success reports every change since the last one.
+ * -EMSGSIZE: each reading whose info.size is above its size needs a larger buffer. */
+int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *generation);
+
 /* ---- Snapshots: many keys at one generation --------------------------------------------- */
 
 struct snapbus_snapshot_options {
@@ -267,9 +289,10 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
 void snapbus_snapshot_close(snapbus_snapshot *snapshot);
 
 /* Brings every key to one recent generation, copying only what changed, and returns the number of
- * changes. It allocates for new and larger values. After a failure the snapshot shows no items
- * until a refresh succeeds, and that one lists all changes since the last success.
- * -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys cures that.
+ * changes. It allocates only for new keys and for slots that have grown. After a failure the
+ * snapshot shows no items until a refresh succeeds, and that one lists all changes since the last
+ * success. -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys
+ * cures that.
  */
 int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
 

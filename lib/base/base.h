@@ -23,6 +23,10 @@
 #define sb_atomic_load(object, order) atomic_load_explicit(object, memory_order_##order)
 #define sb_atomic_store(object, value, order)                                                      \
     atomic_store_explicit(object, value, memory_order_##order)
+#define sb_atomic_exchange(object, value, order)                                                   \
+    atomic_exchange_explicit(object, value, memory_order_##order)
+/* Orders only what the compiler emits. That is enough for what a death leaves behind. */
+#define sb_compiler_fence() atomic_signal_fence(memory_order_seq_cst)
 #define sb_fence(order) atomic_thread_fence(memory_order_##order)
 
 #define SB_LINE 64

@@ -7,7 +7,7 @@
  *   2  store the generation
  *          readers see the whole frame
  *   3  confirm the cells
- *   4  fence, and wake the watches
+ *   4  if a watch may cover a key: fence, and wake the watches
  *          watches that were not woken find the frame at their tick
  *   5  free what readers no longer see
  *          a successor does 3 and 5
@@ -51,22 +51,38 @@ SB_INLINE void sb_commit_fence(void)
     sb_fence(seq_cst);
 }
 
+/* Whether a watch may cover the key. Without a fence, a publish took 7 ns and not 10. */
+SB_INLINE bool sb_commit_may_be_watched(const struct sb_store *store,
+                                        const struct sb_key_state *state)
+{
+    if (SB_UNLIKELY(store->waker.sharing == SB_SHARED_BY_FENCES))
+        return true;
+    /* Pairs with the membarrier() in sb_waker_publish(). */
+    sb_compiler_fence();
+    return !sb_waker_ignores(&store->waker, state->lookup);
+}
+
+/* After a commit of `size` bytes, takes the lines of the key's next cell back from its readers. */
+void sb_store_take_next_cell(struct sb_store *store, const struct sb_key_state *state,
+                             uint32_t size);
+
 /* The same steps for one value, of a key whose mode is 0, while nothing is staged.
  * `given_ns` is as the time of sb_store_put(). */
 SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *state,
                                 const void *value, uint32_t size, int64_t given_ns)
 {
-    uint32_t entry = sb_store_entry(store, state);
-    uint64_t generation = ++store->generation;
-    uint64_t version = ++state->version;
     struct sb_block *block = state->block;
-    struct sb_cell *cell = sb_cell_of(&state->cells, version);
+    struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
     void *payload = sb_cell_payload(&state->cells, cell);
-    /* A spinning reader holds these lines. Both come back at once, while the clock is read. */
+    /* A spinning reader holds these lines. Both come back at once, while the clock is read. On a
+     * Xeon that took its latency from 1.8 times the floor to 1.5. */
     __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
     __builtin_prefetch(cell, 1);
     int64_t time_ns =
-        given_ns ? sb_time_after(&state->cells, version - 1, given_ns) : sb_store_now(store);
+        given_ns ? sb_time_after(&state->cells, state->version, given_ns) : sb_store_now(store);
+    uint32_t entry = sb_store_entry(store, state);
+    uint64_t generation = ++store->generation;
+    uint64_t version = ++state->version;
     sb_cell_begin(cell, version, size);
     sb_payload_write(payload, value, size);
     sb_cell_pend(cell, generation, time_ns);
@@ -74,7 +90,8 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *sta
     sb_journal_append(&store->region, generation, entry);
     sb_commit_point(store, generation);
     sb_cell_confirm(cell, generation);
-    sb_commit_fence();
-    if (SB_UNLIKELY(!sb_waker_ignores(&store->waker, state->lookup)))
+    if (SB_UNLIKELY(sb_commit_may_be_watched(store, state)))
         sb_store_wake(store, &(uint32_t){entry}, 1);
+    if (SB_UNLIKELY(size > SB_SHORT_SIZE))
+        sb_store_take_next_cell(store, state, size);
 }

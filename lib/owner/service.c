@@ -60,6 +60,7 @@ int sb_service_start(struct sb_host *host, struct sb_service_thread **service)
     if (!made)
         return sb_fail_memory();
     made->host = host;
+    sb_waker_share(&host->store->waker);
     int r = start_thread(made);
     if (r < 0) {
         sb_service_stop(made, false);

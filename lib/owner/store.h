@@ -42,6 +42,7 @@ struct sb_store {
     bool free_on_abort; /* a key whose first frame fails keeps no space for its handle */
     bool streaming;     /* a caller fills a large value in place */
     struct sb_commit_clock clock;
+    uint64_t large_commit_ticks; /* when the last value above SB_SHORT_SIZE was published */
     struct sb_waker waker;
     struct sb_heap heap;
 };

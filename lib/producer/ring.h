@@ -113,7 +113,7 @@ static inline bool sb_ring_take(sb_atomic32 *flag)
 {
     /* Pairs with the fence in sb_ring_set(). */
     sb_fence(seq_cst);
-    return SB_UNLIKELY(sb_atomic_load(flag, relaxed)) && atomic_exchange(flag, 0);
+    return SB_UNLIKELY(sb_atomic_load(flag, relaxed)) && sb_atomic_exchange(flag, 0, relaxed);
 }
 
 static inline void sb_ring_set(sb_atomic32 *flag)

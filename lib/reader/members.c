@@ -74,10 +74,15 @@ struct sb_member *sb_members_take(struct sb_members *members, struct sb_pattern 
 
 int sb_member_make_room(struct sb_member *member, size_t size)
 {
-    size_t room = SB_MAX(size + 1, (size_t)member->room + member->room / 2);
+    if (size < member->room)
+        return 0;
+    size_t room = size + 1;
     void *value = malloc(room);
     if (!value)
         return sb_fail_memory();
+    /* The value stays whole, because the key may only have moved to a larger block. */
+    if (member->item.info.version)
+        memcpy(value, member->item.value, member->item.info.size + 1);
     if (member->own_value)
         free((void *)member->item.value);
     member->item.value = value;
@@ -91,6 +96,7 @@ void sb_members_set_present(struct sb_members *members, struct sb_member *member
     struct sb_member **list = sb_member_list(&members->present);
     size_t count = sb_member_count(&members->present);
     sb_members_touch(members, member);
+    members->rearranged = true;
     if (present && !member->position) {
         list[count++] = member;
         member->position = (uint32_t)count;
@@ -106,20 +112,21 @@ void sb_members_set_present(struct sb_members *members, struct sb_member *member
 
 void sb_members_begin(struct sb_members *members)
 {
-    if (!members->settled)
+    if (members->serial && !members->settled)
         return;
-    for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
+    for (size_t i = 0; members->rearranged && i < sb_member_count(&members->touched); i++) {
         struct sb_member *member = sb_member_list(&members->touched)[i];
-        member->item.skipped = 0;
         if (!member->position)
             forget(members, member);
     }
     members->touched.size = 0;
+    members->serial++;
+    members->rearranged = false;
     members->settled = false;
 }
 
 /* Returns whether the member has changed since it was last shown. */
-static bool settle(struct sb_member *member, bool count_skipped)
+static bool settle(struct sb_member *member)
 {
     struct snapbus_item *item = &member->item;
     if (!member->position) {
@@ -132,33 +139,34 @@ static bool settle(struct sb_member *member, bool count_skipped)
         item->value = NULL;
         return member->shown;
     }
-    if (item->info.version == member->shown_version)
-        return false;
-    uint64_t expected = SB_MAX(member->shown_version + 1, member->view.first);
-    item->skipped = count_skipped ? item->info.version - expected : 0;
-    member->shown_version = item->info.version;
-    member->shown = true;
-    return true;
+    return item->info.version != member->shown_version;
 }
 
-uint64_t sb_members_settle(struct sb_members *members, bool count_skipped)
+void sb_members_settle(struct sb_members *members)
 {
+    members->settled = true;
+    if (!members->rearranged)
+        return;
     struct sb_member **list = sb_member_list(&members->touched);
-    uint64_t generation = 0;
     size_t changes = 0;
     for (size_t i = 0, count = sb_member_count(&members->touched); i < count; i++) {
         struct sb_member *member = list[i];
-        member->touched = false;
-        if (settle(member, count_skipped)) {
+        if (settle(member)) {
             list[changes++] = member;
-            generation = SB_MAX(generation, member->item.info.generation);
+            members->latest = SB_MAX(members->latest, member->item.info.generation);
         } else if (!member->position) {
             forget(members, member);
         }
     }
     members->touched.size = changes * sizeof(struct sb_member *);
-    members->settled = true;
-    return generation;
+}
+
+uint64_t sb_members_skipped(const struct sb_members *members, const struct sb_member *member)
+{
+    uint64_t version = member->item.info.version;
+    if (member->touched_in != members->serial || version == member->shown_version)
+        return 0;
+    return version - SB_MAX(member->shown_version + 1, member->item.info.first_version);
 }
 
 void sb_members_deinit(struct sb_members *members)

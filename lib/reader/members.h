@@ -5,16 +5,18 @@
 #include "base/table.h"
 #include "region/directory.h"
 
+/* What a refresh needs for a changed value lies together, from `item.value` to that value. */
 struct sb_member {
     struct sb_named named;
     struct snapbus_item item; /* its version is 0 while the value is not whole */
     struct sb_view view;
-    uint64_t shown_version; /* at the last success; 0 if absent or of an earlier bus */
+    uint64_t visited_in;    /* the last round that did */
+    uint64_t touched_in;    /* the serial of the last refresh that did */
+    uint64_t shown_version; /* before that refresh; 0 if it was absent or of an earlier bus */
     uint32_t position;      /* in `present`, plus one; 0 if the key is absent */
     uint32_t room;          /* for the value and its zero byte */
-    bool shown;             /* present at the last success */
-    bool touched;
-    bool own_type; /* each of these starts in `storage`, and moves out when it must */
+    bool shown;             /* it was present before that refresh */
+    bool own_type;          /* each of these starts in `storage`, and moves out when it must */
     bool own_value;
     _Alignas(8) char storage[];
 };
@@ -23,6 +25,9 @@ struct sb_members {
     struct sb_table table;
     struct sb_buffer present; /* these two have room for every member */
     struct sb_buffer touched; /* has every absent one; after sb_members_settle(), the changes */
+    uint64_t serial;          /* of the refresh; one that fails shares it with the next */
+    uint64_t latest;          /* the highest generation of a change */
+    bool rearranged;          /* more than values has changed */
     bool settled;
 };
 
@@ -47,9 +52,11 @@ int sb_member_make_room(struct sb_member *member, size_t size);
 
 static inline void sb_members_touch(struct sb_members *members, struct sb_member *member)
 {
-    if (member->touched)
+    if (member->touched_in == members->serial)
         return;
-    member->touched = true;
+    member->touched_in = members->serial;
+    member->shown_version = member->item.info.version;
+    member->shown = member->position != 0;
     sb_member_list(&members->touched)[sb_member_count(&members->touched)] = member;
     members->touched.size += sizeof(struct sb_member *);
 }
@@ -57,6 +64,9 @@ static inline void sb_members_touch(struct sb_members *members, struct sb_member
 /* Forgets the changes that have been shown. */
 void sb_members_begin(struct sb_members *members);
 
-/* Turns what was touched into the list of changes, and returns their latest generation. */
-uint64_t sb_members_settle(struct sb_members *members, bool count_skipped);
+/* Turns what was touched into the list of changes. */
+void sb_members_settle(struct sb_members *members);
+
+/* How many versions the last refresh passed over. The member is present. */
+uint64_t sb_members_skipped(const struct sb_members *members, const struct sb_member *member);
 void sb_members_deinit(struct sb_members *members);

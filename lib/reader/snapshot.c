@@ -1,6 +1,6 @@
-#include "reader/snapshot.h"
-
 #include <stdlib.h>
+
+#include "reader/catch_up.h"
 
 int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                           const struct snapbus_snapshot_options *options,
@@ -35,7 +35,7 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     sb_members_deinit(&snapshot->members);
     sb_buffer_free(&snapshot->dirty);
     sb_buffer_free(&snapshot->order);
-    free(snapshot->entries);
+    sb_entry_map_deinit(&snapshot->map);
     free(snapshot);
 }
 
@@ -43,10 +43,10 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
 static int attach(snapbus_snapshot *snapshot)
 {
     struct sb_members *members = &snapshot->members;
-    free(snapshot->entries);
-    snapshot->entries = calloc(snapshot->reader->region.max_slots, sizeof *snapshot->entries);
-    if (!snapshot->entries)
-        return sb_fail_memory();
+    sb_entry_map_deinit(&snapshot->map);
+    int r = sb_entry_map_init(&snapshot->map, snapshot->reader->region.max_slots);
+    if (r < 0)
+        return r;
     while (members->present.size)
         sb_members_set_present(members, sb_member_list(&members->present)[0], false);
     for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
@@ -56,7 +56,7 @@ static int attach(snapbus_snapshot *snapshot)
     }
     snapshot->mapping = snapshot->reader->mapping;
     snapshot->dirty.size = 0;
-    snapshot->generation = 0;
+    members->latest = 0;
     snapshot->started = false;
     snapshot->shown = false;
     return 0;
@@ -75,11 +75,10 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     if (r < 0)
         return r;
 
-    uint64_t latest = sb_members_settle(&snapshot->members, snapshot->shown);
-    if (sb_filter_is_everything(&snapshot->filter))
-        snapshot->generation = snapshot->at;
-    else
-        snapshot->generation = SB_MAX(snapshot->generation, latest);
+    sb_members_settle(&snapshot->members);
+    bool is_everything = sb_filter_is_everything(&snapshot->filter);
+    snapshot->generation = is_everything ? snapshot->at : snapshot->members.latest;
+    snapshot->counts_skipped = snapshot->shown;
     uint64_t deleted =
         sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
     snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
@@ -111,12 +110,16 @@ size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot)
     return 0;
 }
 
-/* A value turns stale without changing, so the flag is worked out when the item is asked for. */
+/* What a refresh need not touch is worked out when the item is asked for. */
 static const struct snapbus_item *show(const snapbus_snapshot *snapshot, struct sb_member *member)
 {
     struct snapbus_item *item = &member->item;
-    if (member->position)
-        item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, snapshot->now_ns);
+    item->skipped = 0;
+    if (!member->position)
+        return item;
+    item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, snapshot->now_ns);
+    if (snapshot->counts_skipped)
+        item->skipped = sb_members_skipped(&snapshot->members, member);
     return item;
 }
 

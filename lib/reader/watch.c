@@ -10,35 +10,7 @@
 
 #include "base/fork.h"
 #include "control/message.h"
-#include "reader/snapshot.h"
-#include "reader/watch_connection.h"
-
-struct snapbus_watch {
-    const snapbus_reader *reader;
-    snapbus_snapshot *snapshot;
-    struct snapbus_watch_options options;
-    struct sb_watch_connection connection;
-    uint64_t mapping;
-    uint64_t generation; /* at the last look */
-    uint64_t writer;     /* the same: its epoch, or 0 */
-    uint64_t reported;   /* the generation at the last report of a change */
-    int events;          /* found, and not yet returned */
-    bool had_no_bell;    /* since the last look, there was a time without a bell */
-    bool has_looked;
-    bool replaced;
-    unsigned fork_mark;
-    int64_t check_at_ns;
-    int64_t check_delay_ns; /* short after a new writer, and doubling */
-    int64_t rest_until_ns;
-    atomic_bool interrupted;  /* set by anyone, and cleared by the waiting thread */
-    atomic_uint interrupters; /* calls of snapbus_watch_interrupt() that have not ended */
-
-    /* For a pollable watch. */
-    int poller;
-    int timer;
-    int interrupter;
-    int64_t timer_at_ns;
-};
+#include "reader/watch.h"
 
 static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
@@ -110,8 +82,8 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
 {
     const struct sb_region *region = &watch->reader->region;
     sb_atomic32 *deleted = &watch->connection.bell[SB_BELL_DELETED];
-    /* The exchange pairs with the release store in sb_watches_note_deletion(). */
-    bool missed = sb_atomic_load(deleted, relaxed) && atomic_exchange(deleted, 0);
+    /* Acquire: pairs with the release store in sb_watches_note_deletion(). */
+    bool missed = sb_atomic_load(deleted, relaxed) && sb_atomic_exchange(deleted, 0, acquire);
     if (SB_LIKELY(!watch->had_no_bell) || !region->header)
         return missed;
     watch->had_no_bell = !watch->connection.connected;
@@ -124,8 +96,9 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
 /* Returns what wait() should, or 0 to go on. */
 static int look(snapbus_watch *watch)
 {
+    /* Acquire: pairs with the store in snapbus_watch_interrupt(). */
     if (SB_UNLIKELY(sb_atomic_load(&watch->interrupted, relaxed)) &&
-        atomic_exchange(&watch->interrupted, false))
+        sb_atomic_exchange(&watch->interrupted, false, acquire))
         return sb_fail_constant(EINTR, "the wait was interrupted");
     if (SB_UNLIKELY(watch->mapping != watch->reader->mapping)) {
         watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;

@@ -24,9 +24,6 @@
 /* As a generation to read at: whatever is committed. */
 #define SB_NEWEST UINT64_MAX
 
-/* The same, but a pending cell counts as gone, so the region is not needed. */
-#define SB_CONFIRMED (UINT64_MAX - 1)
-
 struct sb_cells {
     char *base;
     uint32_t stride;
@@ -91,8 +88,6 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
     /* The generation is loaded before the rest of the cell. Otherwise a dead writer's bytes could
      * be accepted because its successor has since committed the same generation.
      */
-    if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_CONFIRMED)
-        return SB_GONE;
     if (SB_UNLIKELY(stamp & SB_PENDING) && at == SB_NEWEST)
         at = sb_region_generation(region);
     if (SB_UNLIKELY(!stamp || sb_atomic_load(&cell->version, relaxed) != version))

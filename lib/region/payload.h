@@ -11,6 +11,8 @@
 
 #include "base/base.h"
 
+#define SB_SHORT_SIZE 128
+
 /* From this size on memcpy() may use non-temporal stores. */
 #define SB_STREAMING_SIZE 16384
 
@@ -29,10 +31,12 @@ SB_INLINE void sb_copy_ends(char *to, const char *from, size_t size, size_t part
     memcpy(to + size - part, from + size - part, part);
 }
 
-/* For up to SB_LINE bytes. */
+/* For up to SB_SHORT_SIZE bytes. */
 SB_INLINE void sb_payload_copy_short(void *to, const void *from, size_t size)
 {
-    if (SB_LIKELY(size >= 32))
+    if (SB_UNLIKELY(size > 64))
+        sb_copy_ends(to, from, size, 64);
+    else if (SB_LIKELY(size >= 32))
         sb_copy_ends(to, from, size, 32);
     else if (size >= 16)
         sb_copy_ends(to, from, size, 16);
@@ -48,7 +52,7 @@ SB_INLINE void sb_payload_copy_short(void *to, const void *from, size_t size)
 
 SB_INLINE void sb_payload_copy(void *to, const void *from, size_t size)
 {
-    if (size <= SB_LINE)
+    if (SB_LIKELY(size <= SB_SHORT_SIZE))
         sb_payload_copy_short(to, from, size);
     else
         memcpy(to, from, size);

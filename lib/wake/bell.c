@@ -44,7 +44,8 @@ bool sb_bell_wake(const struct sb_bell *bell)
     if (state != SB_BELL_FUTEX && state != SB_BELL_EVENTFD)
         return false;
     /* If this fails the watch is awake, and looks again before it next sleeps. */
-    if (!atomic_compare_exchange_strong(bell->word, &state, SB_BELL_IDLE))
+    if (!atomic_compare_exchange_strong_explicit(bell->word, &state, SB_BELL_IDLE,
+                                                 memory_order_relaxed, memory_order_relaxed))
         return false;
     if (state == SB_BELL_FUTEX)
         sb_futex_wake(bell->word);

@@ -175,7 +175,7 @@ void sb_registry_deinit(struct sb_registry *registry)
 {
     if (!registry->server)
         return;
-    free(atomic_exchange(&registry->waker->table, NULL));
+    free(sb_atomic_exchange(&registry->waker->table, NULL, relaxed));
     free_gone(registry);
     announce(registry, 0);
 }

@@ -1,5 +1,6 @@
 #include "wake/waker.h"
 
+#include <linux/membarrier.h>
 #include <stdlib.h>
 
 /* Of `row` and the rows that cover it, the first that covers `pattern`. */
@@ -55,6 +56,12 @@ void sb_waker_leave(struct sb_waker *waker)
     sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
 }
 
+void sb_waker_share(struct sb_waker *waker)
+{
+    long r = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+    waker->sharing = r == 0 ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES;
+}
+
 void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
 {
     uint64_t serial = sb_atomic_load(&waker->serial, relaxed) + 1;
@@ -64,9 +71,12 @@ void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
         for (uint32_t i = 0; i < table->count; i++)
             table->rows[i].next = climb(table, i - 1, table->rows[i].pattern);
     }
-    struct sb_watches *old = atomic_exchange(&waker->table, table);
-    /* Pairs with sb_commit_fence(): the commit sees the new serial, or the new watch sees it. */
-    sb_atomic_store(&waker->serial, serial, seq_cst);
+    struct sb_watches *old = sb_atomic_exchange(&waker->table, table, seq_cst);
+    sb_atomic_store(&waker->serial, serial, relaxed);
+    /* Pairs with sb_commit_may_be_watched(): a commit sees the new serial, or the new watch sees
+     * it. */
+    if (waker->sharing == SB_SHARED_BY_MEMBARRIER)
+        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 
     uint64_t busy = sb_atomic_load(&waker->busy, seq_cst);
     while (busy % 2 && sb_atomic_load(&waker->busy, acquire) == busy)

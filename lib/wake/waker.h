@@ -24,10 +24,18 @@ struct sb_watches {
     struct sb_row rows[];
 };
 
+/* A commit of a key that nobody watches must not miss a table that comes at the same moment. */
+enum sb_sharing {
+    SB_NOT_SHARED,           /* one thread commits and serves */
+    SB_SHARED_BY_MEMBARRIER, /* the serving thread fences for both, after each new table */
+    SB_SHARED_BY_FENCES,     /* the kernel refuses that, so each commit fences */
+};
+
 struct sb_waker {
     _Atomic(struct sb_watches *) table;
     sb_atomic64 serial; /* that of the table */
     sb_atomic64 busy;
+    enum sb_sharing sharing;
 };
 
 /* The result of looking up a key, which its owner keeps until the table changes. All zero is right
@@ -37,11 +45,14 @@ struct sb_watch_lookup {
     uint32_t row; /* plus one; 0 for nobody */
 };
 
+/* Before a second thread starts to serve. */
+void sb_waker_share(struct sb_waker *waker);
+
 /* For the serving thread. Takes a table with its patterns and bells filled in, or NULL. */
 void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table);
 uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key);
 
-/* For the committing thread, after its fence: whether it is certain that nobody watches the key. */
+/* For the committing thread: whether it is certain that nobody watches the key. */
 SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lookup lookup)
 {
     return lookup.serial == (uint32_t)sb_atomic_load(&waker->serial, relaxed) && !lookup.row;

@@ -1,0 +1,32 @@
+/* A watch. One thread uses it, but for the two fields that say otherwise. */
+#pragma once
+
+#include "reader/snapshot.h"
+#include "reader/watch_connection.h"
+
+struct snapbus_watch {
+    const snapbus_reader *reader;
+    snapbus_snapshot *snapshot;
+    struct snapbus_watch_options options;
+    struct sb_watch_connection connection;
+    uint64_t mapping;
+    uint64_t generation; /* at the last look */
+    uint64_t writer;     /* the same: its epoch, or 0 */
+    uint64_t reported;   /* the generation at the last report of a change */
+    int events;          /* found, and not yet returned */
+    bool had_no_bell;    /* since the last look, there was a time without a bell */
+    bool has_looked;
+    bool replaced;
+    unsigned fork_mark;
+    int64_t check_at_ns;
+    int64_t check_delay_ns; /* short after a new writer, and doubling */
+    int64_t rest_until_ns;
+    atomic_bool interrupted;  /* set by anyone, and cleared by the waiting thread */
+    atomic_uint interrupters; /* calls of snapbus_watch_interrupt() that have not ended */
+
+    /* For a pollable watch. */
+    int poller;
+    int timer;
+    int interrupter;
+    int64_t timer_at_ns;
+};
