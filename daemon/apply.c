@@ -12,11 +12,6 @@ struct work {
     bool skipping; /* it will not be committed: only what outlives a frame still counts */
 };
 
-SB_INLINE bool awaits_acknowledgement(const struct producer *producer)
-{
-    return producer->refusals != sb_atomic_load(&producer->ring->acknowledged, relaxed);
-}
-
 /* Tells the producer snapbus_error(). Its frames are dropped until it has taken note. */
 static void tell(struct producer *producer, int error)
 {
@@ -186,13 +181,6 @@ static int take_records(struct work *work)
     return 0;
 }
 
-/* A death cannot leave this ahead of the commit point. */
-SB_INLINE void note_commit(const struct producers *all, const struct producer *producer)
-{
-    sb_compiler_fence();
-    sb_atomic_store(&producer->ring->committed_generation, all->writer->store.generation, relaxed);
-}
-
 static int commit(struct work *work)
 {
     snapbus_writer *writer = work->all->writer;
@@ -217,8 +205,7 @@ static int commit(struct work *work)
     return 0;
 }
 
-SB_NOINLINE static int apply_slowly(struct producers *all, struct producer *producer,
-                                    struct frame *frame)
+int apply_in_steps(struct producers *all, struct producer *producer, struct frame *frame)
 {
     struct work work = {.all = all, .producer = producer, .frame = frame};
     if (producer->fenced || awaits_acknowledgement(producer))
@@ -234,32 +221,4 @@ SB_NOINLINE static int apply_slowly(struct producers *all, struct producer *prod
     if (work.claim)
         claims_discard(all->claims, work.claim);
     return r;
-}
-
-/* The usual frame is one put, of a slot that has been written before. Returns that slot, or NULL.
- */
-SB_INLINE snapbus_slot *plain_put(const struct producers *all, const struct producer *producer,
-                                  struct sb_records records, struct sb_record *record)
-{
-    if (sb_records_next(&records, record) <= 0 || record->op != SB_OP_PUT ||
-        records.at != records.end)
-        return NULL;
-    if (producer->fenced || awaits_acknowledgement(producer))
-        return NULL;
-    snapbus_slot *slot = sb_decoder_slot(&producer->decoder, record->id);
-    return slot && slot->claims_serial == all->claims->serial ? slot : NULL;
-}
-
-int apply_frame(struct producers *all, struct producer *producer, struct frame *frame)
-{
-    struct sb_record record;
-    snapbus_slot *slot = plain_put(all, producer, frame->records, &record);
-    if (SB_UNLIKELY(!slot))
-        return apply_slowly(all, producer, frame);
-    int r = sb_slot_publish_at(slot, record.body, record.size, frame->time_ns);
-    if (SB_UNLIKELY(r < 0))
-        refuse(all, producer, r);
-    else
-        note_commit(all, producer);
-    return 0;
 }

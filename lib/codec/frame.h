@@ -137,17 +137,27 @@ static inline int sb_records_next(struct sb_records *records, struct sb_record *
     return sb_record_decode_body(record);
 }
 
+static inline size_t sb_record_size(size_t body_size)
+{
+    return sizeof(struct sb_record_head) + (size_t)sb_round_up(body_size, 8);
+}
+
+/* Writes a record's head and padding, and returns its body to be filled. */
+static inline void *sb_record_start(uint8_t *record, enum sb_op op, uint32_t id, size_t size)
+{
+    struct sb_record_head head = {id << 8 | op, (uint32_t)size};
+    memset(record + sb_record_size(size) - 8, 0, 8);
+    memcpy(record, &head, sizeof head);
+    return record + sizeof head;
+}
+
 /* Appends a record, and returns its body to be filled, or NULL with the message set. */
 static inline void *sb_record_add(struct sb_buffer *out, enum sb_op op, uint32_t id, size_t size)
 {
-    struct sb_record_head head = {id << 8 | op, (uint32_t)size};
-    size_t padded = (size_t)sb_round_up(size, 8);
-    uint8_t *record = sb_buffer_extend(out, sizeof head + padded);
+    uint8_t *record = sb_buffer_extend(out, sb_record_size(size));
     if (SB_UNLIKELY(!record))
         return NULL;
-    memset(record + padded, 0, 8);
-    memcpy(record, &head, sizeof head);
-    return record + sizeof head;
+    return sb_record_start(record, op, id, size);
 }
 
 int sb_record_add_bytes(struct sb_buffer *out, enum sb_op op, uint32_t id, const void *body,

@@ -198,23 +198,10 @@ int sb_channel_last_words(const struct sb_channel *channel)
     }
 }
 
-void sb_channel_push(struct sb_channel *channel)
+void sb_channel_knock(struct sb_channel *channel)
 {
-    /* Release: pairs with the acquire load in the daemon's take(). */
-    sb_atomic_store(&channel->ring->head, channel->head, release);
-    /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
-    for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)
-        __builtin_prefetch(
-            sb_ring_data(channel->ring) + ((channel->head + ahead) & (channel->ring_size - 1)), 1);
-    /* If the knock fails, the daemon has unread knocks, or finds the frame at its tick. */
-    if (sb_ring_take(&channel->ring->asleep))
-        sb_request(channel->socket, &channel->region,
-                   &(struct sb_packet){.message.kind = SB_KNOCK});
-}
-
-SB_INLINE uint64_t room_of(const struct sb_channel *channel)
-{
-    return channel->ring_size - (channel->head - channel->tail);
+    /* If this fails, the daemon has unread knocks, or finds the frame at its tick. */
+    sb_request(channel->socket, &channel->region, &(struct sb_packet){.message.kind = SB_KNOCK});
 }
 
 /* `size` is above the room that was last seen, and at most that of the ring. */
@@ -245,7 +232,7 @@ SB_INLINE void write_bytes(struct sb_channel *channel, const uint8_t *from, size
 static int write_in_parts(struct sb_channel *channel, const uint8_t *from, size_t size)
 {
     for (;;) {
-        size_t part = (size_t)SB_MIN(size, room_of(channel));
+        size_t part = (size_t)SB_MIN(size, sb_channel_room(channel));
         write_bytes(channel, from, part);
         from += part;
         size -= part;
@@ -276,7 +263,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
         return sb_fail(EMSGSIZE, "a frame of %zu bytes is too large for a bus of %" PRIu64,
                        records_size, channel->region.size);
     int r = sb_buffer_reserve(&channel->large, 0);
-    if (r == 0 && room_of(channel) < SB_MIN(size, channel->ring_size))
+    if (r == 0 && sb_channel_room(channel) < SB_MIN(size, channel->ring_size))
         r = await_room(channel, SB_MIN(size, channel->ring_size), block);
     if (r < 0)
         return r;
@@ -296,7 +283,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
 
 int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block)
 {
-    if (SB_LIKELY(channel->has_session && frame->size <= room_of(channel) &&
+    if (SB_LIKELY(channel->has_session && frame->size <= sb_channel_room(channel) &&
                   frame->size <= SB_FRAME_SLACK)) {
         write_bytes(channel, frame->data, frame->size);
     } else {

@@ -79,8 +79,40 @@ int sb_channel_last_words(const struct sb_channel *channel);
  * After a failure the frame is not sent. If a part of it was, the channel works no longer. */
 int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block);
 
+/* As last seen. */
+SB_INLINE uint64_t sb_channel_room(const struct sb_channel *channel)
+{
+    return channel->ring_size - (channel->head - channel->tail);
+}
+
+/* Takes room for a frame that the caller writes in place and then pushes. Returns NULL if it would
+ * have to wait, or to wrap around. */
+SB_INLINE uint8_t *sb_channel_add_frame(struct sb_channel *channel, size_t size)
+{
+    size_t at = channel->head & (channel->ring_size - 1);
+    if (SB_UNLIKELY(size > sb_channel_room(channel) || size > channel->ring_size - at))
+        return NULL;
+    channel->head += size;
+    channel->sent++;
+    return sb_ring_data(channel->ring) + at;
+}
+
+void sb_channel_knock(struct sb_channel *channel);
+
 /* Hands over what was written, and wakes the daemon if it sleeps. */
-void sb_channel_push(struct sb_channel *channel);
+SB_INLINE void sb_channel_push(struct sb_channel *channel)
+{
+    struct sb_ring *ring = channel->ring;
+    uint64_t head = channel->head;
+    uint32_t mask = channel->ring_size - 1;
+    /* Release: pairs with the acquire load in the daemon's take(). */
+    sb_atomic_store(&ring->head, head, release);
+    /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
+    for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)
+        __builtin_prefetch(sb_ring_data(ring) + ((head + ahead) & mask), 1);
+    if (sb_ring_take(&ring->asleep))
+        sb_channel_knock(channel);
+}
 
 /* Appends the last `count` frames, which the daemon has not done. It needs `has_session`. */
 int sb_channel_take_back(const struct sb_channel *channel, uint64_t count, struct sb_buffer *out);

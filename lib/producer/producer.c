@@ -1,6 +1,7 @@
 #include "producer/producer.h"
 
 #include "producer/presence.h"
+#include "region/payload.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * SB_SECOND)
 #define HEAD_SIZE sizeof(struct sb_timed_head)
@@ -156,15 +157,19 @@ SB_NOINLINE static int send_with_declarations(struct sb_session *session, struct
     return r;
 }
 
+SB_INLINE bool owes_declarations(const struct sb_session *session)
+{
+    return session->numbers.records.size || session->numbers.must_redeclare;
+}
+
 SB_INLINE int send_open_frame(struct sb_producer *producer)
 {
     struct sb_session *session = &producer->session;
-    const struct sb_key_numbers *numbers = &session->numbers;
     for (;;) {
         int r = SB_LIKELY(sb_session_is_clear(session)) ? 0 : get_ready(session);
         if (r < 0)
             return r;
-        if (SB_UNLIKELY(numbers->records.size || numbers->must_redeclare || producer->synchronous))
+        if (SB_UNLIKELY(owes_declarations(session) || producer->synchronous))
             r = send_with_declarations(session, &producer->frame);
         else
             r = sb_session_send(session, &producer->frame);
@@ -206,6 +211,14 @@ SB_NOINLINE static int await_outcome(struct sb_session *session)
     return 0;
 }
 
+/* A channel that was left within a frame is hung up at once, so that the daemon frees that. */
+SB_INLINE int leave_if_abandoned(struct sb_session *session, int result)
+{
+    if (SB_UNLIKELY(result == -ETIMEDOUT || result == -EINTR) && !sb_session_pending(session))
+        sb_session_leave(session, false);
+    return result;
+}
+
 int sb_producer_commit(struct sb_producer *producer)
 {
     struct sb_session *session = &producer->session;
@@ -217,11 +230,30 @@ int sb_producer_commit(struct sb_producer *producer)
         r = await_outcome(session);
     else if (r == 0 && SB_UNLIKELY(sb_channel_is_closed(&session->channel)))
         r = ensure_delivery(session);
-    /* A channel that was left within a frame is hung up now, so that the daemon frees that. */
-    if (SB_UNLIKELY(r == -ETIMEDOUT || r == -EINTR) && !sb_session_pending(session))
-        sb_session_leave(session, false);
+    r = leave_if_abandoned(session, r);
     sb_producer_abort(producer);
     return r;
+}
+
+int sb_producer_publish(struct sb_producer *producer, const struct sb_numbered_key *key,
+                        const void *value, size_t size)
+{
+    struct sb_session *session = &producer->session;
+    struct sb_channel *channel = &session->channel;
+    if (SB_UNLIKELY(!sb_session_is_clear(session) || !channel->has_session ||
+                    owes_declarations(session) || size > SB_FRAME_SLACK / 2))
+        return 1;
+    struct sb_timed_head head = {sb_record_size(size), sb_commit_clock_now(&session->clock)};
+    uint8_t *frame = sb_channel_add_frame(channel, sizeof head + sb_record_size(size));
+    if (SB_UNLIKELY(!frame))
+        return 1;
+    memcpy(frame, &head, sizeof head);
+    sb_payload_write(sb_record_start(frame + sizeof head, SB_OP_PUT, key->id, size), value, size);
+    session->commits++;
+    sb_channel_push(channel);
+    if (SB_LIKELY(!sb_channel_is_closed(channel)))
+        return 0;
+    return leave_if_abandoned(session, ensure_delivery(session));
 }
 
 static int report_unknown(struct sb_report *report, uint64_t *lost)

@@ -33,5 +33,11 @@ int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t v
 int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags);
 void sb_producer_abort(struct sb_producer *producer);
 int sb_producer_commit(struct sb_producer *producer);
+
+/* Commits one put by writing it straight into the ring, while no frame is open. Returns 1, having
+ * done nothing, if it needs the general way. */
+int sb_producer_publish(struct sb_producer *producer, const struct sb_numbered_key *key,
+                        const void *value, size_t size);
+
 int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost);
 int sb_producer_watched(struct sb_producer *producer, struct sb_numbered_key *key);

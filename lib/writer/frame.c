@@ -21,11 +21,6 @@ static int note(snapbus_writer *writer, int result)
     return result;
 }
 
-SB_INLINE bool fits(const snapbus_slot *slot, size_t size)
-{
-    return size - slot->least_size <= slot->size_span;
-}
-
 static int fail_size(const snapbus_slot *slot, size_t size, uint32_t fixed_size)
 {
     if (!fixed_size)
@@ -41,7 +36,7 @@ SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
     if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
         return fail_size(slot, size, fixed_size);
     int r = sb_slot_bind(slot, (uint32_t)size);
-    if (r < 0 || fits(slot, size))
+    if (r < 0 || sb_slot_fits(slot, size))
         return r;
     return fail_size(slot, size, slot->least_size);
 }
@@ -53,14 +48,14 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
     if (r < 0)
         return r;
     if (writer->producer) {
-        if (SB_UNLIKELY(!fits(slot, size)))
+        if (SB_UNLIKELY(!sb_slot_fits(slot, size)))
             return note(writer, fail_size(slot, size, slot->shape.fixed_size));
         *value = sb_producer_put(writer->producer, slot->numbered, size);
         if (*value)
             return 0;
         return note(writer, -ENOMEM);
     }
-    if (SB_UNLIKELY(slot->serial != slot->state->serial || !fits(slot, size))) {
+    if (SB_UNLIKELY(slot->serial != slot->state->serial || !sb_slot_fits(slot, size))) {
         r = make_fit(slot, size);
         if (r < 0)
             return note(writer, r);
@@ -181,34 +176,24 @@ int snapbus_commit(snapbus_writer *writer)
     return 0;
 }
 
-SB_NOINLINE static int stage_and_commit(snapbus_slot *slot, const void *value, size_t size)
+SB_NOINLINE static int publish_otherwise(snapbus_slot *slot, const void *value, size_t size)
 {
+    snapbus_writer *writer = slot->writer;
+    if (writer->producer && !writer->open && sb_slot_fits(slot, size) &&
+        !sb_forked(writer->fork_mark)) {
+        int r = sb_producer_publish(writer->producer, slot->numbered, value, size);
+        if (SB_LIKELY(r <= 0))
+            return r;
+    }
     snapbus_stage(slot, value, size);
-    return snapbus_commit(slot->writer);
-}
-
-SB_INLINE bool can_publish(const snapbus_slot *slot, size_t size)
-{
-    const snapbus_writer *writer = slot->writer;
-    return slot->serial == slot->state->serial && !slot->state->mode && fits(slot, size) &&
-           !writer->open && !sb_forked(writer->fork_mark);
+    return snapbus_commit(writer);
 }
 
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
 {
-    if (SB_UNLIKELY(!can_publish(slot, size)))
-        return stage_and_commit(slot, value, size);
+    if (SB_UNLIKELY(!sb_slot_can_publish(slot, size)))
+        return publish_otherwise(slot, value, size);
     sb_store_publish(&slot->writer->store, slot->state, value, (uint32_t)size, 0);
-    return 0;
-}
-
-int sb_slot_publish_at(snapbus_slot *slot, const void *value, size_t size, int64_t time_ns)
-{
-    if (SB_UNLIKELY(!can_publish(slot, size))) {
-        slot->writer->time_ns = time_ns;
-        return stage_and_commit(slot, value, size);
-    }
-    sb_store_publish(&slot->writer->store, slot->state, value, (uint32_t)size, time_ns);
     return 0;
 }
 

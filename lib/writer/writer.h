@@ -1,6 +1,7 @@
 /* A writer and its slots: one set of calls over an owner's store or a producer's session. */
 #pragma once
 
+#include "base/fork.h"
 #include "owner/service.h"
 #include "producer/producer.h"
 
@@ -49,8 +50,18 @@ int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options
 int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
                 const struct snapbus_slot_options *options, snapbus_slot **slot);
 
-/* For the daemon: snapbus_publish() at a bus time, which is as that of sb_store_put(). */
-int sb_slot_publish_at(snapbus_slot *slot, const void *value, size_t size, int64_t time_ns);
+SB_INLINE bool sb_slot_fits(const snapbus_slot *slot, size_t size)
+{
+    return size - slot->least_size <= slot->size_span;
+}
+
+/* Whether sb_store_publish() can commit a value of this size. */
+SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
+{
+    const snapbus_writer *writer = slot->writer;
+    return slot->serial == slot->state->serial && !slot->state->mode && sb_slot_fits(slot, size) &&
+           !writer->open && !sb_forked(writer->fork_mark);
+}
 
 /* Gives an owner's slot a block that holds `size` bytes. */
 int sb_slot_bind(snapbus_slot *slot, uint32_t size);
