@@ -257,7 +257,8 @@ struct snapbus_reading {
 
 /* Brings the buffers to the values that their keys had at one recent generation, and returns how
  * many changed. It copies only those, and like any read it takes no lock, allocates nothing and
- * makes no system call. The keys are of one reader. `generation` may be NULL.
+ * makes no system call. A key that comes and goes during the call may count as changed.
+ * The keys are of one reader. `generation` may be NULL.
  * It fails as snapbus_read() does, except that a key may have no value. After a failure the
  * buffers do not agree, and the next success reports every change since the last one.
  * -EMSGSIZE: each reading whose info.size is above its size needs a larger buffer. */

@@ -18,6 +18,10 @@ support = declare_dependency(dependencies: programs_dep, include_directories: te
     dependencies: programs_dep,
     include_directories: test_include))
 
+if get_option('weak')
+  subdir('weak')
+  subdir_done()
+endif
 if get_option('fuzz')
   subdir('fuzz')
   subdir_done()
@@ -26,7 +30,8 @@ endif
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
-  'integration/ages.c', 'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
+  'integration/ages.c', 'integration/read_many.c',
+  'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
   'faults/step_writer.c', 'faults/system.c',
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',

@@ -47,9 +47,7 @@ SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
     if (SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view)))
         return SB_RACED;
     sb_reader_describe(key->reader, view, &opened, &reading->info);
-    if (SB_UNLIKELY(!fits))
-        return sb_fail_constant(EMSGSIZE, "a value is larger than its buffer");
-    return 0;
+    return SB_LIKELY(fits) ? 0 : -EMSGSIZE;
 }
 
 SB_INLINE int read_one(struct snapbus_reading *reading, struct round *round)
@@ -93,6 +91,9 @@ SB_INLINE int run_round(struct snapbus_reading *readings, size_t count, struct r
                 reading->info = (struct snapbus_info){0};
             reading->bus_id = reader->region.bus_id;
         }
+        /* Another key would replace the failure's message. */
+        if (SB_UNLIKELY(failure) && failure != SB_RACED && failure != -EMSGSIZE)
+            continue;
         int r = read_one(reading, round);
         if (SB_UNLIKELY(r < 0) && (!failure || failure == SB_RACED))
             failure = r;
@@ -132,5 +133,7 @@ int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *
             readings[i].bus_id = 0;
     if (generation)
         *generation = round.generation;
+    if (SB_UNLIKELY(r == -EMSGSIZE))
+        return sb_fail_constant(EMSGSIZE, "a value is larger than its buffer");
     return r;
 }

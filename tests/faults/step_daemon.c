@@ -2,6 +2,7 @@
 #include <sys/ptrace.h>
 
 #include "support/suite.h"
+#include "support/trace.h"
 #include "writer/writer.h"
 
 SUITE(step_daemon);
@@ -61,4 +62,38 @@ Test(step_daemon, each_commit_is_applied_once)
         EQ(info.version, count);
     }
     CHECK(steps > 100);
+}
+
+static uint64_t published;
+
+/* It ends without a flush or a close, so its publish alone must have seen to the delivery. */
+static void publish_once(void)
+{
+    snapbus_writer *writer = CONNECT(.timeout_ns = PATIENCE_NS);
+    snapbus_slot *slot = DECLARE(writer, "number", "u64");
+    OK(snapbus_publish(slot, &(uint64_t){0}, sizeof published));
+    OK(snapbus_flush(writer, 0, NULL));
+    trace_begin();
+    OK(snapbus_publish(slot, &published, sizeof published));
+    trace_end();
+}
+
+Test(step_daemon, a_restart_at_any_step_of_a_publish_loses_nothing)
+{
+    pid_t daemon = DAEMON();
+    snapbus_key *key = open_key(READER(), "number");
+    for (bool more = true; more;) {
+        published++;
+        pid_t child = trace_start(publish_once);
+        for (uint64_t i = 0; more && i < published; i++)
+            more = trace_step(child);
+        stop_daemon(daemon);
+        daemon = DAEMON();
+        trace_finish(child);
+        uint64_t found;
+        struct snapbus_info info;
+        AWAIT(snapbus_read(key, &found, sizeof found, &info) == 0 && found == published);
+        EQ(info.version, 2 * published);
+    }
+    CHECK(published > 30);
 }

@@ -185,6 +185,28 @@ Test(step_reader, a_snapshot)
     sweep_all(refresh_once);
 }
 
+static void read_pair_once(void)
+{
+    char a[LARGE];
+    char b[LARGE];
+    struct snapbus_reading readings[] = {{open_key(reader, "a"), a, LARGE},
+                                         {open_key(reader, "b"), b, LARGE}};
+    EQ(snapbus_read_many(readings, 2, NULL), 2);
+    uint64_t generation;
+    trace_begin();
+    EQ(snapbus_read_many(readings, 2, &generation), 2);
+    trace_end();
+    CHECK(payload_seed(a) > next_seed);
+    CHECK(payload_seed(a) % 2);
+    EQ(payload_check(a, readings[0].info.size), payload_check(b, readings[1].info.size));
+    CHECK(readings[0].info.generation <= generation);
+}
+
+Test(step_reader, a_read_of_many_keys)
+{
+    sweep_all(read_pair_once);
+}
+
 static void sleep_once(void)
 {
     snapbus_watch *watch = WATCH(reader, "*");

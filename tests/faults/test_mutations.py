@@ -15,10 +15,16 @@ MUTATIONS = {
         "step_reader/a_read",
     ),
     "the cell recheck, for a short value": (
-        "lib/reader/key.c",
-        "!sb_cell_intact(cell, opened.generation) || ",
+        "lib/reader/read.c",
+        "!sb_cell_intact(cell, last->generation) || ",
         "",
         "step_reader/a_read_of_a_short_value",
+    ),
+    "the cell recheck, for many keys": (
+        "lib/reader/read_many.c",
+        "!sb_cell_intact(cell, opened.generation) || ",
+        "",
+        "step_reader/a_read_of_many_keys",
     ),
     "the incarnation check": (
         "lib/region/directory.h",
@@ -37,6 +43,12 @@ MUTATIONS = {
         "r = ensure_delivery(session);",
         "r = r ? ensure_delivery(session) : 0;",
         "restart/*closed_under*",
+    ),
+    "the look at a closed ring, for a publish": (
+        "lib/producer/producer.c",
+        "    if (SB_LIKELY(!sb_channel_is_closed(channel)))\n",
+        "    if (channel)\n",
+        "step_daemon/*publish*",
     ),
     "the doubt about a frame that was begun": (
         "lib/producer/session.c",

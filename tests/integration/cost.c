@@ -16,6 +16,9 @@ static void read_every_way(void)
     uint64_t before = allocations;
     trace_begin();
     for (int i = 0; i < 50; i++) {
+        struct snapbus_reading readings[] = {{key, value, sizeof value}, {absent}};
+        EQ(snapbus_read_many(readings, 2, NULL), 2);
+        EQ(snapbus_read_many(readings, 2, NULL), 0);
         EQ(snapbus_read(key, value, sizeof value, &info), 0);
         EQ(info.size, sizeof value);
         EQ(snapbus_read_newer(key, 1, value, sizeof value, &info), 1);

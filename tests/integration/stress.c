@@ -57,6 +57,72 @@ Test(stress, a_snapshot_of_named_keys_holds_no_half_frame)
     crash(writer);
 }
 
+Test(stress, nor_does_a_read_of_many_keys)
+{
+    groups = 3;
+    ledger_flags = LEDGER_CHURN;
+    pid_t writer = await_writer(start(write_flat_out));
+    snapbus_reader *reader = READER();
+    const char *const names[LEDGER_WIDTH] = {"l/1/0", "l/1/1", "l/1/2", "l/1/3"};
+    static char values[LEDGER_WIDTH][4096];
+    struct snapbus_reading readings[LEDGER_WIDTH];
+    for (int i = 0; i < LEDGER_WIDTH; i++)
+        readings[i] = (struct snapbus_reading){open_key(reader, names[i]), values[i], 4096};
+    for (int moving = 0; moving < 50000;) {
+        int changes = OK(snapbus_read_many(readings, LEDGER_WIDTH, NULL));
+        CHECK(changes == 0 || changes == LEDGER_WIDTH || !readings[0].info.generation);
+        moving += changes > 0;
+        for (int i = 0; i < LEDGER_WIDTH; i++) {
+            EQ(readings[i].info.generation, readings[0].info.generation);
+            if (readings[i].info.generation)
+                payload_check(values[i], readings[i].info.size);
+        }
+    }
+    crash(writer);
+}
+
+enum { MANY_KEYS = 500000 };
+
+/* Each frame moves one unit from one key to another. */
+static void move_units_flat_out(void)
+{
+    static snapbus_slot *slots[MANY_KEYS];
+    static int64_t units[MANY_KEYS];
+    snapbus_writer *writer = OWN(.size = 512 << 20, .max_slots = MANY_KEYS);
+    for (int i = 0; i < MANY_KEYS; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        OK(snapbus_declare(writer, name, "i64", OPTIONS(slot, .depth = 2), &slots[i]));
+        OK(snapbus_stage(slots[i], &units[i], sizeof *units));
+    }
+    for (uint64_t step = 0;; step++) {
+        OK(snapbus_commit(writer));
+        uint64_t from = step * 7919 % MANY_KEYS;
+        uint64_t to = step * 104729 % MANY_KEYS;
+        units[from]--;
+        units[to]++;
+        OK(snapbus_stage(slots[from], &units[from], sizeof *units));
+        OK(snapbus_stage(slots[to], &units[to], sizeof *units));
+    }
+}
+
+Test(stress, a_snapshot_of_half_a_million_keys_finishes_and_agrees)
+{
+    pid_t writer = await_writer(start(move_units_flat_out));
+    snapbus_reader *reader = READER();
+    AWAIT(status_of(reader).generation > 1);
+    snapbus_snapshot *snapshot = SNAPSHOT(reader, "*");
+    int r;
+    AWAIT((r = snapbus_snapshot_refresh(snapshot)) != -EAGAIN);
+    OK(r);
+    EQ(snapbus_snapshot_count(snapshot), MANY_KEYS);
+    int64_t sum = 0;
+    for (size_t i = 0; i < MANY_KEYS; i++)
+        sum += *(const int64_t *)snapbus_snapshot_item(snapshot, i)->value;
+    EQ(sum, 0);
+    crash(writer);
+}
+
 /* Returns whether there was a newer value. */
 static bool read_some_way(snapbus_key *key, unsigned way, uint64_t *version)
 {
