@@ -35,7 +35,8 @@ SB_INLINE int64_t sb_time_after(const struct sb_cells *cells, uint64_t version, 
 
 SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
 {
-    /* Release: pairs with the acquire loads of the head in sb_view_newest() and snapbus_read(). */
+    /* Release: pairs with the acquire loads of the head in sb_view_newest() and snapbus_read().
+     * Not in the weak-memory check: the stamp guards the value, so this only saves a retry. */
     sb_atomic_store(&block->head, version, release);
 }
 

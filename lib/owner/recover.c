@@ -78,7 +78,8 @@ static void mend_cells(const struct sb_key_state *state, uint64_t generation)
     struct sb_cell *next = sb_cell_of(&state->cells, state->version + 1);
     if (sb_atomic_load(&state->block->head, relaxed) != state->version)
         sb_commit_head(state->block, state->version);
-    /* Release: pairs with the acquire load in sb_cell_open(), whose caller then finds the head. */
+    /* Release: pairs with the acquire load in sb_cell_open(), whose caller then finds the head.
+     * Not in the weak-memory check: it only saves that caller a retry. */
     if (sb_atomic_load(&next->stamp, relaxed) >> 1 > generation)
         sb_atomic_store(&next->stamp, 0, release);
     uint64_t stamp = sb_atomic_load(&newest->stamp, relaxed);

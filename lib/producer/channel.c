@@ -212,7 +212,8 @@ static int await_room(struct sb_channel *channel, uint64_t size, bool block)
     if (!block && !has_reached(tail, needed))
         return sb_fail_constant(EAGAIN, "the producer's ring is full");
     int r = sb_channel_await(channel, tail, needed, tail);
-    /* Acquire: pairs with the release store in the daemon's publish_progress(). */
+    /* Acquire: pairs with the release store in the daemon's publish_progress(). Not in the
+     * weak-memory check: the wait has acquired it too, unless it has just moved again. */
     channel->tail = sb_atomic_load(tail, acquire);
     return r;
 }

@@ -17,7 +17,8 @@ uint64_t sb_session_pending(const struct sb_session *session)
     const struct sb_ring *ring = session->channel.ring;
     if (!ring)
         return session->backlog.count;
-    /* Acquire: pairs with the release store in the daemon's publish_progress(). */
+    /* Acquire: pairs with the release store in the daemon's publish_progress().
+     * Not in the weak-memory check: a flush acquires it again in its wait. */
     return commits_after(session, sb_atomic_load(&ring->done, acquire)) + session->backlog.count;
 }
 

@@ -149,7 +149,9 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
     sb_cell_linger(cell);
     enum sb_found found =
         sb_cell_open(&key->reader->region, &view->cells, next, SB_NEWEST, &opened);
-    /* Pairs with the release fence in sb_cell_begin(). */
+    /* Pairs with the release fence in sb_cell_begin().
+     * Not in the weak-memory check: without it a poll can only find nothing new, as it may anyway
+     * on an old view. */
     sb_fence(acquire);
     if (SB_UNLIKELY(sb_atomic_load(&sb_cell_of(&view->cells, next + 1)->version, relaxed) > next))
         return SB_RACED;

@@ -82,7 +82,8 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
 {
     const struct sb_region *region = &watch->reader->region;
     sb_atomic32 *deleted = &watch->connection.bell[SB_BELL_DELETED];
-    /* Acquire: pairs with the release store in sb_watches_note_deletion(). */
+    /* Acquire: pairs with the release store in sb_watches_note_deletion().
+     * Not in the weak-memory check: the fence in arm() comes before the watch sleeps again. */
     bool missed = sb_atomic_load(deleted, relaxed) && sb_atomic_exchange(deleted, 0, acquire);
     if (SB_LIKELY(!watch->had_no_bell) || !region->header)
         return missed;
@@ -246,8 +247,9 @@ void snapbus_watch_interrupt(snapbus_watch *watch)
         return;
     int saved = errno;
     atomic_fetch_add(&watch->interrupters, 1);
-    /* Both are sequentially consistent, and pair with the fence in arm(). */
+    /* Sequentially consistent: pairs with the fence in arm(). */
     sb_atomic_store(&watch->interrupted, true, seq_cst);
+    /* So does this. Not in the weak-memory check: its futex keeps a wake that comes early. */
     sb_atomic_store(watch->connection.bell, SB_BELL_IDLE, seq_cst);
     sb_futex_wake(watch->connection.bell);
     if (watch->interrupter >= 0)
@@ -351,7 +353,8 @@ void snapbus_watch_close(snapbus_watch *watch)
 {
     if (!watch)
         return;
-    /* The thread that an interrupt has woken can get here before that call has ended. */
+    /* The thread that an interrupt has woken can get here before that call has ended.
+     * Not in the weak-memory check: no scenario frees a watch, and TSan covers that. */
     while (atomic_load(&watch->interrupters) && !sb_forked(watch->fork_mark))
         nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
     sb_watch_connection_deinit(&watch->connection, !sb_forked(watch->fork_mark));

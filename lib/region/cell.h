@@ -52,15 +52,18 @@ SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t si
     sb_atomic_store(&cell->size, size, relaxed);
 }
 
-/* Release: this and sb_cell_confirm() pair with the acquire load in sb_cell_open(). */
+/* Release: pairs with the acquire load in sb_cell_open(). */
 SB_INLINE void sb_cell_pend(struct sb_cell *cell, uint64_t generation, int64_t time_ns)
 {
     sb_atomic_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
+    /* Not in the weak-memory check: a pending cell counts only once the generation is acquired too.
+     */
     sb_atomic_store(&cell->stamp, generation << 1 | SB_PENDING, release);
 }
 
 SB_INLINE void sb_cell_confirm(struct sb_cell *cell, uint64_t generation)
 {
+    /* Release: pairs with the acquire load in sb_cell_open(). */
     sb_atomic_store(&cell->stamp, generation << 1, release);
 }
 

@@ -42,6 +42,8 @@ static uint64_t load_side(const struct sb_side *side, uint64_t *since)
 {
     /* Acquire: pairs with the release store of the block in sb_entry_switch(). */
     uint64_t block = sb_atomic_load(&side->block, acquire);
+    /* Acquire: pairs with the release store of `since` there. Not in the weak-memory check: the
+     * incarnation is checked again behind a fence. */
     *since = sb_atomic_load(&side->since, acquire);
     return block;
 }
@@ -125,8 +127,10 @@ static void flip(struct sb_entry *entry)
 void sb_entry_switch(struct sb_entry *entry, uint64_t block, uint64_t since)
 {
     struct sb_side *next = &entry->sides[~sb_atomic_load(&entry->incarnation, relaxed) & 1];
-    /* Release: both pair with the acquire loads in load_side(). */
+    /* Release: pairs with the second load in load_side(). Not in the weak-memory check: the fence
+     * of the last flip() comes before it too. */
     sb_atomic_store(&next->since, since, release);
+    /* Release: pairs with the first load in load_side(). */
     sb_atomic_store(&next->block, block, release);
     flip(entry);
 }

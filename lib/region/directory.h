@@ -66,7 +66,8 @@ static inline const char *sb_view_type(const struct sb_view *view)
 SB_INLINE bool sb_view_newest(const struct sb_region *region, const struct sb_view *view,
                               uint64_t at, struct snapbus_info *info)
 {
-    /* Acquire: pairs with the release store in sb_commit_head(). */
+    /* Acquire: pairs with the release store in sb_commit_head().
+     * Not in the weak-memory check: the stamp guards the value, so this only saves a retry. */
     uint64_t version = sb_atomic_load(&view->block->head, acquire);
     enum sb_found found = sb_cell_open(region, &view->cells, version, at, info);
     for (uint32_t older = view->cells.mask; SB_UNLIKELY(found == SB_FUTURE) && older; older--)

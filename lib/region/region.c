@@ -148,7 +148,8 @@ int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t m
 
 void sb_region_publish(struct sb_region *region)
 {
-    /* Release: pairs with the first pread() of read_header(). */
+    /* Release: pairs with the first pread() of read_header().
+     * Not in the weak-memory check: the kernel does that load. */
     sb_atomic_store(&region->header->magic, SB_REGION_MAGIC, release);
 }
 

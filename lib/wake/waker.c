@@ -29,7 +29,8 @@ struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb
 
 void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup)
 {
-    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit. */
+    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit.
+     * Not in the weak-memory check: sb_commit_fence() comes before it too. */
     for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
         sb_atomic_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
 }

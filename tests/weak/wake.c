@@ -1,0 +1,155 @@
+/* A watch that goes to sleep while its writer commits, deletes or ends, or while it is interrupted;
+ * and the table of watches, replaced while a commit uses it. The model has no timeouts, so a wake
+ * that is lost is a failure. */
+#include "owner/commit.h"
+#include "reader/watch.h"
+#include "scenario.h"
+
+static snapbus_writer *writer;
+static snapbus_slot *slot;
+static snapbus_reader *reader;
+static snapbus_key *key;
+static snapbus_watch *watch;
+static uint64_t last_value;
+static enum { COMMIT, COME_AND_GO, INTERRUPT, END } event;
+static uint64_t note; /* written before an interrupt, and read after it */
+
+static void open_once(void)
+{
+    if (writer)
+        return;
+    writer = open_small_bus("bells");
+    OK(snapbus_declare(writer, "k", "u64", OPTIONS(slot, .depth = 2), &slot));
+    OK(snapbus_reader_open("bells", NULL, &reader));
+    reader->region.journal_mask = writer->store.region.journal_mask;
+    OK(snapbus_key_open(reader, "k", NULL, &key));
+    OK(snapbus_watch_open(reader, (const char *[]){"k"}, 1, NULL, &watch));
+}
+
+static void set_up_bells(void)
+{
+    open_once();
+    struct sb_host *host = writer->host;
+    if (!host->announced)
+        sb_host_announce(host);
+    event = weak_random(16) ? weak_random(END) : END;
+    if (event == COME_AND_GO)
+        erase(writer, "k");
+    else
+        OK(snapbus_publish(slot, &last_value, sizeof last_value));
+    while (snapbus_watch_wait(watch, 0) || !snapbus_watch_connected(watch))
+        sb_host_dispatch(host);
+    *watch->connection.bell = SB_BELL_IDLE;
+
+    const struct sb_watches *table = writer->store.waker.table;
+    share_region(&writer->store.region, 512);
+    weak_alias(reader->region.header, writer->store.region.header, 1 << 16);
+    weak_share((const void *)watch->connection.bell, 8, 4);
+    weak_alias((const void *)table->rows[0].bell->word, (const void *)watch->connection.bell, 8);
+    weak_share(&watch->interrupted, 1, 1);
+    weak_share_exclusively(&note, sizeof note);
+    last_value += 2;
+}
+
+static void cause_event(void)
+{
+    if (event == INTERRUPT) {
+        weak_write(&note, sizeof note);
+        snapbus_watch_interrupt(watch);
+    } else if (event == END) {
+        sb_host_withdraw(writer->host);
+        sb_registry_wake_all(&writer->host->registry);
+    } else {
+        OK(snapbus_publish(slot, &(uint64_t){last_value - 1}, sizeof last_value));
+        if (event == COMMIT)
+            OK(snapbus_publish(slot, &last_value, sizeof last_value));
+        else
+            erase(writer, "k");
+    }
+}
+
+static void await_event(void)
+{
+    uint64_t value = 0;
+    if (event == INTERRUPT) {
+        EQ(snapbus_watch_wait(watch, SNAPBUS_FOREVER), -EINTR);
+        weak_read(&note, sizeof note);
+    } else if (event == END) {
+        EQ(snapbus_watch_wait(watch, SNAPBUS_FOREVER), SNAPBUS_WRITER_CHANGED);
+    } else if (event == COMMIT) {
+        while (OK(snapbus_read(key, &value, sizeof value, NULL)) == 0 && value != last_value)
+            OK(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
+    } else {
+        for (unsigned looks = weak_random(8); looks && !value; looks--)
+            snapbus_read(key, &value, sizeof value, NULL);
+        while (snapbus_read(key, &value, sizeof value, NULL) == 0)
+            OK(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
+    }
+}
+
+const struct scenario bells_scenario = {"bells", set_up_bells, {cause_event, await_event}};
+
+static struct sb_store store;
+static struct sb_waker *const waker = &store.waker;
+static struct sb_watches *tables[3];
+static sb_atomic64 generation;
+static bool commit_saw_table;
+static bool watch_saw_commit;
+static int threads_ended;
+
+static void set_up_tables(void)
+{
+    prepare_process();
+    for (size_t i = 0; i < SB_COUNT(tables); i++) {
+        if (!tables[i])
+            tables[i] = calloc(1, sizeof *tables[i]);
+        weak_share_exclusively(tables[i], 8);
+    }
+    *waker = (struct sb_waker){
+        .table = tables[0],
+        .sharing = weak_random(2) ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES,
+    };
+    generation = 0;
+    threads_ended = 0;
+    weak_share(waker, sizeof *waker, 8);
+    weak_share(&generation, sizeof generation, 8);
+}
+
+static void end_thread(void)
+{
+    if (++threads_ended == WEAK_THREADS)
+        CHECK(commit_saw_table || watch_saw_commit);
+}
+
+static void commit_and_use_tables(void)
+{
+    weak_store(&generation, 1, sizeof generation, NULL);
+    commit_saw_table = false;
+    if (sb_commit_may_be_watched(&store, &(struct sb_key_state){0})) {
+        sb_commit_fence();
+        commit_saw_table = sb_waker_enter(waker) != tables[0];
+        sb_waker_leave(waker);
+    }
+    for (int i = 0; i < 3; i++) {
+        weak_read(sb_waker_enter(waker), 8);
+        sb_waker_leave(waker);
+    }
+    end_thread();
+}
+
+static void publish_tables(void)
+{
+    for (size_t i = 1; i < SB_COUNT(tables); i++) {
+        weak_write(tables[i], 8);
+        sb_waker_publish(waker, tables[i]);
+        if (i > 1)
+            continue;
+        /* The new watch has had its answer, and arms. */
+        weak_fence(&(struct weak_site){"", 0, memory_order_seq_cst});
+        watch_saw_commit = weak_load(&generation, sizeof generation, NULL);
+    }
+    end_thread();
+}
+
+const struct scenario tables_scenario = {
+    "tables", set_up_tables, {commit_and_use_tables, publish_tables}};
