@@ -27,17 +27,19 @@ static void stage_delete(struct sb_store *store, struct sb_key_state *state)
         stage(store, state, SB_DELETE);
 }
 
+static bool delete_leaf(void *context, struct sb_pattern *leaf)
+{
+    struct sb_store *store = context;
+    stage_delete(store, &store->keys[(struct sb_key_details *)leaf - store->details]);
+    return false;
+}
+
 void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
 {
-    if (!pattern.prefix) {
+    if (pattern.prefix)
+        sb_tree_visit_covered(&store->names, pattern, delete_leaf, store);
+    else
         stage_delete(store, sb_store_find(store, pattern));
-        return;
-    }
-    for (uint32_t i = 0, count = sb_region_entry_count(&store->region); i < count; i++) {
-        struct sb_key_state *state = &store->keys[i];
-        if (state->block && sb_pattern_covers(pattern, sb_block_key(state->block)))
-            stage_delete(store, state);
-    }
 }
 
 static void unstage(struct sb_store *store, struct sb_key_state *state)
@@ -109,30 +111,34 @@ static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t tim
     return count;
 }
 
-static struct sb_watch_lookup look_up_watches(const struct sb_watches *table,
-                                              struct sb_key_state *state)
+static const struct sb_row *look_up_watches(struct sb_store *store, uint32_t entry, uint32_t serial)
 {
-    if (!sb_watches_known(table, state->lookup))
-        state->lookup = sb_watches_find(table, sb_block_key(state->block));
-    return state->lookup;
+    struct sb_key_state *state = &store->keys[entry];
+    struct sb_key_details *details = &store->details[entry];
+    if (state->lookup.serial != serial) {
+        details->row = sb_waker_find(&store->waker, details->name);
+        state->lookup = (struct sb_watch_lookup){serial, details->row != NULL};
+    }
+    return state->lookup.watched ? details->row : NULL;
 }
 
 void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count)
 {
     sb_commit_fence();
-    const struct sb_watches *table = sb_waker_enter(&store->waker);
+    uint32_t serial = sb_waker_enter(&store->waker);
     if (sb_atomic_load(&store->region.header->deleted_generation, relaxed) == store->generation) {
         for (uint32_t i = 0; i < count; i++)
             if (store->keys[entries[i]].mode & SB_DELETE)
-                sb_watches_note_deletion(table, look_up_watches(table, &store->keys[entries[i]]));
+                sb_row_note_deletion(look_up_watches(store, entries[i], serial));
         sb_commit_fence();
     }
     uint32_t woken = 0;
-    for (uint32_t i = 0, last_row = 0; i < count; i++) {
-        struct sb_watch_lookup lookup = look_up_watches(table, &store->keys[entries[i]]);
-        if (lookup.row && lookup.row != last_row) {
-            woken += sb_watches_wake(table, lookup);
-            last_row = lookup.row;
+    const struct sb_row *last_row = NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct sb_row *row = look_up_watches(store, entries[i], serial);
+        if (row && row != last_row) {
+            woken += sb_row_wake(row, store->generation);
+            last_row = row;
         }
     }
     sb_waker_leave(&store->waker);

@@ -121,11 +121,10 @@ static void note_wall_clock(struct sb_host *host)
 int64_t sb_host_dispatch(struct sb_host *host)
 {
     int64_t server_ns = sb_server_dispatch(&host->server);
-    int64_t now_ns = sb_now_ns();
-    int64_t registry_ns = sb_registry_publish(&host->registry, now_ns);
+    sb_registry_publish(&host->registry);
     note_wall_clock(host);
-    int64_t next_ns = SB_MIN(server_ns, registry_ns);
-    return SB_MIN(next_ns, now_ns + SB_SECOND);
+    int64_t tick_ns = sb_now_ns() + SB_SECOND;
+    return SB_MIN(server_ns, tick_ns);
 }
 
 int sb_host_listen(struct sb_host *host, bool is_daemon)
@@ -170,7 +169,7 @@ static void leave_bus(struct sb_host *host)
     sb_host_withdraw(host);
     sb_registry_wake_all(&host->registry);
     sb_server_stop(&host->server);
-    sb_registry_deinit(&host->registry);
+    sb_registry_publish(&host->registry);
     sb_server_deinit(&host->server);
     if (host->unpublished) {
         unlink(host->paths.region);

@@ -29,6 +29,9 @@ static bool load_entry(struct sb_store *store, uint32_t entry)
         return false;
     store->keys[entry] = (struct sb_key_state){
         .cells = view.cells, .block = view.block, .shown = view.block, .version = info.version};
+    if (sb_tree_find(&store->names, sb_block_key(view.block)))
+        return false;
+    sb_store_add_name(store, &store->keys[entry]);
     return true;
 }
 
@@ -109,6 +112,7 @@ static int recover(struct sb_store *store, int fd, const char *path)
         mend_entry(&region->entries[entry], store->generation);
     for (uint32_t i = 0; i < slots; i++) {
         const struct sb_key_state *state = &store->keys[store->staged[i]];
+
         mend_cells(state, store->generation);
         sb_heap_adopt(&store->heap, sb_region_offset(region, state->block),
                       sb_block_size(state->block));
@@ -122,7 +126,7 @@ static int recover(struct sb_store *store, int fd, const char *path)
 
 static size_t keys_size(const struct sb_store *store)
 {
-    return store->region.max_slots * sizeof *store->keys;
+    return store->region.max_slots * (sizeof *store->keys + sizeof *store->details);
 }
 
 int sb_store_init(struct sb_store *store, int fd, const char *path)
@@ -137,6 +141,7 @@ int sb_store_init(struct sb_store *store, int fd, const char *path)
     store->keys = state == MAP_FAILED ? NULL : state;
     if (!store->keys || !store->staged)
         return sb_fail_memory();
+    store->details = (void *)(store->keys + region->max_slots);
     /* Only a saving: without it the first commit to each page takes the fault. */
     madvise(region->header, (size_t)sb_atomic_load(&region->header->backed, relaxed),
             MADV_POPULATE_WRITE);

@@ -25,12 +25,29 @@ static void free_block(struct sb_store *store, struct sb_block *block)
     sb_heap_free(&store->heap, sb_region_offset(&store->region, block), sb_block_size(block));
 }
 
-static void set_block(struct sb_key_state *state, struct sb_block *block)
+void sb_store_add_name(struct sb_store *store, const struct sb_key_state *state)
 {
+    struct sb_key_details *details = sb_store_details(store, state);
+    details->name = sb_block_key(state->block);
+    sb_tree_insert(&store->names, &details->name,
+                   details->spare ? details->spare : &details->branch);
+}
+
+/* The old block is still whole. */
+static void set_block(struct sb_store *store, struct sb_key_state *state, struct sb_block *block)
+{
+    struct sb_key_details *details = sb_store_details(store, state);
+    bool is_new = !state->block;
     state->block = block;
     state->cells = block ? sb_block_cells(block) : (struct sb_cells){0};
     state->mode = (state->mode & ~SB_FRESH) | (block == state->shown ? 0 : SB_FRESH);
     state->serial++;
+    if (is_new)
+        sb_store_add_name(store, state);
+    else if (block)
+        details->name.text = block->text;
+    else
+        details->spare = sb_tree_remove(&store->names, &details->name);
 }
 
 void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state)
@@ -43,7 +60,7 @@ void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state)
                        sb_store_entry(store, state));
         sb_store_free_entry(store, state);
     }
-    set_block(state, state->shown);
+    set_block(store, state, state->shown);
     free_block(store, block);
 }
 
@@ -154,7 +171,7 @@ static void move_shown(struct sb_store *store, struct sb_key_state *state, struc
     sb_entry_switch(entry, sb_region_offset(&store->region, block),
                     sb_atomic_load(&sb_entry_side(entry)->since, relaxed));
     state->shown = block;
-    set_block(state, block);
+    set_block(store, state, block);
     free_block(store, old);
 }
 
@@ -224,8 +241,9 @@ int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb
         move_shown(store, state, block);
         return 0;
     }
-    if (state->block != state->shown)
-        free_block(store, state->block);
-    set_block(state, block);
+    struct sb_block *replaced = state->block;
+    set_block(store, state, block);
+    if (replaced != state->shown)
+        free_block(store, replaced);
     return 0;
 }

@@ -31,6 +31,14 @@ struct sb_key_state {
     struct sb_watch_lookup lookup;
 };
 
+/* The rest, which the commit of an unwatched value does not need. */
+struct sb_key_details {
+    struct sb_pattern name;   /* first, as the tree's leaf; it points into `block` */
+    const struct sb_row *row; /* that of `lookup` */
+    struct sb_branch branch;  /* for the tree, which may use it for any key */
+    struct sb_branch *spare;  /* for a free entry: the branch that its next key brings */
+};
+
 struct sb_store {
     struct sb_region region;
     uint64_t generation;
@@ -45,6 +53,8 @@ struct sb_store {
     uint64_t large_commit_ticks; /* when the last value above SB_SHORT_SIZE was published */
     struct sb_waker waker;
     struct sb_heap heap;
+    struct sb_key_details *details; /* by entry */
+    struct sb_tree names;           /* every key that has a block */
 };
 
 /* What a handle wants of its key. Zero means what the key has, or else the default. */
@@ -63,6 +73,9 @@ void sb_store_deinit(struct sb_store *store);
 
 struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_pattern key);
 
+/* Adds a key that has just got its first block to the tree. */
+void sb_store_add_name(struct sb_store *store, const struct sb_key_state *state);
+
 /* Gives the key a block of this shape that holds `size` bytes. A value that was staged is lost. */
 int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *shape,
                   uint32_t size, struct sb_key_state **state);
@@ -79,6 +92,12 @@ static inline uint32_t sb_store_entry(const struct sb_store *store,
                                       const struct sb_key_state *state)
 {
     return (uint32_t)(state - store->keys);
+}
+
+static inline struct sb_key_details *sb_store_details(const struct sb_store *store,
+                                                      const struct sb_key_state *state)
+{
+    return &store->details[sb_store_entry(store, state)];
 }
 
 static inline uint64_t sb_store_hash(const struct sb_store *store, struct sb_pattern key)

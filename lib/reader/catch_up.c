@@ -291,3 +291,13 @@ int sb_snapshot_catch_up(snapbus_snapshot *snapshot)
     return sb_fail_constant(EAGAIN, "the writer outran this snapshot for a second: give the "
                                     "hottest keys a greater depth");
 }
+
+void sb_snapshot_skip_to(snapbus_snapshot *snapshot, uint64_t generation)
+{
+    if (!snapshot->valid || snapshot->mapping != snapshot->reader->mapping ||
+        generation <= snapshot->at)
+        return;
+    snapshot->position = sb_journal_seek(region_of(snapshot), generation);
+    snapshot->lapped = false;
+    snapshot->at = generation;
+}

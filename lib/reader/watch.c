@@ -10,6 +10,7 @@
 
 #include "base/fork.h"
 #include "control/message.h"
+#include "reader/catch_up.h"
 #include "reader/watch.h"
 
 static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
@@ -19,6 +20,8 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
     watch->had_no_bell |= !watch->connection.connected;
     sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
     watch->had_no_bell |= !watch->connection.connected;
+    if (watch->had_no_bell)
+        watch->armed_as = SB_BELL_IDLE;
     watch->check_delay_ns =
         watch->connection.connected ? SB_SECOND : SB_MIN(2 * watch->check_delay_ns, SB_TICK_NS);
     watch->check_at_ns = sb_now_ns() + watch->check_delay_ns;
@@ -56,6 +59,22 @@ static bool has_keys(const struct sb_region *region)
     return false;
 }
 
+/* After a sleep, passes over the commits that left the bell armed: see wake/bell.h. The newest one
+ * may not have come to its wakes yet. */
+static void skip_quiet_commits(snapbus_watch *watch, uint64_t generation)
+{
+    sb_atomic32 *bell = watch->connection.bell;
+    if (present_writer(watch->reader) != watch->writer)
+        return;
+    /* Relaxed: the generation was acquired, and the wakes of earlier commits come before it. */
+    if (sb_atomic_load(bell, relaxed) != watch->armed_as) {
+        uint64_t ringing = sb_atomic_load(sb_bell_generation(bell), relaxed);
+        generation = SB_MIN(generation, ringing);
+    }
+    if (generation)
+        sb_snapshot_skip_to(watch->snapshot, generation - 1);
+}
+
 /* Returns whether a watched key has changed since the last look, or exists at the first. */
 static int keys_changed(snapbus_watch *watch)
 {
@@ -65,6 +84,8 @@ static int keys_changed(snapbus_watch *watch)
     uint64_t generation = sb_region_generation(region);
     if (generation == watch->generation)
         return 0;
+    if (watch->armed_as)
+        skip_quiet_commits(watch, generation);
     int r = 1;
     if (!sb_filter_is_everything(&watch->snapshot->filter))
         r = snapbus_snapshot_refresh(watch->snapshot);
@@ -113,6 +134,7 @@ static int look(snapbus_watch *watch)
     if (may_have_missed_a_key(watch))
         watch->events |= SNAPBUS_KEYS_CHANGED;
     int r = keys_changed(watch);
+    watch->armed_as = SB_BELL_IDLE;
     if (r < 0)
         return r;
     int events = watch->events | (r ? SNAPBUS_KEYS_CHANGED : 0);
@@ -124,9 +146,21 @@ static int look(snapbus_watch *watch)
 
 static void arm(snapbus_watch *watch, enum sb_bell_state state)
 {
+    watch->armed_as = SB_BELL_IDLE;
     sb_atomic_store(watch->connection.bell, state, relaxed);
     /* Pairs with sb_commit_fence(), and with snapbus_watch_interrupt(). */
     sb_fence(seq_cst);
+}
+
+/* If this returns 0, the watch can sleep. */
+static int arm_and_look(snapbus_watch *watch, enum sb_bell_state state)
+{
+    arm(watch, state);
+    bool had_bell = watch->connection.connected;
+    int r = look(watch);
+    if (r == 0 && had_bell)
+        watch->armed_as = state;
+    return r;
 }
 
 static void set_timer(snapbus_watch *watch, int64_t at_ns)
@@ -159,8 +193,7 @@ static void drain(snapbus_watch *watch)
 static int arm_descriptor(snapbus_watch *watch)
 {
     drain(watch);
-    arm(watch, SB_BELL_EVENTFD);
-    int r = look(watch);
+    int r = arm_and_look(watch, SB_BELL_EVENTFD);
     set_timer(watch, r < 0 ? 1 : watch->check_at_ns);
     return r;
 }
@@ -204,8 +237,7 @@ static int sleep_for_events(snapbus_watch *watch, int64_t deadline_ns)
             break;
         if (now_ns >= watch->check_at_ns)
             check_connection(watch, 0);
-        arm(watch, SB_BELL_FUTEX);
-        r = look(watch);
+        r = arm_and_look(watch, SB_BELL_FUTEX);
         if (r)
             break;
         int64_t span_ns = SB_MIN(deadline_ns, watch->check_at_ns) - now_ns;

@@ -38,11 +38,20 @@ void sb_bell_deinit(struct sb_bell *bell)
     sb_close(&bell->eventfd);
 }
 
-bool sb_bell_wake(const struct sb_bell *bell)
+void sb_bell_note_deletion(const struct sb_bell *bell)
+{
+    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit.
+     * Not in the weak-memory check: sb_commit_fence() comes before it too. */
+    sb_atomic_store(&bell->word[SB_BELL_DELETED], 1, release);
+}
+
+bool sb_bell_wake(const struct sb_bell *bell, uint64_t generation)
 {
     uint32_t state = sb_atomic_load(bell->word, relaxed);
     if (state != SB_BELL_FUTEX && state != SB_BELL_EVENTFD)
         return false;
+    /* Relaxed: a watch that sees an earlier one only looks at more commits. */
+    sb_atomic_store(sb_bell_generation(bell->word), generation, relaxed);
     /* If this fails the watch is awake, and looks again before it next sleeps. */
     if (!atomic_compare_exchange_strong_explicit(bell->word, &state, SB_BELL_IDLE,
                                                  memory_order_relaxed, memory_order_relaxed))

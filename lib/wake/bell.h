@@ -10,6 +10,10 @@
  * A key that comes and goes between two looks leaves the watch nothing to find, although its user
  * may have read it. So the writer sets a second word at each deletion, before its fence,
  * and the watch clears that when it looks.
+ *
+ * While a bell stays armed, no finished commit has changed its keys. So its watch need not look at
+ * those commits. For the same reason the writer notes which commit takes the word. Release 0.1
+ * leaves that at zero.
  */
 #pragma once
 
@@ -17,6 +21,12 @@
 
 #define SB_BELL_SIZE 4096
 #define SB_BELL_DELETED 1 /* the second word's index */
+
+/* The generation of the last commit that found the bell armed, in the third and fourth words. */
+static inline sb_atomic64 *sb_bell_generation(sb_atomic32 *word)
+{
+    return (sb_atomic64 *)(void *)(word + 2);
+}
 
 enum sb_bell_state {
     SB_BELL_IDLE,
@@ -36,5 +46,6 @@ struct sb_bell {
 int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2]);
 void sb_bell_deinit(struct sb_bell *bell);
 
-/* Returns whether it was armed. */
-bool sb_bell_wake(const struct sb_bell *bell);
+/* Returns whether it was armed. `generation` is 0 for a wake that is not for a commit. */
+bool sb_bell_wake(const struct sb_bell *bell, uint64_t generation);
+void sb_bell_note_deletion(const struct sb_bell *bell);

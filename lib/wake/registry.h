@@ -1,5 +1,5 @@
-/* The watches that are connected: the server's service for them, and the source of the waker's
- * tables. It belongs to the thread that serves the socket. */
+/* The watches that are connected: the server's service for them, and the writer of the waker's
+ * table. It belongs to the thread that serves the socket. */
 #pragma once
 
 #include "control/server.h"
@@ -10,21 +10,17 @@ struct sb_registry {
     struct sb_waker *waker;
     struct sb_header *header;
     struct sb_watcher *watchers;
-    struct sb_watcher *gone; /* those that have left, but are in the published table */
-    int64_t publish_at_ns;   /* the next table comes no sooner */
-    bool changed;            /* the published table is out of date */
+    uint64_t count;              /* of those */
+    struct sb_watcher *arriving; /* in the table, and not yet answered */
+    struct sb_watcher *gone;     /* out of the table, though a commit may still be using them */
 };
 
 /* Makes the server take watches. `registry` must stay in place. */
 void sb_registry_init(struct sb_registry *registry, struct sb_server *server,
                       struct sb_waker *waker, struct sb_header *header);
 
-/* Publishes a new table if one is due, and then answers the watches that are new in it. Returns
- * the time by which it must be called again. */
-int64_t sb_registry_publish(struct sb_registry *registry, int64_t now_ns);
+/* Makes the table's changes count, and then answers the watches that are new in it. */
+void sb_registry_publish(struct sb_registry *registry);
 
 /* For a writer that has just cleared its liveness word. */
 void sb_registry_wake_all(struct sb_registry *registry);
-
-/* After the server has dropped every client. */
-void sb_registry_deinit(struct sb_registry *registry);

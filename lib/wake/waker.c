@@ -2,59 +2,66 @@
 
 #include <linux/membarrier.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-/* Of `row` and the rows that cover it, the first that covers `pattern`. */
-static uint32_t climb(const struct sb_watches *table, uint32_t row, struct sb_pattern pattern)
+#include "base/clock.h"
+
+static struct sb_listener *follow(const sb_link *link)
 {
-    while (row != SB_NO_ROW && !sb_pattern_covers(table->rows[row].pattern, pattern))
-        row = table->rows[row].next;
+    /* Acquire: pairs with the release store in point(). */
+    uintptr_t listener = sb_atomic_load(link, acquire);
+    return (struct sb_listener *)listener; /* NOLINT(performance-no-int-to-ptr): an address. */
+}
+
+static void point(sb_link *link, struct sb_listener *listener)
+{
+    /* Release: pairs with the acquire load in follow(). */
+    sb_atomic_store(link, (uintptr_t)listener, release);
+    if (listener)
+        listener->place = link;
+}
+
+static struct sb_row *add_row(struct sb_waker *waker, struct sb_pattern pattern)
+{
+    struct sb_row *row = malloc(sizeof *row + pattern.size);
+    struct sb_branch *branch = malloc(sizeof *branch);
+    if (!row || !branch) {
+        free(row);
+        free(branch);
+        return NULL;
+    }
+    *row = (struct sb_row){.pattern = {row->text, pattern.size, pattern.prefix}};
+    memcpy(row->text, pattern.text, pattern.size);
+    sb_tree_insert(&waker->rows, &row->pattern, branch);
     return row;
 }
 
-/* A pattern that covers a key sorts before it, and covers every pattern between the two. */
-struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb_pattern key)
+int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
+                 const struct sb_bell *bell)
 {
-    if (!table)
-        return (struct sb_watch_lookup){0};
-    uint32_t low = 0;
-    for (uint32_t high = table->count; low < high;) {
-        uint32_t middle = (low + high) / 2;
-        if (sb_pattern_compare(&table->rows[middle].pattern, &key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (struct sb_watch_lookup){(uint32_t)table->serial, climb(table, low - 1, key) + 1};
+    struct sb_row *row = (struct sb_row *)sb_tree_find(&waker->rows, pattern);
+    if (!row)
+        row = add_row(waker, pattern);
+    if (!row)
+        return sb_fail_memory();
+    listener->row = row;
+    listener->bell = bell;
+    point(&listener->next, follow(&row->listeners));
+    point(&row->listeners, listener);
+    row->count++;
+    return 0;
 }
 
-void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup)
+void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener)
 {
-    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit.
-     * Not in the weak-memory check: sb_commit_fence() comes before it too. */
-    for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
-        sb_atomic_store(&table->rows[row].bell->word[SB_BELL_DELETED], 1, release);
-}
-
-uint32_t sb_watches_wake(const struct sb_watches *table, struct sb_watch_lookup lookup)
-{
-    uint32_t woken = 0;
-    for (uint32_t row = lookup.row - 1; row != SB_NO_ROW; row = table->rows[row].next)
-        woken += sb_bell_wake(table->rows[row].bell);
-    return woken;
-}
-
-const struct sb_watches *sb_waker_enter(struct sb_waker *waker)
-{
-    /* Both are sequentially consistent, as are their counterparts in sb_waker_publish(): either
-     * this loads the new table, or that sees `busy`. */
-    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, seq_cst);
-    return sb_atomic_load(&waker->table, seq_cst);
-}
-
-void sb_waker_leave(struct sb_waker *waker)
-{
-    /* Release: pairs with the loads of `busy` in sb_waker_publish(). */
-    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
+    struct sb_row *row = listener->row;
+    point(listener->place, follow(&listener->next));
+    if (--row->count)
+        return;
+    row->branch = sb_tree_remove(&waker->rows, &row->pattern);
+    row->next_removed = waker->removed;
+    waker->removed = row;
 }
 
 void sb_waker_share(struct sb_waker *waker)
@@ -63,33 +70,81 @@ void sb_waker_share(struct sb_waker *waker)
     waker->sharing = r == 0 ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES;
 }
 
-void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table)
+void sb_waker_publish(struct sb_waker *waker)
 {
-    uint64_t serial = sb_atomic_load(&waker->serial, relaxed) + 1;
-    if (table) {
-        table->serial = serial;
-        qsort(table->rows, table->count, sizeof *table->rows, sb_pattern_compare);
-        for (uint32_t i = 0; i < table->count; i++)
-            table->rows[i].next = climb(table, i - 1, table->rows[i].pattern);
-    }
-    struct sb_watches *old = sb_atomic_exchange(&waker->table, table, seq_cst);
-    sb_atomic_store(&waker->serial, serial, relaxed);
+    /* This and the first load of `busy` are sequentially consistent, as are their counterparts in
+     * sb_waker_enter(): either that sees the new serial, or this sees it busy. */
+    sb_atomic_store(&waker->serial, sb_atomic_load(&waker->serial, relaxed) + 1, seq_cst);
     /* Pairs with sb_commit_may_be_watched(): a commit sees the new serial, or the new watch sees
-     * it. */
+     * the commit. */
     if (waker->sharing == SB_SHARED_BY_MEMBARRIER)
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 
     uint64_t busy = sb_atomic_load(&waker->busy, seq_cst);
     while (busy % 2 && sb_atomic_load(&waker->busy, acquire) == busy)
         nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
-    free(old);
+    while (waker->removed) {
+        struct sb_row *row = waker->removed;
+        waker->removed = row->next_removed;
+        free(row->branch);
+        free(row);
+    }
+}
+
+static bool add_count(void *context, struct sb_pattern *leaf)
+{
+    *(uint32_t *)context += ((const struct sb_row *)leaf)->count;
+    return false;
 }
 
 uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key)
 {
-    const struct sb_watches *table = sb_atomic_load(&waker->table, relaxed);
     uint32_t count = 0;
-    for (uint32_t row = sb_watches_find(table, key).row - 1; row != SB_NO_ROW; count++)
-        row = table->rows[row].next;
+    sb_tree_visit_covering(&waker->rows, key, add_count, &count);
     return count;
+}
+
+uint32_t sb_waker_enter(struct sb_waker *waker)
+{
+    /* Both are sequentially consistent: see sb_waker_publish(). */
+    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, seq_cst);
+    return (uint32_t)sb_atomic_load(&waker->serial, seq_cst);
+}
+
+void sb_waker_leave(struct sb_waker *waker)
+{
+    /* Release: pairs with the loads of `busy` in sb_waker_publish(). */
+    sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
+}
+
+static bool link_row(void *context, struct sb_pattern *leaf)
+{
+    const struct sb_row **narrowest = context;
+    struct sb_row *row = (struct sb_row *)leaf;
+    row->wider = *narrowest;
+    *narrowest = row;
+    return false;
+}
+
+const struct sb_row *sb_waker_find(const struct sb_waker *waker, struct sb_pattern key)
+{
+    const struct sb_row *narrowest = NULL;
+    sb_tree_visit_covering(&waker->rows, key, link_row, &narrowest);
+    return narrowest;
+}
+
+void sb_row_note_deletion(const struct sb_row *row)
+{
+    for (; row; row = row->wider)
+        for (struct sb_listener *each = follow(&row->listeners); each; each = follow(&each->next))
+            sb_bell_note_deletion(each->bell);
+}
+
+uint32_t sb_row_wake(const struct sb_row *row, uint64_t generation)
+{
+    uint32_t woken = 0;
+    for (; row; row = row->wider)
+        for (struct sb_listener *each = follow(&row->listeners); each; each = follow(&each->next))
+            woken += sb_bell_wake(each->bell, generation);
+    return woken;
 }

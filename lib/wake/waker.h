@@ -1,75 +1,81 @@
 /* The table of watches, by which the committing thread finds the bells of a key.
  *
- * The thread that serves the socket writes `table` and `serial`. A table never changes once it is
- * published. The committing thread writes `busy`, which is odd while it uses a table; the serving
- * thread frees the old table, and the bells that only it had, when `busy` is even or has moved.
- * The committing thread never waits.
+ * The thread that serves the socket adds and removes rows and listeners, and then raises `serial`.
+ * The committing thread writes `busy`, which is odd while it uses the table. The serving thread
+ * frees what it has removed when `busy` is even or has moved. The committing thread never waits.
  */
 #pragma once
 
-#include "base/names.h"
+#include "base/tree.h"
 #include "wake/bell.h"
 
-#define SB_NO_ROW UINT32_MAX
-
-struct sb_row {
-    struct sb_pattern pattern; /* first, for sorting */
+/* One pattern of one watch. */
+struct sb_listener {
+    sb_link next;
+    sb_link *place; /* the link that leads to it */
+    struct sb_row *row;
     const struct sb_bell *bell;
-    uint32_t next; /* the closest row before it that covers its pattern */
 };
 
-struct sb_watches {
-    uint64_t serial;
-    uint32_t count;
-    struct sb_row rows[];
+/* A pattern that is watched. */
+struct sb_row {
+    struct sb_pattern pattern; /* first, as the tree's leaf */
+    sb_link listeners;
+    const struct sb_row *wider; /* the committing thread's: the next row that covers this one */
+    uint32_t count;             /* of its listeners */
+    struct sb_branch *branch;   /* these two are for a row that has been removed */
+    struct sb_row *next_removed;
+    char text[];
 };
 
-/* A commit of a key that nobody watches must not miss a table that comes at the same moment. */
+/* A commit of a key that nobody watches must not miss a watch that comes at the same moment. */
 enum sb_sharing {
     SB_NOT_SHARED,           /* one thread commits and serves */
-    SB_SHARED_BY_MEMBARRIER, /* the serving thread fences for both, after each new table */
+    SB_SHARED_BY_MEMBARRIER, /* the serving thread fences for both, after each change */
     SB_SHARED_BY_FENCES,     /* the kernel refuses that, so each commit fences */
 };
 
 struct sb_waker {
-    _Atomic(struct sb_watches *) table;
-    sb_atomic64 serial; /* that of the table */
+    sb_atomic64 serial;
     sb_atomic64 busy;
     enum sb_sharing sharing;
+    struct sb_tree rows;
+    struct sb_row *removed;
 };
 
-/* The result of looking up a key, which its owner keeps until the table changes. All zero is right
- * while there has been no table. */
+/* Whether a key was watched, which its owner keeps until the table changes. All zero is right
+ * while there has been no watch. */
 struct sb_watch_lookup {
     uint32_t serial;
-    uint32_t row; /* plus one; 0 for nobody */
+    bool watched;
 };
 
 /* Before a second thread starts to serve. */
 void sb_waker_share(struct sb_waker *waker);
 
-/* For the serving thread. Takes a table with its patterns and bells filled in, or NULL. */
-void sb_waker_publish(struct sb_waker *waker, struct sb_watches *table);
+/* For the serving thread. A change is certain to count only after sb_waker_publish(), and until
+ * then a listener that was removed must stay in place, with its bell. */
+int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
+                 const struct sb_bell *bell);
+void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener);
+void sb_waker_publish(struct sb_waker *waker);
 uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key);
 
 /* For the committing thread: whether it is certain that nobody watches the key. */
 SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lookup lookup)
 {
-    return lookup.serial == (uint32_t)sb_atomic_load(&waker->serial, relaxed) && !lookup.row;
+    return lookup.serial == (uint32_t)sb_atomic_load(&waker->serial, relaxed) && !lookup.watched;
 }
 
-/* These two bracket the use of a table. */
-const struct sb_watches *sb_waker_enter(struct sb_waker *waker);
+/* These two bracket the calls below. The first returns the serial. A row that was found under one
+ * serial can be used under that serial again. */
+uint32_t sb_waker_enter(struct sb_waker *waker);
 void sb_waker_leave(struct sb_waker *waker);
 
-static inline bool sb_watches_known(const struct sb_watches *table, struct sb_watch_lookup lookup)
-{
-    return table && lookup.serial == (uint32_t)table->serial;
-}
+/* The narrowest row that covers the key, which leads to the others; or NULL. */
+const struct sb_row *sb_waker_find(const struct sb_waker *waker, struct sb_pattern key);
 
-struct sb_watch_lookup sb_watches_find(const struct sb_watches *table, struct sb_pattern key);
+void sb_row_note_deletion(const struct sb_row *row);
 
-void sb_watches_note_deletion(const struct sb_watches *table, struct sb_watch_lookup lookup);
-
-/* Returns how many bells were armed. */
-uint32_t sb_watches_wake(const struct sb_watches *table, struct sb_watch_lookup lookup);
+/* Wakes the watches for a commit. Returns how many bells were armed. */
+uint32_t sb_row_wake(const struct sb_row *row, uint64_t generation);

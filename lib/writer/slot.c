@@ -151,8 +151,8 @@ int snapbus_watched(snapbus_slot *slot)
         return r;
     if (writer->producer)
         return sb_producer_watched(writer->producer, slot->numbered);
-    const struct sb_watches *table = sb_waker_enter(&writer->store.waker);
-    bool watched = sb_watches_find(table, sb_slot_key(slot)).row != 0;
+    sb_waker_enter(&writer->store.waker);
+    bool watched = sb_waker_find(&writer->store.waker, sb_slot_key(slot)) != NULL;
     sb_waker_leave(&writer->store.waker);
     return watched;
 }

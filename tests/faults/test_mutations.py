@@ -64,13 +64,13 @@ MUTATIONS = {
     ),
     "the second look before a sleep": (
         "lib/reader/watch.c",
-        "arm(watch, SB_BELL_FUTEX);\n        r = look(watch);\n        if (r)\n            break;",
+        "r = arm_and_look(watch, SB_BELL_FUTEX);",
         "arm(watch, SB_BELL_FUTEX);",
         "step_reader/*falling_asleep*",
     ),
     "the second look before a poll": (
         "lib/reader/watch.c",
-        "arm(watch, SB_BELL_EVENTFD);\n    int r = look(watch);",
+        "int r = arm_and_look(watch, SB_BELL_EVENTFD);",
         "arm(watch, SB_BELL_EVENTFD);\n    int r = 0;",
         "step_reader/*arming*",
     ),

@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t at = 0; at + 2 <= size; at += 2 + data[at]) {
         int socket = sockets[data[at + 1] & SECOND_CLIENT];
         send_one(socket, region, data[at + 1], data + at + 2, SB_MIN(data[at], size - at - 2));
-        writer->host->registry.publish_at_ns = 0;
+
         sb_host_dispatch(writer->host);
         ingest_turn(&all);
         put(writer, "a/b", at);

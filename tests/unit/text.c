@@ -16,33 +16,90 @@ static void random_text(uint64_t *random, char *out, bool pattern)
     *out = '\0';
 }
 
+static bool matches_plainly(const char *pattern, const char *key)
+{
+    size_t size = strlen(pattern);
+    if (pattern[size - 1] == '*')
+        return strncmp(pattern, key, size - 1) == 0;
+    return strcmp(pattern, key) == 0;
+}
+
 Test(text, filters_and_the_table_of_watches_agree_with_plain_matching)
 {
     enum { PATTERNS = 6 };
     uint64_t random = 3;
-    struct sb_waker waker = {.table = NULL};
+    struct sb_waker waker = {.serial = 0};
     for (int round = 0; round < 20000; round++) {
         char texts[PATTERNS + 1][8];
         const char *patterns[PATTERNS];
+        struct sb_listener listeners[PATTERNS];
         const char *key = texts[PATTERNS];
-        struct sb_watches *table = calloc(1, sizeof *table + PATTERNS * sizeof *table->rows);
         uint32_t matches = 0;
         random_text(&random, texts[PATTERNS], false);
         for (int i = 0; i < PATTERNS; i++) {
+            struct sb_pattern parsed;
             random_text(&random, texts[i], true);
             patterns[i] = texts[i];
-            OK(sb_pattern_parse(texts[i], &table->rows[table->count++].pattern));
-            size_t size = strcspn(texts[i], "*");
-            matches += strncmp(texts[i], key, texts[i][size] ? size : size + 1) == 0;
+            OK(sb_pattern_parse(texts[i], &parsed));
+            OK(sb_waker_add(&waker, &listeners[i], parsed, NULL));
+            matches += matches_plainly(texts[i], key);
         }
         struct sb_filter filter;
         OK(sb_filter_init(&filter, patterns, PATTERNS));
         EQ(sb_filter_covers(&filter, sb_pattern_of_key(key, strlen(key))), matches > 0);
         sb_filter_deinit(&filter);
-        sb_waker_publish(&waker, table);
         EQ(sb_waker_count(&waker, sb_pattern_of_key(key, strlen(key))), matches);
+        for (int i = 0; i < PATTERNS; i++)
+            sb_waker_remove(&waker, &listeners[i]);
+        sb_waker_publish(&waker);
     }
-    sb_waker_publish(&waker, NULL);
+}
+
+struct item {
+    struct sb_pattern pattern;
+    char text[8];
+    struct sb_branch *branch; /* NULL while it is in the tree */
+    int visits;
+};
+
+static bool count_visit(void *context, struct sb_pattern *leaf)
+{
+    (void)context;
+    ((struct item *)leaf)->visits++;
+    return false;
+}
+
+Test(text, a_tree_finds_what_covers_a_pattern_and_what_that_covers)
+{
+    static struct item items[24];
+    static struct sb_branch branches[SB_COUNT(items)];
+    struct sb_tree tree = {.spare = NULL};
+    uint64_t random = 5;
+    for (size_t i = 0; i < SB_COUNT(items); i++)
+        items[i].branch = &branches[i];
+    for (int step = 0; step < 50000; step++) {
+        struct item *chosen = &items[random_below(&random, SB_COUNT(items))];
+        if (!chosen->branch)
+            chosen->branch = sb_tree_remove(&tree, &chosen->pattern);
+        random_text(&random, chosen->text, true);
+        OK(sb_pattern_parse(chosen->text, &chosen->pattern));
+        sb_tree_visit_covering(&tree, chosen->pattern, count_visit, NULL);
+        sb_tree_visit_covered(&tree, chosen->pattern, count_visit, NULL);
+        for (struct item *each = items; each < items + SB_COUNT(items); each++) {
+            int wanted = 0;
+            if (!each->branch)
+                wanted = sb_pattern_covers(each->pattern, chosen->pattern) +
+                         sb_pattern_covers(chosen->pattern, each->pattern);
+            EQ(each->visits, wanted);
+            EQ(sb_tree_find(&tree, chosen->pattern) == &each->pattern, wanted == 2);
+            each->visits = 0;
+        }
+        bool fills = step / 500 % 2;
+        if (fills && !sb_tree_find(&tree, chosen->pattern)) {
+            sb_tree_insert(&tree, &chosen->pattern, chosen->branch);
+            chosen->branch = NULL;
+        }
+    }
 }
 
 Test(text, only_well_formed_utf8_is_valid)

@@ -41,11 +41,14 @@ static void set_up_bells(void)
         sb_host_dispatch(host);
     *watch->connection.bell = SB_BELL_IDLE;
 
-    const struct sb_watches *table = writer->store.waker.table;
+    const struct sb_row *row = sb_waker_find(&writer->store.waker, sb_pattern_of_key("k", 1));
+    const struct sb_listener *listener;
+    memcpy(&listener, &row->listeners, sizeof row->listeners);
     share_region(&writer->store.region, 512);
     weak_alias(reader->region.header, writer->store.region.header, 1 << 16);
     weak_share((const void *)watch->connection.bell, 8, 4);
-    weak_alias((const void *)table->rows[0].bell->word, (const void *)watch->connection.bell, 8);
+    weak_share((const void *)sb_bell_generation(watch->connection.bell), 8, 8);
+    weak_alias((const void *)listener->bell->word, (const void *)watch->connection.bell, 16);
     weak_share(&watch->interrupted, 1, 1);
     weak_share_exclusively(&note, sizeof note);
     last_value += 2;
@@ -91,28 +94,45 @@ const struct scenario bells_scenario = {"bells", set_up_bells, {cause_event, awa
 
 static struct sb_store store;
 static struct sb_waker *const waker = &store.waker;
-static struct sb_watches *tables[3];
 static sb_atomic64 generation;
+static uint32_t first_serial;
 static bool commit_saw_table;
 static bool watch_saw_commit;
 static int threads_ended;
 
+/* The first leaves during a run. The second joins its row, and the third brings a row. */
+static const struct sb_pattern patterns[] = {{"k", 1, false}, {"k", 1, false}, {"k", 1, true}};
+static struct {
+    struct sb_listener listener;
+    struct sb_bell bell;
+    _Alignas(8) sb_atomic32 words[4];
+    uint64_t memory; /* stands for all that a commit reads of the watch */
+} watches[SB_COUNT(patterns)];
+
+static void add_watch(size_t i)
+{
+    weak_write(&watches[i].memory, 8);
+    watches[i].bell = (struct sb_bell){watches[i].words, -1};
+    OK(sb_waker_add(waker, &watches[i].listener, patterns[i], &watches[i].bell));
+}
+
 static void set_up_tables(void)
 {
     prepare_process();
-    for (size_t i = 0; i < SB_COUNT(tables); i++) {
-        if (!tables[i])
-            tables[i] = calloc(1, sizeof *tables[i]);
-        weak_share_exclusively(tables[i], 8);
-    }
-    *waker = (struct sb_waker){
-        .table = tables[0],
-        .sharing = weak_random(2) ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES,
-    };
+    for (size_t i = 1; waker->serial && i < SB_COUNT(watches); i++)
+        sb_waker_remove(waker, &watches[i].listener);
+    add_watch(0);
+    waker->sharing = SB_NOT_SHARED;
+    sb_waker_publish(waker);
+    waker->sharing = weak_random(2) ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES;
+    first_serial = (uint32_t)waker->serial;
     generation = 0;
     threads_ended = 0;
     weak_share(waker, sizeof *waker, 8);
+    weak_share(&watches[0].listener.row->listeners, 8, 8);
     weak_share(&generation, sizeof generation, 8);
+    for (size_t i = 0; i < SB_COUNT(watches); i++)
+        weak_share_exclusively(&watches[i].memory, 8);
 }
 
 static void end_thread(void)
@@ -121,35 +141,47 @@ static void end_thread(void)
         CHECK(commit_saw_table || watch_saw_commit);
 }
 
-static void commit_and_use_tables(void)
+/* Returns whether it woke the second watch. */
+static bool use_table(void)
+{
+    for (size_t i = 0; i < SB_COUNT(watches); i++)
+        watches[i].words[0] = SB_BELL_EVENTFD;
+    sb_waker_enter(waker);
+    sb_row_wake(sb_waker_find(waker, patterns[0]), 1);
+    for (size_t i = 0; i < SB_COUNT(watches); i++)
+        if (watches[i].words[0] == SB_BELL_IDLE)
+            weak_read(&watches[i].memory, 8);
+    sb_waker_leave(waker);
+    return watches[1].words[0] == SB_BELL_IDLE;
+}
+
+static void commit_and_use_table(void)
 {
     weak_store(&generation, 1, sizeof generation, NULL);
     commit_saw_table = false;
-    if (sb_commit_may_be_watched(&store, &(struct sb_key_state){0})) {
+    if (sb_commit_may_be_watched(&store, &(struct sb_key_state){.lookup.serial = first_serial})) {
         sb_commit_fence();
-        commit_saw_table = sb_waker_enter(waker) != tables[0];
-        sb_waker_leave(waker);
+        commit_saw_table = use_table();
     }
-    for (int i = 0; i < 3; i++) {
-        weak_read(sb_waker_enter(waker), 8);
-        sb_waker_leave(waker);
-    }
+    for (int i = 0; i < 3; i++)
+        use_table();
     end_thread();
 }
 
-static void publish_tables(void)
+static void change_table(void)
 {
-    for (size_t i = 1; i < SB_COUNT(tables); i++) {
-        weak_write(tables[i], 8);
-        sb_waker_publish(waker, tables[i]);
-        if (i > 1)
-            continue;
-        /* The new watch has had its answer, and arms. */
-        weak_fence(&(struct weak_site){"", 0, memory_order_seq_cst});
-        watch_saw_commit = weak_load(&generation, sizeof generation, NULL);
-    }
+    add_watch(1);
+    sb_waker_publish(waker);
+    /* The new watch has had its answer, and arms. */
+    weak_fence(&(struct weak_site){"", 0, memory_order_seq_cst});
+    watch_saw_commit = weak_load(&generation, sizeof generation, NULL);
+
+    sb_waker_remove(waker, &watches[0].listener);
+    sb_waker_publish(waker);
+    weak_write(&watches[0].memory, 8);
+    add_watch(2);
     end_thread();
 }
 
 const struct scenario tables_scenario = {
-    "tables", set_up_tables, {commit_and_use_tables, publish_tables}};
+    "tables", set_up_tables, {commit_and_use_table, change_table}};
