@@ -63,6 +63,7 @@ struct entry {
     uint64_t keys; /* these three are 0 where they do not apply */
     uint64_t readers;
     uint64_t rate;
+    const char *counted;      /* what `keys` counts, if not keys */
     const char *extra_name;   /* of a further figure, which is `shared->extra` */
     const struct entry *base; /* what its ratio is to */
     const struct entry *ours; /* for a peer: what it competes with */

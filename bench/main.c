@@ -33,6 +33,8 @@ static const struct scenario {
     {"ingest", add_ingest, "one update in a stream through the daemon"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
+    {"unrelated", add_unrelated, "operations beside ten times the other keys, patterns or clients"},
+    {"neighbours", add_neighbours, "a put and flush beside one heavy client of the daemon"},
 #ifdef WITH_NATS
     {"bridge", add_bridge, "latency and throughput of a mirror, beside bare NATS"},
 #endif

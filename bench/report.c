@@ -44,6 +44,11 @@ static struct spread ratio_of(const struct entry *entry, const struct entry *bas
                            quantile(ratios, rounds, 0.9)};
 }
 
+static const char *counted(const struct entry *entry)
+{
+    return entry->counted ? entry->counted : "keys";
+}
+
 static const char *label(const struct entry *entry)
 {
     char own[96];
@@ -51,7 +56,8 @@ static const char *label(const struct entry *entry)
     if (entry->variant)
         size += snprintf(own + size, sizeof own - (size_t)size, ", %s", entry->variant);
     const uint64_t figures[] = {entry->keys, entry->readers, entry->rate};
-    const char *const units[] = {" keys", entry->readers == 1 ? " reader" : " readers", "/s"};
+    const char *const units[] = {text(" %s", counted(entry)),
+                                 entry->readers == 1 ? " reader" : " readers", "/s"};
     for (size_t i = 0; i < COUNT(figures); i++)
         if (figures[i] && (size_t)size < sizeof own)
             size += snprintf(own + size, sizeof own - (size_t)size, ", %" PRIu64 "%s", figures[i],
@@ -68,7 +74,7 @@ static void print_json(const char *scenario, const struct entry *entry, size_t r
     if (entry->variant)
         printf(",\"variant\":\"%s\"", entry->variant);
     const uint64_t figures[] = {entry->keys, entry->readers, entry->rate};
-    const char *const names[] = {"keys", "readers", "rate"};
+    const char *const names[] = {counted(entry), "readers", "rate"};
     for (size_t i = 0; i < COUNT(figures); i++)
         if (figures[i])
             printf(",\"%s\":%" PRIu64, names[i], figures[i]);

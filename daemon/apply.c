@@ -8,6 +8,7 @@ struct work {
     struct producer *producer;
     struct frame *frame;
     struct claim *claim; /* the one that it makes, which is not yet in force */
+    uint64_t top;        /* the heap's, before the frame */
     bool deletes;
     bool skipping; /* it will not be committed: only what outlives a frame still counts */
 };
@@ -91,8 +92,7 @@ static int renew(struct work *work, const struct sb_record *record)
         return r;
     if (record->op == SB_OP_RENEW)
         claim->granted_ns = SB_MIN(record->time_ns, work->frame->now_ns);
-    /* This ends the rivals that are gone, which must not outrank it. */
-    claims_end_absent(work->all->claims);
+    claims_end_absent_rivals(work->all->claims, claim);
     claims_grant(work->all->claims, claim);
     if (work->producer->fenced && !work->skipping)
         drop(work);
@@ -149,6 +149,17 @@ static int stage(struct work *work, const struct sb_record *record)
     }
 }
 
+/* The rest of the frame may need as much again as its start did. */
+static void ask_for_pages(struct work *work)
+{
+    struct producers *all = work->all;
+    const struct sb_heap *heap = &all->writer->store.heap;
+    uint64_t taken = heap->top - SB_MIN(work->top, heap->top);
+    all->pages_needed = SB_MAX(all->pages_needed, heap->wanted_top);
+    all->pages_wanted = SB_MAX(all->pages_wanted, heap->wanted_top + taken);
+    work->frame->needs_pages = true;
+}
+
 static int take_record(struct work *work, const struct sb_record *record)
 {
     if (record->op == SB_OP_DECLARE || record->op == SB_OP_CLOSE)
@@ -161,7 +172,9 @@ static int take_record(struct work *work, const struct sb_record *record)
     if (r == 0 || r == -EBADMSG)
         return r;
     work->skipping = true;
-    if (!work->frame->departed)
+    if (r == SB_NEEDS_PAGES)
+        ask_for_pages(work);
+    if (!must_wait(work->frame))
         refuse(work->all, work->producer, r);
     return 0;
 }
@@ -169,7 +182,7 @@ static int take_record(struct work *work, const struct sb_record *record)
 static int take_records(struct work *work)
 {
     struct sb_records records = work->frame->records;
-    while (!work->frame->departed) {
+    while (!must_wait(work->frame)) {
         struct sb_record record;
         int r = sb_records_next(&records, &record);
         if (r <= 0)
@@ -207,7 +220,10 @@ static int commit(struct work *work)
 
 int apply_in_steps(struct producers *all, struct producer *producer, struct frame *frame)
 {
-    struct work work = {.all = all, .producer = producer, .frame = frame};
+    struct sb_heap *heap = &all->writer->store.heap;
+    struct work work = {.all = all, .producer = producer, .frame = frame, .top = heap->top};
+    heap->page_budget = frame->page_budget;
+    frame->took_steps = true;
     if (producer->fenced || awaits_acknowledgement(producer))
         drop(&work);
     all->writer->time_ns = frame->time_ns;

@@ -12,7 +12,16 @@ struct frame {
     /* Set if it ran into a claim of this producer, which has hung up. It has had no outcome, and
      * must be applied again once that one is gone. */
     struct producer *departed;
+
+    uint64_t page_budget; /* how many bytes of new pages it may take on the loop */
+    bool needs_pages;     /* more than that. It has had no outcome, and must be applied again. */
+    bool took_steps;      /* it was no plain put, and may have taken long */
 };
+
+SB_INLINE bool must_wait(const struct frame *frame)
+{
+    return frame->departed || frame->needs_pages;
+}
 
 SB_INLINE bool awaits_acknowledgement(const struct producer *producer)
 {

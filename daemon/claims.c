@@ -14,27 +14,36 @@ void claims_init(struct claims *claims, struct sb_host *host)
     claims->directory = open(host->paths.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+static void free_claim(struct claims *claims, struct claim *claim)
+{
+    if (!claim->branch) {
+        claim->branch = sb_tree_remove(&claims->in_force, &claim->pattern);
+        SB_LIST_REMOVE(claim);
+    }
+    free(claim->branch);
+    free(claim);
+}
+
 void claims_deinit(struct claims *claims)
 {
     for (struct holder *holder = claims->holders, *next; holder; holder = next) {
         next = holder->next;
         for (struct claim *claim = holder->claims, *after; claim; claim = after) {
             after = claim->next;
-            free(claim);
+            free_claim(claims, claim);
         }
         free(holder);
     }
     claims->holders = NULL;
+    sb_table_clear(&claims->sessions, NULL);
     claim_log_deinit(&claims->log);
     sb_close(&claims->directory);
 }
 
 struct holder *claims_find_holder(const struct claims *claims, uint64_t session)
 {
-    struct holder *holder = session ? claims->holders : NULL;
-    while (holder && holder->session != session)
-        holder = holder->next;
-    return holder;
+    return (struct holder *)sb_table_find(&claims->sessions, (const char *)&session,
+                                          sizeof session);
 }
 
 struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t pid)
@@ -43,6 +52,11 @@ struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t 
     if (!holder)
         return NULL;
     *holder = (struct holder){.session = session, .pid = pid, .record = CLAIM_LOG_NONE};
+    const char *key = (const char *)&holder->session;
+    if (session && sb_table_insert(&claims->sessions, &holder->named, key, sizeof session) < 0) {
+        free(holder);
+        return NULL;
+    }
     SB_LIST_PUSH(&claims->holders, holder);
     return holder;
 }
@@ -50,14 +64,13 @@ struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t 
 void claims_discard(struct claims *claims, struct claim *claim)
 {
     claim_log_erase(&claims->log, &claim->record);
-    free(claim);
+    free_claim(claims, claim);
 }
 
 static void release_claims(struct claims *claims, struct holder *holder)
 {
-    while (holder->claims) {
-        struct claim *claim = holder->claims;
-        holder->claims = claim->next;
+    for (struct claim *claim = holder->claims, *next; claim; claim = next) {
+        next = claim->next;
         claims_discard(claims, claim);
     }
 }
@@ -66,6 +79,8 @@ void claims_end_holder(struct claims *claims, struct holder *holder)
 {
     release_claims(claims, holder);
     claim_log_erase(&claims->log, &holder->record);
+    if (holder->session)
+        sb_table_remove(&claims->sessions, &holder->named);
     SB_LIST_REMOVE(holder);
     free(holder);
 }
@@ -93,39 +108,76 @@ static bool has_ended(const struct claims *claims, const struct holder *holder)
     return !holder->producer && !sb_presence_is_held(claims->directory, holder->session);
 }
 
-void claims_end_absent(struct claims *claims)
+void claims_end_absent(struct claims *claims, size_t most)
 {
-    for (struct holder *holder = claims->holders, *next; holder; holder = next) {
+    size_t passed = 0;
+    size_t checked = 0;
+    for (struct holder *holder = claims->holders, *next; holder && checked < most; holder = next) {
         next = holder->next;
+        if (holder->producer || passed++ < claims->next_absent)
+            continue;
+        checked++;
         if (has_ended(claims, holder))
             claims_end_holder(claims, holder);
     }
+    claims->next_absent = checked < most ? 0 : passed;
 }
 
-/* The holder's latest claim on any key that matches. */
-static const struct claim *find_overlap(const struct holder *holder, struct sb_pattern pattern)
+/* Which claims a search is for. */
+struct query {
+    const struct claims *claims;
+    const struct holder *holder;
+    bool of_holder; /* or else of any other */
+    int64_t granted_from_ns;
+    const struct claim *replacing; /* NULL, or one whose rivals do not count */
+};
+
+static struct claim *find_overlap(struct query *query, struct sb_pattern pattern);
+
+static bool is_wanted(void *context, struct sb_pattern *leaf)
 {
-    const struct claim *latest = NULL;
-    for (const struct claim *claim = holder->claims; claim; claim = claim->next)
-        if (sb_pattern_overlaps(claim->pattern, pattern) &&
-            (!latest || claim->granted_ns > latest->granted_ns))
-            latest = claim;
-    return latest;
+    const struct query *query = context;
+    const struct claim *claim = (const struct claim *)leaf;
+    if ((claim->holder == query->holder) != query->of_holder)
+        return false;
+    if (claim->granted_ns < query->granted_from_ns)
+        return false;
+    struct query same_holder = {query->claims, claim->holder, true, INT64_MIN};
+    return !query->replacing || !find_overlap(&same_holder, query->replacing->pattern);
+}
+
+static struct claim *find_overlap(struct query *query, struct sb_pattern pattern)
+{
+    const struct sb_tree *tree = &query->claims->in_force;
+    struct sb_pattern *leaf = sb_tree_visit_covering(tree, pattern, is_wanted, query);
+    if (!leaf && pattern.prefix)
+        leaf = sb_tree_visit_covered(tree, pattern, is_wanted, query);
+    return (struct claim *)leaf;
+}
+
+/* It ends the holders that it finds to be gone. */
+static struct claim *find_live_overlap(struct claims *claims, struct query *query,
+                                       struct sb_pattern pattern)
+{
+    for (;;) {
+        struct claim *claim = find_overlap(query, pattern);
+        if (!claim || !has_ended(claims, claim->holder))
+            return claim;
+        claims_end_holder(claims, claim->holder);
+    }
 }
 
 const struct claim *claims_find_rival(struct claims *claims, const struct holder *holder,
                                       struct sb_pattern pattern, const struct claim *replacing)
 {
-    for (struct holder *other = claims->holders, *next; other; other = next) {
-        next = other->next;
-        const struct claim *rival = other == holder ? NULL : find_overlap(other, pattern);
-        if (!rival || (replacing && find_overlap(other, replacing->pattern)))
-            continue;
-        if (!has_ended(claims, other))
-            return rival;
-        claims_end_holder(claims, other);
-    }
-    return NULL;
+    struct query rivals = {claims, holder, false, INT64_MIN, replacing};
+    return find_live_overlap(claims, &rivals, pattern);
+}
+
+void claims_end_absent_rivals(struct claims *claims, const struct claim *claim)
+{
+    struct query later_rivals = {claims, claim->holder, false, claim->granted_ns};
+    find_live_overlap(claims, &later_rivals, claim->pattern);
 }
 
 int claims_prepare(struct holder *holder, const char *pattern, struct claim **claim)
@@ -134,9 +186,14 @@ int claims_prepare(struct holder *holder, const char *pattern, struct claim **cl
     if (sb_pattern_parse(pattern, &parsed) < 0)
         return -EBADMSG;
     struct claim *made = malloc(sizeof *made + strlen(pattern) + 1);
-    if (!made)
+    struct sb_branch *branch = malloc(sizeof *branch);
+    if (!made || !branch) {
+        free(made);
+        free(branch);
         return sb_fail_memory();
-    *made = (struct claim){.holder = holder, .record = CLAIM_LOG_NONE, .pattern = parsed};
+    }
+    *made = (struct claim){
+        .branch = branch, .holder = holder, .record = CLAIM_LOG_NONE, .pattern = parsed};
     stpcpy(made->text, pattern);
     made->pattern.text = made->text;
     *claim = made;
@@ -165,58 +222,49 @@ int claims_propose(struct claims *claims, struct claim *claim)
 
 static bool is_outranked(const struct claims *claims, const struct claim *claim)
 {
-    for (const struct holder *other = claims->holders; other; other = other->next) {
-        const struct claim *rival = find_overlap(other, claim->pattern);
-        if (other != claim->holder && rival && rival->granted_ns >= claim->granted_ns)
-            return true;
-    }
-    return false;
+    struct query later_rivals = {claims, claim->holder, false, claim->granted_ns};
+    return find_overlap(&later_rivals, claim->pattern);
 }
 
 /* Whether its holder has these keys already, by a grant that is no earlier. */
-static bool is_covered(const struct claim *claim)
+static bool is_covered(const struct claims *claims, const struct claim *claim)
 {
-    for (const struct claim *held = claim->holder->claims; held; held = held->next)
-        if (sb_pattern_covers(held->pattern, claim->pattern) &&
-            held->granted_ns >= claim->granted_ns)
-            return true;
-    return false;
+    struct query own = {claims, claim->holder, true, claim->granted_ns};
+    return sb_tree_visit_covering(&claims->in_force, claim->pattern, is_wanted, &own);
 }
 
-/* Discards the holder's earlier grant of the same pattern. */
-static void drop_earlier(struct claims *claims, const struct claim *claim)
+static void fence_rivals(struct claims *claims, const struct claim *claim)
 {
-    for (struct claim **place = &claim->holder->claims; *place; place = &(*place)->next) {
-        struct claim *held = *place;
-        if (strcmp(held->text, claim->text) == 0) {
-            *place = held->next;
-            claims_discard(claims, held);
+    struct query rivals = {claims, claim->holder, false, INT64_MIN};
+    for (;;) {
+        const struct claim *rival = find_overlap(&rivals, claim->pattern);
+        if (!rival)
             return;
-        }
+        sb_log("pid %d takes '%s' over from pid %d", claim->holder->pid, claim->text,
+               rival->holder->pid);
+        claims_fence(claims, rival->holder);
     }
 }
 
 void claims_grant(struct claims *claims, struct claim *claim)
 {
     struct holder *holder = claim->holder;
-    if (!holder->fenced && !is_covered(claim) && is_outranked(claims, claim))
+    if (!holder->fenced && !is_covered(claims, claim) && is_outranked(claims, claim))
         claims_fence(claims, holder);
-    if (holder->fenced || is_covered(claim)) {
+    if (holder->fenced || is_covered(claims, claim)) {
         claims_discard(claims, claim);
         return;
     }
     /* Before the rivals' records go: after a death here, the next daemon fences them. */
     if (log_claim(claims, claim, 0) < 0)
         sb_log("%s", snapbus_error());
-    for (struct holder *other = claims->holders; other; other = other->next) {
-        if (other == holder || !find_overlap(other, claim->pattern))
-            continue;
-        sb_log("pid %d takes '%s' over from pid %d", holder->pid, claim->text, other->pid);
-        claims_fence(claims, other);
-    }
-    drop_earlier(claims, claim);
-    claim->next = holder->claims;
-    holder->claims = claim;
+    fence_rivals(claims, claim);
+    struct claim *earlier = (struct claim *)sb_tree_find(&claims->in_force, claim->pattern);
+    if (earlier)
+        claims_discard(claims, earlier);
+    sb_tree_insert(&claims->in_force, &claim->pattern, claim->branch);
+    claim->branch = NULL;
+    SB_LIST_PUSH(&holder->claims, claim);
     claims->last_granted_ns = SB_MAX(claims->last_granted_ns, claim->granted_ns);
     claims->grants++;
     claims->serial++;

@@ -5,14 +5,17 @@
  * - The claims of different holders do not overlap. Where two would, the later grant wins, and the
  *   other holder is fenced: it loses all its claims, and is remembered until it ends.
  * - A holder ends when it hangs up by itself on a running daemon, unless it has said that it will
- * return. While it is away, it ends when its presence lock goes: see producer/presence.h.
+ *   return. While it is away, it ends when its presence lock goes: see producer/presence.h.
  */
 #pragma once
 
+#include "base/table.h"
+#include "base/tree.h"
 #include "claim_log.h"
 #include "owner/host.h"
 
 struct holder {
+    struct sb_named named; /* by the bytes of `session` */
     struct holder *next;
     struct holder **place;
     struct producer *producer; /* NULL while it is away */
@@ -24,11 +27,13 @@ struct holder {
 };
 
 struct claim {
-    struct claim *next; /* of its holder */
+    struct sb_pattern pattern; /* first, as the tree's leaf */
+    struct sb_branch *branch;  /* for the tree; NULL while the claim is in force */
+    struct claim *next;        /* of its holder */
+    struct claim **place;
     struct holder *holder;
     int64_t granted_ns;
     uint32_t record; /* in the log */
-    struct sb_pattern pattern;
     char text[];
 };
 
@@ -36,6 +41,9 @@ struct claims {
     struct sb_host *host;
     int directory; /* of buses, for the presence locks */
     struct holder *holders;
+    struct sb_table sessions;
+    struct sb_tree in_force;
+    size_t next_absent; /* how many holders that are away the next check passes over */
     struct claim_log log;
     uint64_t serial; /* changes when a key may have become forbidden to someone; never 0 */
     uint64_t grants; /* how many this daemon has made */
@@ -55,8 +63,11 @@ struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t 
 void claims_end_holder(struct claims *claims, struct holder *holder);
 void claims_fence(struct claims *claims, struct holder *holder);
 
-/* Ends the holders that are away and have lost their presence lock. */
-void claims_end_absent(struct claims *claims);
+/* Checks up to `most` of the holders that are away, and ends those without a presence lock. */
+void claims_end_absent(struct claims *claims, size_t most);
+
+/* The same for those that would outrank a claim. */
+void claims_end_absent_rivals(struct claims *claims, const struct claim *claim);
 
 /* A claim of another holder than `holder`, which may be NULL, on any key that matches; or NULL.
  * Claims of holders that `replacing` overlaps do not count, if that is not NULL. */

@@ -92,8 +92,8 @@ static const struct setting {
     const char *help;
 } settings[] = {
     {"bus", "NAME", parse_text, FIELD(bus), false, "default: $SNAPBUS_BUS, or \"default\""},
-    {"size", "SIZE", parse_size, FIELD(size), false, "the ceiling of the bus; default: 1G"},
-    {"max-slots", "N", parse_count, FIELD(max_slots), false, "the most keys; default: 65536"},
+    {"size", "SIZE", parse_size, FIELD(size), true, "the ceiling of the bus; default: 1G"},
+    {"max-slots", "N", parse_count, FIELD(max_slots), true, "the most keys; default: 65536"},
     {"mode", "MODE", parse_mode, FIELD(mode), false, "0600, or 0640 or 0644 to let others read"},
     {"group", "GROUP", parse_group, FIELD(group), false, "the group that may read"},
     {"writers-group", "GROUP", parse_group, FIELD(writers_group), false,

@@ -12,17 +12,45 @@
 #include "control/listener.h"
 #include "ingest.h"
 #include "lineage.h"
+#include "turns.h"
+
+enum { SLOTS_A_STEP = 1024 };
+
+static void free_producer(struct producer *producer)
+{
+    sb_decoder_deinit(&producer->decoder);
+    free(producer);
+}
+
+bool connections_tidy(struct producers *all)
+{
+    struct producer *producer = all->gone;
+    if (!producer)
+        return false;
+    if (sb_decoder_close_some(&producer->decoder, SLOTS_A_STEP)) {
+        all->gone = producer->next;
+        free_producer(producer);
+    }
+    return true;
+}
 
 void connections_stop(struct producers *all)
 {
     all->stopping = true;
     sb_server_refuse_new(&all->writer->host->server);
+    while (all->leaving.size)
+        ingest_disconnect(all, producer_list(&all->leaving)[0], 0);
     /* Every ring is drained while all the claims still stand. */
     for (struct producer *producer = all->first; producer; producer = producer->next)
         if (producer->ring)
             ingest_close_ring(all, producer);
     while (all->first)
         ingest_disconnect(all, all->first, 0);
+    while (connections_tidy(all))
+        continue;
+    sb_buffer_free(&all->active);
+    sb_buffer_free(&all->leaving);
+    sb_buffer_free(&all->syncing);
 }
 
 static bool is_in_group(const struct sb_client *client, uint64_t group)
@@ -38,16 +66,28 @@ static bool is_in_group(const struct sb_client *client, uint64_t group)
     return found;
 }
 
+static bool make_room_in_lists(struct producers *all)
+{
+    struct sb_buffer *lists[] = {&all->active, &all->leaving, &all->syncing};
+    size_t size = (all->count + 1) * sizeof(struct producer *);
+    for (size_t i = 0; i < SB_COUNT(lists); i++)
+        if (sb_buffer_reserve(lists[i], size - lists[i]->size) < 0)
+            return false;
+    return true;
+}
+
 static int admit(struct producers *all, struct sb_client *client)
 {
     if (client->uid != geteuid() && client->uid != 0 && !is_in_group(client, all->writers_group))
         return sb_fail(EACCES, "uid %u may not write to bus '%s': it is not the owner%s",
                        client->uid, all->writer->host->paths.name,
                        all->writers_group == UNSET ? "" : ", nor in the writers' group");
-    struct producer *producer = calloc(1, sizeof *producer);
+    struct producer *producer = make_room_in_lists(all) ? calloc(1, sizeof *producer) : NULL;
     if (!producer)
         return sb_fail_memory();
     producer->client = client;
+    producer->came_at = ++all->comings_and_goings;
+    all->count++;
     /* A declaration takes no space, so that a lack of it fails the frame that needs the space. */
     producer->decoder = (struct sb_decoder){.writer = all->writer, .declare = sb_slot_new};
     SB_LIST_PUSH(&all->first, producer);
@@ -99,6 +139,7 @@ static int take_ring(struct producers *all, struct producer *producer, int fd)
     if (r < 0)
         return r;
     struct sb_ring *ring = producer->ring;
+    turns_activate(all, producer);
     producer->head_size = SB_FRAME_HEAD;
     if (!(ring->wanted & SB_FEATURE_SESSION))
         return 0;
@@ -115,8 +156,10 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
 {
     struct producer *producer = client->producer;
     unsigned kind = request->message.kind;
-    if (kind == SB_KNOCK && producer)
+    if (kind == SB_KNOCK && producer) {
+        turns_activate(context, producer);
         return 0;
+    }
     int r;
     if (kind == SB_PRODUCE && !producer)
         r = admit(context, client);
@@ -140,21 +183,33 @@ static void leave_holder(struct producers *all, const struct producer *producer)
         claims_end_holder(all->claims, holder);
 }
 
+static bool on_hang_up(void *context, struct sb_client *client)
+{
+    return turns_linger(context, client->producer);
+}
+
 static void on_leave(void *context, struct sb_client *client)
 {
     struct producers *all = context;
     struct producer *producer = client->producer;
+    turns_remove(all, producer);
+    if (producer->ring && ingest_has_work(producer)) {
+        producer->in_turn = true;
+        turns_finish_earlier(all, producer);
+    }
     if (producer->ring)
         ingest_close_ring(all, producer);
     if (producer->holder)
         leave_holder(all, producer);
     if (producer->ring)
         munmap(producer->ring, SB_RING_HEAD + producer->ring_size);
-    SB_LIST_REMOVE(producer);
-    sb_decoder_deinit(&producer->decoder);
+    if (producer->awaits_save)
+        producer_list_remove(&all->syncing, producer);
     sb_buffer_free(&producer->inbox);
-    free(producer);
+    SB_LIST_REMOVE(producer);
+    SB_LIST_PUSH(&all->gone, producer);
     client->producer = NULL;
+    all->count--;
     sb_count(&producers_header(all)->producers, -1);
 }
 
@@ -163,5 +218,5 @@ void connections_init(struct producers *all, snapbus_writer *writer, struct clai
 {
     *all = (struct producers){.writer = writer, .claims = claims, .writers_group = writers_group};
     writer->store.free_on_abort = true;
-    writer->host->server.producers = (struct sb_service){all, on_request, on_leave};
+    writer->host->server.producers = (struct sb_service){all, on_request, on_leave, on_hang_up};
 }

@@ -7,5 +7,8 @@
 void connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
                       uint64_t writers_group);
 
+/* Frees some of what producers that are gone have left. Returns whether there was any. */
+bool connections_tidy(struct producers *all);
+
 /* Commits what is queued, and disconnects every producer. */
 void connections_stop(struct producers *all);

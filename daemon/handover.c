@@ -76,7 +76,7 @@ int handover_import(struct claims *claims, const struct sb_buffer *saved)
     while (r == 0 && sb_records_next(&records, &record) > 0)
         if (record.op == SB_OP_HOLDER && record.holder.session)
             r = import_one(claims, &record.holder, record.key, CLAIM_LOG_NONE);
-    claims_end_absent(claims);
+    claims_end_absent(claims, SIZE_MAX);
 
     /* Grants from before a reboot must not date the new ones. */
     claims->last_granted_ns = 0;

@@ -2,9 +2,8 @@
 
 #include "apply.h"
 #include "cli/log.h"
-#include "syncs.h"
 
-enum { TURN_BYTES = 16 << 10, STREAK = 4, STREAK_BYTES = 4 << 10 };
+enum { TURN_BYTES = 16 << 10, TURN_PAGE_BYTES = 512 << 10, PUTS_A_CLOCK_READ = 16 };
 
 static int copy_out(struct producer *producer, size_t size)
 {
@@ -27,8 +26,22 @@ SB_INLINE void note_beginning(const struct producers *all, const struct producer
     sb_compiler_fence();
 }
 
-/* Applies the whole frames in the inbox, until one has to wait for a producer that has `departed`.
- */
+static uint64_t page_budget(const struct producers *all, const struct producer *producer)
+{
+    bool can_wait = all->has_pager && !producer->drained && !producer->takes_pages_itself;
+    return can_wait ? TURN_PAGE_BYTES : UINT64_MAX;
+}
+
+SB_INLINE bool turn_is_over(struct producers *all, const struct producer *producer,
+                            struct frame *frame)
+{
+    if (SB_LIKELY(!frame->took_steps && producer->done % PUTS_A_CLOCK_READ))
+        return false;
+    frame->took_steps = false;
+    return !producer->drained && sb_store_now(&all->writer->store) - frame->now_ns > TURN_NS;
+}
+
+/* Applies the whole frames in the inbox, until the turn is over or one has to wait. */
 static int apply_frames(struct producers *all, struct producer *producer,
                         struct producer **departed)
 {
@@ -36,8 +49,10 @@ static int apply_frames(struct producers *all, struct producer *producer,
     size_t head_size = producer->head_size;
     const uint8_t *at = producer->inbox.data;
     const uint8_t *end = at + producer->inbox.size;
-    struct frame frame = {.now_ns = sb_store_now(&all->writer->store)};
-    while ((size_t)(end - at) >= head_size) {
+    struct frame frame = {.now_ns = sb_store_now(&all->writer->store),
+                          .page_budget = page_budget(all, producer)};
+    bool is_over = false;
+    while ((size_t)(end - at) >= head_size && !is_over) {
         struct sb_timed_head head = {0};
         memcpy(&head.size, at, sizeof head.size);
         if (SB_LIKELY(head_size == sizeof head))
@@ -52,11 +67,15 @@ static int apply_frames(struct producers *all, struct producer *producer,
         int r = apply_frame(all, producer, &frame);
         if (SB_UNLIKELY(r < 0))
             return r;
-        if (SB_UNLIKELY(frame.departed))
+        if (SB_UNLIKELY(must_wait(&frame)))
             break;
         producer->done++;
         at = frame.records.end;
+        is_over = turn_is_over(all, producer, &frame);
     }
+    producer->has_frames = (is_over && at != end) || frame.needs_pages;
+    producer->awaits_pages = frame.needs_pages;
+    producer->takes_pages_itself = false;
     *departed = frame.departed;
     sb_buffer_consume(&producer->inbox, (size_t)(at - producer->inbox.data));
     return 0;
@@ -68,8 +87,10 @@ static uint64_t tail_of(const struct producer *producer)
     uint64_t size = 0;
     if (producer->inbox.size >= sizeof size)
         memcpy(&size, producer->inbox.data, sizeof size);
-    bool fits = size <= producer->ring_size - producer->head_size;
-    return producer->taken - (fits ? producer->inbox.size : 0);
+    uint64_t start = producer->taken - producer->inbox.size;
+    if (size <= producer->ring_size - producer->head_size)
+        return start;
+    return SB_MIN(producer->taken, start + producer->head_size + size);
 }
 
 static void publish_progress(struct producer *producer)
@@ -96,13 +117,13 @@ static int apply_inbox(struct producers *all, struct producer *producer)
     }
 }
 
-/* Takes up to `most` bytes. Returns whether there were any. */
+/* Takes up to `most` bytes. Returns whether there was work. */
 static int take(struct producers *all, struct producer *producer, size_t most)
 {
     struct sb_ring *ring = producer->ring;
     /* Acquire: pairs with the release store in sb_channel_push(). */
     uint64_t queued = sb_atomic_load(&ring->head, acquire) - producer->taken;
-    if (!queued)
+    if (!queued && !producer->has_frames)
         return 0;
     if (SB_UNLIKELY(queued > producer->ring_size))
         return sb_fail(EBADMSG, "the ring's head is impossible");
@@ -125,65 +146,15 @@ void ingest_disconnect(struct producers *all, struct producer *producer, int err
     sb_server_drop(&all->writer->host->server, producer->client, error);
 }
 
-/* A daemon that keeps up with a stream frame by frame takes the head's cache line from the producer
- * for each, which slows both several times over. Falling behind once gets them into batches. */
-static void pause_to_batch(struct producers *all, uint64_t taken)
+int ingest_turn(struct producers *all, struct producer *producer)
 {
-    all->streak = taken && taken < STREAK_BYTES ? all->streak + 1 : 0;
-    if (all->streak < STREAK)
-        return;
-    for (int64_t until_ns = sb_now_ns() + SB_MICROSECOND; sb_now_ns() < until_ns;)
-        sb_pause();
-    all->streak = 0;
+    return take(all, producer, producer->has_frames ? 0 : TURN_BYTES);
 }
 
-bool ingest_turn(struct producers *all)
+void ingest_trim(struct producer *producer)
 {
-    bool worked = false;
-    uint64_t taken = 0;
-    for (struct producer *producer = all->first, *next; producer; producer = next) {
-        uint64_t before = producer->taken;
-        int r = producer->ring ? take(all, producer, TURN_BYTES) : 0;
-        /* Only now, because the turn can have disconnected other producers. */
-        next = producer->next;
-        taken += producer->taken - before;
-        worked |= r != 0;
-        if (SB_UNLIKELY(r < 0)) {
-            ingest_disconnect(all, producer, r);
-        } else if (producer->ring && SB_UNLIKELY(syncs_is_asked(producer))) {
-            syncs_take_request(all, producer);
-            worked = true;
-        }
-    }
-    pause_to_batch(all, taken);
-    return worked;
-}
-
-bool ingest_fall_asleep(struct producers *all)
-{
-    for (struct producer *producer = all->first; producer; producer = producer->next) {
-        if (!producer->ring)
-            continue;
-        sb_ring_set(&producer->ring->asleep);
-        if (sb_atomic_load(&producer->ring->head, relaxed) != producer->taken ||
-            syncs_is_asked(producer))
-            return false;
-    }
-    return true;
-}
-
-void ingest_wake_up(struct producers *all)
-{
-    for (struct producer *producer = all->first; producer; producer = producer->next)
-        if (producer->ring)
-            sb_atomic_store(&producer->ring->asleep, 0, relaxed);
-}
-
-void ingest_trim(struct producers *all)
-{
-    for (struct producer *producer = all->first; producer; producer = producer->next)
-        if (!producer->inbox.size && producer->inbox.capacity > (size_t)2 * TURN_BYTES)
-            sb_buffer_free(&producer->inbox);
+    if (!producer->inbox.size && producer->inbox.capacity > (size_t)2 * TURN_BYTES)
+        sb_buffer_free(&producer->inbox);
 }
 
 void ingest_close_ring(struct producers *all, struct producer *producer)

@@ -1,17 +1,23 @@
-/* Taking frames from the producers' rings, each in its turn, and sleeping when there are none. */
+/* Taking frames from one producer's ring. */
 #pragma once
 
 #include "producer.h"
 
-/* Gives each ring one bounded turn. Returns whether any had work. */
-bool ingest_turn(struct producers *all);
+/* A turn ends after the frame that takes it past this. */
+#define TURN_NS (250 * SB_MICROSECOND)
 
-/* Asks the producers to knock. Returns false if there is work already. */
-bool ingest_fall_asleep(struct producers *all);
-void ingest_wake_up(struct producers *all);
+/* Gives the producer one turn, and returns whether it had work. A failure means garbage. */
+int ingest_turn(struct producers *all, struct producer *producer);
 
-/* Gives back the memory of idle producers. */
-void ingest_trim(struct producers *all);
+/* Whether it has sent anything that is not done. */
+static inline bool ingest_has_work(const struct producer *producer)
+{
+    return producer->has_frames ||
+           sb_atomic_load(&producer->ring->head, relaxed) != producer->taken;
+}
+
+/* Gives back the memory of an idle producer. */
+void ingest_trim(struct producer *producer);
 
 /* Tells the producer that the ring is closed, and commits what is in it. */
 void ingest_close_ring(struct producers *all, struct producer *producer);

@@ -5,7 +5,7 @@
 
 #include "config.h"
 
-enum source { SOURCE_SERVER, SOURCE_SIGNALS, SOURCE_SAVER, SOURCE_COUNT };
+enum source { SOURCE_SERVER, SOURCE_SIGNALS, SOURCE_SAVER, SOURCE_PAGER, SOURCE_COUNT };
 
 struct loop {
     int fds[SOURCE_COUNT];

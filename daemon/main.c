@@ -12,16 +12,18 @@
 #include "cli/units.h"
 #include "connections.h"
 #include "handover.h"
-#include "ingest.h"
 #include "lineage.h"
 #include "loop.h"
+#include "pager.h"
+#include "resize.h"
 #include "restore.h"
 #include "saver.h"
 #include "syncs.h"
+#include "turns.h"
 
-enum { TURNS_A_LOOK = 32 }; /* at the clock and the descriptors */
+enum { HOLDERS_A_TICK = 64 };
 
-enum ending { GO_ON, STOP, PUBLISH_AGAIN };
+enum ending { GO_ON, STOP, PUBLISH_AGAIN, RESIZE };
 
 struct daemon {
     struct config config;
@@ -32,6 +34,7 @@ struct daemon {
     struct claims claims;
     struct producers producers;
     struct saver saver;
+    struct pager pager;
     struct loop loop;
     int64_t dispatch_at_ns;
     int64_t tick_at_ns;
@@ -55,26 +58,53 @@ static int open_bus(struct daemon *daemon)
     return sb_writer_open_unserved(*config->bus ? config->bus : NULL, &options, &daemon->writer);
 }
 
-static void on_hangup(struct daemon *daemon)
+static void keep_size(struct daemon *daemon)
+{
+    const struct sb_region *region = &daemon->writer->store.region;
+    sb_log("the bus keeps its size and its slots: %s", snapbus_error());
+    daemon->config.size = region->size;
+    daemon->config.max_slots = region->max_slots;
+}
+
+/* A setting that is absent keeps what the bus has. */
+static uint64_t wanted_size(const struct daemon *daemon)
+{
+    return daemon->config.size ? daemon->config.size : daemon->writer->store.region.size;
+}
+
+static uint32_t wanted_slots(const struct daemon *daemon)
+{
+    uint32_t max_slots = (uint32_t)daemon->config.max_slots;
+    return max_slots ? max_slots : daemon->writer->store.region.max_slots;
+}
+
+static enum ending on_hangup(struct daemon *daemon)
 {
     struct config *config = &daemon->config;
     if (config_reload(config, daemon->argc, daemon->argv) < 0) {
         sb_log("%s; the settings stay as they were", snapbus_error());
-        return;
+        return GO_ON;
     }
     sb_quotas_set(&daemon->writer->host->server.quotas, (uint32_t)config->max_clients,
                   (uint32_t)config->max_clients_per_user);
+    const struct sb_store *store = &daemon->writer->store;
+    if (wanted_size(daemon) != store->region.size ||
+        wanted_slots(daemon) != store->region.max_slots) {
+        if (resize_check(store, wanted_size(daemon), wanted_slots(daemon)) == 0)
+            return RESIZE;
+        keep_size(daemon);
+    }
     sb_log("the configuration is reloaded");
+    return GO_ON;
 }
 
 static enum ending on_signals(struct daemon *daemon)
 {
-    for (struct signalfd_siginfo signal; read(daemon->signals, &signal, sizeof signal) > 0;) {
-        if (signal.ssi_signo != SIGHUP)
-            return STOP;
-        on_hangup(daemon);
-    }
-    return GO_ON;
+    enum ending ending = GO_ON;
+    struct signalfd_siginfo signal;
+    while (ending == GO_ON && read(daemon->signals, &signal, sizeof signal) > 0)
+        ending = signal.ssi_signo == SIGHUP ? on_hangup(daemon) : STOP;
+    return ending;
 }
 
 static bool is_in_place(const char *path, uint64_t inode)
@@ -121,8 +151,8 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
         daemon->dispatch_at_ns = sb_host_dispatch(daemon->writer->host);
     if (now_ns >= daemon->tick_at_ns) {
         daemon->tick_at_ns = now_ns + SB_SECOND;
-        ingest_trim(&daemon->producers);
-        claims_end_absent(&daemon->claims);
+        turns_tick(&daemon->producers);
+        claims_end_absent(&daemon->claims, HOLDERS_A_TICK);
         if (!files_are_in_place(daemon->writer->host))
             return PUBLISH_AGAIN;
     }
@@ -131,16 +161,14 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
     return GO_ON;
 }
 
-static bool take_turns(struct producers *producers)
+static void drive_pager(struct daemon *daemon, bool finished)
 {
-    bool worked = false;
-    for (int i = 0; i < TURNS_A_LOOK; i++) {
-        if (ingest_turn(producers))
-            worked = true;
-        else
-            sb_pause();
-    }
-    return worked;
+    struct pager *pager = &daemon->pager;
+    struct producers *producers = &daemon->producers;
+    if (finished && pager->running)
+        turns_resume(producers, !pager_finish(pager));
+    else if (producers->pages_needed && !pager->running)
+        pager_start(pager, daemon->writer->host, producers->pages_needed, producers->pages_wanted);
 }
 
 /* Returns an ending or a failure. */
@@ -149,7 +177,9 @@ static int run_loop(struct daemon *daemon)
     struct producers *producers = &daemon->producers;
     int64_t sleep_at_ns = 0;
     for (int ready = 0;;) {
-        bool worked = take_turns(producers);
+        bool worked = turns_take(producers);
+        worked |= connections_tidy(producers);
+        drive_pager(daemon, ready & 1 << SOURCE_PAGER);
         int64_t now_ns = sb_now_ns();
         int64_t until_ns = drive_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
         enum ending ending = handle(daemon, ready, now_ns);
@@ -161,9 +191,9 @@ static int run_loop(struct daemon *daemon)
             ready = loop_peek(&daemon->loop, now_ns);
         } else {
             until_ns = SB_MIN(until_ns, SB_MIN(daemon->dispatch_at_ns, daemon->tick_at_ns));
-            bool idle = !ready && ingest_fall_asleep(producers);
+            bool idle = !ready && turns_fall_asleep(producers);
             ready = loop_wait(&daemon->loop, idle ? until_ns - now_ns : 0);
-            ingest_wake_up(producers);
+            turns_wake_up(producers);
         }
         if (ready < 0)
             return ready;
@@ -186,6 +216,7 @@ static int stop(struct daemon *daemon, int ending)
     if (ending == STOP)
         sd_notify(0, "STOPPING=1");
     loop_deinit(&daemon->loop);
+    pager_cancel(&daemon->pager);
     connections_stop(&daemon->producers);
     int r = saver_save_now(&daemon->saver);
     if (ending != STOP)
@@ -203,13 +234,15 @@ static int serve(struct daemon *daemon)
     int r = sb_host_listen(host, true);
     if (r == 0)
         r = save_first(&daemon->saver);
-    const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, daemon->saver.event};
+    const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, daemon->saver.event,
+                                   daemon->pager.event};
     if (r == 0)
         r = loop_init(&daemon->loop, daemon->config.io, fds);
     if (r < 0)
         return r;
     connections_init(&daemon->producers, daemon->writer, &daemon->claims,
                      daemon->config.writers_group);
+    daemon->producers.has_pager = true;
     sb_host_announce(host);
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",
@@ -243,6 +276,39 @@ static int start(struct daemon *daemon)
     return r;
 }
 
+/* Lets go of the bus, and takes up whatever has its name now. */
+static int reopen_bus(struct daemon *daemon)
+{
+    claims_deinit(&daemon->claims);
+    snapbus_writer_close(daemon->writer);
+    daemon->saver.has_saved = false;
+    daemon->saver.must_save_first = false;
+    daemon->saver.started_at_ns = 0;
+    return open_bus(daemon);
+}
+
+static int check_bus(const struct daemon *daemon, uint64_t bus_id)
+{
+    if (daemon->writer->store.region.bus_id != bus_id)
+        return sb_fail(EEXIST, "another writer has made a new bus of that name");
+    return 0;
+}
+
+static int resize(struct daemon *daemon)
+{
+    uint64_t bus_id = daemon->writer->store.region.bus_id;
+    if (resize_bus(daemon->writer->host, wanted_size(daemon), wanted_slots(daemon), &bus_id) < 0)
+        keep_size(daemon);
+    int r = reopen_bus(daemon);
+    if (r == 0)
+        r = check_bus(daemon, bus_id);
+    if (r == 0)
+        r = inherit(daemon, &(struct sb_buffer){0});
+    if (r == 0)
+        sb_log("the configuration is reloaded");
+    return r;
+}
+
 /* If the region is still there this is a takeover, and otherwise a new bus with the same values. */
 static int publish_again(struct daemon *daemon)
 {
@@ -258,19 +324,14 @@ static int publish_again(struct daemon *daemon)
     if (r == 0) {
         if (!is_in_place(host->paths.region, region->inode))
             sb_region_mark_removed(region);
-        claims_deinit(&daemon->claims);
-        snapbus_writer_close(daemon->writer);
-        r = open_bus(daemon);
+        r = reopen_bus(daemon);
     }
     if (r == 0 && daemon->writer->host->unpublished)
         r = restore_from_memory(&state, daemon->writer->host);
-    else if (r == 0 && daemon->writer->store.region.bus_id != bus_id)
-        r = sb_fail(EEXIST, "another writer has made a new bus of that name");
+    else if (r == 0)
+        r = check_bus(daemon, bus_id);
     if (r == 0)
         r = inherit(daemon, &state.notes);
-    daemon->saver.has_saved = false;
-    daemon->saver.must_save_first = false;
-    daemon->saver.started_at_ns = 0;
     state_deinit(&state);
     return r;
 }
@@ -307,6 +368,8 @@ static int run(struct daemon *daemon)
     if (r == 0)
         r = saver_init(&daemon->saver, daemon->config.state, &daemon->claims);
     if (r == 0)
+        r = pager_init(&daemon->pager);
+    if (r == 0)
         r = prepare_process(daemon);
     if (r == 0)
         r = start(daemon);
@@ -314,6 +377,8 @@ static int run(struct daemon *daemon)
         r = serve(daemon);
         if (r == PUBLISH_AGAIN)
             r = publish_again(daemon);
+        else if (r == RESIZE)
+            r = resize(daemon);
     }
     return r;
 }

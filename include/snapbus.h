@@ -128,10 +128,11 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
                         snapbus_reader **reader);
 void snapbus_reader_close(snapbus_reader *reader);
 
-/* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed or
- * created again, or when a lazy reader has not found it yet. Moves the reader with its keys,
- * snapshots and watches to the present bus. That has a new id, and its versions start again. No
- * other thread may use those handles meanwhile. Fails as snapbus_reader_open() does.
+/* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed,
+ * resized or created again, or when a lazy reader has not found it yet. Moves the reader with its
+ * keys, snapshots and watches to the present bus. That has a new id, and its versions start again
+ * unless the daemon has resized or restored it. No other thread may use those handles meanwhile.
+ * Fails as snapbus_reader_open() does.
  *
  * If the files were deleted by other means than snapbus_remove(), reads go on giving the last
  * values. Only a watch or snapbus_reader_status() finds the new bus then. */
@@ -281,6 +282,8 @@ struct snapbus_item {
     int64_t max_age_ns; /* 0 if the slot has none */
     uint32_t capacity;
     uint32_t depth;
+    uint32_t declared_capacity; /* the part of `capacity` that a writer asked for */
+    uint32_t reserved;
 };
 
 /* Makes an empty snapshot of the keys that match. It needs no connection to the writer. */
@@ -417,11 +420,13 @@ int snapbus_remove(const char *bus);
 
 /* A zero field keeps what the key has, or gives a new key the default. These are no part of a
  * frame: they apply when an owner declares the key or a producer's put is staged, even if no commit
- * follows. A smaller depth then drops history. Snapshots show them from the key's next commit. */
+ * follows. A smaller depth then drops history. But a frame that fails gives back the space that its
+ * puts took, for a greater depth or capacity too. Snapshots show them from the key's next commit.
+ */
 struct snapbus_slot_options {
     uint32_t struct_size;
     uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */
-    uint64_t capacity;  /* room to set aside for bytes, text or json; they grow on demand */
+    uint64_t capacity;  /* room that bytes, text or json always have; they grow on demand */
     int64_t max_age_ns; /* older values read as SNAPBUS_STALE; default SNAPBUS_FOREVER */
 };
 
@@ -442,7 +447,8 @@ int snapbus_publish(snapbus_slot *slot, const void *value, size_t size);
  * The last put or delete of a key wins. */
 
 /* Puts a value. Growing or recreating a slot can make a system call and fail with -ENOSPC.
- * -EMSGSIZE: the size is not that of the type. The library does not look inside text or json. */
+ * -EMSGSIZE: the size is not that of the type, or a producer's frame has outgrown the bus. The
+ * library does not look inside text or json. */
 int snapbus_stage(snapbus_slot *slot, const void *value, size_t size);
 
 /* Puts a value that you fill in place, at `*value`, before your next call on this writer (for an

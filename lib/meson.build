@@ -9,7 +9,7 @@ lib_sources = files(
   'reader/catch_up.c', 'reader/entry_map.c', 'reader/history.c', 'reader/key.c', 'reader/members.c', 'reader/read.c',
   'reader/read_many.c', 'reader/reader.c', 'reader/snapshot.c', 'reader/visit.c',
   'reader/watch.c', 'reader/watch_connection.c',
-  'owner/access.c', 'owner/commit.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
+  'owner/access.c', 'owner/bind.c', 'owner/block.c', 'owner/commit.c', 'owner/room.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
   'owner/restore.c', 'owner/service.c', 'owner/store.c',
   'producer/backlog.c', 'producer/channel.c', 'producer/held.c', 'producer/numbers.c',
   'producer/presence.c', 'producer/producer.c', 'producer/session.c',

@@ -51,6 +51,41 @@ pid_t start_daemon(const char *bus, const char *spin)
     return daemon;
 }
 
+snapbus_slot *declare_word(snapbus_writer *to, const char *name)
+{
+    snapbus_slot *made;
+    must(snapbus_declare(to, name, "u64", NULL, &made));
+    return made;
+}
+
+struct snapbus_status bus_status(const snapbus_reader *reader)
+{
+    struct snapbus_status status = {sizeof status};
+    must(snapbus_reader_status(reader, &status));
+    return status;
+}
+
+snapbus_watch *open_connected_watch(snapbus_reader *reader, const char *const *patterns,
+                                    size_t count)
+{
+    snapbus_watch *made;
+    must(snapbus_watch_open(reader, patterns, count, NULL, &made));
+    for (int tries = 0; !snapbus_watch_connected(made); tries++)
+        must(tries < 1000 ? snapbus_watch_wait(made, 10000000) : -1);
+    return made;
+}
+
+snapbus_watch *watch_many_keys(snapbus_reader *reader, uint64_t first, size_t count)
+{
+    static char names[1000][32];
+    const char *patterns[COUNT(names)];
+    for (size_t i = 0; i < count; i++) {
+        snprintf(names[i], sizeof names[i], "watched/%llu", (unsigned long long)first + i);
+        patterns[i] = names[i];
+    }
+    return open_connected_watch(reader, patterns, count);
+}
+
 snapbus_slot **declare_keys(snapbus_writer *to, const struct entry *entry, uint32_t depth)
 {
     snapbus_slot **slots = page_aligned(entry->keys * sizeof(snapbus_slot *));

@@ -68,6 +68,14 @@ pid_t start_daemon(const char *bus, const char *spin);
 /* Slots named key/0 and so on, each with the value 0. */
 snapbus_slot **declare_keys(snapbus_writer *writer, const struct entry *entry, uint32_t depth);
 
+snapbus_slot *declare_word(snapbus_writer *writer, const char *key);
+struct snapbus_status bus_status(const snapbus_reader *reader);
+snapbus_watch *open_connected_watch(snapbus_reader *reader, const char *const *patterns,
+                                    size_t count);
+
+/* Of up to 1,000 keys that are named by numbers. */
+snapbus_watch *watch_many_keys(snapbus_reader *reader, uint64_t first, size_t count);
+
 /* redis.c */
 void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, uint64_t *number);
 

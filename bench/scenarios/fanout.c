@@ -56,11 +56,7 @@ static void run_waker(struct entry *entry)
 
 static snapbus_watch *open_watch(const char *key)
 {
-    snapbus_watch *watch;
-    must(snapbus_watch_open(reader, &key, 1, NULL, &watch));
-    for (int tries = 0; !snapbus_watch_connected(watch); tries++)
-        must(tries < 1000 ? snapbus_watch_wait(watch, 10000000) : -1);
-    return watch;
+    return open_connected_watch(reader, &key, 1);
 }
 
 static void *sleep_in_turn(void *watch)

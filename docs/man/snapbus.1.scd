@@ -71,6 +71,7 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *record* _FILE_ [_PATTERN_...]
 	Write the present state and each change, until a signal, *--duration* or *--size*. It takes
 	every version still in its key's history, keeps frames whole, and says how many it skipped.
+	If it ends while the writer outruns it, it says how many commits it missed, and exits with 1.
 	*--force* overwrites the file. The file's permissions follow the umask, not the bus.
 
 # OPERATION

@@ -54,7 +54,8 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	The event loop's back end. Default: auto, which uses epoll where io_uring is refused.
 
 *--spin* _TIME_|forever
-	Stay awake this long after a frame. Producers make no system call meanwhile. Default: 50us.
+	Stay awake this long after a frame. Producers make no system call meanwhile,
+	except that among more than 16, one that was idle for 10 ms makes one. Default: 50us.
 
 *--cpu* _N_
 	Pin the loop to this processor.
@@ -75,14 +76,17 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 
 On SIGHUP the daemon reads its configuration file again, and applies these settings:
 
+- *size*
+- *max-slots*
 - *save-interval*
 - *spin*
 - *max-clients*
 - *max-clients-per-user*
 
 It logs any other change as needing a restart. After a bad file, the old settings stay in force.
-A new *size* or *max-slots* also needs *snapbus rm* before the start, which keeps only the values
-that are in the state file.
+A new *size* or *max-slots* moves the keys, with their versions and history, to a new bus of the
+same name. Readers must reopen, and producers wait for the copy. If the keys do not fit, the bus
+stays as it is. At its start, the daemon refuses a bus that differs from these settings.
 
 # ENVIRONMENT
 

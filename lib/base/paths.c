@@ -1,6 +1,5 @@
 #include "base/paths.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,25 +67,11 @@ int sb_path_check_owner_if_present(const char *path)
     return sb_path_check_owner(path, &file);
 }
 
-int sb_paths_temporary_socket(const struct sb_paths *paths, char path[SB_PATH_MAX])
+int sb_paths_temporary(const struct sb_paths *paths, char path[SB_PATH_MAX])
 {
     uint32_t random;
     if (getrandom(&random, sizeof random, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
     snprintf(stpcpy(path, paths->region), LONGEST_SUFFIX + 1, "~%08x", random);
     return 0;
-}
-
-void sb_paths_sweep(const struct sb_paths *paths)
-{
-    DIR *directory = opendir(paths->directory);
-    if (!directory)
-        return;
-    const char *stem = paths->region + strlen(paths->directory) + 1;
-    size_t size = strlen(stem);
-    for (struct dirent *file = readdir(directory); file; file = readdir(directory))
-        if (file->d_type == DT_SOCK && strncmp(file->d_name, stem, size) == 0 &&
-            file->d_name[size] == '~')
-            unlinkat(dirfd(directory), file->d_name, 0);
-    closedir(directory);
 }

@@ -23,9 +23,6 @@ int sb_paths_init(struct sb_paths *paths, const char *bus);
 int sb_path_check_owner(const char *path, const struct stat *file);
 int sb_path_check_owner_if_present(const char *path);
 
-/* A new socket is bound under such a name, and then renamed over the old one, so that the real
- * name is never free for another user to take. */
-int sb_paths_temporary_socket(const struct sb_paths *paths, char path[SB_PATH_MAX]);
-
-/* Removes those that a writer's death left behind. The caller holds the lock. */
-void sb_paths_sweep(const struct sb_paths *paths);
+/* A new socket or a resized region is made under such a name, and then takes the old one's place,
+ * so that the real name is never free for another user to take. */
+int sb_paths_temporary(const struct sb_paths *paths, char path[SB_PATH_MAX]);

@@ -102,6 +102,8 @@ int sb_declaration_check(struct sb_declaration *declaration)
     if (declaration->capacity > SNAPBUS_VALUE_MAX)
         return sb_fail(EINVAL, "a capacity of %" PRIu64 " bytes is over the limit of 1 GiB",
                        declaration->capacity);
+    if (declaration->declared > declaration->capacity + 1)
+        return sb_fail(EINVAL, "more of a capacity was declared than there is");
     if (depth)
         declaration->depth = (uint32_t)sb_power_of_two(depth);
     return 0;

@@ -48,7 +48,7 @@ struct sb_declaration {
     uint64_t capacity;
     int64_t max_age_ns;
     uint32_t depth;
-    uint32_t reserved;
+    uint32_t declared; /* from a reader: the part of `capacity` that was asked for, plus one */
 };
 
 /* -EINVAL if it is over a limit. Rounds the depth up to a power of two. */

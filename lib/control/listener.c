@@ -22,7 +22,7 @@ int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino
     int r = sb_path_check_owner_if_present(paths->socket);
     if (r < 0)
         return r;
-    r = sb_paths_temporary_socket(paths, address.sun_path);
+    r = sb_paths_temporary(paths, address.sun_path);
     if (r < 0)
         return r;
     int fd = sb_socket();

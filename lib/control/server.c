@@ -9,6 +9,8 @@
 #include "base/list.h"
 #include "control/listener.h"
 
+#define BATCH_NS (500 * SB_MICROSECOND)
+
 enum { BATCH = 64 };
 
 static int poll_for(struct sb_server *server, int operation, int fd, uint32_t events, void *client)
@@ -114,6 +116,14 @@ static int handle(struct sb_server *server, struct sb_client *client,
     return server->producers.receive(server->producers.context, client, request);
 }
 
+static void on_hang_up(struct sb_server *server, struct sb_client *client)
+{
+    if (client->producer && server->producers.lingers(server->producers.context, client))
+        poll_for(server, EPOLL_CTL_DEL, client->fd, 0, NULL);
+    else
+        sb_server_drop(server, client, 0);
+}
+
 static void serve(struct sb_server *server, struct sb_client *client)
 {
     struct sb_packet request = {
@@ -125,7 +135,7 @@ static void serve(struct sb_server *server, struct sb_client *client)
         r = handle(server, client, &request);
     sb_packet_close_fds(&request);
     if (r == -ECONNRESET)
-        sb_server_drop(server, client, 0);
+        on_hang_up(server, client);
     else if (r < 0)
         sb_server_drop(server, client, r);
 }
@@ -143,6 +153,7 @@ int64_t sb_server_dispatch(struct sb_server *server)
 {
     struct epoll_event events[BATCH];
     int count = epoll_wait(server->epoll, events, BATCH, 0);
+    int64_t until_ns = sb_now_ns() + BATCH_NS;
     bool has_callers = false;
     for (int i = 0; i < count; i++) {
         struct sb_client *client = events[i].data.ptr;
@@ -150,6 +161,11 @@ int64_t sb_server_dispatch(struct sb_server *server)
             has_callers = true;
         else if (client->fd >= 0)
             serve(server, client);
+        /* The rest are reported again. */
+        if (i + 1 < count && sb_now_ns() > until_ns) {
+            has_callers = false;
+            break;
+        }
     }
     /* Last, so that a client that reconnects at once finds its old place free. */
     if (has_callers)

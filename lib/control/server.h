@@ -29,6 +29,9 @@ struct sb_service {
     int (*receive)(void *context, struct sb_client *client, const struct sb_packet *request);
     /* Called when a client for which the service has state is gone. */
     void (*leave)(void *context, struct sb_client *client);
+    /* For producers. Called when one has hung up. If it returns true, the service has work of that
+     * client left, and drops it afterwards. */
+    bool (*lingers)(void *context, struct sb_client *client);
 };
 
 struct sb_server {

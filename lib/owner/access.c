@@ -1,5 +1,6 @@
 #include "owner/access.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -44,4 +45,45 @@ int sb_check_vacant(const struct sb_lock *lock, const struct sb_region *region,
     return sb_fail(EBUSY, "bus '%s' already has a writer: pid %u%s", paths->name,
                    sb_atomic_load(&region->header->writer_pid, relaxed),
                    unlinked ? ", whose lock file was removed" : "");
+}
+
+/* It may be the region from before a resize, which readers still map. */
+static void retire_region(int directory, const char *name)
+{
+    struct sb_region region = {0};
+    int fd = openat(directory, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd >= 0 && sb_region_map(&region, fd, name, true) == 0)
+        sb_region_mark_removed(&region);
+    sb_region_unmap(&region);
+    sb_close(&fd);
+}
+
+static void sweep_file(int directory, const char *name)
+{
+    struct stat file;
+    if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) < 0 || file.st_uid != geteuid())
+        return;
+    bool is_region = S_ISREG(file.st_mode) && file.st_nlink == 1;
+    if (is_region)
+        retire_region(directory, name);
+    if (is_region || S_ISSOCK(file.st_mode))
+        unlinkat(directory, name, 0);
+}
+
+static bool is_temporary_suffix(const char *suffix)
+{
+    return *suffix == '~' && strlen(suffix + 1) == 8 && strspn(suffix + 1, "0123456789abcdef") == 8;
+}
+
+void sb_sweep_temporary_files(const struct sb_paths *paths)
+{
+    DIR *directory = opendir(paths->directory);
+    if (!directory)
+        return;
+    const char *stem = paths->region + strlen(paths->directory) + 1;
+    size_t size = strlen(stem);
+    for (struct dirent *file = readdir(directory); file; file = readdir(directory))
+        if (strncmp(file->d_name, stem, size) == 0 && is_temporary_suffix(file->d_name + size))
+            sweep_file(dirfd(directory), file->d_name);
+    closedir(directory);
 }

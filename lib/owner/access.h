@@ -9,3 +9,7 @@ int sb_open_region_for_writing(const struct sb_paths *paths, int flags);
 /* -EBUSY if the region has a live writer although the caller holds the lock. */
 int sb_check_vacant(const struct sb_lock *lock, const struct sb_region *region,
                     const struct sb_paths *paths);
+
+/* Removes the files with temporary names that a writer's death left behind. The caller holds the
+ * lock. */
+void sb_sweep_temporary_files(const struct sb_paths *paths);

@@ -1,4 +1,5 @@
 #include "owner/commit.h"
+#include "owner/bind.h"
 
 enum { PAUSE_TICKS = 2000 };
 
@@ -45,6 +46,7 @@ void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
 static void unstage(struct sb_store *store, struct sb_key_state *state)
 {
     bool orphan = (state->mode & SB_ORPHAN) || store->free_on_abort;
+    sb_store_undo_growth(store, state);
     state->mode &= SB_FRESH;
     if (orphan)
         sb_store_drop_fresh(store, state);

@@ -29,8 +29,8 @@ static int check_takeover(const struct sb_host *host)
                    (options->max_slots && options->max_slots != region->max_slots)))
         return sb_fail(EEXIST,
                        "bus '%s' exists with a size of %" PRIu64
-                       " bytes and %u slots: ask for those, or remove it with 'snapbus rm', which "
-                       "keeps only what is in a state file",
+                       " bytes and %u slots: ask for those, and reload snapbusd to change them; or "
+                       "remove it with 'snapbus rm', which keeps only what is in a state file",
                        host->paths.name, region->size, region->max_slots);
     return r;
 }
@@ -133,7 +133,7 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
     if (fchown(host->fd, (uid_t)-1, host->options.group) < 0 ||
         fchmod(host->fd, host->options.mode) < 0)
         return sb_fail_errno("cannot set the group and mode of %s", host->paths.region);
-    sb_paths_sweep(&host->paths);
+    sb_sweep_temporary_files(&host->paths);
     int r = sb_server_listen(&host->server, &host->paths, host->options.mode, host->options.group);
     if (r < 0)
         return r;

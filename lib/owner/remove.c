@@ -42,7 +42,7 @@ int snapbus_remove(const char *bus)
         return r;
     r = tell_readers(&paths, &lock);
     if (r == 0)
-        sb_paths_sweep(&paths);
+        sb_sweep_temporary_files(&paths);
     for (size_t i = 0; r == 0 && i < SB_COUNT(files); i++)
         if (unlink(files[i]) < 0 && errno != ENOENT)
             r = sb_fail_errno("cannot remove %s", files[i]);

@@ -1,5 +1,6 @@
 #include "owner/restore.h"
 
+#include "owner/bind.h"
 #include "owner/commit.h"
 
 /* An ordinary commit, from the counters that give the key the version and generation it had. */
@@ -9,12 +10,13 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
         .type = item->type,
         .fixed_size = sb_type_varies(item->type) ? 0 : item->info.size,
         .capacity = item->capacity,
+        .declared = item->declared_capacity,
         .depth = item->depth,
         .max_age_ns = item->max_age_ns,
     };
     struct sb_pattern key = sb_pattern_of_key(item->key, strlen(item->key));
     struct sb_key_state *state;
-    int r = sb_store_bind(store, key, &shape, item->info.size, &state);
+    int r = sb_store_bind_for_put(store, key, &shape, item->info.size, &state);
     if (r < 0)
         return r;
     sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
@@ -35,4 +37,35 @@ void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t 
     sb_atomic_store(&header->retired_version, retired_version, relaxed);
     /* The journal's records are not in the order of their generations, so they are dropped. */
     sb_atomic_store(&header->journal_end, 0, relaxed);
+}
+
+static int copy_key(struct sb_store *store, const struct sb_key_state *from, uint64_t since)
+{
+    struct sb_shape shape = sb_block_shape(from->shown);
+    struct sb_key_state *state;
+    int r = sb_store_bind(store, sb_block_key(from->shown), &shape, &state);
+    if (r < 0)
+        return r;
+    sb_block_copy_history(state->block, from->shown, from->version);
+    sb_entry_switch(&store->region.entries[sb_store_entry(store, state)],
+                    sb_region_offset(&store->region, state->block), since);
+    state->shown = state->block;
+    state->version = from->version;
+    state->mode = 0;
+    sb_count(&store->region.header->slots, 1);
+    return 0;
+}
+
+int sb_store_copy(struct sb_store *store, const struct sb_store *from)
+{
+    const struct sb_region *region = &from->region;
+    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
+        uint64_t since = sb_atomic_load(&sb_entry_side(&region->entries[entry])->since, relaxed);
+        int r = from->keys[entry].shown ? copy_key(store, &from->keys[entry], since) : 0;
+        if (r < 0)
+            return r;
+    }
+    sb_store_restore_end(store, from->generation,
+                         sb_atomic_load(&region->header->retired_version, relaxed));
+    return 0;
 }

@@ -11,3 +11,6 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
 
 /* Sets the bus's counters, after the last key. */
 void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t retired_version);
+
+/* Both steps for all the keys of another store, with their histories. */
+int sb_store_copy(struct sb_store *store, const struct sb_store *from);

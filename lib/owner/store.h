@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "owner/block.h"
 #include "region/directory.h"
 #include "region/heap.h"
 #include "wake/waker.h"
@@ -17,6 +18,7 @@ enum {
     SB_DELETE = 1 << 2,
     SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */
     SB_DATED = 1 << 4,  /* the staged cell has a time of its own */
+    SB_GROWN = 1 << 5,  /* a put in the open frame has given it another block */
     SB_STAGED = SB_PUT | SB_DELETE,
 };
 
@@ -37,6 +39,8 @@ struct sb_key_details {
     const struct sb_row *row; /* that of `lookup` */
     struct sb_branch branch;  /* for the tree, which may use it for any key */
     struct sb_branch *spare;  /* for a free entry: the branch that its next key brings */
+    uint32_t old_capacity;    /* these two are from before SB_GROWN */
+    uint32_t old_depth;
 };
 
 struct sb_store {
@@ -55,15 +59,8 @@ struct sb_store {
     struct sb_heap heap;
     struct sb_key_details *details; /* by entry */
     struct sb_tree names;           /* every key that has a block */
-};
-
-/* What a handle wants of its key. Zero means what the key has, or else the default. */
-struct sb_shape {
-    const char *type;
-    uint32_t fixed_size; /* 0 if the type varies in size */
-    uint32_t capacity;
-    uint32_t depth;
-    int64_t max_age_ns;
+    uint32_t next_to_shrink;        /* an entry */
+    int64_t search_at_ns;           /* there is no search for room before it */
 };
 
 /* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.
@@ -76,9 +73,16 @@ struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_patte
 /* Adds a key that has just got its first block to the tree. */
 void sb_store_add_name(struct sb_store *store, const struct sb_key_state *state);
 
-/* Gives the key a block of this shape that holds `size` bytes. A value that was staged is lost. */
-int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *shape,
-                  uint32_t size, struct sb_key_state **state);
+/* For a new key, which gets a block next. There is a free entry. */
+struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_pattern key);
+
+/* Gives the key a block that readers see from its next commit on. */
+void sb_store_set_fresh(struct sb_store *store, struct sb_key_state *state, struct sb_block *block);
+
+/* Moves a key that readers see, with its history, to a block of the same type. Returns the old one,
+ * which is not freed yet. */
+struct sb_block *sb_store_move(struct sb_store *store, struct sb_key_state *state,
+                               struct sb_block *block);
 
 /* Frees a block that readers cannot reach, and the entry if that leaves it without one. */
 void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state);
@@ -86,7 +90,7 @@ void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state);
 /* Frees the block that readers saw until the last commit. */
 void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state);
 
-bool sb_type_varies(const char *type);
+void sb_store_free_block(struct sb_store *store, struct sb_block *block);
 
 static inline uint32_t sb_store_entry(const struct sb_store *store,
                                       const struct sb_key_state *state)

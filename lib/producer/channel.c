@@ -253,6 +253,12 @@ static void abandon(struct sb_channel *channel)
     channel->epoch = UINT64_MAX;
 }
 
+int sb_channel_fail_too_large(const struct sb_channel *channel, uint64_t size)
+{
+    return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for a bus of %" PRIu64,
+                   size, channel->region.size);
+}
+
 /* For any frame. One that is larger than the ring starts when all before it are done. */
 SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer *frame, bool block)
 {
@@ -261,8 +267,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
     size_t size = head_size + records_size;
     bool is_large = size > channel->ring_size;
     if (records_size > channel->region.size + SB_FRAME_SLACK)
-        return sb_fail(EMSGSIZE, "a frame of %zu bytes is too large for a bus of %" PRIu64,
-                       records_size, channel->region.size);
+        return sb_channel_fail_too_large(channel, records_size);
     int r = sb_buffer_reserve(&channel->large, 0);
     if (r == 0 && sb_channel_room(channel) < SB_MIN(size, channel->ring_size))
         r = await_room(channel, SB_MIN(size, channel->ring_size), block);

@@ -79,6 +79,8 @@ int sb_channel_last_words(const struct sb_channel *channel);
  * After a failure the frame is not sent. If a part of it was, the channel works no longer. */
 int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block);
 
+int sb_channel_fail_too_large(const struct sb_channel *channel, uint64_t size);
+
 /* As last seen. */
 SB_INLINE uint64_t sb_channel_room(const struct sb_channel *channel)
 {

@@ -1,87 +1,111 @@
 #include "producer/held.h"
 
-struct held {
-    uint64_t commit;
-    int64_t granted_ns; /* 0 while it waits */
-    char pattern[SNAPBUS_KEY_MAX + 2];
+#include <stdlib.h>
+
+#include "codec/frame.h"
+
+struct claim {
+    struct sb_named named;
+    int64_t granted_ns; /* 0 until it is */
+    size_t requests;
+    char pattern[];
 };
 
-static struct held *list_of(const struct sb_held_claims *held)
+struct request {
+    uint64_t commit;
+    struct claim *claim;
+};
+
+static struct request *requests_of(const struct sb_held_claims *held)
 {
-    return SB_ARRAY(struct held, &held->list);
+    return SB_ARRAY(struct request, &held->requests);
 }
 
 static size_t count_of(const struct sb_held_claims *held)
 {
-    return SB_LENGTH(struct held, &held->list);
+    return SB_LENGTH(struct request, &held->requests);
+}
+
+static struct claim *find_or_add(struct sb_held_claims *held, const char *pattern)
+{
+    size_t size = strlen(pattern);
+    struct claim *claim = (struct claim *)sb_table_find(&held->patterns, pattern, size);
+    if (claim)
+        return claim;
+    claim = calloc(1, sizeof *claim + size + 1);
+    if (!claim)
+        return NULL;
+    memcpy(claim->pattern, pattern, size + 1);
+    if (sb_table_insert(&held->patterns, &claim->named, claim->pattern, size) < 0) {
+        free(claim);
+        return NULL;
+    }
+    return claim;
 }
 
 int sb_held_add(struct sb_held_claims *held, const char *pattern, uint64_t commit)
 {
-    struct held *made = sb_buffer_extend(&held->list, sizeof *made);
-    if (!made)
-        return -ENOMEM;
-    *made = (struct held){.commit = commit};
-    stpcpy(made->pattern, pattern);
-    return 0;
+    struct request request = {.commit = commit};
+    if (sb_buffer_reserve(&held->requests, sizeof request + 1) == 0)
+        request.claim = find_or_add(held, pattern);
+    if (!request.claim)
+        return sb_fail_memory();
+    request.claim->requests++;
+    return sb_buffer_append(&held->requests, &request, sizeof request);
+}
+
+static void end_request(struct sb_held_claims *held, size_t index)
+{
+    struct request *list = requests_of(held);
+    struct claim *claim = list[index].claim;
+    memmove(&list[index], &list[index + 1], (count_of(held) - index - 1) * sizeof *list);
+    held->requests.size -= sizeof *list;
+    if (--claim->requests || claim->granted_ns)
+        return;
+    sb_table_remove(&held->patterns, &claim->named);
+    free(claim);
 }
 
 void sb_held_drop_after(struct sb_held_claims *held, uint64_t commit)
 {
-    while (count_of(held) && list_of(held)[count_of(held) - 1].commit > commit)
-        held->list.size -= sizeof(struct held);
-}
-
-static void drop_at(struct sb_held_claims *held, size_t index)
-{
-    struct held *list = list_of(held);
-    memmove(&list[index], &list[index + 1], (count_of(held) - index - 1) * sizeof *list);
-    held->list.size -= sizeof *list;
+    while (count_of(held) && requests_of(held)[count_of(held) - 1].commit > commit)
+        end_request(held, count_of(held) - 1);
 }
 
 void sb_held_drop(struct sb_held_claims *held, uint64_t commit)
 {
     for (size_t i = count_of(held); i--;)
-        if (list_of(held)[i].commit == commit)
-            drop_at(held, i);
+        if (requests_of(held)[i].commit == commit)
+            end_request(held, i);
 }
 
-/* Removes the earlier grant of a claim that has been granted again. Returns whether there was one.
- */
-static bool drop_earlier(struct sb_held_claims *held, size_t index)
+void sb_held_clear(struct sb_held_claims *held)
 {
-    struct held *list = list_of(held);
-    for (size_t i = 0; i < index; i++) {
-        if (!list[i].granted_ns || strcmp(list[i].pattern, list[index].pattern) != 0)
-            continue;
-        drop_at(held, i);
-        return true;
-    }
-    return false;
+    sb_table_clear(&held->patterns, free);
+    sb_buffer_free(&held->requests);
 }
 
 void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns)
 {
-    size_t next = count_of(held);
-    while (next && !list_of(held)[next - 1].granted_ns)
-        next--;
-    while (next < count_of(held) && list_of(held)[next].commit <= commit) {
-        list_of(held)[next].granted_ns = granted_ns;
-        if (!drop_earlier(held, next))
-            next++;
+    while (count_of(held) && requests_of(held)->commit <= commit) {
+        requests_of(held)->claim->granted_ns = granted_ns;
+        end_request(held, 0);
     }
 }
 
 int sb_held_renew(const struct sb_held_claims *held, bool with_times, struct sb_buffer *out)
 {
     int r = 0;
-    for (size_t i = 0; r == 0 && i < count_of(held) && list_of(held)[i].granted_ns; i++) {
-        const struct held *one = &list_of(held)[i];
+    for (const struct sb_named *named = sb_table_next(&held->patterns, NULL); r == 0 && named;
+         named = sb_table_next(&held->patterns, named)) {
+        const struct claim *claim = (const struct claim *)named;
+        if (!claim->granted_ns)
+            continue;
         if (with_times)
-            r = sb_record_add_with_text(out, SB_OP_RENEW, &one->granted_ns, sizeof one->granted_ns,
-                                        one->pattern);
+            r = sb_record_add_with_text(out, SB_OP_RENEW, &claim->granted_ns,
+                                        sizeof claim->granted_ns, claim->pattern);
         else
-            r = sb_record_add_text(out, SB_OP_CLAIM, SB_CLAIM_RENEW, one->pattern);
+            r = sb_record_add_text(out, SB_OP_CLAIM, SB_CLAIM_RENEW, claim->pattern);
     }
     return r;
 }

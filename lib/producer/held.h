@@ -2,11 +2,18 @@
  */
 #pragma once
 
-#include "codec/frame.h"
+#include "base/buffer.h"
+#include "base/table.h"
 
 struct sb_held_claims {
-    struct sb_buffer list; /* in the order of their commits */
+    struct sb_table patterns;
+    struct sb_buffer requests; /* those without an outcome, in the order of their commits */
 };
+
+static inline bool sb_held_any(const struct sb_held_claims *held)
+{
+    return held->patterns.count;
+}
 
 /* Notes a claim that the producer's commit with this number asks for. */
 int sb_held_add(struct sb_held_claims *held, const char *pattern, uint64_t commit);
@@ -16,6 +23,7 @@ void sb_held_drop_after(struct sb_held_claims *held, uint64_t commit);
 
 /* Forgets the claim of one commit, whose outcome is unknown. */
 void sb_held_drop(struct sb_held_claims *held, uint64_t commit);
+void sb_held_clear(struct sb_held_claims *held);
 
 /* The claims of the commits up to `commit` that still waited were granted by this bus time. */
 void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns);

@@ -38,6 +38,35 @@ void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key 
     sb_key_numbers_close(&session->numbers, key, settled_commits(session));
 }
 
+/* A frame that the daemon can never take is refused before it has taken more memory. Without a
+ * daemon the limit is not known. */
+static int check_frame_size(const struct sb_producer *producer, size_t more)
+{
+    const struct sb_session *session = &producer->session;
+    const struct sb_channel *channel = &session->channel;
+    uint64_t size =
+        (uint64_t)producer->frame.size - HEAD_SIZE + session->numbers.records.size + more;
+    if (!sb_channel_works(channel) || size <= channel->region.size + SB_FRAME_SLACK)
+        return 0;
+    return sb_channel_fail_too_large(channel, size);
+}
+
+int sb_producer_make_room(struct sb_producer *producer, size_t size)
+{
+    int r = check_frame_size(producer, sb_record_size(size));
+    if (r < 0)
+        return r;
+    return sb_buffer_reserve(&producer->frame, sb_record_size(size));
+}
+
+int sb_producer_delete(struct sb_producer *producer, const char *pattern)
+{
+    int r = check_frame_size(producer, 0);
+    if (r < 0)
+        return r;
+    return sb_record_add_text(&producer->frame, SB_OP_DELETE, 0, pattern);
+}
+
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
 {
     const struct sb_channel *channel = &producer->session.channel;

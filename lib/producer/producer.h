@@ -21,13 +21,26 @@ int sb_producer_declare(struct sb_producer *producer, const char *key, const cha
                         const struct sb_declaration *declaration, struct sb_numbered_key **opened);
 void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key *key);
 
-/* Returns where the value goes, or NULL if memory has run out. */
-SB_INLINE void *sb_producer_put(struct sb_producer *producer, const struct sb_numbered_key *key,
-                                size_t size)
+/* For a record of `size` bytes. -EMSGSIZE: the frame has become too large for the bus. */
+int sb_producer_make_room(struct sb_producer *producer, size_t size);
+
+/* Gives the place for the value. */
+SB_INLINE int sb_producer_put(struct sb_producer *producer, const struct sb_numbered_key *key,
+                              size_t size, void **value)
 {
-    return sb_record_add(&producer->frame, SB_OP_PUT, key->id, size);
+    struct sb_buffer *frame = &producer->frame;
+    size_t end = frame->size + sb_record_size(size);
+    if (SB_UNLIKELY(end > frame->capacity || end > SB_FRAME_SLACK)) {
+        int r = sb_producer_make_room(producer, size);
+        if (r < 0)
+            return r;
+    }
+    *value = sb_record_start(frame->data + frame->size, SB_OP_PUT, key->id, size);
+    frame->size = end;
+    return 0;
 }
 
+int sb_producer_delete(struct sb_producer *producer, const char *pattern);
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns);
 int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t version);
 int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags);

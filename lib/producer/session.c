@@ -70,8 +70,8 @@ void sb_session_observe(struct sb_session *session)
         note_refusal(session, ring->error, ring->cause, lost);
     }
     if (session->fenced)
-        sb_held_drop_after(&session->claims, 0);
-    if (!session->claims.list.size)
+        sb_held_clear(&session->claims);
+    if (!sb_held_any(&session->claims))
         return;
     int64_t granted_ns = (int64_t)sb_atomic_load(&ring->granted_ns, relaxed);
     session->granted_ns = granted_ns ? granted_ns : sb_commit_clock_now(&session->clock);
@@ -217,7 +217,7 @@ bool sb_session_is_saved(const struct sb_session *session)
         return false;
     const struct sb_region *region = channel->ring ? &channel->region : &session->last_region;
     /* The generation does not show whether a grant is saved. */
-    if (session->claims.list.size)
+    if (sb_held_any(&session->claims))
         return sb_atomic_load(&region->header->final_epoch, relaxed) == session->place.epoch;
     uint64_t generation = committed_generation(session);
     return generation && sb_atomic_load(&region->header->saved_generation, relaxed) >= generation;
@@ -413,5 +413,5 @@ void sb_session_deinit(struct sb_session *session, bool owned)
     sb_region_unmap(&session->last_region);
     sb_backlog_clear(&session->backlog);
     sb_key_numbers_deinit(&session->numbers);
-    sb_buffer_free(&session->claims.list);
+    sb_held_clear(&session->claims);
 }

@@ -2,15 +2,27 @@
 
 #include <stdlib.h>
 
+/* A resize can take the region away between its opening and the look at it. */
+static int open_present_region(struct sb_region *region, const struct sb_paths *paths)
+{
+    for (;;) {
+        int r = sb_region_open(region, paths);
+        if (r < 0 || !sb_atomic_load(&region->header->removed, relaxed))
+            return r;
+        bool has_successor = sb_region_replaced(region, paths);
+        sb_region_unmap(region);
+        if (!has_successor)
+            return sb_fail(ENOENT, "bus '%s' was removed", paths->name);
+    }
+}
+
 static int attach(snapbus_reader *reader)
 {
     struct sb_region region = {0};
-    int r = sb_region_open(&region, &reader->paths);
+    int r = open_present_region(&region, &reader->paths);
     if (r < 0)
         return r;
-    if (sb_atomic_load(&region.header->removed, relaxed))
-        r = sb_fail(ENOENT, "bus '%s' was removed", reader->paths.name);
-    else if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
+    if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
         r = sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", reader->paths.region,
                     region.owner, reader->options.owner);
     else if (region.inode != reader->region.inode || region.bus_id != reader->region.bus_id) {

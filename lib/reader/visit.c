@@ -59,6 +59,7 @@ static int track_member(snapbus_snapshot *snapshot, const struct sb_view *view,
     member->item.max_age_ns = view->max_age_ns;
     member->item.capacity = view->cells.capacity;
     member->item.depth = view->cells.mask + 1;
+    member->item.declared_capacity = sb_cells_declared_capacity(&view->cells);
     snapshot->has_ages |= view->max_age_ns != 0;
     return r;
 }

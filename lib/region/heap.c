@@ -9,7 +9,7 @@ struct chunk {
     uint64_t previous;
 };
 
-enum { EXACT_BINS = 16, QUICK_TRIES = 8 };
+enum { EXACT_BINS = 16, QUICK_TRIES = 8, LARGE = 16 << 10, WIDEST_GAP = 64 << 10 };
 
 static struct chunk *chunk_at(const struct sb_heap *heap, uint64_t offset)
 {
@@ -86,36 +86,81 @@ static int raise_top(struct sb_heap *heap, uint64_t size)
 {
     struct sb_region *region = heap->region;
     if (size > region->size - heap->top)
-        return sb_fail(ENOSPC,
-                       "the bus is full: its size is %" PRIu64 " bytes, %" PRIu64
-                       " are in use, and this slot needs %" PRIu64,
-                       region->size, sb_atomic_load(&region->header->used, relaxed), size);
-    int r = sb_region_back(region, heap->fd, heap->top + size);
-    if (r == 0)
-        heap->top += size;
-    return r;
+        return -ENOSPC;
+    uint64_t top = heap->top + size;
+    uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
+    if (top > backed && top - backed > heap->page_budget) {
+        heap->wanted_top = top;
+        return SB_NEEDS_PAGES;
+    }
+    int r = sb_region_back(region, heap->fd, top);
+    if (r < 0)
+        return r;
+    uint64_t added = sb_atomic_load(&region->header->backed, relaxed) - backed;
+    heap->page_budget -= SB_MIN(added, heap->page_budget);
+    heap->top = top;
+    return 0;
+}
+
+static int take_from_top(struct sb_heap *heap, uint64_t size, uint64_t *offset)
+{
+    uint64_t start = heap->top;
+    uint64_t gap = 0;
+    if (size >= LARGE && heap->small_on_top)
+        gap = SB_MIN(sb_round_up(size / 16, SB_LINE), (uint64_t)WIDEST_GAP);
+    int r = raise_top(heap, gap + size);
+    if (r < 0 && r != SB_NEEDS_PAGES && gap) {
+        gap = 0;
+        r = raise_top(heap, size);
+    }
+    if (r < 0)
+        return r;
+    if (gap)
+        add_chunk(heap, start, gap);
+    heap->small_on_top = size < LARGE;
+    *offset = start + gap;
+    return 0;
+}
+
+static uint64_t take_from_chunk(struct sb_heap *heap, uint64_t chunk, uint64_t size)
+{
+    uint64_t rest = take_chunk(heap, chunk) - size;
+    if (!rest)
+        return chunk;
+    add_chunk(heap, size < LARGE ? chunk + size : chunk, rest);
+    return size < LARGE ? chunk : chunk + rest;
 }
 
 int sb_heap_allocate(struct sb_heap *heap, uint64_t size, uint64_t *offset)
 {
     uint64_t chunk = find_chunk(heap, size, QUICK_TRIES);
-    if (!chunk) {
-        *offset = heap->top;
-        int r = raise_top(heap, size);
-        if (r < 0) {
-            chunk = find_chunk(heap, size, UINT64_MAX);
-            if (!chunk)
-                return r;
-        }
+    int r = chunk ? 0 : take_from_top(heap, size, offset);
+    if (r < 0) {
+        chunk = find_chunk(heap, size, UINT64_MAX);
+        if (!chunk)
+            return r;
     }
-    if (chunk) {
-        *offset = chunk;
-        uint64_t rest = take_chunk(heap, chunk) - size;
-        if (rest)
-            add_chunk(heap, chunk + size, rest);
-    }
+    if (chunk)
+        *offset = take_from_chunk(heap, chunk, size);
     sb_count(&heap->region->header->used, (int64_t)size);
     return 0;
+}
+
+uint64_t sb_heap_chunk_size(const struct sb_heap *heap, uint64_t offset)
+{
+    return is_edge(heap, offset) ? chunk_at(heap, offset)->size : 0;
+}
+
+int sb_heap_allocate_at(struct sb_heap *heap, uint64_t offset, uint64_t size)
+{
+    int r = 0;
+    if (offset == heap->top)
+        r = raise_top(heap, size);
+    else
+        take_chunk(heap, offset);
+    if (r == 0)
+        sb_count(&heap->region->header->used, (int64_t)size);
+    return r;
 }
 
 void sb_heap_free(struct sb_heap *heap, uint64_t offset, uint64_t size)
@@ -144,7 +189,8 @@ void sb_heap_adopt(struct sb_heap *heap, uint64_t offset, uint64_t size)
 
 int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
 {
-    *heap = (struct sb_heap){.region = region, .fd = fd, .top = region->heap_offset};
+    *heap = (struct sb_heap){
+        .region = region, .fd = fd, .top = region->heap_offset, .page_budget = UINT64_MAX};
     heap->edges = calloc((size_t)(region->size / SB_LINE / 64 + 1), sizeof *heap->edges);
     if (!heap->edges)
         return sb_fail_memory();

@@ -106,7 +106,7 @@ struct sb_cell {
     sb_atomic64 version;
     sb_atomic64 time_ns;
     sb_atomic32 size;
-    uint32_t reserved;
+    sb_atomic32 note; /* in cell 0 the capacity that was declared, and in cell 1 its complement */
 };
 
 /* A small value shares the cache line of its stamp. A large one starts on a line of its own. */

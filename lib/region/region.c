@@ -8,8 +8,6 @@
 
 #define SIZE_LIMIT (UINT64_C(1) << 38)
 
-enum { BACKING_STEP = 256 << 10 };
-
 static int map(struct sb_region *region, int fd, const struct sb_header *header, bool writable)
 {
     struct stat file;
@@ -160,21 +158,29 @@ void sb_region_unmap(struct sb_region *region)
     *region = (struct sb_region){0};
 }
 
+int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uint64_t to)
+{
+    int r = allocate(fd, from, to);
+    if (r < 0)
+        return r;
+    /* Only a saving: without it the first commit to each page takes the fault. */
+    from &= ~(uint64_t)(getpagesize() - 1);
+    madvise(sb_region_at(region, from), (size_t)(to - from), MADV_POPULATE_WRITE);
+    return 0;
+}
+
 int sb_region_back(struct sb_region *region, int fd, uint64_t size)
 {
     uint64_t from = sb_atomic_load(&region->header->backed, relaxed);
     if (size <= from)
         return 0;
-    uint64_t to = SB_MIN(sb_round_up(size, BACKING_STEP), region->size);
-    if (allocate(fd, from, to) < 0) {
+    uint64_t to = SB_MIN(sb_round_up(size, SB_BACKING_STEP), region->size);
+    if (sb_region_prepare(region, fd, from, to) < 0) {
         to = SB_MIN(sb_round_up(size, 4096), region->size);
-        int r = allocate(fd, from, to);
+        int r = sb_region_prepare(region, fd, from, to);
         if (r < 0)
             return r;
     }
-    /* Only a saving: without it the first commit to each page takes the fault. */
-    from &= ~(uint64_t)(getpagesize() - 1);
-    madvise(sb_region_at(region, from), (size_t)(to - from), MADV_POPULATE_WRITE);
     sb_atomic_store(&region->header->backed, to, relaxed);
     return 0;
 }

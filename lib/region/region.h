@@ -12,6 +12,8 @@
 #include "base/paths.h"
 #include "region/layout.h"
 
+#define SB_BACKING_STEP (256 << 10)
+
 struct sb_region {
     struct sb_header *header; /* NULL if nothing is mapped */
     sb_atomic64 *journal;
@@ -41,6 +43,9 @@ void sb_region_unmap(struct sb_region *region);
 
 /* Puts pages behind at least the first `size` bytes, and faults them in. */
 int sb_region_back(struct sb_region *region, int fd, uint64_t size);
+
+/* The slow part of that, which any thread can do. It leaves `backed` as it is. */
+int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uint64_t to);
 
 /* Makes every later read fail with -ESTALE. */
 void sb_region_mark_removed(struct sb_region *region);

@@ -91,6 +91,7 @@ static int take_put(struct reading *reading, const struct sb_record *record)
         .max_age_ns = SB_MAX(declared->declaration.max_age_ns, 0),
         .capacity = (uint32_t)declared->declaration.capacity,
         .depth = declared->declaration.depth,
+        .declared_capacity = SB_MAX(declared->declaration.declared, 1U) - 1,
     };
     forget(contents, key);
     int r = sb_table_insert(&contents->table, &made->named, key, key_size);

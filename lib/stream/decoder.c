@@ -6,7 +6,8 @@ static int declare(const struct sb_decoder *decoder, const struct sb_record *rec
                    snapbus_slot **slot)
 {
     const struct sb_declaration *given = &record->declaration;
-    struct snapbus_slot_options options = {sizeof options, given->depth, given->capacity,
+    uint64_t capacity = given->declared ? given->declared - 1 : given->capacity;
+    struct snapbus_slot_options options = {sizeof options, given->depth, capacity,
                                            given->max_age_ns};
     const char *type = *record->type ? record->type : NULL;
     sb_declare_function *function = decoder->declare ? decoder->declare : snapbus_declare;
@@ -73,10 +74,19 @@ int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
     }
 }
 
+bool sb_decoder_close_some(struct sb_decoder *decoder, size_t most)
+{
+    struct sb_buffer *slots = &decoder->slots;
+    for (; most && slots->size; most--) {
+        slots->size -= sizeof(snapbus_slot *);
+        snapbus_slot_close(SB_ARRAY(snapbus_slot *, slots)[SB_LENGTH(snapbus_slot *, slots)]);
+    }
+    return !slots->size;
+}
+
 void sb_decoder_deinit(struct sb_decoder *decoder)
 {
-    for (size_t i = 0; i < SB_LENGTH(snapbus_slot *, &decoder->slots); i++)
-        snapbus_slot_close(SB_ARRAY(snapbus_slot *, &decoder->slots)[i]);
+    sb_decoder_close_some(decoder, SIZE_MAX);
     sb_buffer_free(&decoder->slots);
     decoder->mark_wall_ns = 0;
 }

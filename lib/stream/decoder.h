@@ -31,5 +31,8 @@ static inline snapbus_slot *sb_decoder_slot(const struct sb_decoder *decoder, ui
 /* Adds a record of a file or a bridge to the writer's frame. */
 int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record);
 
+/* Closes up to `most` slots, from the highest number down. Returns true once none is left. */
+bool sb_decoder_close_some(struct sb_decoder *decoder, size_t most);
+
 /* Closes the slots, and so starts a new stream. */
 void sb_decoder_deinit(struct sb_decoder *decoder);

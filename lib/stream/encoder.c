@@ -49,8 +49,9 @@ static struct declared *remember(struct sb_encoder *encoder, const char *key)
 static int declare(struct sb_encoder *encoder, struct declared *known,
                    const struct snapbus_item *item)
 {
-    struct sb_declaration declaration = {
-        item->capacity, item->max_age_ns ? item->max_age_ns : SNAPBUS_FOREVER, item->depth, 0};
+    struct sb_declaration declaration = {item->capacity,
+                                         item->max_age_ns ? item->max_age_ns : SNAPBUS_FOREVER,
+                                         item->depth, item->declared_capacity + 1};
     if (encoder->once)
         return sb_record_add_declare(&encoder->frame, 0, item->key, item->type, &declaration);
     if (!known) {

@@ -35,7 +35,7 @@ SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
     uint32_t fixed_size = slot->shape.fixed_size;
     if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
         return fail_size(slot, size, fixed_size);
-    int r = sb_slot_bind(slot, (uint32_t)size);
+    int r = sb_slot_bind_for_put(slot, (uint32_t)size);
     if (r < 0 || sb_slot_fits(slot, size))
         return r;
     return fail_size(slot, size, slot->least_size);
@@ -50,10 +50,7 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
     if (writer->producer) {
         if (SB_UNLIKELY(!sb_slot_fits(slot, size)))
             return note(writer, fail_size(slot, size, slot->shape.fixed_size));
-        *value = sb_producer_put(writer->producer, slot->numbered, size);
-        if (*value)
-            return 0;
-        return note(writer, -ENOMEM);
+        return note(writer, sb_producer_put(writer->producer, slot->numbered, size, value));
     }
     if (SB_UNLIKELY(slot->serial != slot->state->serial || !sb_slot_fits(slot, size))) {
         r = make_fit(slot, size);
@@ -108,7 +105,7 @@ int snapbus_delete(snapbus_writer *writer, const char *pattern)
     if (r < 0)
         return note(writer, r);
     if (writer->producer)
-        return note(writer, sb_record_add_text(&writer->producer->frame, SB_OP_DELETE, 0, pattern));
+        return note(writer, sb_producer_delete(writer->producer, pattern));
     sb_store_delete(&writer->store, parsed);
     return 0;
 }
@@ -164,9 +161,9 @@ int snapbus_commit(snapbus_writer *writer)
     if (r < 0)
         return r;
     if (SB_UNLIKELY(writer->failure)) {
-        r = sb_fail(-writer->failure, "%s", writer->cause);
+        r = writer->failure;
         snapbus_abort(writer);
-        return r;
+        return sb_fail(-r, "%s", writer->cause);
     }
     writer->open = false;
     if (writer->producer)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "owner/bind.h"
 #include "writer/writer.h"
 
 /* The state of a slot that has no block. Its serial is not that of a new slot. */
@@ -16,6 +17,7 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
     struct sb_declaration declaration = {given.capacity, given.max_age_ns, given.depth, 0};
     r = sb_declaration_check(&declaration);
     *shape = (struct sb_shape){.capacity = (uint32_t)declaration.capacity,
+                               .declared = (uint32_t)declaration.capacity,
                                .depth = declaration.depth,
                                .max_age_ns = declaration.max_age_ns};
     return r;
@@ -69,28 +71,39 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
     return r;
 }
 
-int sb_slot_bind(snapbus_slot *slot, uint32_t size)
+static void attach(snapbus_slot *slot, struct sb_key_state *state)
 {
-    struct sb_key_state *state;
-    int r = sb_store_bind(&slot->writer->store, sb_slot_key(slot), &slot->shape, size, &state);
-    if (r < 0)
-        return r;
     slot->state = state;
     slot->serial = state->serial;
     slot->least_size = sb_type_varies(sb_block_type(state->block)) ? 0 : state->cells.capacity;
     slot->size_span = state->cells.capacity - slot->least_size;
+}
+
+int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
+{
+    struct sb_store *store = &slot->writer->store;
+    struct sb_key_state *state;
+    int r = sb_store_bind_for_put(store, sb_slot_key(slot), &slot->shape, size, &state);
+    if (r < 0)
+        return r;
+    attach(slot, state);
+    if (!sb_slot_fits(slot, size) && !(state->mode & SB_STAGED))
+        sb_store_undo_growth(store, state);
     return 0;
 }
 
 /* A key that is staged keeps its block until this handle puts a value. */
 static int bind_unless_staged(snapbus_slot *slot)
 {
-    const struct sb_store *store = &slot->writer->store;
-    const struct sb_key_state *state =
+    struct sb_store *store = &slot->writer->store;
+    struct sb_key_state *state =
         store->staged_count ? sb_store_find(store, sb_slot_key(slot)) : NULL;
     if (state && (state->mode & SB_STAGED))
         return 0;
-    return sb_slot_bind(slot, 0);
+    int r = sb_store_bind(store, sb_slot_key(slot), &slot->shape, &state);
+    if (r == 0)
+        attach(slot, state);
+    return r;
 }
 
 static int give_number(snapbus_slot *slot)

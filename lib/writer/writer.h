@@ -63,8 +63,8 @@ SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
            !writer->open && !sb_forked(writer->fork_mark);
 }
 
-/* Gives an owner's slot a block that holds `size` bytes. */
-int sb_slot_bind(snapbus_slot *slot, uint32_t size);
+/* Gives an owner's slot a block that holds `size` bytes, unless its type has another size. */
+int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size);
 
 static inline struct sb_pattern sb_slot_key(const snapbus_slot *slot)
 {

@@ -263,6 +263,17 @@ Test(step_writer, a_growth)
     sweep_scene((struct scene){grow, {BASE + 1, BASE, BASE, 0}});
 }
 
+static void grow_and_abort(void)
+{
+    stage_next(0, LARGE);
+    snapbus_abort(writer);
+}
+
+Test(step_writer, a_growth_that_is_undone)
+{
+    sweep_scene((struct scene){grow_and_abort, {BASE, BASE, BASE, 0}});
+}
+
 static void delete_key(void)
 {
     OK(snapbus_delete(writer, names[1]));

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "../../daemon/connections.h"
-#include "../../daemon/ingest.h"
+#include "../../daemon/turns.h"
 #include "base/sealed.h"
 
 enum { SECOND_CLIENT = 1, AS_IT_IS = 2, WITH_RING = 4, WITH_FILE = 8 };
@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         send_one(socket, region, data[at + 1], data + at + 2, SB_MIN(data[at], size - at - 2));
 
         sb_host_dispatch(writer->host);
-        ingest_turn(&all);
+        turns_take(&all);
         put(writer, "a/b", at);
         sb_await_reply(socket, 0, 0, NULL, 0);
     }

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "../../daemon/connections.h"
-#include "../../daemon/ingest.h"
+#include "../../daemon/turns.h"
 #include "base/sealed.h"
 #include "codec/frame.h"
 
@@ -35,7 +35,7 @@ static void serve(struct producers *all)
 {
     for (int i = 0; i < 4; i++)
         sb_host_dispatch(all->writer->host);
-    while (ingest_turn(all))
+    while (turns_take(all))
         continue;
 }
 

@@ -3,9 +3,11 @@
  *     MOCK_WALL_SECONDS   is added to the wall clock
  *     MOCK_BOOT_ID        names a file that is read in place of the kernel's boot id
  *     MOCK_DISK_STALL     names a file: while that exists, fsync() does not return
+ *     MOCK_PAGE_STALL     the same for taking pages, on any thread but the first. That adds a byte.
  */
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -41,4 +43,12 @@ int fsync(int fd)
     while (stall && access(stall, F_OK) == 0)
         usleep(1000);
     return (int)syscall(SYS_fsync, fd);
+}
+
+int posix_fallocate64(int fd, off64_t offset, off64_t size)
+{
+    const char *stall = gettid() == getpid() ? NULL : getenv("MOCK_PAGE_STALL");
+    while (stall && truncate(stall, 1) == 0)
+        usleep(1000);
+    return fallocate64(fd, 0, offset, size) < 0 ? errno : 0;
 }

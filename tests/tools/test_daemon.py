@@ -77,7 +77,7 @@ def test_the_manual_the_help_and_the_code_reload_the_same_settings(idle, tmp_pat
     assert {*re.findall(r"([\w-]+) has changed, which needs a restart", log)} == {
         *changes
     } - in_code
-    assert idle.status()["max_slots"] == 65536
+    assert idle.status()["max_slots"] == 7
 
 
 def test_a_reload_takes_effect_and_a_bad_one_does_not(idle, tmp_path):

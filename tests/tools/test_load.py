@@ -133,3 +133,18 @@ def test_a_line_from_a_pipe_is_visible_before_the_pipe_ends(bus):
     assert "k" in bus.run("watch", "k", "--count", 1, "--timeout", 60)
     load.stdin.close()
     assert load.finish() == 0
+
+
+@pytest.mark.parametrize(
+    "slot, words",
+    [
+        ('{"key":"same","value":"%01000.0f"},', "too large for a bus"),
+        ('{"key":"k%.0f","value":1},', "limit of 100 slots"),
+    ],
+    ids=["bytes", "keys"],
+)
+def test_an_endless_frame_is_refused_once_it_cannot_fit(idle, slot, words):
+    idle.serve("--size", "1M", "--max-slots", 100)
+    endless = f"""(echo '{{"slots":['; seq -f '{slot}' inf) | snapbus load"""
+    assert words in idle.execute("sh", "-c", endless, status=1).stderr.decode()
+    assert idle.state() == {}

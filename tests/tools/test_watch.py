@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 
 import pytest
 
@@ -131,3 +132,22 @@ def test_record_stops_at_a_size_or_a_duration_and_spares_files(bus, tmp_path):
     assert path.stat().st_size > 100_000
     bus.run("record", path, "--force", "--duration", "50ms")
     assert bus.state(path)
+
+
+@pytest.mark.parametrize("verb", ["record", "watch"])
+def test_a_follower_that_never_catches_up_says_what_it_missed(bus, tmp_path, verb):
+    """A wiped stamp looks like a version that the writer has always just overwritten."""
+    bus.run("put", "lost", "needle")
+    with bus.region.open("r+b") as region:
+        region.seek(region.read().index(b"needle") - 32)
+        region.write(bytes(8))
+    load = bus.start("snapbus", "load", stdin=-1)
+    flags = [tmp_path / "file", "--duration", 0.1] if verb == "record" else ["--timeout", 0.1]
+    follower = bus.start("snapbus", verb, *flags)
+    while follower.poll() is None:
+        load.stdin.write(b'{"key":"busy","value":1}\n')
+        load.stdin.flush()
+        time.sleep(0.001)
+    load.stdin.close()
+    assert follower.returncode == 1
+    assert "commits were missed" in follower.err.rest()

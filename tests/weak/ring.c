@@ -2,8 +2,8 @@
 #include <pthread.h>
 
 #include "../../daemon/connections.h"
-#include "../../daemon/ingest.h"
 #include "../../daemon/syncs.h"
+#include "../../daemon/turns.h"
 #include "reader/reader.h"
 #include "scenario.h"
 
@@ -42,7 +42,7 @@ static void open_once(void)
     OK(snapbus_reader_open("rings", NULL, &reader));
     OK(snapbus_key_open(reader, "k", NULL, &key));
     OK(snapbus_publish(slot, &value, sizeof value));
-    ingest_turn(&all);
+    turns_take(&all);
 }
 
 static void set_up_rings(void)
@@ -51,7 +51,7 @@ static void set_up_rings(void)
     const struct sb_channel *channel = &producer->producer->session.channel;
     struct sb_ring *ring = channel->ring;
     const struct sb_region *region = &owner->store.region;
-    ingest_wake_up(&all);
+    turns_wake_up(&all);
     /* Of the heap, only the block of "k". */
     share_region(region, 3 * (size_t)SB_LINE);
     weak_alias(reader->region.header, region->header, 1 << 16);
@@ -99,15 +99,15 @@ static void produce(void)
 static void serve(void)
 {
     for (bool more = true; more;) {
-        while (ingest_turn(&all))
+        while (turns_take(&all))
             continue;
         if (all.wants_save) {
             weak_store(&producers_header(&all)->saved_generation, owner->store.generation, 8, NULL);
             syncs_answer(&all, state_version_now(&claims), 0);
         }
-        if (ingest_fall_asleep(&all))
+        if (turns_fall_asleep(&all))
             more = weak_await_message();
-        ingest_wake_up(&all);
+        turns_wake_up(&all);
     }
 }
 

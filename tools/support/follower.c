@@ -1,5 +1,6 @@
 #include "support/follower.h"
 
+#include <inttypes.h>
 #include <poll.h>
 
 int follower_open(struct follower *follower, const struct command *command, size_t first,
@@ -58,6 +59,16 @@ static int refresh(struct follower *follower)
     }
     if (r < 0)
         view->status.bus_id = bus_id;
+    if (r == -EAGAIN && !follower->outrun)
+        sb_log("falling behind, since %s", snapbus_error());
+    if (r >= 0 && follower->outrun)
+        sb_log("caught up, at generation %" PRIu64,
+               snapbus_snapshot_bus_generation(view->snapshot));
+    if (r >= 0)
+        follower->reached = snapbus_snapshot_bus_generation(view->snapshot);
+    else if (r != -EAGAIN)
+        follower->reached = 0;
+    follower->outrun = r == -EAGAIN;
     follower->whole = r >= 0;
     follower->fresh = view->status.bus_id != bus_id;
     return r == -ESTALE ? -ENOENT : r;
@@ -82,6 +93,19 @@ static int await_event(struct follower *follower, int64_t deadline_ns)
     }
 }
 
+static int fail_outrun(const struct follower *follower)
+{
+    struct snapbus_status status = {sizeof status};
+    int r = snapbus_reader_status(follower->view.reader, &status);
+    if (r < 0)
+        return r;
+    return sb_fail(EAGAIN,
+                   "the last %" PRIu64
+                   " commits were missed, because the writer outran every copy: "
+                   "give the hottest keys a greater depth",
+                   status.generation - SB_MIN(follower->reached, status.generation));
+}
+
 int follower_pull(struct follower *follower, int64_t deadline_ns)
 {
     for (bool at_once = !follower->whole; !follower->stopping;) {
@@ -94,7 +118,9 @@ int follower_pull(struct follower *follower, int64_t deadline_ns)
         int r = refresh(follower);
         if (r < 0 && r != -ENOENT && r != -EAGAIN)
             return r;
-        at_once = r == -EAGAIN && sb_now_ns() < deadline_ns;
+        if (follower->outrun && (follower->stopping || sb_now_ns() >= deadline_ns))
+            return fail_outrun(follower);
+        at_once = follower->outrun;
         if (r > 0 || follower->fresh || (event == -EINTR && !stop_requested()))
             return SB_MAX(r, 0);
     }

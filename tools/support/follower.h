@@ -7,11 +7,13 @@
 struct follower {
     struct view view;
     snapbus_watch *watch;
-    bool fresh;    /* the last pull was the first on this bus */
-    bool attached; /* it has a bus */
-    bool whole;    /* the snapshot shows a state of that bus */
-    bool stopping; /* the last pull came after SIGINT or SIGTERM */
-    int output;    /* a descriptor whose reader's end also ends the following, or -1 */
+    bool fresh;       /* the last pull was the first on this bus */
+    bool attached;    /* it has a bus */
+    bool whole;       /* the snapshot shows a state of that bus */
+    bool outrun;      /* the last refresh gave up */
+    uint64_t reached; /* the generation of the last one that did not */
+    bool stopping;    /* the last pull came after SIGINT or SIGTERM */
+    int output;       /* a descriptor whose reader's end also ends the following, or -1 */
 };
 
 /* The patterns are the operands from `first` on. The bus need not exist yet. */
@@ -20,5 +22,6 @@ int follower_open(struct follower *follower, const struct command *command, size
 void follower_close(struct follower *follower);
 
 /* Waits, refreshes the snapshot, and returns the number of changes. That can be 0 on a fresh bus,
- * or after snapbus_watch_interrupt(). -ETIME: the deadline. -EINTR: it was told to stop. */
+ * or after snapbus_watch_interrupt(). -ETIME: the deadline. -EINTR: it was told to stop.
+ * -EAGAIN: one of those came while it was behind, and the message says what it missed. */
 int follower_pull(struct follower *follower, int64_t deadline_ns);

@@ -17,6 +17,7 @@ struct written {
     struct sb_named named;
     snapbus_slot *slot; /* NULL after a delete */
     char *type;         /* with which the slot was declared */
+    uint64_t put_in;    /* the number of the last frame that gave it a value; 0 after a delete */
     char key[];
 };
 
@@ -27,6 +28,8 @@ struct load {
     struct sb_table written;
     struct sb_buffer value;
     uint64_t commits;
+    uint64_t keys_in_frame; /* those that the open frame gives a value */
+    uint64_t max_slots;
     size_t unflushed;
     uint64_t line_of[COMMITS_A_FLUSH];
 };
@@ -103,6 +106,25 @@ static int put(struct load *load, struct written *written, const char *descripti
     return snapbus_stage(written->slot, load->value.data, load->value.size);
 }
 
+/* The library refuses a frame with too many bytes. This does so for one with too many keys. */
+static int count_key(struct load *load, struct written *written, bool is_deleted)
+{
+    uint64_t frame = load->commits + 1;
+    load->keys_in_frame -= written->put_in == frame;
+    load->keys_in_frame += !is_deleted;
+    written->put_in = is_deleted ? 0 : frame;
+    if (load->keys_in_frame <= load->max_slots)
+        return 0;
+    struct snapbus_status status = {sizeof status};
+    if (snapbus_reader_reopen(load->reader) < 0 || snapbus_reader_status(load->reader, &status) < 0)
+        return 0;
+    load->max_slots = status.max_slots;
+    if (load->keys_in_frame <= load->max_slots)
+        return 0;
+    return sb_fail(ENOSPC, "the frame has more keys than the bus's limit of %" PRIu64 " slots",
+                   load->max_slots);
+}
+
 static int take_slot(void *context, const struct json fields[SLOT_FIELDS])
 {
     struct load *load = context;
@@ -115,7 +137,11 @@ static int take_slot(void *context, const struct json fields[SLOT_FIELDS])
         type = written->type;
     if (!written)
         written = remember(load, key);
-    if (!json_is_true(fields[DELETED].tree))
+    bool is_deleted = json_is_true(fields[DELETED].tree);
+    int r = count_key(load, written, is_deleted);
+    if (r < 0)
+        return r;
+    if (!is_deleted)
         return put(load, written, type, fields);
     snapbus_slot_close(written->slot);
     written->slot = NULL;
@@ -154,6 +180,7 @@ static int load_lines(struct load *load)
     int r;
     progress_begin(&progress, input->fd);
     for (;;) {
+        load->keys_in_frame = 0;
         r = line_read(&load->lines);
         if (r <= 0)
             break;

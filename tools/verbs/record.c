@@ -157,8 +157,9 @@ static int record(struct recorder *recorder, const struct command *command, int6
             sb_log("recording bus '%s' from generation %" PRIu64, bus_name(command),
                    recorder->generation);
     }
-    if (r != -EINTR && r != -ETIME)
+    if (r != -EINTR && r != -ETIME && r != -EAGAIN)
         return r;
+    int ending = r == -EAGAIN ? r : 0;
     r = sb_archive_end(&recorder->archive);
     if (r < 0)
         return r;
@@ -167,7 +168,7 @@ static int record(struct recorder *recorder, const struct command *command, int6
            count_text(recorder->frames, "frame"),
            sb_format_size((double)recorder->archive.offset).text, recorder->skipped,
            recorder->merged);
-    return 0;
+    return ending;
 }
 
 static int create(const char *path, bool force, FILE **file)

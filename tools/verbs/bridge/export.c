@@ -142,7 +142,7 @@ static int take_turn(struct exporter *exporter, bool *must_restart)
     *must_restart |= r >= 0 && follower->fresh;
     if (r > 0 && !*must_restart)
         r = send_frame(exporter, WIRE_DELTA, (size_t)r);
-    if (r < 0 && r != -ETIME)
+    if (r < 0 && r != -ETIME && r != -EAGAIN)
         return r;
     int64_t now_ns = sb_now_ns();
     r = 0;

@@ -1,0 +1,150 @@
+#include "owner/bind.h"
+
+#include "owner/room.h"
+
+enum { DEFAULT_DEPTH = 4 };
+
+static bool has_type(struct sb_block *block, const char *type)
+{
+    return block && strcmp(sb_block_type(block), type) == 0;
+}
+
+/* Fills in what the handle left open, from the shape that the key has. */
+static struct sb_shape complete(struct sb_shape shape, const struct sb_shape *present,
+                                uint32_t size)
+{
+    if (!shape.type) {
+        shape.type = present->type;
+        shape.fixed_size = present->fixed_size;
+    }
+    if (!shape.depth)
+        shape.depth = present->depth;
+    if (!shape.max_age_ns)
+        shape.max_age_ns = present->max_age_ns;
+    shape.max_age_ns = SB_MAX(shape.max_age_ns, 0);
+    shape.capacity = SB_MAX(shape.capacity, size);
+    if (shape.fixed_size) {
+        shape.capacity = shape.fixed_size;
+        shape.declared = 0;
+    } else if (strcmp(present->type, shape.type) == 0) {
+        shape.capacity = SB_MAX(shape.capacity, present->capacity);
+        shape.declared = SB_MAX(shape.declared, present->declared);
+    }
+    return shape;
+}
+
+static bool serves(const struct sb_shape *present, const struct sb_shape *shape)
+{
+    return strcmp(present->type, shape->type) == 0 && present->capacity >= shape->capacity &&
+           present->depth == shape->depth && present->max_age_ns == shape->max_age_ns;
+}
+
+/* A value that outgrows its slot will probably do so again. So it gets 1.5 times the old capacity,
+ * if that much is free. */
+static int make_block(struct sb_store *store, const struct sb_key_state *state,
+                      struct sb_pattern key, struct sb_shape shape, struct sb_block **made)
+{
+    uint32_t had = state && has_type(state->block, shape.type) ? state->cells.capacity : 0;
+    struct sb_shape roomy = shape;
+    roomy.capacity = SB_MIN(had + had / 2, (uint32_t)SNAPBUS_VALUE_MAX);
+    uint64_t offset;
+    int r = -ENOSPC;
+    if (shape.capacity > had && roomy.capacity > shape.capacity)
+        r = sb_heap_allocate(&store->heap, sb_shape_size(&roomy, key), &offset);
+    if (r == 0)
+        shape = roomy;
+    else if (r != SB_NEEDS_PAGES)
+        r = sb_store_allocate(store, sb_shape_size(&shape, key), state, &offset);
+    if (r < 0)
+        return r;
+    *made = sb_region_at(&store->region, offset);
+    sb_block_init(*made, key, &shape);
+    return 0;
+}
+
+/* A handle without a type keeps that of a value that is staged, or else the shown one. */
+static bool keeps_shown_type(const struct sb_key_state *state, const struct sb_shape *wanted)
+{
+    if (wanted->type)
+        return has_type(state->shown, wanted->type);
+    return state->shown && !(state->mode & SB_PUT);
+}
+
+/* `bound` is the key's state, or NULL if it has none yet. Returns 1 if the key got another block.
+ */
+static int bind_key(struct sb_store *store, struct sb_pattern key, const struct sb_shape *wanted,
+                    uint32_t size, struct sb_key_state **bound)
+{
+    struct sb_key_state *state = *bound;
+    struct sb_shape present = {.type = "bytes", .depth = DEFAULT_DEPTH};
+    if (state) {
+        if (keeps_shown_type(state, wanted))
+            sb_store_drop_fresh(store, state);
+        present = sb_block_shape(state->block);
+    } else if (!store->free_entry &&
+               sb_region_entry_count(&store->region) == store->region.max_slots) {
+        return sb_fail(ENOSPC, "no slot for '%s': the bus is at its limit of %u slots", key.text,
+                       store->region.max_slots);
+    }
+    struct sb_shape shape = complete(*wanted, &present, size);
+    if (state && serves(&present, &shape)) {
+        if (shape.declared > present.declared)
+            sb_cells_declare_capacity(&state->cells, shape.declared);
+        return 0;
+    }
+
+    struct sb_block *block;
+    int r = make_block(store, state, key, shape, &block);
+    if (r < 0)
+        return sb_fail(-r, "no room for '%s': %s", key.text, snapbus_error());
+    if (!state)
+        state = sb_store_take_entry(store, key);
+    *bound = state;
+    if (has_type(state->shown, shape.type))
+        sb_store_free_block(store, sb_store_move(store, state, block));
+    else
+        sb_store_set_fresh(store, state, block);
+    return 1;
+}
+
+int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb_shape *shape,
+                  struct sb_key_state **state)
+{
+    *state = sb_store_find(store, key);
+    int r = bind_key(store, key, shape, 0, state);
+    return SB_MIN(r, 0);
+}
+
+int sb_store_bind_for_put(struct sb_store *store, struct sb_pattern key,
+                          const struct sb_shape *shape, uint32_t size, struct sb_key_state **state)
+{
+    *state = sb_store_find(store, key);
+    if (*state && (*state)->shown && !((*state)->mode & SB_GROWN)) {
+        struct sb_cells cells = sb_block_cells((*state)->shown);
+        sb_store_details(store, *state)->old_capacity = cells.capacity;
+        sb_store_details(store, *state)->old_depth = cells.mask + 1;
+    }
+    int r = bind_key(store, key, shape, size, state);
+    if (r <= 0)
+        return r;
+    (*state)->mode |= SB_GROWN;
+    return 0;
+}
+
+/* The old block was freed in this frame, so there is room for its like. */
+void sb_store_undo_growth(struct sb_store *store, struct sb_key_state *state)
+{
+    if (!(state->mode & SB_GROWN))
+        return;
+    state->mode &= ~(uint32_t)SB_GROWN;
+    sb_store_drop_fresh(store, state);
+    if (!state->shown)
+        return;
+    const struct sb_key_details *details = sb_store_details(store, state);
+    struct sb_shape shape = sb_block_shape(state->shown);
+    shape.capacity = details->old_capacity;
+    shape.declared = SB_MIN(shape.declared, shape.capacity);
+    shape.depth = SB_MIN(shape.depth, details->old_depth);
+    if (sb_shape_size(&shape, details->name) < sb_block_size(state->shown))
+        sb_store_reshape(store, state, &shape);
+}

@@ -1,0 +1,29 @@
+/* A block before an entry leads to it: its shape, and how it is filled. */
+#pragma once
+
+#include "region/directory.h"
+
+/* What a block has, or what a handle wants of its key. For a handle, zero means what the key has,
+ * or else the default. */
+struct sb_shape {
+    const char *type;
+    uint32_t fixed_size; /* 0 if the type varies in size */
+    uint32_t capacity;
+    uint32_t declared; /* the capacity below which the slot never shrinks */
+    uint32_t depth;
+    int64_t max_age_ns;
+};
+
+bool sb_type_varies(const char *type);
+
+/* Its type points into the block. */
+struct sb_shape sb_block_shape(struct sb_block *block);
+
+/* The size of a block for this key. */
+uint64_t sb_shape_size(const struct sb_shape *shape, struct sb_pattern key);
+
+/* Makes a block without values. */
+void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct sb_shape *shape);
+
+/* `head` is the newest committed version. */
+void sb_block_copy_history(struct sb_block *to, struct sb_block *from, uint64_t head);

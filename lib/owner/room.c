@@ -1,0 +1,262 @@
+/* A block cannot slide, because readers and a successor need the old one whole until the new one
+ * is. So room is made by emptying one span of the heap: each block in it moves elsewhere. Where
+ * such a block finds no place, a span is emptied for it in turn. Only blocks that are smaller than
+ * the wanted one move, so that comes to an end. */
+#include "owner/room.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+
+struct span {
+    uint64_t start;
+    uint64_t end;
+    const struct span *outer; /* the one that this is being emptied for */
+};
+
+struct search {
+    struct sb_store *store;
+    const struct sb_key_state *growing;
+    uint64_t limit; /* of the heap: the ceiling, or less if the file system is full */
+};
+
+/* A block, a free chunk, or the space above the top. */
+struct piece {
+    uint64_t offset;
+    uint64_t size;
+    bool is_free;
+    bool is_held; /* it is allocated, and nothing uses it */
+};
+
+static uint64_t free_bytes(const struct search *search)
+{
+    return search->limit - sb_atomic_load(&search->store->region.header->used, relaxed);
+}
+
+static bool can_move(const struct search *search, const struct sb_key_state *state)
+{
+    return state->shown && !state->mode && state != search->growing;
+}
+
+static struct sb_block *copy_to(struct sb_store *store, struct sb_key_state *state,
+                                const struct sb_shape *shape, uint64_t offset)
+{
+    struct sb_block *block = sb_region_at(&store->region, offset);
+    sb_block_init(block, sb_block_key(state->shown), shape);
+    return sb_store_move(store, state, block);
+}
+
+void sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
+                      const struct sb_shape *shape)
+{
+    uint64_t size = sb_shape_size(shape, sb_block_key(state->shown));
+    uint64_t offset;
+    if (sb_heap_allocate(&store->heap, size, &offset) == 0)
+        sb_store_free_block(store, copy_to(store, state, shape, offset));
+}
+
+/* To what was declared and what its history needs, if that saves a fifth. */
+static void shrink(struct sb_store *store, struct sb_key_state *state)
+{
+    struct sb_shape shape = sb_block_shape(state->shown);
+    if (shape.fixed_size)
+        return;
+    shape.capacity = shape.declared;
+    for (uint32_t i = 0; i < shape.depth; i++) {
+        const struct sb_cell *cell = sb_cell_of(&state->cells, i);
+        uint32_t size = sb_atomic_load(&cell->size, relaxed);
+        if (sb_atomic_load(&cell->stamp, relaxed) && size <= state->cells.capacity)
+            shape.capacity = SB_MAX(shape.capacity, size);
+    }
+    if (sb_cell_stride(shape.capacity) <= state->cells.stride / 5 * 4)
+        sb_store_reshape(store, state, &shape);
+}
+
+static void shrink_slots(const struct search *search, uint64_t wanted_free)
+{
+    struct sb_store *store = search->store;
+    uint32_t count = sb_region_entry_count(&store->region);
+    for (uint32_t i = 0; i < count && free_bytes(search) < wanted_free; i++) {
+        struct sb_key_state *state = &store->keys[store->next_to_shrink++ % count];
+        if (state->cells.capacity > SB_SMALL_CAPACITY && can_move(search, state))
+            shrink(store, state);
+    }
+}
+
+static struct piece piece_at(const struct search *search, uint64_t offset)
+{
+    const struct sb_heap *heap = &search->store->heap;
+    uint64_t size = offset == heap->top ? search->limit - offset : sb_heap_chunk_size(heap, offset);
+    if (size)
+        return (struct piece){offset, size, .is_free = true};
+    return (struct piece){offset, sb_block_size(sb_region_at(heap->region, offset))};
+}
+
+static uint64_t bytes_in_use(struct piece piece)
+{
+    return piece.is_free ? 0 : piece.size;
+}
+
+static struct sb_key_state *key_in(const struct search *search, struct piece piece)
+{
+    struct sb_block *block = sb_region_at(&search->store->region, piece.offset);
+    return sb_store_find(search->store, sb_block_key(block));
+}
+
+/* The end of what starts at `offset` and cannot be part of a span of `size` bytes, or else 0. */
+static uint64_t end_of_obstacle(const struct search *search, const struct span *taken,
+                                uint64_t offset, uint64_t size)
+{
+    for (; taken; taken = taken->outer)
+        if (taken->start == offset)
+            return taken->end;
+    struct piece piece = piece_at(search, offset);
+    if (piece.is_free || (piece.size < size && can_move(search, key_in(search, piece))))
+        return 0;
+    return offset + piece.size;
+}
+
+/* Takes the first span that is at most half full, or else the emptiest. */
+static bool find_span(const struct search *search, uint64_t size, struct span *span)
+{
+    uint64_t start = search->store->region.heap_offset;
+    uint64_t in_use = 0;
+    uint64_t least = UINT64_MAX;
+    for (uint64_t end = start; end < search->limit && least > size / 2;) {
+        uint64_t after = end_of_obstacle(search, span->outer, end, size);
+        if (after) {
+            start = after;
+            end = after;
+            in_use = 0;
+            continue;
+        }
+        struct piece last = piece_at(search, end);
+        end += last.size;
+        in_use += bytes_in_use(last);
+        for (struct piece first = piece_at(search, start); end - start - first.size >= size;
+             first = piece_at(search, start)) {
+            start += first.size;
+            in_use -= bytes_in_use(first);
+        }
+        if (end - start >= size && in_use < least) {
+            least = in_use;
+            span->start = start;
+            span->end = end;
+        }
+    }
+    return least != UINT64_MAX;
+}
+
+/* Lists the span's pieces, and holds the free ones so that no block moves into them. */
+static int hold_span(const struct search *search, const struct span *span, struct sb_buffer *pieces)
+{
+    for (uint64_t offset = span->start; offset < span->end;) {
+        struct piece *piece = sb_buffer_extend(pieces, sizeof *piece);
+        if (!piece)
+            return -ENOMEM;
+        *piece = piece_at(search, offset);
+        int r = piece->is_free ? sb_heap_allocate_at(&search->store->heap, offset, piece->size) : 0;
+        if (r < 0)
+            return r;
+        piece->is_held = piece->is_free;
+        offset += piece->size;
+    }
+    return 0;
+}
+
+static int allocate_by_moving(const struct search *search, uint64_t size, const struct span *outer,
+                              uint64_t *offset);
+
+static int move_out(const struct search *search, const struct span *span, struct piece *piece)
+{
+    uint64_t offset;
+    int r = allocate_by_moving(search, piece->size, span, &offset);
+    if (r < 0)
+        return r;
+    struct sb_key_state *state = key_in(search, *piece);
+    struct sb_shape shape = sb_block_shape(state->shown);
+    copy_to(search->store, state, &shape, offset);
+    piece->is_held = true;
+    return 0;
+}
+
+static int empty_span(const struct search *search, const struct span *span)
+{
+    struct sb_buffer list = {0};
+    int r = hold_span(search, span, &list);
+    struct piece *pieces = SB_ARRAY(struct piece, &list);
+    size_t count = SB_LENGTH(struct piece, &list);
+    for (size_t i = 0; r == 0 && i < count; i++)
+        if (!pieces[i].is_held)
+            r = move_out(search, span, &pieces[i]);
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].is_held)
+            sb_heap_free(&search->store->heap, pieces[i].offset, pieces[i].size);
+    sb_buffer_free(&list);
+    return r;
+}
+
+static int allocate_by_moving(const struct search *search, uint64_t size, const struct span *outer,
+                              uint64_t *offset)
+{
+    int r = sb_heap_allocate(&search->store->heap, size, offset);
+    struct span span = {.outer = outer};
+    if (r != -ENOSPC || free_bytes(search) < size || !find_span(search, size, &span))
+        return r;
+    r = empty_span(search, &span);
+    if (r < 0)
+        return r;
+    return sb_heap_allocate(&search->store->heap, size, offset);
+}
+
+/* A long search that fails is not repeated at once, so a full bus is not slow for everybody. */
+static int make_room(const struct search *search, uint64_t size, uint64_t *offset)
+{
+    int64_t start_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (sb_now_ns() < search->store->search_at_ns)
+        return -ENOSPC;
+    shrink_slots(search, 2 * size);
+    int r = allocate_by_moving(search, size, NULL, offset);
+    if (r == -ENOSPC) {
+        shrink_slots(search, UINT64_MAX);
+        r = allocate_by_moving(search, size, NULL, offset);
+    }
+    int64_t cost_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    if (r == -ENOSPC && cost_ns > 2 * SB_MILLISECOND)
+        search->store->search_at_ns = sb_now_ns() + 100 * cost_ns;
+    return r;
+}
+
+static int fail_full(const struct search *search, uint64_t size)
+{
+    uint64_t left = free_bytes(search);
+    if (left < size)
+        return sb_fail(ENOSPC,
+                       "the bus is full: its size is %" PRIu64 " bytes, %" PRIu64
+                       " are in use, and this slot needs %" PRIu64,
+                       search->limit, search->limit - left, size);
+    return sb_fail(ENOSPC,
+                   "the bus is too full to join its free space: %" PRIu64 " of %" PRIu64
+                   " bytes are free, in pieces, and this slot needs %" PRIu64 " in one",
+                   left, search->limit, size);
+}
+
+int sb_store_allocate(struct sb_store *store, uint64_t size, const struct sb_key_state *growing,
+                      uint64_t *offset)
+{
+    const struct sb_region *region = &store->region;
+    int r = sb_heap_allocate(&store->heap, size, offset);
+    if (r != -ENOSPC)
+        return r;
+    struct search search = {store, growing, region->size & ~(uint64_t)(SB_LINE - 1)};
+    bool is_at_ceiling = size > region->size - store->heap.top;
+    char cause[SB_MESSAGE_MAX];
+    snprintf(cause, sizeof cause, "%s", snapbus_error());
+    if (!is_at_ceiling)
+        search.limit = sb_atomic_load(&region->header->backed, relaxed);
+    r = size < search.limit ? make_room(&search, size, offset) : -ENOSPC;
+    if (r != -ENOSPC)
+        return r;
+    return is_at_ceiling ? fail_full(&search, size) : sb_fail(ENOSPC, "%s", cause);
+}

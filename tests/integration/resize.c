@@ -1,0 +1,158 @@
+/* Reloading `size` and `max-slots`: the bus moves, and nobody loses anything. */
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "support/suite.h"
+
+SUITE(resize);
+
+static pid_t daemon_pid;
+
+static void configure(const char *settings)
+{
+    FILE *file = fopen(scratch_file("new.conf"), "we");
+    CHECK(file);
+    fputs(settings, file);
+    fclose(file);
+    OK(rename(scratch_file("new.conf"), scratch_file("conf")));
+}
+
+static void serve(const char *settings)
+{
+    configure(settings);
+    daemon_pid = DAEMON("--config", scratch_file("conf"), "--mode", "0644");
+}
+
+static void reload(const char *settings)
+{
+    configure(settings);
+    OK(kill(daemon_pid, SIGHUP));
+}
+
+static void follow(snapbus_reader *reader)
+{
+    struct snapbus_status status = {sizeof status};
+    AWAIT(snapbus_reader_status(reader, &status) == -ESTALE);
+    OK(snapbus_reader_reopen(reader));
+}
+
+Test(resize, values_versions_history_and_claims_move_to_the_new_bus)
+{
+    serve("size = 1M\nmax-slots = 2\n");
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "k");
+    put(writer, "gone", 1);
+    erase(writer, "gone");
+    OK(snapbus_claim(writer, "k", 0));
+    for (uint64_t seed = 2; seed <= 7; seed++)
+        put(writer, "k", seed);
+    put(writer, "second", 1);
+    OK(stage(writer, "third", 8, 1));
+    OK(snapbus_commit(writer));
+    FAILS(snapbus_flush(writer, 0, NULL), ENOSPC, "2 slots");
+    struct snapbus_info before[4];
+    char value[64];
+    for (uint64_t i = 0; i < 4; i++)
+        OK(snapbus_read_version(key, 4 + i, value, sizeof value, &before[i]));
+
+    reload("size = 8M\nmax-slots = 100\n");
+    AWAIT(snapbus_read(key, value, sizeof value, NULL) == -ESTALE);
+    OK(snapbus_reader_reopen(reader));
+    for (uint64_t i = 0; i < 4; i++) {
+        struct snapbus_info after;
+        OK(snapbus_read_version(key, 4 + i, value, sizeof value, &after));
+        EQ(payload_check(value, after.size), 4 + i);
+        EQ(memcmp(&after, &before[i], sizeof after), 0);
+    }
+    snapbus_writer *rival = CONNECT(.flags = SNAPBUS_LAZY);
+    OK(snapbus_claim(rival, "k", 0));
+    FAILS(snapbus_commit(rival), EBUSY, "claimed");
+    put(writer, "third", 1);
+    struct snapbus_status status = status_of(reader);
+    EQ(status.size, 8 << 20);
+    EQ(status.max_slots, 100);
+    EQ(status.slots, 3);
+    EQ(status.refused_frames, 2);
+    struct stat file;
+    OK(stat(bus_file(""), &file));
+    EQ(file.st_mode & 0777, 0644);
+}
+
+Test(resize, a_bus_that_would_not_hold_its_keys_stays)
+{
+    serve("size = 4M\n");
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    put(writer, "a", 1);
+    put(writer, "b", 1);
+    reload("max-slots = 1\n");
+    AWAIT(daemon_has_logged("it has 2 keys"));
+    reload("size = 1024G\n");
+    AWAIT(daemon_has_logged("256 GiB"));
+    put(writer, "a", 2);
+    EQ(status_of(reader).size, 4 << 20);
+    reload("size = 2M\n");
+    follow(reader);
+    EQ(get(reader, "a"), 2);
+}
+
+static _Atomic bool *is_over;
+
+static void count_up(void)
+{
+    snapbus_writer *writer = CONNECT(.flags = SNAPBUS_LAZY);
+    snapbus_slot *slot = DECLARE(writer, "count", "bytes");
+    for (uint64_t count = 2; !*is_over; count++) {
+        OK(stage_payload(slot, 8, count));
+        OK(snapbus_commit(writer));
+    }
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+static void reopen_often(void)
+{
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "count");
+    for (uint64_t last = 0; !*is_over;) {
+        uint64_t value[8];
+        struct snapbus_info info;
+        OK(snapbus_reader_reopen(reader));
+        int r = snapbus_read(key, value, sizeof value, &info);
+        if (r == -ESTALE || r == -EAGAIN)
+            continue;
+        OK(r);
+        EQ(value[0], info.version);
+        CHECK(info.version >= last);
+        last = info.version;
+    }
+}
+
+Test(resize, there_is_always_a_bus_and_no_commit_is_lost_even_if_the_daemon_dies)
+{
+    is_over = shared_memory(sizeof *is_over);
+    serve("size = 2M\n");
+    put(CONNECT(), "count", 1);
+    snapbus_reader *reader = READER();
+    pid_t children[] = {start(count_up), start(reopen_often)};
+    uint64_t random = 7;
+    for (int round = 0; round < 40; round++) {
+        reload(text("size = %dM\n", 3 + round));
+        if (round % 2) {
+            follow(reader);
+            continue;
+        }
+        usleep(random_below(&random, 2000));
+        crash(daemon_pid);
+        serve("");
+        OK(snapbus_reader_reopen(reader));
+    }
+    *is_over = true;
+    join(children[0]);
+    join(children[1]);
+    AWAIT(status_of(reader).flags & SNAPBUS_ALIVE);
+    glob_t left;
+    EQ(glob(bus_file("~*"), 0, NULL, &left), GLOB_NOMATCH);
+}
