@@ -9,6 +9,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "cli/log.h"
+#include "cli/options.h"
 #include "cli/units.h"
 #include "connections.h"
 #include "handover.h"
@@ -386,6 +387,7 @@ static int run(struct daemon *daemon)
 int main(int argc, char **argv)
 {
     static struct daemon daemon;
+    sb_fill_standard_streams();
     daemon.argc = argc;
     daemon.argv = argv;
     int r = run(&daemon);

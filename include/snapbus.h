@@ -196,6 +196,11 @@ void snapbus_key_close(snapbus_key *key);
  * type of every value that has this `first_version`, which may be NULL. Fails as a read does. */
 int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_version);
 
+/* Faults in the key's slot, so that its reads take no page fault until the slot grows or moves.
+ * A process that locks its memory also locks all that the bus has grown by. Fails as a read does.
+ * -ENOMEM: that is over RLIMIT_MEMLOCK. */
+int snapbus_key_prefault(snapbus_key *key);
+
 /* Copies the newest value, whole. No read takes a lock, allocates, makes a system call or writes
  * to shared memory. `info` may be NULL. After a failure the buffer's content is undefined.
  * -ENOENT: the key has no value. -EMSGSIZE: the value needs info->size bytes.

@@ -1,5 +1,5 @@
 lib_sources = files(
-  'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fork.c', 'base/names.c', 'base/paths.c',
+  'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fd.c', 'base/fork.c', 'base/memory.c', 'base/names.c', 'base/paths.c',
   'base/private_fd.c', 'base/sealed.c', 'base/table.c', 'base/tree.c',
   'region/directory.c', 'region/heap.c', 'region/index.c', 'region/lock.c', 'region/region.c',
   'codec/frame.c', 'codec/type.c',
@@ -33,13 +33,15 @@ if get_option('python')
   subdir_done()
 endif
 
+# A service thread, and the handlers for fork(), run on after a host has unloaded the library.
+stay_loaded = '-Wl,-z,nodelete'
 symbols = meson.current_source_dir() / 'snapbus.sym'
 libsnapbus = library('snapbus', objects: internal.extract_all_objects(recursive: false),
   version: meson.project_version(), dependencies: threads, install: true,
-  link_args: '-Wl,--version-script=' + symbols, link_depends: symbols)
-snapbus_dep = declare_dependency(link_with: libsnapbus, include_directories: public_include)
+  link_args: ['-Wl,--version-script=' + symbols, stay_loaded], link_depends: symbols)
+snapbus_dep = declare_dependency(link_with: libsnapbus, link_args: stay_loaded, include_directories: public_include)
 meson.override_dependency('snapbus', snapbus_dep)
 
 install_headers('../include/snapbus.h')
-import('pkgconfig').generate(libsnapbus,
+import('pkgconfig').generate(libsnapbus, libraries_private: stay_loaded,
   description: 'A shared-memory bus of versioned snapshots')

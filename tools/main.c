@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cli/options.h"
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
@@ -116,6 +117,7 @@ static enum status status_of(int failure)
 
 int main(int argc, char **argv)
 {
+    sb_fill_standard_streams();
     /* Keys and text are UTF-8 whatever the locale, and numbers have a point. */
     setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGPIPE, SIG_IGN);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { ROOM_FOR_CAUSE = 64 };
+
 static _Thread_local const char *message;
 static _Thread_local char formatted[SB_MESSAGE_MAX];
 
@@ -32,8 +34,8 @@ void sb_error_format(int error, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
-    size_t length = strlen(text);
     if (error) {
+        size_t length = strnlen(text, sizeof text - ROOM_FOR_CAUSE);
         errno = error;
         snprintf(text + length, sizeof text - length, ": %m");
     }
@@ -61,11 +63,4 @@ int sb_flags_check(uint32_t flags, uint32_t known)
     if (flags & ~known)
         return sb_fail(EINVAL, "this call does not take the flags 0x%x", flags & ~known);
     return 0;
-}
-
-void sb_close(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
 }

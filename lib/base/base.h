@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "snapbus.h"
 
 #define SB_LIKELY(x) __builtin_expect(!!(x), 1)
@@ -90,6 +91,3 @@ static inline int sb_negative_errno(void)
 /* Copies a caller's options, which may be NULL, older or newer, over a zeroed struct. */
 int sb_options_copy(void *to, size_t size, const void *from);
 int sb_flags_check(uint32_t flags, uint32_t known);
-
-/* Closes a descriptor unless it is negative, and sets it to -1. */
-void sb_close(int *fd);

@@ -12,7 +12,7 @@ enum {
 
 void sb_read_kernel_file(const char *path, char *text, size_t size)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = sb_open(path, O_RDONLY, 0);
     ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
     text[SB_MAX(length, 0)] = '\0';
     sb_close(&fd);

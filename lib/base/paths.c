@@ -34,21 +34,37 @@ static int check_name(const char *name)
     return 0;
 }
 
+static int find_directory(char directory[SB_PATH_MAX])
+{
+    const char *given = sb_bus_directory();
+    size_t size = 0;
+    if (*given != '/') {
+        if (!getcwd(directory, SB_PATH_MAX - 1))
+            return sb_fail_errno("cannot find the directory of buses, %s", given);
+        size = strlen(directory);
+        directory[size++] = '/';
+    }
+    snprintf(directory + size, SB_PATH_MAX - size, "%s", given);
+    return 0;
+}
+
 int sb_paths_init(struct sb_paths *paths, const char *bus)
 {
     const char *name = bus ? bus : setting("SNAPBUS_BUS", "default");
-    const char *directory = sb_bus_directory();
     int r = check_name(name);
+    if (r == 0)
+        r = find_directory(paths->directory);
     if (r < 0)
         return r;
-    int size = snprintf(paths->region, SB_PATH_MAX, "%s/" SB_FILE_PREFIX "%s", directory, name);
+    size_t size = strlen(paths->directory) + strlen("/" SB_FILE_PREFIX) + strlen(name);
     if (size + LONGEST_SUFFIX >= SB_PATH_MAX)
-        return sb_fail(ENAMETOOLONG, "the path of bus '%s' in %s is over the limit of %d bytes",
-                       name, directory, SB_PATH_MAX - LONGEST_SUFFIX - 1);
-    memcpy(paths->name, name, strlen(name) + 1);
-    memcpy(paths->directory, directory, strlen(directory) + 1);
-    memcpy(stpcpy(paths->socket, paths->region), ".sock", sizeof ".sock");
-    memcpy(stpcpy(paths->lock, paths->region), ".lock", sizeof ".lock");
+        return sb_fail(ENAMETOOLONG,
+                       "the path of bus '%s' in %.60s... is over the limit of %d bytes", name,
+                       paths->directory, SB_PATH_MAX - LONGEST_SUFFIX - 1);
+    stpcpy(paths->name, name);
+    stpcpy(stpcpy(stpcpy(paths->region, paths->directory), "/" SB_FILE_PREFIX), name);
+    memcpy(mempcpy(paths->socket, paths->region, size), ".sock", sizeof ".sock");
+    memcpy(mempcpy(paths->lock, paths->region, size), ".lock", sizeof ".lock");
     return 0;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/base.h"
 
-#define SB_PATH_MAX 108 /* that of a socket address */
+#define SB_PATH_MAX 4096
 #define SB_FILE_PREFIX "snapbus."
 
 struct sb_paths {
@@ -17,6 +17,7 @@ struct sb_paths {
 };
 
 const char *sb_bus_directory(void);
+/* The paths are absolute, so that they outlive a change of directory. */
 int sb_paths_init(struct sb_paths *paths, const char *bus);
 
 /* Anyone can create files beside a bus, so a writer uses only those that are its user's. */

@@ -68,6 +68,7 @@ static bool add(size_t fd)
 
 int sb_private_fd_end(int fd)
 {
+    fd = sb_fd_raise(fd);
     if (fd >= 0 && !add((size_t)fd)) {
         sb_close(&fd);
         errno = ENOMEM;

@@ -5,7 +5,7 @@
 #include "base/base.h"
 
 /* These two surround the call that creates one, so that no fork comes in between. The second takes
- * and returns that call's result, and keeps its errno. */
+ * that call's result, and returns it as sb_fd_raise() does. */
 void sb_private_fd_begin(void);
 int sb_private_fd_end(int fd);
 

@@ -1,4 +1,5 @@
 #include "base/sealed.h"
+#include "base/memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -15,10 +16,10 @@ static void *seal_and_map(int fd, size_t size)
 
 int sb_sealed_memory(const char *name, size_t size, void **address)
 {
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = sb_fd_raise(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     void *mapped = fd < 0 ? MAP_FAILED : seal_and_map(fd, size);
     if (mapped == MAP_FAILED) {
-        int r = sb_fail_errno("cannot make shared memory for a %s", name);
+        int r = sb_fail_mapping("shared memory for a ring or a bell");
         sb_close(&fd);
         return r;
     }

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 int sb_next_option(int argc, char **argv, const char *letters, const struct option *options)
@@ -13,4 +14,11 @@ int sb_next_option(int argc, char **argv, const char *letters, const struct opti
         return option;
     optind = after_name;
     return '?';
+}
+
+void sb_fill_standard_streams(void)
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd ? O_RDONLY : O_WRONLY);
 }

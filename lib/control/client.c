@@ -3,17 +3,15 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/clock.h"
 
-static int connect_to_owner(int fd, const char *path, uid_t owner)
+static int connect_to_owner(int fd, const struct sb_paths *paths, uid_t owner)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    memcpy(address.sun_path, path, strlen(path));
+    const char *path = paths->socket;
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+    if (sb_socket_connect(fd, paths, path) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return sb_fail_errno("cannot connect to %s", path);
     if (peer.uid != owner)
@@ -26,7 +24,7 @@ int sb_connect(const struct sb_paths *paths, const struct sb_region *region)
     int fd = sb_socket();
     if (fd < 0)
         return sb_fail_errno("cannot connect to %s", paths->socket);
-    int r = connect_to_owner(fd, paths->socket, region->owner);
+    int r = connect_to_owner(fd, paths, region->owner);
     if (r < 0) {
         sb_private_fd_close(&fd);
         return r;

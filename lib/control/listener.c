@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "control/message.h"
@@ -18,11 +17,11 @@ void sb_allow_descriptors(int socket, int allowed)
 
 int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino_t *inode)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char path[SB_PATH_MAX];
     int r = sb_path_check_owner_if_present(paths->socket);
     if (r < 0)
         return r;
-    r = sb_paths_temporary(paths, address.sun_path);
+    r = sb_paths_temporary(paths, path);
     if (r < 0)
         return r;
     int fd = sb_socket();
@@ -33,12 +32,11 @@ int sb_listener_open(const struct sb_paths *paths, mode_t mode, gid_t group, ino
     /* Connecting takes write permission, so whoever may read the region gets that. */
     mode_t socket_mode = mode | (mode & 0044) >> 1;
     struct stat file;
-    if (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        chown(address.sun_path, (uid_t)-1, group) < 0 || chmod(address.sun_path, socket_mode) < 0 ||
-        listen(fd, SOMAXCONN) < 0 || lstat(address.sun_path, &file) < 0 ||
-        rename(address.sun_path, paths->socket) < 0) {
+    if (sb_socket_bind(fd, paths, path) < 0 || chown(path, (uid_t)-1, group) < 0 ||
+        chmod(path, socket_mode) < 0 || listen(fd, SOMAXCONN) < 0 || lstat(path, &file) < 0 ||
+        rename(path, paths->socket) < 0) {
         r = sb_fail_errno("cannot listen on %s", paths->socket);
-        unlink(address.sun_path);
+        unlink(path);
         sb_private_fd_close(&fd);
         return r;
     }

@@ -1,7 +1,10 @@
 #include "control/message.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 _Static_assert(sizeof(struct sb_message) == 24, "protocol");
 
@@ -14,6 +17,38 @@ int sb_socket(void)
 {
     sb_private_fd_begin();
     return sb_private_fd_end(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+/* A path that is too long for an address is reached through a descriptor of its directory. */
+static int use_address(int socket, const struct sb_paths *paths, const char *path, bool binds)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int directory = -1;
+    if (strlen(path) < sizeof address.sun_path) {
+        memcpy(address.sun_path, path, strlen(path));
+    } else {
+        directory = sb_open(paths->directory, O_PATH | O_DIRECTORY, 0);
+        if (directory < 0)
+            return -1;
+        snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d%s", directory,
+                 strrchr(path, '/'));
+    }
+    int r = binds ? bind(socket, (struct sockaddr *)&address, sizeof address)
+                  : connect(socket, (struct sockaddr *)&address, sizeof address);
+    int saved = errno;
+    sb_close(&directory);
+    errno = saved;
+    return r;
+}
+
+int sb_socket_bind(int socket, const struct sb_paths *paths, const char *path)
+{
+    return use_address(socket, paths, path, true);
+}
+
+int sb_socket_connect(int socket, const struct sb_paths *paths, const char *path)
+{
+    return use_address(socket, paths, path, false);
 }
 
 int sb_packet_send(int socket, struct sb_packet *packet)
@@ -76,6 +111,11 @@ int sb_packet_receive(int socket, struct sb_packet *packet)
         size_t bytes = control.head.cmsg_len - CMSG_LEN(0);
         packet->fd_count = (int)(bytes / sizeof(int));
         memcpy(packet->fds, control.space + CMSG_LEN(0), bytes);
+    }
+    for (int i = 0; i < packet->fd_count; i++) {
+        packet->fds[i] = sb_fd_raise(packet->fds[i]);
+        if (packet->fds[i] < 0)
+            header.msg_flags |= MSG_CTRUNC;
     }
     int r = check(&packet->message, (size_t)size, header.msg_flags);
     if (r < 0) {

@@ -1,6 +1,7 @@
 /* Control messages on the writer's socket. No call blocks. docs/formats.md has the exchanges. */
 #pragma once
 
+#include "base/paths.h"
 #include "base/private_fd.h"
 
 #define SB_MESSAGE_MAGIC 0x73756273U /* "sbus" */
@@ -36,6 +37,10 @@ struct sb_packet {
 
 /* Returns a new socket, which is a private descriptor, or -1 with errno set. */
 int sb_socket(void);
+
+/* As bind() and connect(), for a file in the directory of buses. Its path can be of any length. */
+int sb_socket_bind(int socket, const struct sb_paths *paths, const char *path);
+int sb_socket_connect(int socket, const struct sb_paths *paths, const char *path);
 
 /* Fills in the magic and the protocol. */
 int sb_packet_send(int socket, struct sb_packet *packet);

@@ -190,7 +190,7 @@ int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mod
     server->text = malloc(SB_TEXT_MAX + 1);
     if (!server->text)
         return sb_fail_memory();
-    server->epoll = epoll_create1(EPOLL_CLOEXEC);
+    server->epoll = sb_fd_raise(epoll_create1(EPOLL_CLOEXEC));
     if (server->epoll < 0)
         return sb_fail_errno("cannot make a socket");
     server->listener = sb_listener_open(paths, mode, group, &server->socket_inode);

@@ -11,7 +11,7 @@ int sb_open_region_for_writing(const struct sb_paths *paths, int flags)
     int r = sb_path_check_owner_if_present(paths->region);
     if (r < 0)
         return r;
-    int fd = open(paths->region, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | flags, 0600);
+    int fd = sb_open(paths->region, O_RDWR | O_NOFOLLOW | O_NONBLOCK | flags, 0600);
     struct stat file;
     if (fd < 0 || fstat(fd, &file) < 0)
         r = sb_fail_errno("cannot open %s", paths->region);
@@ -48,26 +48,28 @@ int sb_check_vacant(const struct sb_lock *lock, const struct sb_region *region,
 }
 
 /* It may be the region from before a resize, which readers still map. */
-static void retire_region(int directory, const char *name)
+static void retire_region(const char *path)
 {
     struct sb_region region = {0};
-    int fd = openat(directory, name, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd >= 0 && sb_region_map(&region, fd, name, true) == 0)
+    int fd = sb_open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd >= 0 && sb_region_map(&region, fd, path, true) == 0)
         sb_region_mark_removed(&region);
     sb_region_unmap(&region);
     sb_close(&fd);
 }
 
-static void sweep_file(int directory, const char *name)
+static void sweep_file(const struct sb_paths *paths, const char *suffix)
 {
+    char path[SB_PATH_MAX];
+    stpcpy(stpcpy(path, paths->region), suffix);
     struct stat file;
-    if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) < 0 || file.st_uid != geteuid())
+    if (lstat(path, &file) < 0 || file.st_uid != geteuid())
         return;
     bool is_region = S_ISREG(file.st_mode) && file.st_nlink == 1;
     if (is_region)
-        retire_region(directory, name);
+        retire_region(path);
     if (is_region || S_ISSOCK(file.st_mode))
-        unlinkat(directory, name, 0);
+        unlink(path);
 }
 
 static bool is_temporary_suffix(const char *suffix)
@@ -77,13 +79,16 @@ static bool is_temporary_suffix(const char *suffix)
 
 void sb_sweep_temporary_files(const struct sb_paths *paths)
 {
-    DIR *directory = opendir(paths->directory);
-    if (!directory)
+    int fd = sb_open(paths->directory, O_RDONLY | O_DIRECTORY, 0);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory) {
+        sb_close(&fd);
         return;
+    }
     const char *stem = paths->region + strlen(paths->directory) + 1;
     size_t size = strlen(stem);
     for (struct dirent *file = readdir(directory); file; file = readdir(directory))
         if (strncmp(file->d_name, stem, size) == 0 && is_temporary_suffix(file->d_name + size))
-            sweep_file(dirfd(directory), file->d_name);
+            sweep_file(paths, file->d_name + size);
     closedir(directory);
 }

@@ -81,10 +81,10 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
         if (keeps_shown_type(state, wanted))
             sb_store_drop_fresh(store, state);
         present = sb_block_shape(state->block);
-    } else if (!store->free_entry &&
-               sb_region_entry_count(&store->region) == store->region.max_slots) {
-        return sb_fail(ENOSPC, "no slot for '%s': the bus is at its limit of %u slots", key.text,
-                       store->region.max_slots);
+    } else {
+        int r = sb_store_reserve_entry(store, key);
+        if (r < 0)
+            return r;
     }
     struct sb_shape shape = complete(*wanted, &present, size);
     if (state && serves(&present, &shape)) {

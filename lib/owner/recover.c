@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/memory.h"
 #include "owner/commit.h"
 #include "region/index.h"
 
@@ -124,9 +125,10 @@ static int recover(struct sb_store *store, int fd, const char *path)
     return SB_MIN(r, 0);
 }
 
-static size_t keys_size(const struct sb_store *store)
+static size_t tables_size(const struct sb_store *store)
 {
-    return store->region.max_slots * (sizeof *store->keys + sizeof *store->details);
+    size_t an_entry = sizeof *store->keys + sizeof *store->details + sizeof *store->staged;
+    return store->region.max_slots * an_entry;
 }
 
 int sb_store_init(struct sb_store *store, int fd, const char *path)
@@ -134,25 +136,26 @@ int sb_store_init(struct sb_store *store, int fd, const char *path)
     struct sb_region *region = &store->region;
     sb_commit_clock_init(&store->clock);
     store->generation = sb_region_generation(region);
-    store->staged = calloc(region->max_slots, sizeof *store->staged);
-    /* Mapped, because calloc() cannot align, and only the entries in use should take memory. */
-    void *state =
-        mmap(NULL, keys_size(store), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    store->keys = state == MAP_FAILED ? NULL : state;
-    if (!store->keys || !store->staged)
-        return sb_fail_memory();
+    store->keys = sb_map_sparse(tables_size(store), PROT_READ | PROT_WRITE, -1);
+    if (!store->keys)
+        return sb_fail_mapping("the writer's tables");
     store->details = (void *)(store->keys + region->max_slots);
+    store->staged = (void *)(store->details + region->max_slots);
     /* Only a saving: without it the first commit to each page takes the fault. */
     madvise(region->header, (size_t)sb_atomic_load(&region->header->backed, relaxed),
             MADV_POPULATE_WRITE);
+    int r = sb_region_lock(region);
+    if (r == 0)
+        r = sb_store_lock_entries(store, sb_region_entry_count(region));
+    if (r < 0)
+        return r;
     return recover(store, fd, path);
 }
 
 void sb_store_deinit(struct sb_store *store)
 {
     if (store->keys)
-        munmap(store->keys, keys_size(store));
-    free(store->staged);
+        munmap(store->keys, tables_size(store));
     sb_heap_deinit(&store->heap);
     sb_region_unmap(&store->region);
 }

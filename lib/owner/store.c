@@ -1,5 +1,6 @@
 #include "owner/store.h"
 
+#include "base/memory.h"
 #include "region/index.h"
 
 struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_pattern key)
@@ -88,6 +89,33 @@ void sb_store_set_fresh(struct sb_store *store, struct sb_key_state *state, stru
     set_block(store, state, block);
     if (replaced != state->shown)
         sb_store_free_block(store, replaced);
+}
+
+int sb_store_lock_entries(struct sb_store *store, uint32_t count)
+{
+    uint32_t from = store->locked_entries;
+    uint32_t to = SB_MIN((uint32_t)sb_round_up(count, 64), store->region.max_slots);
+    if (!store->region.locks || to <= from)
+        return 0;
+    int r = sb_lock_memory(store->keys + from, (to - from) * sizeof *store->keys);
+    if (r == 0)
+        r = sb_lock_memory(store->details + from, (to - from) * sizeof *store->details);
+    if (r == 0)
+        r = sb_lock_memory(store->staged + from, (to - from) * sizeof *store->staged);
+    if (r == 0)
+        store->locked_entries = to;
+    return r;
+}
+
+int sb_store_reserve_entry(struct sb_store *store, struct sb_pattern key)
+{
+    uint32_t count = sb_region_entry_count(&store->region);
+    if (store->free_entry)
+        return 0;
+    if (count == store->region.max_slots)
+        return sb_fail(ENOSPC, "no slot for '%s': the bus is at its limit of %u slots", key.text,
+                       count);
+    return sb_store_lock_entries(store, count + 1);
 }
 
 struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_pattern key)

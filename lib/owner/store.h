@@ -59,8 +59,9 @@ struct sb_store {
     struct sb_heap heap;
     struct sb_key_details *details; /* by entry */
     struct sb_tree names;           /* every key that has a block */
-    uint32_t next_to_shrink;        /* an entry */
-    int64_t search_at_ns;           /* there is no search for room before it */
+    uint32_t locked_entries;
+    uint32_t next_to_shrink; /* an entry */
+    int64_t search_at_ns;    /* there is no search for room before it */
 };
 
 /* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.
@@ -73,7 +74,12 @@ struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_patte
 /* Adds a key that has just got its first block to the tree. */
 void sb_store_add_name(struct sb_store *store, const struct sb_key_state *state);
 
-/* For a new key, which gets a block next. There is a free entry. */
+/* Locks the tables for this many entries, if the process locks its memory. */
+int sb_store_lock_entries(struct sb_store *store, uint32_t count);
+
+/* For a new key. Once the first has succeeded, the second cannot fail. The key gets a block next.
+ */
+int sb_store_reserve_entry(struct sb_store *store, struct sb_pattern key);
 struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_pattern key);
 
 /* Gives the key a block that readers see from its next commit on. */

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include "base/memory.h"
 #include "base/sealed.h"
 #include "region/payload.h"
 
@@ -44,6 +45,9 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths)
     if ((options->flags & SNAPBUS_CHECK_OWNER) && region->owner != options->owner)
         return sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", paths->region, region->owner,
                        options->owner);
+    r = region->locks ? sb_lock_memory(region->header, SB_HEADER_SIZE) : 0;
+    if (r < 0)
+        return r;
     channel->epoch = sb_region_writer(region);
     if (!channel->epoch)
         return sb_fail(ENOTCONN, "no daemon serves bus '%s'", paths->name);

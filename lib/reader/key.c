@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { SMALLEST_PAGE = 4096 };
+
 static int check_type(const snapbus_key *key)
 {
     const struct sb_view *view = &key->view;
@@ -59,6 +61,22 @@ int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_
     if (r == SB_RACED)
         return sb_fail_constant(EAGAIN, "the key keeps changing");
     return r;
+}
+
+int snapbus_key_prefault(snapbus_key *key)
+{
+    int r = SB_RACED;
+    for (int tries = 0; r == SB_RACED && tries < SB_RETRY_BYTES / SB_TRY_BYTES; tries++)
+        r = sb_key_find(key);
+    if (r == SB_RACED)
+        return sb_fail_constant(EAGAIN, "the key keeps changing");
+    if (r < 0)
+        return r;
+    const struct sb_cells *cells = &key->view.cells;
+    size_t size = ((size_t)cells->mask + 1) * cells->stride;
+    for (size_t at = 0; at < size + SMALLEST_PAGE; at += SMALLEST_PAGE)
+        (void)*(const volatile char *)(cells->base + SB_MIN(at, size - 1));
+    return sb_region_lock(&key->reader->region);
 }
 
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key)

@@ -22,10 +22,13 @@ static int attach(snapbus_reader *reader)
     int r = open_present_region(&region, &reader->paths);
     if (r < 0)
         return r;
+    bool is_new = region.inode != reader->region.inode || region.bus_id != reader->region.bus_id;
     if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
         r = sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", reader->paths.region,
                     region.owner, reader->options.owner);
-    else if (region.inode != reader->region.inode || region.bus_id != reader->region.bus_id) {
+    else if (is_new)
+        r = sb_region_lock(&region);
+    if (r == 0 && is_new) {
         struct sb_region old = reader->region;
         reader->region = region;
         reader->mapping++;

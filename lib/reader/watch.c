@@ -312,10 +312,10 @@ int snapbus_watch_connected(const snapbus_watch *watch)
 
 static int make_pollable(snapbus_watch *watch)
 {
-    watch->poller = epoll_create1(EPOLL_CLOEXEC);
-    watch->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    watch->poller = sb_fd_raise(epoll_create1(EPOLL_CLOEXEC));
+    watch->timer = sb_fd_raise(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
     /* Starts at 1, so that the descriptor is readable until a wait has found nothing. */
-    watch->interrupter = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+    watch->interrupter = sb_fd_raise(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK));
     if (watch->poller < 0 || watch->timer < 0 || watch->interrupter < 0)
         return sb_fail_errno("cannot make a descriptor for the watch");
     const int fds[] = {watch->timer, watch->interrupter};

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 
+#include "base/memory.h"
 #include "control/client.h"
 
 int sb_watch_connection_init(struct sb_watch_connection *connection, int poller)
@@ -12,7 +13,7 @@ int sb_watch_connection_init(struct sb_watch_connection *connection, int poller)
     void *page =
         mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
-        return sb_fail_memory();
+        return sb_fail_mapping("a page for the watch");
     connection->bell = page;
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "region/heap.h"
+#include "base/memory.h"
 
-#include <stdlib.h>
+#include <sys/mman.h>
 
 /* At the start of a free chunk. Its last eight bytes repeat the size. */
 struct chunk {
@@ -82,6 +83,16 @@ static uint64_t find_chunk(const struct sb_heap *heap, uint64_t size, uint64_t t
     return 0;
 }
 
+static size_t edges_size(uint64_t length)
+{
+    return (size_t)(length / SB_LINE / 64 + 1) * sizeof(uint64_t);
+}
+
+static int lock_edges(const struct sb_heap *heap, uint64_t length)
+{
+    return heap->region->locks ? sb_lock_memory(heap->edges, edges_size(length)) : 0;
+}
+
 static int raise_top(struct sb_heap *heap, uint64_t size)
 {
     struct sb_region *region = heap->region;
@@ -93,7 +104,9 @@ static int raise_top(struct sb_heap *heap, uint64_t size)
         heap->wanted_top = top;
         return SB_NEEDS_PAGES;
     }
-    int r = sb_region_back(region, heap->fd, top);
+    int r = top > backed ? lock_edges(heap, SB_MIN(top + SB_BACKING_STEP, region->size)) : 0;
+    if (r == 0)
+        r = sb_region_back(region, heap->fd, top);
     if (r < 0)
         return r;
     uint64_t added = sb_atomic_load(&region->header->backed, relaxed) - backed;
@@ -191,15 +204,18 @@ int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
 {
     *heap = (struct sb_heap){
         .region = region, .fd = fd, .top = region->heap_offset, .page_budget = UINT64_MAX};
-    heap->edges = calloc((size_t)(region->size / SB_LINE / 64 + 1), sizeof *heap->edges);
+    heap->edges = sb_map_sparse(edges_size(region->size), PROT_READ | PROT_WRITE, -1);
     if (!heap->edges)
-        return sb_fail_memory();
-    sb_atomic_store(&region->header->used, region->heap_offset, relaxed);
-    return 0;
+        return sb_fail_mapping("the writer's tables");
+    int r = lock_edges(heap, sb_atomic_load(&region->header->backed, relaxed));
+    if (r == 0)
+        sb_atomic_store(&region->header->used, region->heap_offset, relaxed);
+    return r;
 }
 
 void sb_heap_deinit(struct sb_heap *heap)
 {
-    free(heap->edges);
+    if (heap->edges)
+        munmap(heap->edges, edges_size(heap->region->size));
     heap->edges = NULL;
 }

@@ -60,9 +60,9 @@ static int try_lock(struct sb_lock *lock, const struct sb_paths *paths)
         r = is_held(&file) ? fail_busy(paths, getpid()) : sb_path_check_owner(paths->lock, &file);
     if (r < 0)
         return r;
-    lock->fd = open(paths->lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    lock->fd = sb_open(paths->lock, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (lock->fd < 0 && errno == ENOENT)
-        return sb_fail(ENOENT, "the directory of buses, %s, does not exist", sb_bus_directory());
+        return sb_fail(ENOENT, "the directory of buses, %s, does not exist", paths->directory);
     if (lock->fd < 0 || fstat(lock->fd, &file) < 0)
         return sb_fail_errno("cannot open %s", paths->lock);
     r = sb_path_check_owner(paths->lock, &file);

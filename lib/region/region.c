@@ -1,4 +1,5 @@
 #include "region/region.h"
+#include "base/memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -17,8 +18,10 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
         return sb_fail(ENOMEM, "a bus of %" PRIu64 " bytes is too large for a 32-bit process",
                        header->size);
     int protection = PROT_READ | (writable ? PROT_WRITE : 0);
-    char *base = mmap(NULL, (size_t)header->size, protection, MAP_SHARED, fd, 0);
-    if (base == MAP_FAILED)
+    char *base = sb_map_sparse((size_t)header->size, protection, fd);
+    if (!base && errno == EAGAIN)
+        return sb_fail_mapping("a mapping of the bus");
+    if (!base)
         return sb_fail_errno("cannot map a bus of %" PRIu64 " bytes", header->size);
 
     struct sb_geometry geometry = sb_geometry(header->max_slots);
@@ -35,6 +38,7 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
         .size = header->size,
         .bus_id = header->bus_id,
         .inode = file.st_ino,
+        .locks = sb_memory_is_locked(),
     };
     return 0;
 }
@@ -94,7 +98,7 @@ int sb_region_map(struct sb_region *region, int fd, const char *path, bool writa
 
 int sb_region_open(struct sb_region *region, const struct sb_paths *paths)
 {
-    int fd = open(paths->region, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = sb_open(paths->region, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     int r;
     if (fd < 0)
         r = sb_fail_errno("cannot open %s", paths->region);
@@ -166,7 +170,13 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
     /* Only a saving: without it the first commit to each page takes the fault. */
     from &= ~(uint64_t)(getpagesize() - 1);
     madvise(sb_region_at(region, from), (size_t)(to - from), MADV_POPULATE_WRITE);
-    return 0;
+    return region->locks ? sb_lock_memory(sb_region_at(region, from), (size_t)(to - from)) : 0;
+}
+
+int sb_region_lock(const struct sb_region *region)
+{
+    uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
+    return region->locks ? sb_lock_memory(region->header, (size_t)SB_MIN(backed, region->size)) : 0;
 }
 
 int sb_region_back(struct sb_region *region, int fd, uint64_t size)

@@ -27,6 +27,7 @@ struct sb_region {
     uint64_t size;
     uint64_t bus_id;
     uint64_t inode;
+    bool locks; /* the process locks its memory, so whoever uses the mapping locks that part */
 };
 
 /* Checks and maps the region in `fd`, which stays the caller's. `path` is for messages.
@@ -40,6 +41,9 @@ int sb_region_open(struct sb_region *region, const struct sb_paths *paths);
 int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots);
 void sb_region_publish(struct sb_region *region);
 void sb_region_unmap(struct sb_region *region);
+
+/* Locks all that is backed, if the process locks its memory. */
+int sb_region_lock(const struct sb_region *region);
 
 /* Puts pages behind at least the first `size` bytes, and faults them in. */
 int sb_region_back(struct sb_region *region, int fd, uint64_t size);

@@ -19,8 +19,8 @@ int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2])
 
     /* Edge-triggered, so that nobody has to read the eventfd. Its count cannot fill up by ones. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-    bell->eventfd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    fds[1] = bell->eventfd < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+    bell->eventfd = sb_fd_raise(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    fds[1] = bell->eventfd < 0 ? -1 : sb_fd_raise(epoll_create1(EPOLL_CLOEXEC));
     if (fds[1] >= 0 && epoll_ctl(fds[1], EPOLL_CTL_ADD, bell->eventfd, &event) == 0)
         return 2;
     int r = sb_fail_errno("cannot make a descriptor for a watch");
