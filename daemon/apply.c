@@ -27,6 +27,8 @@ static void tell(struct producer *producer, int error)
 static void refuse(struct producers *all, struct producer *producer, int error)
 {
     sb_count(&producers_header(all)->refused_frames, 1);
+    if (error != -ECANCELED && error != -EBUSY)
+        sb_count(&producers_header(all)->lost_frames, 1);
     tell(producer, error);
 }
 

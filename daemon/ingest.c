@@ -141,8 +141,10 @@ static int take(struct producers *all, struct producer *producer, size_t most)
 void ingest_disconnect(struct producers *all, struct producer *producer, int error)
 {
     producer->broken = error < 0;
-    if (error < 0)
+    if (error < 0) {
         sb_log("disconnected pid %d: %s", producer->client->pid, snapbus_error());
+        sb_count(&producers_header(all)->lost_frames, 1);
+    }
     sb_server_drop(&all->writer->host->server, producer->client, error);
 }
 

@@ -9,36 +9,57 @@
 
 #define PEEK_INTERVAL_NS (200 * SB_MICROSECOND)
 
-static int wait_on_uring(struct loop *loop, int64_t timeout_ns)
+static int arm_sources(struct loop *loop)
 {
-    struct io_uring_cqe *completion;
     for (unsigned source = 0; source < SOURCE_COUNT; source++) {
-        struct io_uring_sqe *request;
-        if (loop->armed >> source & 1)
-            continue;
-        request = io_uring_get_sqe(&loop->uring);
+        struct io_uring_sqe *request =
+            loop->armed >> source & 1 ? NULL : io_uring_get_sqe(&loop->uring);
         if (!request)
             continue;
         io_uring_prep_poll_add(request, loop->fds[source], POLLIN);
         io_uring_sqe_set_data64(request, source);
         loop->armed |= 1U << source;
     }
-    int r = io_uring_sq_ready(&loop->uring) ? io_uring_submit(&loop->uring) : 0;
-    if (r >= 0 && timeout_ns) {
-        struct __kernel_timespec timeout = {timeout_ns / SB_SECOND, timeout_ns % SB_SECOND};
-        r = io_uring_wait_cqe_timeout(&loop->uring, &completion, &timeout);
-    }
-    if (r < 0 && r != -ETIME && r != -EINTR) {
-        errno = -r;
-        return sb_fail_errno("io_uring has failed");
-    }
-    unsigned ready = 0;
-    while (io_uring_peek_cqe(&loop->uring, &completion) == 0) {
-        ready |= 1U << io_uring_cqe_get_data64(completion);
+    return io_uring_sq_ready(&loop->uring) ? io_uring_submit(&loop->uring) : 0;
+}
+
+static bool is_passing(int result)
+{
+    return result == -EINTR || result == -EAGAIN || result == -ECANCELED;
+}
+
+/* Returns the sources that are ready, or the failure of a request. */
+static int take_completions(struct loop *loop)
+{
+    int ready = 0;
+    for (struct io_uring_cqe *completion; io_uring_peek_cqe(&loop->uring, &completion) == 0;) {
+        unsigned source = 1U << io_uring_cqe_get_data64(completion);
+        int result = completion->res;
         io_uring_cqe_seen(&loop->uring, completion);
+        loop->armed &= ~source;
+        if (result >= 0)
+            ready |= (int)source;
+        else if (!is_passing(result))
+            return result;
     }
-    loop->armed &= ~ready;
-    return (int)ready;
+    return ready;
+}
+
+/* It sleeps in poll(): the kernel counts a sleep in io_uring_enter() as waiting for I/O. */
+static int wait_on_uring(struct loop *loop, int64_t timeout_ns)
+{
+    int r = arm_sources(loop);
+    if (r >= 0 && timeout_ns && !io_uring_cq_ready(&loop->uring)) {
+        struct timespec timeout = sb_timespec(timeout_ns);
+        if (ppoll(&(struct pollfd){loop->uring.ring_fd, POLLIN, 0}, 1, &timeout, NULL) < 0)
+            r = -errno;
+    }
+    if (r >= 0 || is_passing(r))
+        r = take_completions(loop);
+    if (r >= 0)
+        return r;
+    errno = -r;
+    return sb_fail_errno("io_uring has failed");
 }
 
 static int wait_on_epoll(struct loop *loop, int64_t timeout_ns)

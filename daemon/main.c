@@ -14,6 +14,7 @@
 #include "connections.h"
 #include "handover.h"
 #include "lineage.h"
+#include "logger.h"
 #include "loop.h"
 #include "pager.h"
 #include "resize.h"
@@ -153,6 +154,8 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
     if (now_ns >= daemon->tick_at_ns) {
         daemon->tick_at_ns = now_ns + SB_SECOND;
         turns_tick(&daemon->producers);
+        sb_count(&producers_header(&daemon->producers)->dropped_log_lines,
+                 (int64_t)logger_take_drops());
         claims_end_absent(&daemon->claims, HOLDERS_A_TICK);
         if (!files_are_in_place(daemon->writer->host))
             return PUBLISH_AGAIN;
@@ -244,6 +247,7 @@ static int serve(struct daemon *daemon)
     connections_init(&daemon->producers, daemon->writer, &daemon->claims,
                      daemon->config.writers_group);
     daemon->producers.has_pager = true;
+    logger_flush();
     sb_host_announce(host);
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",
@@ -353,8 +357,9 @@ static int prepare_process(struct daemon *daemon)
     daemon->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     if (daemon->signals < 0)
         return sb_fail_errno("cannot take signals");
-    if (daemon->config.cpu == UNSET)
-        return 0;
+    int r = logger_start();
+    if (r < 0 || daemon->config.cpu == UNSET)
+        return r;
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(daemon->config.cpu, &cpus);
@@ -393,5 +398,6 @@ int main(int argc, char **argv)
     int r = run(&daemon);
     sb_log("%s", r < 0 ? snapbus_error() : "stopped; the last values stay readable");
     snapbus_writer_close(daemon.writer);
+    logger_flush();
     return r < 0;
 }

@@ -1,6 +1,6 @@
 daemon_sources = files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
   'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c', 'turns.c')
-snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'loop.c', 'main.c', 'pager.c',
+snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'logger.c', 'loop.c', 'main.c', 'pager.c',
   'resize.c', 'saver.c',
   c_args: lib_args,
   dependencies: [programs_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],

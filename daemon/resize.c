@@ -34,6 +34,8 @@ static void copy_header(struct sb_region *region, const struct sb_region *old)
     copy_counter(&to->wall_offset_ns, &from->wall_offset_ns);
     copy_counter(&to->dropped_frames, &from->dropped_frames);
     copy_counter(&to->refused_frames, &from->refused_frames);
+    copy_counter(&to->lost_frames, &from->lost_frames);
+    copy_counter(&to->dropped_log_lines, &from->dropped_log_lines);
     copy_counter(&to->saved_generation, &from->saved_generation);
     copy_counter(&to->saved_time_ns, &from->saved_time_ns);
     copy_counter(&to->ancestor_count, &from->ancestor_count);

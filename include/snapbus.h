@@ -70,6 +70,7 @@ enum snapbus_option_flags {
     SNAPBUS_SET_GROUP = 1 << 5,    /* give the bus's files to `group` */
     SNAPBUS_NONBLOCK = 1 << 6,     /* fail rather than wait for room or for the daemon's return */
     SNAPBUS_NO_RECONNECT = 1 << 7, /* once the daemon has ended, fail with -ENOTCONN for good */
+    SNAPBUS_SET_CPU = 1 << 8,      /* run the service thread on `service_cpu` */
 };
 
 /* ---- Types ------------------------------------------------------------------------------ */
@@ -164,6 +165,8 @@ struct snapbus_status {
     int64_t saved_time_ns;     /* 0 if there was no save */
     int64_t save_error;        /* the errno value if the last save failed */
     int64_t wall_offset_ns;    /* add it to a time to get CLOCK_REALTIME */
+    uint64_t lost_frames;      /* refused, other than for a version or for a claim that was busy */
+    uint64_t dropped_log_lines;
 };
 
 /* Fills in `status`, whose struct_size you set. The counters are not one consistent snapshot. */
@@ -375,7 +378,7 @@ int snapbus_watch_connected(const snapbus_watch *watch);
 
 struct snapbus_writer_options {
     uint32_t struct_size;
-    uint32_t flags;     /* SNAPBUS_NO_TIME, SNAPBUS_SET_GROUP */
+    uint32_t flags;     /* SNAPBUS_NO_TIME, SNAPBUS_SET_GROUP, SNAPBUS_SET_CPU */
     uint64_t size;      /* the ceiling in bytes; default: that of the existing bus, or 1 GiB */
     uint32_t max_slots; /* default: that of the existing bus, or 65,536 */
     uint32_t mode;      /* 0600, the default; 0640 or 0644 let others read and watch */
@@ -383,12 +386,19 @@ struct snapbus_writer_options {
     uint32_t max_clients;          /* default: 4,096, or a third of the descriptor limit if less */
     uint32_t max_clients_per_user; /* default: half of max_clients */
     uint32_t reserved;
+
+    /* 0, or 100 us to 1 s. With it, a commit wakes nobody and so never makes a system call. The
+     * service thread wakes the watches of the keys that have changed, once in this time. */
+    int64_t wake_interval_ns;
+    uint64_t service_cpu;
 };
 
-/* Owns a bus in this process: creates it, or takes over its values in place. Starts one thread,
- * with all signals blocked, which accepts watches.
+/* Owns a bus in this process: creates it, or takes over its values in place. Starts a service
+ * thread named "snapbus", which accepts watches. That has all signals blocked, and the ordinary
+ * scheduling policy. If the caller is pinned to one processor, it runs on the others.
  * -EBUSY: another writer is alive. -EEXIST: the bus has another size or max_slots.
- * -EPERM: one of its files belongs to another user. -ENOSPC: the file system is full. */
+ * -EPERM: one of its files belongs to another user. -ENOSPC: the file system is full.
+ * -ENOMEM: the process locks its memory, and the bus is over RLIMIT_MEMLOCK. */
 int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *options,
                         snapbus_writer **writer);
 
@@ -487,6 +497,8 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
 /* Ends the open frame, and makes all of it visible at one generation, or none of it.
  *
  * An owner's commit allocates nothing, and makes a system call only to wake a sleeping watch.
+ * -ESTALE: the bus's file was deleted, so no reader can find it. Close the writer and open another.
+ * That is noticed within a second, and a flush reports it too.
  *
  * A producer's commit queues the frame, and blocks while the queue is full or the daemon is away:
  * -ETIMEDOUT, -ENOTCONN, or with SNAPBUS_NONBLOCK -EAGAIN, and the frame was not sent. A frame that

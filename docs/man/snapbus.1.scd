@@ -119,7 +119,8 @@ doubles, such as jq 1.6, round integers above 2^53.
 *status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "epoch"
 (writers so far), "generation" and its equal "commits", "size" and "used" (bytes), "slots" (keys),
 "max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
-"dropped_frames", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
+"lost_frames" (those refused for another cause than a version conflict or a busy claim),
+"dropped_frames", "dropped_log_lines", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
 line for each bus, with "bus" and either "error" or "alive", "writer_pid", "generation", "size",
 "used" and "slots".
 

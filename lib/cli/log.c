@@ -5,6 +5,8 @@
 
 #include "cli/escape.h"
 
+void (*sb_log_sink)(const char *line, size_t size);
+
 void sb_log(const char *format, ...)
 {
     char text[2048];
@@ -18,5 +20,10 @@ void sb_log(const char *format, ...)
     sb_escape(out ? out : stderr, text, strlen(text));
     if (out)
         fclose(out);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
+    char whole[SB_LOG_LINE_MAX];
+    snprintf(whole, sizeof whole, "%.64s: %s\n", program_invocation_short_name, line);
+    if (sb_log_sink)
+        sb_log_sink(whole, strlen(whole));
+    else
+        fputs(whole, stderr);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/list.h"
@@ -199,6 +200,22 @@ int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mod
     if (poll_for(server, EPOLL_CTL_ADD, server->listener, EPOLLIN, NULL) < 0)
         return sb_fail_errno("cannot listen on %s", paths->socket);
     return 0;
+}
+
+void sb_server_listen_again(struct sb_server *server, const struct sb_paths *paths, mode_t mode,
+                            gid_t group)
+{
+    int listener = sb_listener_open(paths, mode, group, &server->socket_inode);
+    if (listener < 0)
+        return;
+    if (poll_for(server, EPOLL_CTL_ADD, listener, EPOLLIN, NULL) < 0) {
+        unlink(paths->socket);
+        sb_private_fd_close(&listener);
+        return;
+    }
+    poll_for(server, EPOLL_CTL_DEL, server->listener, 0, NULL);
+    sb_private_fd_close(&server->listener);
+    server->listener = listener;
 }
 
 void sb_server_refuse_new(struct sb_server *server)

@@ -52,6 +52,10 @@ void sb_server_init(struct sb_server *server, const struct sb_region *region);
 int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mode_t mode,
                      gid_t group);
 
+/* For a socket whose file was deleted. After a failure the old one stays. */
+void sb_server_listen_again(struct sb_server *server, const struct sb_paths *paths, mode_t mode,
+                            gid_t group);
+
 /* Handles what is ready. Returns the time by which it must be called again. */
 int64_t sb_server_dispatch(struct sb_server *server);
 

@@ -52,12 +52,12 @@ SB_INLINE void sb_commit_fence(void)
     sb_fence(seq_cst);
 }
 
-/* Whether a watch may cover the key. Without a fence, a publish took 7 ns and not 10. */
+/* Whether the commit may have to wake a watch. Without a fence, a publish took 7 ns and not 10. */
 SB_INLINE bool sb_commit_may_be_watched(const struct sb_store *store,
                                         const struct sb_key_state *state)
 {
-    if (SB_UNLIKELY(store->waker.sharing == SB_SHARED_BY_FENCES))
-        return true;
+    if (SB_UNLIKELY(store->waker.sharing >= SB_SHARED_BY_FENCES))
+        return store->waker.sharing == SB_SHARED_BY_FENCES;
     /* Pairs with the membarrier() in sb_waker_publish(). */
     sb_compiler_fence();
     return !sb_waker_ignores(&store->waker, state->lookup);

@@ -70,11 +70,14 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
     int r = sb_options_copy(given, sizeof *given, options);
     if (r < 0)
         return r;
-    r = sb_flags_check(given->flags, SNAPBUS_NO_TIME | SNAPBUS_SET_GROUP);
+    r = sb_flags_check(given->flags, SNAPBUS_NO_TIME | SNAPBUS_SET_GROUP | SNAPBUS_SET_CPU);
     if (r < 0)
         return r;
     if (given->reserved)
         return sb_fail(EINVAL, "a reserved option is not zero");
+    int64_t interval_ns = given->wake_interval_ns;
+    if (interval_ns && (interval_ns < 100 * SB_MICROSECOND || interval_ns > SB_SECOND))
+        return sb_fail(EINVAL, "a wake interval is 100 us to 1 s, not %" PRId64 " ns", interval_ns);
     given->mode = given->mode ? given->mode : 0600;
     if ((given->mode & ~0044U) != 0600)
         return sb_fail(EINVAL,
@@ -121,10 +124,25 @@ static void note_wall_clock(struct sb_host *host)
 int64_t sb_host_dispatch(struct sb_host *host)
 {
     int64_t server_ns = sb_server_dispatch(&host->server);
+    int64_t now_ns = sb_now_ns();
+    int64_t timer_ns = sb_wake_timer_run(&host->wake_timer, &host->registry, now_ns);
     sb_registry_publish(&host->registry);
     note_wall_clock(host);
-    int64_t tick_ns = sb_now_ns() + SB_SECOND;
-    return SB_MIN(server_ns, tick_ns);
+    int64_t next_ns = SB_MIN(server_ns, timer_ns);
+    return SB_MIN(next_ns, now_ns + SB_SECOND);
+}
+
+bool sb_host_check_files(struct sb_host *host)
+{
+    struct stat file;
+    if (fstat(host->fd, &file) == 0 && !file.st_nlink)
+        return false;
+    bool lacks_socket = lstat(host->paths.socket, &file) < 0 && errno == ENOENT;
+    if (lacks_socket && lstat(host->paths.region, &file) == 0 &&
+        file.st_ino == host->store->region.inode)
+        sb_server_listen_again(&host->server, &host->paths, host->options.mode,
+                               host->options.group);
+    return true;
 }
 
 int sb_host_listen(struct sb_host *host, bool is_daemon)
@@ -138,6 +156,7 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
     if (r < 0)
         return r;
     sb_registry_init(&host->registry, &host->server, &host->store->waker, region->header);
+    sb_wake_timer_init(&host->wake_timer, region, host->options.wake_interval_ns);
     note_wall_clock(host);
     if (host->unpublished)
         sb_region_publish(region);

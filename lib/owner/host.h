@@ -8,6 +8,7 @@
 #include "owner/store.h"
 #include "region/lock.h"
 #include "wake/registry.h"
+#include "wake/timer.h"
 
 struct sb_host {
     struct snapbus_writer_options options;
@@ -15,6 +16,7 @@ struct sb_host {
     struct sb_lock lock;
     struct sb_server server;
     struct sb_registry registry;
+    struct sb_wake_timer wake_timer;
     struct sb_liveness liveness;
     struct sb_store *store;
     int fd;
@@ -37,6 +39,10 @@ void sb_host_withdraw(struct sb_host *host);
 
 /* Serves the socket. Returns the time by which it must be called again. */
 int64_t sb_host_dispatch(struct sb_host *host);
+
+/* For a service thread. Puts the socket back if only that was deleted. Returns false if the region
+ * was. */
+bool sb_host_check_files(struct sb_host *host);
 
 /* In a forked child, `owned` is false: the bus is left alone. */
 void sb_host_close(struct sb_host *host, bool owned);

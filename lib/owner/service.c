@@ -1,9 +1,10 @@
 #include "owner/service.h"
+#include "owner/thread.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -12,46 +13,59 @@ struct sb_service_thread {
     int stop; /* an eventfd */
     pthread_t thread;
     sem_t started;
+    int outcome; /* of its start */
 };
 
-static void *serve(void *context)
+static void serve(struct sb_host *host, int stop)
 {
-    struct sb_service_thread *service = context;
-    struct sb_host *host = service->host;
-    sb_host_announce(host);
-    sem_post(&service->started);
-    struct pollfd fds[] = {{host->server.epoll, POLLIN, 0}, {service->stop, POLLIN, 0}};
-    while (!fds[1].revents) {
-        int64_t left_ns = sb_host_dispatch(host) - sb_now_ns();
+    struct pollfd fds[] = {{host->server.epoll, POLLIN, 0}, {stop, POLLIN, 0}};
+    for (int64_t check_at_ns = sb_now_ns() + SB_SECOND; !fds[1].revents;) {
+        int64_t until_ns = sb_host_dispatch(host);
+        int64_t now_ns = sb_now_ns();
+        if (now_ns >= check_at_ns) {
+            check_at_ns = now_ns + SB_SECOND;
+            if (!sb_host_check_files(host))
+                sb_atomic_store(&host->store->is_deleted, true, relaxed);
+        }
+        int64_t left_ns = SB_MIN(until_ns, check_at_ns) - now_ns;
         struct timespec timeout = sb_timespec(SB_MAX(left_ns, 0));
         if (ppoll(fds, SB_COUNT(fds), &timeout, NULL) < 0)
             nanosleep(&(struct timespec){.tv_nsec = SB_MILLISECOND}, NULL);
     }
+}
+
+static void *run(void *context)
+{
+    struct sb_service_thread *service = context;
+    struct sb_host *host = service->host;
+    bool has_cpu = host->options.flags & SNAPBUS_SET_CPU;
+    int r = sb_thread_settle(has_cpu ? SB_MIN(host->options.service_cpu, UINT32_MAX) : SB_ANY_CPU);
+    if (r == 0)
+        sb_host_announce(host);
+    service->outcome = r;
+    sem_post(&service->started);
+    if (r == 0)
+        serve(host, service->stop);
     sb_host_withdraw(host);
     return NULL;
 }
 
 static int start_thread(struct sb_service_thread *service)
 {
-    service->stop = eventfd(0, EFD_CLOEXEC);
+    service->stop = sb_fd_raise(eventfd(0, EFD_CLOEXEC));
     if (service->stop < 0)
         return sb_fail_errno("cannot make an eventfd");
     sem_init(&service->started, 0, 0);
-
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&service->thread, NULL, serve, service);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
-        errno = error;
-        return sb_fail_errno("cannot start the service thread");
-    }
-    pthread_setname_np(service->thread, "snapbus");
+    int r = sb_thread_start(&service->thread, run, service);
+    if (r < 0)
+        return r;
     while (sem_wait(&service->started) < 0)
         continue;
-    return 0;
+    if (service->outcome == 0)
+        return 0;
+    pthread_join(service->thread, NULL);
+    return sb_fail(EINVAL, "the service thread cannot run on processor %" PRIu64,
+                   service->host->options.service_cpu);
 }
 
 int sb_service_start(struct sb_host *host, struct sb_service_thread **service)
@@ -60,7 +74,10 @@ int sb_service_start(struct sb_host *host, struct sb_service_thread **service)
     if (!made)
         return sb_fail_memory();
     made->host = host;
-    sb_waker_share(&host->store->waker);
+    if (host->options.wake_interval_ns)
+        host->store->waker.sharing = SB_SHARED_FOR_TIMER;
+    else
+        sb_waker_share(&host->store->waker);
     int r = start_thread(made);
     if (r < 0) {
         sb_service_stop(made, false);

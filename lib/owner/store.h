@@ -51,8 +51,9 @@ struct sb_store {
     uint32_t staged_count;
     uint32_t free_entry; /* plus one */
     bool timed;
-    bool free_on_abort; /* a key whose first frame fails keeps no space for its handle */
-    bool streaming;     /* a caller fills a large value in place */
+    bool free_on_abort;     /* a key whose first frame fails keeps no space for its handle */
+    atomic_bool is_deleted; /* the region's file is; the service thread sets it */
+    bool streaming;         /* a caller fills a large value in place */
     struct sb_commit_clock clock;
     uint64_t large_commit_ticks; /* when the last value above SB_SHORT_SIZE was published */
     struct sb_waker waker;

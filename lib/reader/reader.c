@@ -1,4 +1,5 @@
 #include "reader/reader.h"
+#include "control/client.h"
 
 #include <stdlib.h>
 
@@ -118,6 +119,17 @@ int64_t sb_reader_wall_offset_ns(const snapbus_reader *reader)
     return sb_wall_offset_ns(sb_time_subtract(writers_ns, reader->namespace_offset_ns));
 }
 
+bool sb_reader_finds_unmarked_death(const snapbus_reader *reader, uint64_t epoch)
+{
+    const struct sb_region *region = &reader->region;
+    if (!epoch || sb_atomic_load(&region->header->unmarked_epoch, relaxed) != epoch)
+        return false;
+    int socket = sb_connect(&reader->paths, region);
+    bool is_refused = socket == -ECONNREFUSED;
+    sb_hang_up(&socket);
+    return is_refused && sb_region_writer(region) == epoch;
+}
+
 int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status)
 {
     if (status->struct_size < 2 * sizeof(uint32_t))
@@ -133,6 +145,8 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
     const struct sb_header *header = region->header;
     /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end(). */
     uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
+    if (sb_reader_finds_unmarked_death(reader, sb_region_writer(region)))
+        liveness = FUTEX_OWNER_DIED;
     struct snapbus_status now = {
         .struct_size = status->struct_size,
         .flags = (liveness & FUTEX_TID_MASK ? SNAPBUS_ALIVE : 0) |
@@ -156,6 +170,8 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
             sb_reader_local_time(reader, (int64_t)sb_atomic_load(&header->saved_time_ns, relaxed)),
         .save_error = (int64_t)sb_atomic_load(&header->save_error, relaxed),
         .wall_offset_ns = sb_reader_wall_offset_ns(reader),
+        .lost_frames = sb_atomic_load(&header->lost_frames, relaxed),
+        .dropped_log_lines = sb_atomic_load(&header->dropped_log_lines, relaxed),
     };
     memset(status, 0, now.struct_size);
     memcpy(status, &now, SB_MIN(now.struct_size, sizeof now));

@@ -21,6 +21,10 @@ int sb_reader_check(const snapbus_reader *reader);
 int sb_reader_fail_replaced(const snapbus_reader *reader);
 int sb_reader_fail_damaged(const snapbus_reader *reader);
 
+/* Whether the writer of this epoch has died where the kernel could not mark that, as under an
+ * emulator. For such a writer it asks the socket, and for any other it makes no system call. */
+bool sb_reader_finds_unmarked_death(const snapbus_reader *reader, uint64_t epoch);
+
 /* What to add to this reader's times to get CLOCK_REALTIME. */
 int64_t sb_reader_wall_offset_ns(const snapbus_reader *reader);
 

@@ -13,6 +13,13 @@
 #include "reader/catch_up.h"
 #include "reader/watch.h"
 
+static uint64_t present_writer(const snapbus_watch *watch)
+{
+    const struct sb_region *region = &watch->reader->region;
+    uint64_t epoch = region->header ? sb_region_writer(region) : 0;
+    return epoch == watch->dead_writer ? 0 : epoch;
+}
+
 static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
@@ -20,6 +27,9 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
     watch->had_no_bell |= !watch->connection.connected;
     sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
     watch->had_no_bell |= !watch->connection.connected;
+    if (!watch->connection.connected && watch->mapping == reader->mapping &&
+        sb_reader_finds_unmarked_death(reader, watch->writer))
+        watch->dead_writer = watch->writer;
     if (watch->had_no_bell)
         watch->armed_as = SB_BELL_IDLE;
     watch->check_delay_ns =
@@ -27,22 +37,16 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
     watch->check_at_ns = sb_now_ns() + watch->check_delay_ns;
 }
 
-static uint64_t present_writer(const snapbus_reader *reader)
-{
-    if (reader->region.header)
-        return sb_region_writer(&reader->region);
-    return 0;
-}
-
 static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
 {
     const struct sb_region *region = &watch->reader->region;
     if (watch->mapping != watch->reader->mapping) {
         watch->generation = 0;
+        watch->dead_writer = 0;
         watch->reported = region->header ? sb_region_generation(region) : 0;
     }
     watch->mapping = watch->reader->mapping;
-    watch->writer = present_writer(watch->reader);
+    watch->writer = present_writer(watch);
     watch->check_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
     sb_watch_connection_end(&watch->connection, "the writer has changed");
     check_connection(watch, timeout_ns);
@@ -60,12 +64,17 @@ static bool has_keys(const struct sb_region *region)
 }
 
 /* After a sleep, passes over the commits that left the bell armed: see wake/bell.h. The newest one
- * may not have come to its wakes yet. */
+ * may not have come to its wakes yet, and with a wake interval, several may not. */
 static void skip_quiet_commits(snapbus_watch *watch, uint64_t generation)
 {
     sb_atomic32 *bell = watch->connection.bell;
-    if (present_writer(watch->reader) != watch->writer)
+    if (present_writer(watch) != watch->writer)
         return;
+    /* Acquire: pairs with the release store in sb_wake_timer_run(). Not in the weak-memory check:
+     * it has no timeouts, so there no watch wakes while its bell is armed. */
+    uint64_t unwoken = sb_atomic_load(&watch->reader->region.header->unwoken_generation, acquire);
+    if (unwoken)
+        generation = SB_MIN(generation, unwoken);
     /* Relaxed: the generation was acquired, and the wakes of earlier commits come before it. */
     if (sb_atomic_load(bell, relaxed) != watch->armed_as) {
         uint64_t ringing = sb_atomic_load(sb_bell_generation(bell), relaxed);
@@ -125,7 +134,7 @@ static int look(snapbus_watch *watch)
     if (SB_UNLIKELY(watch->mapping != watch->reader->mapping)) {
         watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;
         follow_writer(watch, 0);
-    } else if (SB_UNLIKELY(watch->writer != present_writer(watch->reader))) {
+    } else if (SB_UNLIKELY(watch->writer != present_writer(watch))) {
         watch->events |= SNAPBUS_WRITER_CHANGED;
         follow_writer(watch, 0);
     }

@@ -32,6 +32,7 @@ struct sb_header {
     sb_atomic32 writer_pid;
     sb_atomic64 epoch;
     sb_atomic64 lock_inode;
+    sb_atomic64 unmarked_epoch; /* of the last writer whose death the kernel would not mark */
 
     /* The commit point. */
     SB_APART sb_atomic64 generation;
@@ -61,6 +62,10 @@ struct sb_header {
     sb_atomic64 save_error;
     sb_atomic64 save_heartbeat; /* rises while the daemon lives and waits for a save */
     sb_atomic64 final_epoch;    /* of the last daemon that stopped with everything saved */
+    sb_atomic64 lost_frames;
+    sb_atomic64 dropped_log_lines;
+    sb_atomic64
+        unwoken_generation; /* the first whose wakes are to come; 0 if commits do their own */
 
     /* The daemon's lineage. Only a daemon reads it. */
     SB_APART sb_atomic64 ancestor_count;

@@ -130,7 +130,9 @@ void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
     };
     liveness->previous = NULL;
     syscall(SYS_get_robust_list, 0, &liveness->previous, &size);
-    syscall(SYS_set_robust_list, &liveness->head, sizeof liveness->head);
+    if (syscall(SYS_set_robust_list, &liveness->head, sizeof liveness->head) < 0)
+        sb_atomic_store(&region->header->unmarked_epoch,
+                        sb_atomic_load(&region->header->epoch, relaxed), relaxed);
     /* Release: pairs with the acquire load in sb_region_writer(). */
     sb_atomic_store(liveness->word, (uint32_t)gettid(), release);
 }

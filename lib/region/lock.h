@@ -20,7 +20,7 @@ void sb_lock_release(struct sb_lock *lock);
 
 /* Makes the header's liveness word a robust futex of the calling thread, which the kernel marks
  * however that thread ends. It stands in for the C library's list, so the thread must use no robust
- * mutexes until it calls sb_liveness_end(). */
+ * mutexes until it calls sb_liveness_end(). Where the kernel refuses, the header says so. */
 struct sb_liveness {
     struct robust_list_head head;
     struct robust_list node;

@@ -138,10 +138,18 @@ void sb_registry_init(struct sb_registry *registry, struct sb_server *server,
     announce(registry);
 }
 
-void sb_registry_wake_all(struct sb_registry *registry)
+void sb_registry_note_deletion(const struct sb_registry *registry)
 {
-    /* Pairs with the fence in a watch's arm(): it sees that the writer is gone, or it is woken. */
+    for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
+        sb_bell_note_deletion(&each->bell);
+}
+
+uint32_t sb_registry_wake_all(const struct sb_registry *registry)
+{
+    /* Pairs with the fence in a watch's arm(): it sees what has happened, or it is woken. */
     sb_fence(seq_cst);
-    for (struct sb_watcher *each = registry->watchers; each; each = each->next)
-        sb_bell_wake(&each->bell, 0);
+    uint32_t woken = 0;
+    for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
+        woken += sb_bell_wake(&each->bell, 0);
+    return woken;
 }

@@ -22,5 +22,6 @@ void sb_registry_init(struct sb_registry *registry, struct sb_server *server,
 /* Makes the table's changes count, and then answers the watches that are new in it. */
 void sb_registry_publish(struct sb_registry *registry);
 
-/* For a writer that has just cleared its liveness word. */
-void sb_registry_wake_all(struct sb_registry *registry);
+/* For an event that may concern any watch. The second returns how many bells were armed. */
+void sb_registry_note_deletion(const struct sb_registry *registry);
+uint32_t sb_registry_wake_all(const struct sb_registry *registry);

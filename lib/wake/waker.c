@@ -117,6 +117,17 @@ void sb_waker_leave(struct sb_waker *waker)
     sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
 }
 
+static bool accept_row(void *context, struct sb_pattern *leaf)
+{
+    (void)context, (void)leaf;
+    return true;
+}
+
+bool sb_waker_covers(const struct sb_waker *waker, struct sb_pattern key)
+{
+    return sb_tree_visit_covering(&waker->rows, key, accept_row, NULL);
+}
+
 static bool link_row(void *context, struct sb_pattern *leaf)
 {
     const struct sb_row **narrowest = context;

@@ -21,7 +21,7 @@ struct sb_listener {
 struct sb_row {
     struct sb_pattern pattern; /* first, as the tree's leaf */
     sb_link listeners;
-    const struct sb_row *wider; /* the committing thread's: the next row that covers this one */
+    const struct sb_row *wider; /* the waking thread's: the next row that covers this one */
     uint32_t count;             /* of its listeners */
     struct sb_branch *branch;   /* these two are for a row that has been removed */
     struct sb_row *next_removed;
@@ -33,6 +33,7 @@ enum sb_sharing {
     SB_NOT_SHARED,           /* one thread commits and serves */
     SB_SHARED_BY_MEMBARRIER, /* the serving thread fences for both, after each change */
     SB_SHARED_BY_FENCES,     /* the kernel refuses that, so each commit fences */
+    SB_SHARED_FOR_TIMER,     /* commits wake nobody: the serving thread does */
 };
 
 struct sb_waker {
@@ -72,7 +73,10 @@ SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lo
 uint32_t sb_waker_enter(struct sb_waker *waker);
 void sb_waker_leave(struct sb_waker *waker);
 
-/* The narrowest row that covers the key, which leads to the others; or NULL. */
+bool sb_waker_covers(const struct sb_waker *waker, struct sb_pattern key);
+
+/* The narrowest row that covers the key, which leads to the others; or NULL. Only one thread, the
+ * one that wakes, makes this call. */
 const struct sb_row *sb_waker_find(const struct sb_waker *waker, struct sb_pattern key);
 
 void sb_row_note_deletion(const struct sb_row *row);

@@ -155,11 +155,22 @@ void snapbus_abort(snapbus_writer *writer)
         sb_store_abort(&writer->store);
 }
 
+static int check_deleted(const snapbus_writer *writer)
+{
+    if (SB_LIKELY(!sb_atomic_load(&writer->store.is_deleted, relaxed)))
+        return 0;
+    return sb_fail(ESTALE,
+                   "the files of bus '%s' were deleted (by systemd's RemoveIPC?): close the writer "
+                   "and open it again",
+                   writer->host->paths.name);
+}
+
 int snapbus_commit(snapbus_writer *writer)
 {
     int r = sb_fork_check(writer->fork_mark);
     if (r < 0)
         return r;
+    note(writer, check_deleted(writer));
     if (SB_UNLIKELY(writer->failure)) {
         r = writer->failure;
         snapbus_abort(writer);
@@ -200,6 +211,8 @@ int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost)
     int r = sb_fork_check(writer->fork_mark);
     if (r == 0)
         r = sb_flags_check(flags, SNAPBUS_DURABLE);
+    if (r == 0)
+        r = check_deleted(writer);
     if (r == 0 && writer->producer)
         r = sb_producer_flush(writer->producer, flags & SNAPBUS_DURABLE, &count);
     else if (r == 0 && flags)

@@ -165,7 +165,7 @@ int snapbus_watched(snapbus_slot *slot)
     if (writer->producer)
         return sb_producer_watched(writer->producer, slot->numbered);
     sb_waker_enter(&writer->store.waker);
-    bool watched = sb_waker_find(&writer->store.waker, sb_slot_key(slot)) != NULL;
+    bool watched = sb_waker_covers(&writer->store.waker, sb_slot_key(slot));
     sb_waker_leave(&writer->store.waker);
     return watched;
 }

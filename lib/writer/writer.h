@@ -60,7 +60,8 @@ SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
 {
     const snapbus_writer *writer = slot->writer;
     return slot->serial == slot->state->serial && !slot->state->mode && sb_slot_fits(slot, size) &&
-           !writer->open && !sb_forked(writer->fork_mark);
+           !writer->open && !sb_forked(writer->fork_mark) &&
+           !sb_atomic_load(&writer->store.is_deleted, relaxed);
 }
 
 /* Gives an owner's slot a block that holds `size` bytes, unless its type has another size. */

@@ -165,7 +165,7 @@ Test(clients, a_producer_that_writes_garbage_into_its_ring_is_disconnected)
         check_steady();
     }
     EQ(status_of(reader).slots, 1);
-    CHECK(daemon_has_logged("disconnected pid"));
+    AWAIT(daemon_has_logged("disconnected pid"));
 }
 
 static void send_large_frame(void)

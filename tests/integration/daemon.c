@@ -235,7 +235,7 @@ Test(daemon, removed_files_are_published_again)
     AWAIT(snapbus_watch_wait(watch, SB_SECOND) == -ESTALE);
     OK(snapbus_reader_reopen(reader));
     EQ(get(reader, "k"), 3);
-    CHECK(daemon_has_logged("publishing it again"));
+    AWAIT(daemon_has_logged("publishing it again"));
     put(writer, "k", 4);
     EQ(get(reader, "k"), 4);
 }

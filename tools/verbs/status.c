@@ -26,6 +26,9 @@ static const struct figure {
     {COUNTER(dropped_frames), "dropped_frames_total",
      "Frames from fenced producers, or behind a refused frame."},
     {COUNTER(refused_frames), "refused_frames_total", "Frames that were refused."},
+    {COUNTER(lost_frames), "lost_frames_total",
+     "Refused frames whose data was lost: not version conflicts or busy claims."},
+    {COUNTER(dropped_log_lines), "dropped_log_lines_total", "Lines that the daemon could not log."},
     {COUNTER(saved_generation), "saved_generation", "The generation in the state file."},
 };
 
@@ -86,9 +89,9 @@ static void print_as_text(const char *bus, const struct snapbus_status *status)
            status->epoch, status->generation, status->slots, status->max_slots,
            sb_format_size((double)status->used).text, sb_format_size((double)status->size).text);
     printf("clients    %" PRIu64 " watching, %" PRIu64 " producing\nwakes      %" PRIu64
-           "\nframes     %" PRIu64 " refused, %" PRIu64 " dropped\nlast save  ",
+           "\nframes     %" PRIu64 " refused, %" PRIu64 " dropped, %" PRIu64 " lost\nlast save  ",
            status->watches, status->producers, status->wakes, status->refused_frames,
-           status->dropped_frames);
+           status->dropped_frames, status->lost_frames);
     if (status->save_error)
         printf("FAILED: %s; before that: ", strerror((int)status->save_error));
     if (status->saved_time_ns)

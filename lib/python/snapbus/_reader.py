@@ -35,6 +35,8 @@ class Status(NamedTuple):
     saved_time_ns: int
     save_error: int
     wall_offset_ns: int
+    lost_frames: int
+    dropped_log_lines: int
 
 
 class Reader(Mapping[str, Any], Closing):
