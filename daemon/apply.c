@@ -40,8 +40,11 @@ static void drop(struct work *work)
     work->skipping = true;
 }
 
-static bool has_hung_up(const struct producer *producer)
+static bool has_departed(const struct holder *holder)
 {
+    const struct producer *producer = holder->producer;
+    if (!producer || producer->in_turn)
+        return false;
     return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;
 }
 
@@ -52,9 +55,8 @@ static int check_rivals(struct work *work, struct sb_pattern pattern, int error)
         claims_find_rival(work->all->claims, work->producer->holder, pattern, work->claim);
     if (!rival)
         return 0;
-    struct producer *other = rival->holder->producer;
-    if (other && !other->in_turn && has_hung_up(other))
-        work->frame->departed = other;
+    if (has_departed(rival->holder))
+        work->frame->departed = rival->holder->producer;
     return sb_fail(error, "'%s' is claimed by another producer, pid %d", rival->text,
                    rival->holder->pid);
 }
@@ -71,13 +73,25 @@ static int prepare_claim(struct work *work, const char *pattern, struct claim **
     return claims_prepare(producer->holder, pattern, claim);
 }
 
+/* A holder that has closed is not fenced: what it has queued comes first. */
+static int await_departed_rivals(struct work *work, const struct claim *claim)
+{
+    const struct claim *rival = claims_find_rival_if(work->all->claims, claim, has_departed);
+    if (!rival)
+        return 0;
+    work->frame->departed = rival->holder->producer;
+    return -EBUSY;
+}
+
 static int stage_claim(struct work *work, const struct sb_record *record)
 {
     if (work->claim)
         return sb_record_fail_out_of_place(record);
     struct claim *claim = NULL;
     int r = prepare_claim(work, record->key, &claim);
-    if (r == 0 && !(record->id & SNAPBUS_TAKE_OVER))
+    if (r == 0 && (record->id & SNAPBUS_TAKE_OVER))
+        r = await_departed_rivals(work, claim);
+    else if (r == 0)
         r = check_rivals(work, claim->pattern, EBUSY);
     work->claim = claim;
     return r;

@@ -129,7 +129,8 @@ struct query {
     const struct holder *holder;
     bool of_holder; /* or else of any other */
     int64_t granted_from_ns;
-    const struct claim *replacing; /* NULL, or one whose rivals do not count */
+    const struct claim *replacing;                /* NULL, or one whose rivals do not count */
+    bool (*accepts)(const struct holder *holder); /* NULL for any */
 };
 
 static struct claim *find_overlap(struct query *query, struct sb_pattern pattern);
@@ -141,6 +142,8 @@ static bool is_wanted(void *context, struct sb_pattern *leaf)
     if ((claim->holder == query->holder) != query->of_holder)
         return false;
     if (claim->granted_ns < query->granted_from_ns)
+        return false;
+    if (query->accepts && !query->accepts(claim->holder))
         return false;
     struct query same_holder = {query->claims, claim->holder, true, INT64_MIN};
     return !query->replacing || !find_overlap(&same_holder, query->replacing->pattern);
@@ -172,6 +175,13 @@ const struct claim *claims_find_rival(struct claims *claims, const struct holder
 {
     struct query rivals = {claims, holder, false, INT64_MIN, replacing};
     return find_live_overlap(claims, &rivals, pattern);
+}
+
+const struct claim *claims_find_rival_if(const struct claims *claims, const struct claim *claim,
+                                         bool (*accepts)(const struct holder *holder))
+{
+    struct query rivals = {claims, claim->holder, false, INT64_MIN, .accepts = accepts};
+    return find_overlap(&rivals, claim->pattern);
 }
 
 void claims_end_absent_rivals(struct claims *claims, const struct claim *claim)

@@ -74,6 +74,10 @@ void claims_end_absent_rivals(struct claims *claims, const struct claim *claim);
 const struct claim *claims_find_rival(struct claims *claims, const struct holder *holder,
                                       struct sb_pattern pattern, const struct claim *replacing);
 
+/* One that overlaps `claim`, of another holder that the function accepts; or NULL. */
+const struct claim *claims_find_rival_if(const struct claims *claims, const struct claim *claim,
+                                         bool (*accepts)(const struct holder *holder));
+
 /* Makes a claim that is not yet in force. -EBADMSG: the pattern is bad. */
 int claims_prepare(struct holder *holder, const char *pattern, struct claim **claim);
 

@@ -81,7 +81,8 @@ static int apply_frames(struct producers *all, struct producer *producer,
     return 0;
 }
 
-/* A frame that fits in the ring stays there until it is done, so that it can be sent again. */
+/* A frame that fits in the ring stays there until it is done, so that it can be sent again.
+ * Of a larger one the last word stays, so that the next large one does not begin before that. */
 static uint64_t tail_of(const struct producer *producer)
 {
     uint64_t size = 0;
@@ -90,7 +91,7 @@ static uint64_t tail_of(const struct producer *producer)
     uint64_t start = producer->taken - producer->inbox.size;
     if (size <= producer->ring_size - producer->head_size)
         return start;
-    return SB_MIN(producer->taken, start + producer->head_size + size);
+    return SB_MIN(producer->taken, start + producer->head_size + size - sizeof size);
 }
 
 static void publish_progress(struct producer *producer)

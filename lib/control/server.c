@@ -160,6 +160,8 @@ int64_t sb_server_dispatch(struct sb_server *server)
         struct sb_client *client = events[i].data.ptr;
         if (!client)
             has_callers = true;
+        else if (client->producer && (events[i].events & EPOLLHUP))
+            on_hang_up(server, client); /* at once, and not after the knocks that are unread */
         else if (client->fd >= 0)
             serve(server, client);
         /* The rest are reported again. */

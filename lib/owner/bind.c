@@ -95,8 +95,10 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
 
     struct sb_block *block;
     int r = make_block(store, state, key, shape, &block);
-    if (r < 0)
-        return sb_fail(-r, "no room for '%s': %s", key.text, snapbus_error());
+    if (r < 0) {
+        sb_error_format(0, "no room for '%s': %s", key.text, snapbus_error());
+        return r;
+    }
     if (!state)
         state = sb_store_take_entry(store, key);
     *bound = state;

@@ -18,7 +18,8 @@ struct span {
 struct search {
     struct sb_store *store;
     const struct sb_key_state *growing;
-    uint64_t limit; /* of the heap: the ceiling, or less if the file system is full */
+    uint64_t limit;     /* of the heap: the ceiling, or less if the file system is full */
+    uint64_t resume_at; /* the block that took the last span, or the start of the heap */
 };
 
 /* A block, a free chunk, or the space above the top. */
@@ -47,21 +48,23 @@ static struct sb_block *copy_to(struct sb_store *store, struct sb_key_state *sta
     return sb_store_move(store, state, block);
 }
 
-void sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
-                      const struct sb_shape *shape)
+int sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
+                     const struct sb_shape *shape)
 {
     uint64_t size = sb_shape_size(shape, sb_block_key(state->shown));
     uint64_t offset;
-    if (sb_heap_allocate(&store->heap, size, &offset) == 0)
+    int r = sb_heap_allocate(&store->heap, size, &offset);
+    if (r == 0)
         sb_store_free_block(store, copy_to(store, state, shape, offset));
+    return r;
 }
 
 /* To what was declared and what its history needs, if that saves a fifth. */
-static void shrink(struct sb_store *store, struct sb_key_state *state)
+static int shrink(struct sb_store *store, struct sb_key_state *state)
 {
     struct sb_shape shape = sb_block_shape(state->shown);
     if (shape.fixed_size)
-        return;
+        return 0;
     shape.capacity = shape.declared;
     for (uint32_t i = 0; i < shape.depth; i++) {
         const struct sb_cell *cell = sb_cell_of(&state->cells, i);
@@ -69,19 +72,23 @@ static void shrink(struct sb_store *store, struct sb_key_state *state)
         if (sb_atomic_load(&cell->stamp, relaxed) && size <= state->cells.capacity)
             shape.capacity = SB_MAX(shape.capacity, size);
     }
-    if (sb_cell_stride(shape.capacity) <= state->cells.stride / 5 * 4)
-        sb_store_reshape(store, state, &shape);
+    if (sb_cell_stride(shape.capacity) > state->cells.stride / 5 * 4)
+        return 0;
+    return sb_store_reshape(store, state, &shape);
 }
 
-static void shrink_slots(const struct search *search, uint64_t wanted_free)
+static int shrink_slots(const struct search *search, uint64_t wanted_free)
 {
     struct sb_store *store = search->store;
     uint32_t count = sb_region_entry_count(&store->region);
     for (uint32_t i = 0; i < count && free_bytes(search) < wanted_free; i++) {
-        struct sb_key_state *state = &store->keys[store->next_to_shrink++ % count];
-        if (state->cells.capacity > SB_SMALL_CAPACITY && can_move(search, state))
-            shrink(store, state);
+        struct sb_key_state *state = &store->keys[store->next_to_shrink % count];
+        bool may_shrink = state->cells.capacity > SB_SMALL_CAPACITY && can_move(search, state);
+        if (may_shrink && shrink(store, state) == SB_NEEDS_PAGES)
+            return SB_NEEDS_PAGES;
+        store->next_to_shrink++;
     }
+    return 0;
 }
 
 static struct piece piece_at(const struct search *search, uint64_t offset)
@@ -109,7 +116,7 @@ static uint64_t end_of_obstacle(const struct search *search, const struct span *
                                 uint64_t offset, uint64_t size)
 {
     for (; taken; taken = taken->outer)
-        if (taken->start == offset)
+        if (taken->start <= offset && offset < taken->end)
             return taken->end;
     struct piece piece = piece_at(search, offset);
     if (piece.is_free || (piece.size < size && can_move(search, key_in(search, piece))))
@@ -117,13 +124,14 @@ static uint64_t end_of_obstacle(const struct search *search, const struct span *
     return offset + piece.size;
 }
 
-/* Takes the first span that is at most half full, or else the emptiest. */
-static bool find_span(const struct search *search, uint64_t size, struct span *span)
+/* Takes the first span that is at most half full, or else the emptiest. One for a block that moves
+ * is simply the first, since there can be very many of those. */
+static bool find_span(const struct search *search, uint64_t start, uint64_t size, struct span *span)
 {
-    uint64_t start = search->store->region.heap_offset;
+    uint64_t good_enough = span->outer ? UINT64_MAX - 1 : size / 2;
     uint64_t in_use = 0;
     uint64_t least = UINT64_MAX;
-    for (uint64_t end = start; end < search->limit && least > size / 2;) {
+    for (uint64_t end = start; end < search->limit && least > good_enough;) {
         uint64_t after = end_of_obstacle(search, span->outer, end, size);
         if (after) {
             start = after;
@@ -165,10 +173,10 @@ static int hold_span(const struct search *search, const struct span *span, struc
     return 0;
 }
 
-static int allocate_by_moving(const struct search *search, uint64_t size, const struct span *outer,
+static int allocate_by_moving(struct search *search, uint64_t size, const struct span *outer,
                               uint64_t *offset);
 
-static int move_out(const struct search *search, const struct span *span, struct piece *piece)
+static int move_out(struct search *search, const struct span *span, struct piece *piece)
 {
     uint64_t offset;
     int r = allocate_by_moving(search, piece->size, span, &offset);
@@ -181,7 +189,7 @@ static int move_out(const struct search *search, const struct span *span, struct
     return 0;
 }
 
-static int empty_span(const struct search *search, const struct span *span)
+static int empty_span(struct search *search, const struct span *span)
 {
     struct sb_buffer list = {0};
     int r = hold_span(search, span, &list);
@@ -197,30 +205,39 @@ static int empty_span(const struct search *search, const struct span *span)
     return r;
 }
 
-static int allocate_by_moving(const struct search *search, uint64_t size, const struct span *outer,
+static int allocate_by_moving(struct search *search, uint64_t size, const struct span *outer,
                               uint64_t *offset)
 {
     int r = sb_heap_allocate(&search->store->heap, size, offset);
+    if (r != -ENOSPC || free_bytes(search) < size)
+        return r;
+    uint64_t first = search->store->region.heap_offset;
+    if (!outer)
+        search->resume_at = first;
     struct span span = {.outer = outer};
-    if (r != -ENOSPC || free_bytes(search) < size || !find_span(search, size, &span))
+    bool found = search->resume_at != first && find_span(search, search->resume_at, size, &span);
+    if (!found && !find_span(search, first, size, &span))
         return r;
     r = empty_span(search, &span);
-    if (r < 0)
-        return r;
-    return sb_heap_allocate(&search->store->heap, size, offset);
+    if (r == 0)
+        r = sb_heap_allocate(&search->store->heap, size, offset);
+    if (r == 0)
+        search->resume_at = *offset;
+    return r;
 }
 
 /* A long search that fails is not repeated at once, so a full bus is not slow for everybody. */
-static int make_room(const struct search *search, uint64_t size, uint64_t *offset)
+static int make_room(struct search *search, uint64_t size, uint64_t *offset)
 {
     int64_t start_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (sb_now_ns() < search->store->search_at_ns)
         return -ENOSPC;
-    shrink_slots(search, 2 * size);
-    int r = allocate_by_moving(search, size, NULL, offset);
-    if (r == -ENOSPC) {
-        shrink_slots(search, UINT64_MAX);
-        r = allocate_by_moving(search, size, NULL, offset);
+    const uint64_t goals[] = {2 * size, UINT64_MAX};
+    int r = -ENOSPC;
+    for (size_t i = 0; i < SB_COUNT(goals) && r == -ENOSPC; i++) {
+        r = shrink_slots(search, goals[i]);
+        if (r == 0)
+            r = allocate_by_moving(search, size, NULL, offset);
     }
     int64_t cost_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     if (r == -ENOSPC && cost_ns > 2 * SB_MILLISECOND)

@@ -7,6 +7,7 @@
 int sb_store_allocate(struct sb_store *store, uint64_t size, const struct sb_key_state *growing,
                       uint64_t *offset);
 
-/* Moves a key that readers see to a block of this shape, if one is free. Its values must fit. */
-void sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
-                      const struct sb_shape *shape);
+/* Moves a key that readers see to a block of this shape, or fails as the heap does. Its values must
+ * fit. */
+int sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
+                     const struct sb_shape *shape);

@@ -205,6 +205,50 @@ Test(scale, a_frame_that_waits_for_pages_is_sent_again_after_a_crash)
     EQ(status_of(READER()).generation, 2);
 }
 
+static void send_two_large_frames(void)
+{
+    snapbus_writer *writer = CONNECT();
+    stall_frame(writer);
+    OK(stage(writer, "second", 2 << 20, 2));
+    OK(snapbus_commit(writer));
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+Test(scale, so_is_one_behind_which_another_large_frame_waits)
+{
+    before_daemon = stall_pages;
+    pid_t daemon = DAEMON();
+    pid_t child = start(send_two_large_frames);
+    struct stat file = {0};
+    AWAIT(stat(scratch_file("stall"), &file) == 0 && file.st_size);
+    usleep(50000);
+    crash(daemon);
+    OK(unlink(scratch_file("stall")));
+    DAEMON();
+    join(child);
+    struct snapbus_status status = status_of(READER());
+    EQ(status.generation, 2);
+    EQ(status.slots, 2);
+}
+
+Test(scale, a_take_over_comes_after_the_commits_of_a_holder_that_has_closed)
+{
+    before_daemon = stall_pages;
+    DAEMON();
+    snapbus_writer *successor = CONNECT();
+    snapbus_writer *holder = CONNECT();
+    OK(snapbus_claim(holder, "k", 0));
+    OK(snapbus_commit(holder));
+    stall_frame(holder);
+    OK(stage(holder, "k", 8, 1));
+    OK(snapbus_commit(holder));
+    release(holder);
+    OK(snapbus_claim(successor, "k", SNAPBUS_TAKE_OVER));
+    OK(snapbus_commit(successor));
+    EQ(get(READER(), "k"), 1);
+    OK(unlink(scratch_file("stall")));
+}
+
 Test(scale, a_producer_that_has_left_holds_up_only_those_that_come_after_it)
 {
     before_daemon = stall_pages;

@@ -114,6 +114,17 @@ Test(space, a_state_file_keeps_a_declared_capacity_apart_from_a_grown_one)
     check_shrinking(CONNECT());
 }
 
+Test(space, a_slot_shrinks_even_if_that_takes_many_new_pages)
+{
+    DAEMON("--size", "16M", "--max-slots", "8");
+    snapbus_writer *writer = CONNECT();
+    put_size(writer, "a", 2 * MIB, 1);
+    for (uint64_t seed = 2; seed <= 5; seed++)
+        put_size(writer, "a", 512 * KIB, seed);
+    put_size(writer, "b", 2 * MIB, 1);
+    check_history(READER(), "a", 2, 5);
+}
+
 static const void *address_of(snapbus_key *key)
 {
     const void *value;
