@@ -30,6 +30,7 @@ static const struct scenario {
     {"changes", add_changes, "a refresh that finds ten changed keys among many"},
     {"refresh", add_refresh, "a refresh that finds every key changed, for each key"},
     {"fanout", add_fanout, "a commit, for each sleeping reader that it wakes"},
+    {"control", add_control, "a commit at 1 kHz, beside readers that sleep"},
     {"ingest", add_ingest, "one update in a stream through the daemon"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},

@@ -30,16 +30,19 @@ endif
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
-  'integration/ages.c', 'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',
+  'integration/ages.c', 'integration/realtime.c', 'faults/guest.c',
+  'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',
   'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
   'faults/step_writer.c', 'faults/system.c',
+  c_args: ['-DSNAPBUS="@0@"'.format(snapbus.full_path()),
+           '-DLIBRARY="@0@"'.format(libsnapbus.full_path())],
   link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',
   dependencies: [support, criterion])
 threads_test = executable('threads', 'faults/threads.c', dependencies: support)
 soak = executable('soak', 'faults/soak.c', dependencies: support)
 
-once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, preload]}
+once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, snapbus, libsnapbus, preload]}
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},

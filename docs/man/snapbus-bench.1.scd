@@ -35,7 +35,7 @@ ratios more than the times. Smaller is better. Peers appear if they were found a
 	Numbers of keys, in snapshot, changes, refresh, ingest and scale.
 
 *--readers* _LIST_
-	Numbers of sleeping readers, in fanout.
+	Numbers of sleeping readers, in fanout and control.
 
 *--rate* _N_
 	Updates a second, in paced and snapshot.

@@ -113,6 +113,7 @@ Test(daemon, a_refusal_is_sticky_and_counts_what_was_lost)
     EQ(get(reader, "k2"), ABSENT);
     EQ(get(reader, "k3"), 2);
     EQ(status_of(reader).refused_frames, 1);
+    EQ(status_of(reader).lost_frames, 1);
     EQ(status_of(reader).dropped_frames, 2);
 }
 

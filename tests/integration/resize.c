@@ -76,6 +76,7 @@ Test(resize, values_versions_history_and_claims_move_to_the_new_bus)
     EQ(status.max_slots, 100);
     EQ(status.slots, 3);
     EQ(status.refused_frames, 2);
+    EQ(status.lost_frames, 1);
     struct stat file;
     OK(stat(bus_file(""), &file));
     EQ(file.st_mode & 0777, 0644);

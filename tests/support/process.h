@@ -47,6 +47,8 @@ const char *scratch_file(const char *name);
 /* Zeroed memory that children share. */
 void *shared_memory(size_t size);
 
+/* Makes a system call fail from now on, in this process and its children. */
+void refuse_call(unsigned number, int error);
 void become(uid_t user, gid_t group);
 int count_descriptors(pid_t process);
 

@@ -78,3 +78,10 @@ def test_links_and_named_tests_exist():
             assert (page.parent / target).exists(), (page, target)
     for path in re.findall(r"`(\w+/\w+\.\w+)`", (ROOT / "docs/promises.md").read_text()):
         assert (ROOT / "tests" / path).exists()
+
+
+def test_the_control_loop_follows_its_command(idle):
+    commands = idle.sibling("commands").serve("--size", "1M", "--max-slots", 64)
+    commands.run("put", "axis/target", 1.5, "--type", "f64")
+    assert idle.execute("control", "commands", 0.5).stdout == b"at 1.50, after command 1\n"
+    assert idle.get("axis/state")["version"] == 501
