@@ -63,6 +63,7 @@ struct entry {
     uint64_t keys; /* these three are 0 where they do not apply */
     uint64_t readers;
     uint64_t rate;
+    int64_t ttl_ns;           /* of its keys */
     const char *counted;      /* what `keys` counts, if not keys */
     const char *extra_name;   /* of a further figure, which is `shared->extra` */
     const struct entry *base; /* what its ratio is to */

@@ -32,6 +32,8 @@ static const struct scenario {
     {"fanout", add_fanout, "a commit, for each sleeping reader that it wakes"},
     {"control", add_control, "a commit at 1 kHz, beside readers that sleep"},
     {"ingest", add_ingest, "one update in a stream through the daemon"},
+    {"expiry", add_expiry, "the same over a million keys, with and without a time to live"},
+    {"failover", add_failover, "from the kill of a leader to its standby's first commit"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
     {"unrelated", add_unrelated, "operations beside ten times the other keys, patterns or clients"},

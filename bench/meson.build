@@ -2,7 +2,7 @@ bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c',
   'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c',
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c', 'scenarios/read_many.c', 'scenarios/refresh.c',
-  'scenarios/control.c', 'scenarios/neighbours.c', 'scenarios/unrelated.c')
+  'scenarios/control.c', 'scenarios/failover.c', 'scenarios/neighbours.c', 'scenarios/unrelated.c')
 bench_args = []
 bench_deps = [snapbus_dep, threads, maths]
 

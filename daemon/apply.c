@@ -1,4 +1,6 @@
 #include "apply.h"
+#include "leases.h"
+#include "standbys.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -10,6 +12,7 @@ struct work {
     struct claim *claim; /* the one that it makes, which is not yet in force */
     uint64_t top;        /* the heap's, before the frame */
     bool deletes;
+    bool releases;
     bool skipping; /* it will not be committed: only what outlives a frame still counts */
 };
 
@@ -61,16 +64,28 @@ static int check_rivals(struct work *work, struct sb_pattern pattern, int error)
                    rival->holder->pid);
 }
 
-static int prepare_claim(struct work *work, const char *pattern, struct claim **claim)
+static int prepare_claim(struct work *work, const struct sb_record *record, struct claim **claim)
 {
     struct producer *producer = work->producer;
+    bool has_terms = record->op != SB_OP_CLAIM;
+    if (has_terms && (!producer->session || !sb_lease_is_valid(record->terms.lease_ns)))
+        return sb_record_fail_out_of_place(record);
     if (!producer->holder)
         producer->holder =
             claims_add_holder(work->all->claims, producer->session, producer->client->pid);
     if (!producer->holder)
         return sb_fail_memory();
     producer->holder->producer = producer;
-    return claims_prepare(producer->holder, pattern, claim);
+    int r = claims_prepare(producer->holder, record->key, claim);
+    if (r < 0)
+        return r;
+    (*claim)->ring = producer->came_at;
+    if (has_terms) {
+        (*claim)->terms.granted_ns = SB_MIN(record->terms.granted_ns, work->frame->now_ns);
+        (*claim)->terms.lease_ns = record->terms.lease_ns;
+        (*claim)->flags = record->id & SNAPBUS_EPHEMERAL;
+    }
+    return 0;
 }
 
 /* A holder that has closed is not fenced: what it has queued comes first. */
@@ -83,17 +98,39 @@ static int await_departed_rivals(struct work *work, const struct claim *claim)
     return -EBUSY;
 }
 
+static int check_standbys(const struct work *work, const struct claim *claim)
+{
+    const struct producer *earlier =
+        standbys_find_earlier(work->all, work->producer, claim->pattern);
+    if (!earlier)
+        return 0;
+    return sb_fail(EBUSY, "'%s' is about to be claimed by a standby, pid %d",
+                   earlier->standby.claim->text, earlier->client->pid);
+}
+
 static int stage_claim(struct work *work, const struct sb_record *record)
 {
     if (work->claim)
         return sb_record_fail_out_of_place(record);
     struct claim *claim = NULL;
-    int r = prepare_claim(work, record->key, &claim);
-    if (r == 0 && (record->id & SNAPBUS_TAKE_OVER))
+    int r = prepare_claim(work, record, &claim);
+    if (r < 0)
+        return r;
+    if (record->id & SNAPBUS_TAKE_OVER) {
         r = await_departed_rivals(work, claim);
-    else if (r == 0)
+        if (r == 0)
+            claims_stage_rivals_keys(work->all->claims, claim);
+    } else {
         r = check_rivals(work, claim->pattern, EBUSY);
-    work->claim = claim;
+        if (r == 0)
+            r = check_standbys(work, claim);
+    }
+    bool waits = (record->id & SNAPBUS_WAIT) && standby_since_ns(work->producer);
+    work->frame->stands_by = r == -EBUSY && waits && !work->frame->departed;
+    if (work->frame->stands_by)
+        standbys_add(work->all, work->producer, claim);
+    else
+        work->claim = claim;
     return r;
 }
 
@@ -103,13 +140,12 @@ static int renew(struct work *work, const struct sb_record *record)
     if (work->claim)
         return sb_fail(EBADMSG, "a frame renews a claim out of place");
     struct claim *claim = NULL;
-    int r = prepare_claim(work, record->key, &claim);
+    int r = prepare_claim(work, record, &claim);
     if (r < 0)
         return r;
-    if (record->op == SB_OP_RENEW)
-        claim->granted_ns = SB_MIN(record->time_ns, work->frame->now_ns);
     claims_end_absent_rivals(work->all->claims, claim);
     claims_grant(work->all->claims, claim);
+    leases_note(work->all->claims, work->producer->holder, work->frame->now_ns);
     if (work->producer->fenced && !work->skipping)
         drop(work);
     return 0;
@@ -128,7 +164,12 @@ static int stage_put(struct work *work, const struct sb_record *record)
         if (!work->claim)
             slot->claims_serial = serial;
     }
-    return snapbus_stage(slot, record->body, record->size);
+    bool was_bound = slot->serial == slot->state->serial;
+    int r = snapbus_stage(slot, record->body, record->size);
+    if (r < 0 || was_bound)
+        return r;
+    int64_t time_ns = work->all->writer->time_ns;
+    return expiry_note(&work->all->expiry, slot->state, time_ns ? time_ns : work->frame->now_ns);
 }
 
 static int stage_delete(struct work *work, const struct sb_record *record)
@@ -159,7 +200,11 @@ static int stage(struct work *work, const struct sb_record *record)
             return -EBADMSG;
         return writer->failure;
     case SB_OP_CLAIM:
+    case SB_OP_CLAIM_ON_TERMS:
         return stage_claim(work, record);
+    case SB_OP_RELEASE:
+        work->releases = true;
+        return 0;
     default:
         return sb_record_fail_out_of_place(record);
     }
@@ -178,10 +223,16 @@ static void ask_for_pages(struct work *work)
 
 static int take_record(struct work *work, const struct sb_record *record)
 {
-    if (record->op == SB_OP_DECLARE || record->op == SB_OP_CLOSE)
+    if (record->op == SB_OP_DECLARE || record->op == SB_OP_CLOSE || record->op == SB_OP_TTL)
         return sb_decoder_name(&work->producer->decoder, record);
     if (record->op == SB_OP_RENEW || (record->op == SB_OP_CLAIM && (record->id & SB_CLAIM_RENEW)))
         return renew(work, record);
+    if (record->op == SB_OP_RELEASE && !*record->key) {
+        if (work->producer->holder)
+            claims_release_others(work->all->claims, work->producer->holder,
+                                  work->producer->came_at);
+        return 0;
+    }
     if (work->skipping)
         return 0;
     int r = stage(work, record);
@@ -206,8 +257,19 @@ static int take_records(struct work *work)
         r = take_record(work, &record);
         if (r < 0)
             return r;
+        work->frame->must_repeat = work->all->claims->ended && !work->skipping;
     }
     return 0;
+}
+
+static void release_claims(const struct work *work)
+{
+    struct sb_records records = work->frame->records;
+    struct sb_record record;
+    while (work->producer->holder && sb_records_next(&records, &record) > 0)
+        if (record.op == SB_OP_RELEASE)
+            claims_release(work->all->claims, work->producer->holder, record.key);
+    claims_reap(work->all->claims, false);
 }
 
 static int commit(struct work *work)
@@ -218,16 +280,21 @@ static int commit(struct work *work)
         int r = claims_propose(claims, work->claim);
         if (r < 0)
             return r;
-        sb_atomic_store(&work->producer->ring->granted_ns, (uint64_t)work->claim->granted_ns,
+        sb_atomic_store(&work->producer->ring->granted_ns, (uint64_t)work->claim->terms.granted_ns,
                         relaxed);
     }
     uint64_t generation = writer->store.generation;
     int r = snapbus_commit(writer);
     if (r < 0)
         return r;
-    if (work->claim)
+    if (work->claim) {
         claims_grant(claims, work->claim);
+        claims_reap(claims, true);
+        leases_note(claims, work->producer->holder, work->frame->now_ns);
+    }
     work->claim = NULL;
+    if (work->releases)
+        release_claims(work);
     /* A delete that finds nothing to do relies on the commits before it. */
     if (work->deletes || writer->store.generation != generation)
         note_commit(work->all, work->producer);
@@ -244,7 +311,7 @@ int apply_in_steps(struct producers *all, struct producer *producer, struct fram
         drop(&work);
     all->writer->time_ns = frame->time_ns;
     int r = take_records(&work);
-    if (r == 0 && !work.skipping) {
+    if (r == 0 && !work.skipping && !must_wait(frame)) {
         int outcome = commit(&work);
         if (outcome < 0)
             refuse(all, producer, outcome);
@@ -252,5 +319,7 @@ int apply_in_steps(struct producers *all, struct producer *producer, struct fram
     snapbus_abort(all->writer);
     if (work.claim)
         claims_discard(all->claims, work.claim);
+    if (!must_wait(frame))
+        standbys_remove(all, producer);
     return r;
 }

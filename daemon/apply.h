@@ -15,12 +15,14 @@ struct frame {
 
     uint64_t page_budget; /* how many bytes of new pages it may take on the loop */
     bool needs_pages;     /* more than that. It has had no outcome, and must be applied again. */
+    bool stands_by;       /* the same, for a claim that it waits for */
+    bool must_repeat;     /* the same, at once: it has ended a claim whose keys must go first */
     bool took_steps;      /* it was no plain put, and may have taken long */
 };
 
 SB_INLINE bool must_wait(const struct frame *frame)
 {
-    return frame->departed || frame->needs_pages;
+    return frame->departed || frame->needs_pages || frame->stands_by || frame->must_repeat;
 }
 
 SB_INLINE bool awaits_acknowledgement(const struct producer *producer)

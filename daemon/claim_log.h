@@ -16,7 +16,7 @@ struct claim_entry {
     uint64_t bus_id;
     uint64_t generation;
 
-    char pattern[472]; /* "" for a holder that is fenced */
+    char pattern[464]; /* "" for a holder that is fenced */
 };
 
 struct claim_log {

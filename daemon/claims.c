@@ -5,6 +5,7 @@
 
 #include "base/list.h"
 #include "cli/log.h"
+#include "owner/commit.h"
 #include "producer.h"
 #include "producer/presence.h"
 
@@ -14,12 +15,16 @@ void claims_init(struct claims *claims, struct sb_host *host)
     claims->directory = open(host->paths.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+static void take_out_of_force(struct claims *claims, struct claim *claim)
+{
+    claim->branch = sb_tree_remove(&claims->in_force, &claim->pattern);
+    SB_LIST_REMOVE(claim);
+}
+
 static void free_claim(struct claims *claims, struct claim *claim)
 {
-    if (!claim->branch) {
-        claim->branch = sb_tree_remove(&claims->in_force, &claim->pattern);
-        SB_LIST_REMOVE(claim);
-    }
+    if (!claim->branch)
+        take_out_of_force(claims, claim);
     free(claim->branch);
     free(claim);
 }
@@ -35,6 +40,11 @@ void claims_deinit(struct claims *claims)
         free(holder);
     }
     claims->holders = NULL;
+    for (struct claim *claim = claims->ended, *next; claim; claim = next) {
+        next = claim->next;
+        free_claim(claims, claim);
+    }
+    sb_buffer_free(&claims->lease_looks.heap);
     sb_table_clear(&claims->sessions, NULL);
     claim_log_deinit(&claims->log);
     sb_close(&claims->directory);
@@ -67,11 +77,68 @@ void claims_discard(struct claims *claims, struct claim *claim)
     free_claim(claims, claim);
 }
 
+static void end_claim(struct claims *claims, struct claim *claim)
+{
+    claims->endings++;
+    if (!(claim->flags & SNAPBUS_EPHEMERAL)) {
+        claims_discard(claims, claim);
+        return;
+    }
+    if (!claim->branch)
+        take_out_of_force(claims, claim);
+    claim->holder = NULL;
+    SB_LIST_PUSH(&claims->ended, claim);
+    /* A file that still had this claim would lose its successor's keys at a restore. */
+    claims->changes++;
+}
+
 static void release_claims(struct claims *claims, struct holder *holder)
 {
     for (struct claim *claim = holder->claims, *next; claim; claim = next) {
         next = claim->next;
-        claims_discard(claims, claim);
+        end_claim(claims, claim);
+    }
+    holder->lease_ns = 0;
+}
+
+/* After a claim with this lease has gone. */
+static void find_shortest_lease(struct holder *holder, int64_t gone_ns)
+{
+    if (!gone_ns || gone_ns != holder->lease_ns)
+        return;
+    holder->lease_ns = 0;
+    for (const struct claim *claim = holder->claims; claim && holder->lease_ns != gone_ns;
+         claim = claim->next)
+        if (claim->terms.lease_ns &&
+            (!holder->lease_ns || claim->terms.lease_ns < holder->lease_ns))
+            holder->lease_ns = claim->terms.lease_ns;
+}
+
+static void release(struct claims *claims, struct claim *claim)
+{
+    struct holder *holder = claim->holder;
+    int64_t lease_ns = claim->terms.lease_ns;
+    end_claim(claims, claim);
+    find_shortest_lease(holder, lease_ns);
+    claims->changes++;
+}
+
+void claims_release(struct claims *claims, struct holder *holder, const char *pattern)
+{
+    struct sb_pattern parsed;
+    if (sb_pattern_parse(pattern, &parsed) < 0)
+        return;
+    struct claim *claim = (struct claim *)sb_tree_find(&claims->in_force, parsed);
+    if (claim && claim->holder == holder)
+        release(claims, claim);
+}
+
+void claims_release_others(struct claims *claims, struct holder *holder, uint64_t ring)
+{
+    for (struct claim *claim = holder->claims, *next; claim; claim = next) {
+        next = claim->next;
+        if (claim->ring != ring)
+            release(claims, claim);
     }
 }
 
@@ -93,7 +160,8 @@ void claims_fence(struct claims *claims, struct holder *holder)
         sb_atomic_store(&holder->producer->ring->fenced, 1, relaxed);
     }
     /* One of its own records says so, since a new one could fail for lack of space. */
-    if (holder->record == CLAIM_LOG_NONE && holder->claims) {
+    if (holder->record == CLAIM_LOG_NONE && holder->claims &&
+        !(holder->claims->flags & SNAPBUS_EPHEMERAL)) {
         holder->record = holder->claims->record;
         holder->claims->record = CLAIM_LOG_NONE;
     }
@@ -141,7 +209,7 @@ static bool is_wanted(void *context, struct sb_pattern *leaf)
     const struct claim *claim = (const struct claim *)leaf;
     if ((claim->holder == query->holder) != query->of_holder)
         return false;
-    if (claim->granted_ns < query->granted_from_ns)
+    if (claim->terms.granted_ns < query->granted_from_ns)
         return false;
     if (query->accepts && !query->accepts(claim->holder))
         return false;
@@ -177,6 +245,47 @@ const struct claim *claims_find_rival(struct claims *claims, const struct holder
     return find_live_overlap(claims, &rivals, pattern);
 }
 
+bool claims_overlap_own(const struct claims *claims, const struct holder *holder,
+                        struct sb_pattern pattern)
+{
+    struct query own = {claims, holder, true, INT64_MIN};
+    return holder && find_overlap(&own, pattern);
+}
+
+/* The rivals' other claims end too, and claims_reap() deletes their keys after the commit. */
+static bool stage_keys(void *context, struct sb_pattern *leaf)
+{
+    const struct query *rivals = context;
+    const struct claim *claim = (const struct claim *)leaf;
+    if (claim->holder != rivals->holder && (claim->flags & SNAPBUS_EPHEMERAL))
+        sb_store_delete(rivals->claims->host->store, claim->pattern);
+    return false;
+}
+
+void claims_stage_rivals_keys(const struct claims *claims, const struct claim *claim)
+{
+    struct query rivals = {claims, claim->holder};
+    sb_tree_visit_covering(&claims->in_force, claim->pattern, stage_keys, &rivals);
+    sb_tree_visit_covered(&claims->in_force, claim->pattern, stage_keys, &rivals);
+}
+
+void claims_reap(struct claims *claims, bool spare_claimed)
+{
+    struct sb_store *store = claims->host->store;
+    if (!claims->ended)
+        return;
+    struct query any = {claims, NULL, false, INT64_MIN};
+    for (const struct claim *claim = claims->ended; claim; claim = claim->next)
+        if (!spare_claimed || !find_overlap(&any, claim->pattern))
+            sb_store_delete(store, claim->pattern);
+    sb_store_commit(store, sb_store_now(store));
+    for (struct claim *claim = claims->ended, *next; claim; claim = next) {
+        next = claim->next;
+        claims_discard(claims, claim);
+    }
+    claims->ended = NULL;
+}
+
 const struct claim *claims_find_rival_if(const struct claims *claims, const struct claim *claim,
                                          bool (*accepts)(const struct holder *holder))
 {
@@ -186,7 +295,7 @@ const struct claim *claims_find_rival_if(const struct claims *claims, const stru
 
 void claims_end_absent_rivals(struct claims *claims, const struct claim *claim)
 {
-    struct query later_rivals = {claims, claim->holder, false, claim->granted_ns};
+    struct query later_rivals = {claims, claim->holder, false, claim->terms.granted_ns};
     find_live_overlap(claims, &later_rivals, claim->pattern);
 }
 
@@ -215,9 +324,10 @@ static int log_claim(struct claims *claims, struct claim *claim, uint64_t genera
     const struct holder *holder = claim->holder;
     if (!holder->session)
         return 0;
-    struct claim_entry entry = {.holder = {holder->session, claim->granted_ns, holder->pid},
-                                .bus_id = claims->host->store->region.bus_id,
-                                .generation = generation};
+    struct claim_entry entry = {
+        .holder = {holder->session, claim->terms, holder->pid, claim->flags},
+        .bus_id = claims->host->store->region.bus_id,
+        .generation = generation};
     stpcpy(entry.pattern, claim->text);
     return claim_log_write(&claims->log, &entry, &claim->record);
 }
@@ -226,21 +336,14 @@ int claims_propose(struct claims *claims, struct claim *claim)
 {
     struct sb_store *store = claims->host->store;
     int64_t now_ns = sb_store_now(store);
-    claim->granted_ns = SB_MAX(now_ns, claims->last_granted_ns + 1);
+    claim->terms.granted_ns = SB_MAX(now_ns, claims->last_granted_ns + 1);
     return log_claim(claims, claim, store->generation + 1);
 }
 
 static bool is_outranked(const struct claims *claims, const struct claim *claim)
 {
-    struct query later_rivals = {claims, claim->holder, false, claim->granted_ns};
+    struct query later_rivals = {claims, claim->holder, false, claim->terms.granted_ns};
     return find_overlap(&later_rivals, claim->pattern);
-}
-
-/* Whether its holder has these keys already, by a grant that is no earlier. */
-static bool is_covered(const struct claims *claims, const struct claim *claim)
-{
-    struct query own = {claims, claim->holder, true, claim->granted_ns};
-    return sb_tree_visit_covering(&claims->in_force, claim->pattern, is_wanted, &own);
 }
 
 static void fence_rivals(struct claims *claims, const struct claim *claim)
@@ -256,12 +359,38 @@ static void fence_rivals(struct claims *claims, const struct claim *claim)
     }
 }
 
+static void put_in_force(struct claims *claims, struct claim *claim)
+{
+    struct holder *holder = claim->holder;
+    struct claim *earlier = (struct claim *)sb_tree_find(&claims->in_force, claim->pattern);
+    int64_t earlier_lease_ns = earlier ? earlier->terms.lease_ns : 0;
+    if (earlier)
+        claims_discard(claims, earlier);
+    find_shortest_lease(holder, earlier_lease_ns);
+    sb_tree_insert(&claims->in_force, &claim->pattern, claim->branch);
+    claim->branch = NULL;
+    SB_LIST_PUSH(&holder->claims, claim);
+    if (claim->terms.lease_ns && (!holder->lease_ns || claim->terms.lease_ns < holder->lease_ns))
+        holder->lease_ns = claim->terms.lease_ns;
+}
+
 void claims_grant(struct claims *claims, struct claim *claim)
 {
     struct holder *holder = claim->holder;
-    if (!holder->fenced && !is_covered(claims, claim) && is_outranked(claims, claim))
+    struct claim *same = (struct claim *)sb_tree_find(&claims->in_force, claim->pattern);
+    if (same && same->holder == holder && same->terms.granted_ns >= claim->terms.granted_ns) {
+        same->ring = claim->ring;
+        claims_discard(claims, claim);
+        return;
+    }
+    /* A record that has outlived its holder's fence: its keys are still to be deleted. */
+    if (holder->fenced && claim->record != CLAIM_LOG_NONE) {
+        end_claim(claims, claim);
+        return;
+    }
+    if (!holder->fenced && is_outranked(claims, claim))
         claims_fence(claims, holder);
-    if (holder->fenced || is_covered(claims, claim)) {
+    if (holder->fenced) {
         claims_discard(claims, claim);
         return;
     }
@@ -269,13 +398,8 @@ void claims_grant(struct claims *claims, struct claim *claim)
     if (log_claim(claims, claim, 0) < 0)
         sb_log("%s", snapbus_error());
     fence_rivals(claims, claim);
-    struct claim *earlier = (struct claim *)sb_tree_find(&claims->in_force, claim->pattern);
-    if (earlier)
-        claims_discard(claims, earlier);
-    sb_tree_insert(&claims->in_force, &claim->pattern, claim->branch);
-    claim->branch = NULL;
-    SB_LIST_PUSH(&holder->claims, claim);
-    claims->last_granted_ns = SB_MAX(claims->last_granted_ns, claim->granted_ns);
-    claims->grants++;
+    put_in_force(claims, claim);
+    claims->last_granted_ns = SB_MAX(claims->last_granted_ns, claim->terms.granted_ns);
+    claims->changes++;
     claims->serial++;
 }

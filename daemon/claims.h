@@ -6,12 +6,15 @@
  *   other holder is fenced: it loses all its claims, and is remembered until it ends.
  * - A holder ends when it hangs up by itself on a running daemon, unless it has said that it will
  *   return. While it is away, it ends when its presence lock goes: see producer/presence.h.
+ * - An ephemeral claim that ends goes to `ended`, and keeps its record until its keys are deleted.
+ *   No frame commits in between: see claims_reap().
  */
 #pragma once
 
 #include "base/table.h"
 #include "base/tree.h"
 #include "claim_log.h"
+#include "deadlines.h"
 #include "owner/host.h"
 
 struct holder {
@@ -24,6 +27,12 @@ struct holder {
     pid_t pid;
     bool fenced;
     uint32_t record; /* in the log, once it is fenced */
+
+    /* Bus times, for leases.h. */
+    int64_t lease_ns; /* the shortest among its claims, or 0 */
+    int64_t renewed_ns;
+    int64_t look_at_ns; /* its one look that counts, or 0 */
+    bool is_excused;    /* it has had more time since it last committed */
 };
 
 struct claim {
@@ -31,8 +40,10 @@ struct claim {
     struct sb_branch *branch;  /* for the tree; NULL while the claim is in force */
     struct claim *next;        /* of its holder */
     struct claim **place;
-    struct holder *holder;
-    int64_t granted_ns;
+    struct holder *holder; /* NULL once it has ended */
+    struct sb_terms terms;
+    uint32_t flags;  /* SNAPBUS_EPHEMERAL */
+    uint64_t ring;   /* the `came_at` of the producer that last asked for it */
     uint32_t record; /* in the log */
     char text[];
 };
@@ -44,9 +55,12 @@ struct claims {
     struct sb_table sessions;
     struct sb_tree in_force;
     size_t next_absent; /* how many holders that are away the next check passes over */
+    struct claim *ended;
+    struct deadlines lease_looks; /* their ids are sessions */
     struct claim_log log;
-    uint64_t serial; /* changes when a key may have become forbidden to someone; never 0 */
-    uint64_t grants; /* how many this daemon has made */
+    uint64_t serial;  /* changes when a key may have become forbidden to someone; never 0 */
+    uint64_t changes; /* grants, and ends that a state file must show */
+    uint64_t endings; /* of any claim */
     int64_t last_granted_ns;
 };
 
@@ -88,3 +102,20 @@ int claims_propose(struct claims *claims, struct claim *claim);
  * claim's own holder instead. It takes over the claim. */
 void claims_grant(struct claims *claims, struct claim *claim);
 void claims_discard(struct claims *claims, struct claim *claim);
+
+/* Ends the holder's claim of this pattern, if it has one; or those that `ring` has not asked for.
+ */
+void claims_release(struct claims *claims, struct holder *holder, const char *pattern);
+void claims_release_others(struct claims *claims, struct holder *holder, uint64_t ring);
+
+/* Whether the holder, which may be NULL, has a claim on any key that matches. */
+bool claims_overlap_own(const struct claims *claims, const struct holder *holder,
+                        struct sb_pattern pattern);
+
+/* For a take-over: stages the deletion of the keys of the ephemeral claims that it overlaps. */
+void claims_stage_rivals_keys(const struct claims *claims, const struct claim *claim);
+
+/* Deletes the keys of the ended claims in one commit. No frame is open. With `spare_claimed` it
+ * leaves out patterns that are claimed again, whose keys a take-over's frame has deleted already.
+ */
+void claims_reap(struct claims *claims, bool spare_claimed);

@@ -12,6 +12,8 @@
 #include "control/listener.h"
 #include "ingest.h"
 #include "lineage.h"
+#include "roster.h"
+#include "standbys.h"
 #include "turns.h"
 
 enum { SLOTS_A_STEP = 1024 };
@@ -51,6 +53,8 @@ void connections_stop(struct producers *all)
     sb_buffer_free(&all->active);
     sb_buffer_free(&all->leaving);
     sb_buffer_free(&all->syncing);
+    sb_buffer_free(&all->standbys);
+    expiry_deinit(&all->expiry);
 }
 
 static bool is_in_group(const struct sb_client *client, uint64_t group)
@@ -68,7 +72,7 @@ static bool is_in_group(const struct sb_client *client, uint64_t group)
 
 static bool make_room_in_lists(struct producers *all)
 {
-    struct sb_buffer *lists[] = {&all->active, &all->leaving, &all->syncing};
+    struct sb_buffer *lists[] = {&all->active, &all->leaving, &all->syncing, &all->standbys};
     size_t size = (all->count + 1) * sizeof(struct producer *);
     for (size_t i = 0; i < SB_COUNT(lists); i++)
         if (sb_buffer_reserve(lists[i], size - lists[i]->size) < 0)
@@ -76,12 +80,20 @@ static bool make_room_in_lists(struct producers *all)
     return true;
 }
 
+static int check_right(const struct producers *all, const struct sb_client *client,
+                       const char *right)
+{
+    if (client->uid == geteuid() || client->uid == 0 || is_in_group(client, all->writers_group))
+        return 0;
+    return sb_fail(EACCES, "uid %u may not %s bus '%s': it is not the owner%s", client->uid, right,
+                   all->writer->host->paths.name,
+                   all->writers_group == UNSET ? "" : ", nor in the writers' group");
+}
+
 static int admit(struct producers *all, struct sb_client *client)
 {
-    if (client->uid != geteuid() && client->uid != 0 && !is_in_group(client, all->writers_group))
-        return sb_fail(EACCES, "uid %u may not write to bus '%s': it is not the owner%s",
-                       client->uid, all->writer->host->paths.name,
-                       all->writers_group == UNSET ? "" : ", nor in the writers' group");
+    if (check_right(all, client, "write to") < 0)
+        return -EACCES;
     struct producer *producer = make_room_in_lists(all) ? calloc(1, sizeof *producer) : NULL;
     if (!producer)
         return sb_fail_memory();
@@ -160,6 +172,10 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
         turns_activate(context, producer);
         return 0;
     }
+    if (kind == SB_CLAIMS && check_right(context, client, "list the claims of") < 0)
+        return -EACCES;
+    if (kind == SB_CLAIMS)
+        return roster_send(context, client, request);
     int r;
     if (kind == SB_PRODUCE && !producer)
         r = admit(context, client);
@@ -181,6 +197,8 @@ static void leave_holder(struct producers *all, const struct producer *producer)
         all->stopping || producer->broken || sb_atomic_load(&producer->ring->returning, relaxed);
     if (!holder->session || !may_return)
         claims_end_holder(all->claims, holder);
+    claims_reap(all->claims, false);
+    all->standbys_due_ns = 0;
 }
 
 static bool on_hang_up(void *context, struct sb_client *client)
@@ -199,6 +217,7 @@ static void on_leave(void *context, struct sb_client *client)
     }
     if (producer->ring)
         ingest_close_ring(all, producer);
+    standbys_remove(all, producer);
     if (producer->holder)
         leave_holder(all, producer);
     if (producer->ring)
@@ -213,10 +232,11 @@ static void on_leave(void *context, struct sb_client *client)
     sb_count(&producers_header(all)->producers, -1);
 }
 
-void connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
-                      uint64_t writers_group)
+int connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
+                     uint64_t writers_group)
 {
     *all = (struct producers){.writer = writer, .claims = claims, .writers_group = writers_group};
     writer->store.free_on_abort = true;
     writer->host->server.producers = (struct sb_service){all, on_request, on_leave, on_hang_up};
+    return expiry_init(&all->expiry, &writer->store);
 }

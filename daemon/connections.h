@@ -3,9 +3,10 @@
 
 #include "producer.h"
 
-/* Makes the writer's socket take producers. `all` must stay in place. */
-void connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
-                      uint64_t writers_group);
+/* Makes the writer's socket take producers, and deletes the keys that have expired. `all` must stay
+ * in place. */
+int connections_init(struct producers *all, snapbus_writer *writer, struct claims *claims,
+                     uint64_t writers_group);
 
 /* Frees some of what producers that are gone have left. Returns whether there was any. */
 bool connections_tidy(struct producers *all);

@@ -1,10 +1,8 @@
 #include "handover.h"
 
-static int export_one(const struct holder *holder, int64_t granted_ns, const char *pattern,
-                      struct sb_buffer *out)
+static int export_one(struct sb_holder fixed, const char *pattern, struct sb_buffer *out)
 {
-    struct sb_holder fixed = {holder->session, granted_ns, holder->pid};
-    return sb_record_add_with_text(out, SB_OP_HOLDER, &fixed, sizeof fixed, pattern);
+    return sb_record_add_with_text(out, SB_OP_HOLDER, 0, &fixed, sizeof fixed, pattern);
 }
 
 int handover_export(const struct claims *claims, struct sb_buffer *out)
@@ -14,9 +12,11 @@ int handover_export(const struct claims *claims, struct sb_buffer *out)
         if (!holder->session)
             continue;
         if (holder->fenced)
-            r = export_one(holder, 0, "", out);
+            r = export_one((struct sb_holder){holder->session, .pid = holder->pid}, "", out);
         for (const struct claim *claim = holder->claims; r == 0 && claim; claim = claim->next)
-            r = export_one(holder, claim->granted_ns, claim->text, out);
+            r = export_one(
+                (struct sb_holder){holder->session, claim->terms, holder->pid, claim->flags},
+                claim->text, out);
     }
     return r;
 }
@@ -40,7 +40,10 @@ static int import_one(struct claims *claims, const struct sb_holder *given, cons
         claim_log_erase(&claims->log, &record);
         return r == -EBADMSG ? 0 : r;
     }
-    claim->granted_ns = given->granted_ns;
+    claim->terms = given->terms;
+    if (!sb_lease_is_valid(claim->terms.lease_ns))
+        claim->terms.lease_ns = 0;
+    claim->flags = given->flags & SNAPBUS_EPHEMERAL;
     claim->record = record;
     claims_grant(claims, claim);
     return 0;
@@ -77,6 +80,7 @@ int handover_import(struct claims *claims, const struct sb_buffer *saved)
         if (record.op == SB_OP_HOLDER && record.holder.session)
             r = import_one(claims, &record.holder, record.key, CLAIM_LOG_NONE);
     claims_end_absent(claims, SIZE_MAX);
+    claims_reap(claims, !claims->host->unpublished);
 
     /* Grants from before a reboot must not date the new ones. */
     claims->last_granted_ns = 0;

@@ -2,6 +2,8 @@
 
 #include "apply.h"
 #include "cli/log.h"
+#include "leases.h"
+#include "standbys.h"
 
 enum { TURN_BYTES = 16 << 10, TURN_PAGE_BYTES = 512 << 10, PUTS_A_CLOCK_READ = 16 };
 
@@ -42,8 +44,7 @@ SB_INLINE bool turn_is_over(struct producers *all, const struct producer *produc
 }
 
 /* Applies the whole frames in the inbox, until the turn is over or one has to wait. */
-static int apply_frames(struct producers *all, struct producer *producer,
-                        struct producer **departed)
+static int apply_frames(struct producers *all, struct producer *producer, struct frame *last)
 {
     uint64_t limit = all->writer->store.region.size + SB_FRAME_SLACK;
     size_t head_size = producer->head_size;
@@ -71,12 +72,14 @@ static int apply_frames(struct producers *all, struct producer *producer,
             break;
         producer->done++;
         at = frame.records.end;
-        is_over = turn_is_over(all, producer, &frame);
+        is_over = turn_is_over(all, producer, &frame) || SB_UNLIKELY(all->claims->ended);
     }
-    producer->has_frames = (is_over && at != end) || frame.needs_pages;
+    producer->has_frames = (is_over && at != end) || must_wait(&frame);
+    if (producer->holder && at != producer->inbox.data)
+        leases_renew(producer->holder, frame.now_ns);
     producer->awaits_pages = frame.needs_pages;
     producer->takes_pages_itself = false;
-    *departed = frame.departed;
+    *last = frame;
     sb_buffer_consume(&producer->inbox, (size_t)(at - producer->inbox.data));
     return 0;
 }
@@ -106,15 +109,21 @@ static void publish_progress(struct producer *producer)
     producer_wake(producer);
 }
 
+/* Progress is published before the keys of ended claims are deleted. Otherwise the producer would
+ * take that commit for its own frame's, if the daemon died. */
 static int apply_inbox(struct producers *all, struct producer *producer)
 {
     for (;;) {
-        struct producer *departed = NULL;
-        int r = apply_frames(all, producer, &departed);
+        struct frame last = {0};
+        int r = apply_frames(all, producer, &last);
         publish_progress(producer);
-        if (SB_LIKELY(!departed))
+        bool must_reap = all->claims->ended;
+        if (SB_UNLIKELY(must_reap))
+            claims_reap(all->claims, false);
+        if (SB_UNLIKELY(last.departed))
+            ingest_disconnect(all, last.departed, 0);
+        else if (SB_LIKELY(!must_reap) || r < 0)
             return r;
-        ingest_disconnect(all, departed, 0);
     }
 }
 
@@ -166,7 +175,8 @@ void ingest_close_ring(struct producers *all, struct producer *producer)
         return;
     producer->drained = true;
     sb_ring_set(&producer->ring->closed);
-    if (!producer->broken && take(all, producer, producer->ring_size) < 0)
+    /* A standby's frame stays undone. If the daemon is stopping, the next one gets it. */
+    if (!producer->broken && !is_standby(producer) && take(all, producer, producer->ring_size) < 0)
         sb_log("pid %d left garbage in its ring: %s", producer->client->pid, snapbus_error());
     producer_wake(producer);
 }

@@ -13,6 +13,7 @@
 #include "cli/units.h"
 #include "connections.h"
 #include "handover.h"
+#include "leases.h"
 #include "lineage.h"
 #include "logger.h"
 #include "loop.h"
@@ -20,6 +21,7 @@
 #include "resize.h"
 #include "restore.h"
 #include "saver.h"
+#include "standbys.h"
 #include "syncs.h"
 #include "turns.h"
 
@@ -157,6 +159,7 @@ static enum ending handle(struct daemon *daemon, int ready, int64_t now_ns)
         sb_count(&producers_header(&daemon->producers)->dropped_log_lines,
                  (int64_t)logger_take_drops());
         claims_end_absent(&daemon->claims, HOLDERS_A_TICK);
+        claims_reap(&daemon->claims, false);
         if (!files_are_in_place(daemon->writer->host))
             return PUBLISH_AGAIN;
     }
@@ -175,6 +178,22 @@ static void drive_pager(struct daemon *daemon, bool finished)
         pager_start(pager, daemon->writer->host, producers->pages_needed, producers->pages_wanted);
 }
 
+/* Ends leases and keys, and lets standbys in. Returns when it wants to be called again. */
+static int64_t keep_time(struct daemon *daemon, int64_t now_ns)
+{
+    struct producers *producers = &daemon->producers;
+    int64_t offset_ns = daemon->writer->store.clock.namespace_offset_ns;
+    int64_t bus_ns = now_ns - offset_ns;
+    if (bus_ns >= deadlines_next_ns(&daemon->claims.lease_looks))
+        leases_check(&daemon->claims, bus_ns);
+    if (bus_ns >= expiry_next_ns(&producers->expiry))
+        expiry_step(&producers->expiry, bus_ns);
+    int64_t next_ns = standbys_check(producers, bus_ns);
+    next_ns = SB_MIN(next_ns, deadlines_next_ns(&daemon->claims.lease_looks));
+    next_ns = SB_MIN(next_ns, expiry_next_ns(&producers->expiry));
+    return next_ns == INT64_MAX ? next_ns : next_ns + offset_ns;
+}
+
 /* Returns an ending or a failure. */
 static int run_loop(struct daemon *daemon)
 {
@@ -185,10 +204,12 @@ static int run_loop(struct daemon *daemon)
         worked |= connections_tidy(producers);
         drive_pager(daemon, ready & 1 << SOURCE_PAGER);
         int64_t now_ns = sb_now_ns();
-        int64_t until_ns = drive_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
         enum ending ending = handle(daemon, ready, now_ns);
         if (ending != GO_ON)
             return (int)ending;
+        int64_t timers_ns = keep_time(daemon, now_ns);
+        int64_t saver_ns = drive_saver(daemon, ready & 1 << SOURCE_SAVER, now_ns);
+        int64_t until_ns = SB_MIN(timers_ns, saver_ns);
         if (worked)
             sleep_at_ns = now_ns;
         if (worked || now_ns < sb_deadline_ns(sleep_at_ns, daemon->config.spin_ns)) {
@@ -235,7 +256,10 @@ static int stop(struct daemon *daemon, int ending)
 static int serve(struct daemon *daemon)
 {
     struct sb_host *host = daemon->writer->host;
-    int r = sb_host_listen(host, true);
+    int r = connections_init(&daemon->producers, daemon->writer, &daemon->claims,
+                             daemon->config.writers_group);
+    if (r == 0)
+        r = sb_host_listen(host, true);
     if (r == 0)
         r = save_first(&daemon->saver);
     const int fds[SOURCE_COUNT] = {host->server.epoll, daemon->signals, daemon->saver.event,
@@ -244,10 +268,9 @@ static int serve(struct daemon *daemon)
         r = loop_init(&daemon->loop, daemon->config.io, fds);
     if (r < 0)
         return r;
-    connections_init(&daemon->producers, daemon->writer, &daemon->claims,
-                     daemon->config.writers_group);
     daemon->producers.has_pager = true;
     logger_flush();
+    leases_start(&daemon->claims);
     sb_host_announce(host);
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64, host->paths.name,
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",

@@ -1,5 +1,6 @@
 daemon_sources = files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
-  'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c', 'turns.c')
+  'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c', 'turns.c',
+  'deadlines.c', 'expiry.c', 'leases.c', 'roster.c', 'standbys.c')
 snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'logger.c', 'loop.c', 'main.c', 'pager.c',
   'resize.c', 'saver.c',
   c_args: lib_args,

@@ -2,9 +2,15 @@
 #pragma once
 
 #include "claims.h"
+#include "expiry.h"
 #include "state_version.h"
 #include "stream/decoder.h"
 #include "writer/writer.h"
+
+struct standby {
+    struct claim *claim; /* the one that it waits for; NULL if it does not */
+    int64_t since_ns;
+};
 
 struct producer {
     struct producer *next;
@@ -17,6 +23,7 @@ struct producer {
     struct sb_decoder decoder;
     uint64_t session;      /* 0 for release 0.1 */
     struct holder *holder; /* NULL until it claims */
+    struct standby standby;
 
     /* The true values of what the ring shows. */
     uint64_t taken; /* bytes */
@@ -46,6 +53,7 @@ struct producers {
     snapbus_writer *writer;
     struct producer *first;
     struct claims *claims;
+    struct expiry expiry;
     uint64_t writers_group;
     unsigned streak; /* turns in a row that each found a little work */
     bool wants_save;
@@ -55,10 +63,13 @@ struct producers {
     struct sb_buffer active;  /* those whose rings get turns */
     struct sb_buffer leaving; /* those that have hung up with frames left, the earliest first */
     struct sb_buffer syncing; /* those that await a save */
+    struct sb_buffer standbys;
     size_t count;
     size_t next_turn; /* in `active` */
     int64_t park_at_ns;
     uint64_t comings_and_goings;
+    int64_t standbys_due_ns;
+    uint64_t endings_seen; /* of claims, when the standbys were last checked */
     struct producer *gone; /* those whose slots are still to be closed */
 
     /* The region's length that waiting frames need, or 0; and the length that would do no harm. */

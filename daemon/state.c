@@ -61,8 +61,8 @@ static int begin_first_frame(const struct state *state, struct sb_encoder *encod
                              sb_time_convert(now_ns, encoder->wall_offset_ns)};
     int r = sb_encoder_begin(encoder, &mark);
     if (r == 0)
-        r = sb_record_add_with_text(&encoder->frame, SB_OP_BOOT, &bus_time_ns, sizeof bus_time_ns,
-                                    boot_id().text);
+        r = sb_record_add_with_text(&encoder->frame, SB_OP_BOOT, 0, &bus_time_ns,
+                                    sizeof bus_time_ns, boot_id().text);
     if (r == 0)
         r = sb_buffer_append(&encoder->frame, state->notes.data, state->notes.size);
     return r;

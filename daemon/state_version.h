@@ -5,15 +5,15 @@
 
 struct state_version {
     uint64_t generation;
-    uint64_t grants;
+    uint64_t claim_changes;
 };
 
 static inline struct state_version state_version_now(const struct claims *claims)
 {
-    return (struct state_version){claims->host->store->generation, claims->grants};
+    return (struct state_version){claims->host->store->generation, claims->changes};
 }
 
 static inline bool state_version_covers(struct state_version later, struct state_version earlier)
 {
-    return later.generation >= earlier.generation && later.grants >= earlier.grants;
+    return later.generation >= earlier.generation && later.claim_changes >= earlier.claim_changes;
 }

@@ -1,6 +1,7 @@
 #include "turns.h"
 
 #include "ingest.h"
+#include "standbys.h"
 #include "syncs.h"
 
 #define PARK_INTERVAL_NS (10 * SB_MILLISECOND)
@@ -43,8 +44,18 @@ static bool is_blocked(const struct producers *all, const struct producer *produ
 /* Up to the head at which it hung up, so that writing on in the ring keeps nobody waiting. */
 static bool has_frames_left(const struct producer *producer)
 {
+    if (is_standby(producer))
+        return false;
     return producer->has_frames ||
            (ingest_has_work(producer) && producer->taken < producer->last_head);
+}
+
+/* It gets its next turn when its way is free, or when it knocks to end its wait. */
+static void park_standby(struct producers *all, struct producer *producer)
+{
+    sb_ring_set(&producer->ring->asleep);
+    if (standby_since_ns(producer))
+        deactivate(all, producer);
 }
 
 /* Returns whether it had work. The producer may be gone afterwards. */
@@ -63,13 +74,15 @@ static bool give_turn(struct producers *all, struct producer *producer, uint64_t
         syncs_take_request(all, producer);
         r = 1;
     }
+    if (SB_UNLIKELY(producer->standby.claim) && !producer->awaits_pages && !producer->left_at)
+        park_standby(all, producer);
     producer->has_worked |= r > 0;
     return r > 0;
 }
 
 bool turns_linger(struct producers *all, struct producer *producer)
 {
-    if (!producer->ring || !ingest_has_work(producer))
+    if (!producer->ring || !ingest_has_work(producer) || is_standby(producer))
         return false;
     uint64_t head = sb_atomic_load(&producer->ring->head, relaxed);
     producer->last_head = SB_MIN(head, producer->taken + producer->ring_size);

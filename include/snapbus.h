@@ -43,7 +43,8 @@ extern "C" {
 #define SNAPBUS_VALUE_MAX 1073741824 /* bytes in a value */
 #define SNAPBUS_DEPTH_MAX 65536      /* versions that a slot keeps */
 #define SNAPBUS_SLOTS_MAX 16777216   /* keys in a bus */
-#define SNAPBUS_FOREVER (-1)         /* as a timeout or a maximum age: none */
+#define SNAPBUS_TTL_MAX_NS INT64_C(315360000000000000) /* ten years */
+#define SNAPBUS_FOREVER (-1)                           /* as a timeout or a maximum age: none */
 
 typedef struct snapbus_reader snapbus_reader;
 typedef struct snapbus_key snapbus_key;
@@ -71,6 +72,9 @@ enum snapbus_option_flags {
     SNAPBUS_NONBLOCK = 1 << 6,     /* fail rather than wait for room or for the daemon's return */
     SNAPBUS_NO_RECONNECT = 1 << 7, /* once the daemon has ended, fail with -ENOTCONN for good */
     SNAPBUS_SET_CPU = 1 << 8,      /* run the service thread on `service_cpu` */
+    SNAPBUS_PASSIVE = 1 << 9,      /* the watch is no viewer: snapbus_watched() does not count it */
+    SNAPBUS_NOTICE_STALE = 1 << 10, /* a key that turns stale is an event, or a change */
+    SNAPBUS_VIEWERS = 1 << 11,      /* the watch tells of the keys' viewers, and not of the keys */
 };
 
 /* ---- Types ------------------------------------------------------------------------------ */
@@ -277,7 +281,7 @@ int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *
 
 struct snapbus_snapshot_options {
     uint32_t struct_size;
-    uint32_t flags; /* SNAPBUS_NO_VALUES */
+    uint32_t flags; /* SNAPBUS_NO_VALUES, SNAPBUS_NOTICE_STALE */
 };
 
 /* A key in a snapshot, which owns it. Valid until the next refresh. */
@@ -292,6 +296,7 @@ struct snapbus_item {
     uint32_t depth;
     uint32_t declared_capacity; /* the part of `capacity` that a writer asked for */
     uint32_t reserved;
+    int64_t ttl_ns; /* 0 if the slot has none */
 };
 
 /* Makes an empty snapshot of the keys that match. It needs no connection to the writer. */
@@ -325,25 +330,29 @@ const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, con
 
 /* What the last refresh changed, and NULL past the end. A deleted key has SNAPBUS_DELETED, no
  * value, and the last version that the snapshot saw. Its generation is that of the deletion. If
- * the key's place has changed more than once since then, it can be that of a later deletion. */
+ * the key's place has changed more than once since then, it can be that of a later deletion.
+ * With SNAPBUS_NOTICE_STALE, a key that has turned stale is listed too, with the version it had. */
 const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, size_t index);
 
 /* ---- Watches: sleeping until keys change ------------------------------------------------ */
 
 struct snapbus_watch_options {
     uint32_t struct_size;
-    uint32_t flags;      /* SNAPBUS_POLLABLE */
+    uint32_t flags; /* SNAPBUS_POLLABLE, SNAPBUS_PASSIVE; SNAPBUS_NOTICE_STALE or SNAPBUS_VIEWERS */
     int64_t spin_ns;     /* how long each wait spins before it sleeps */
     int64_t interval_ns; /* a wait returns an event at most once in this time */
 };
 
 enum snapbus_watch_events {
     SNAPBUS_KEYS_CHANGED = 1 << 0,
-    SNAPBUS_WRITER_CHANGED = 1 << 1, /* it ended, or a new one started */
+    SNAPBUS_WRITER_CHANGED = 1 << 1,  /* it ended, or a new one started */
+    SNAPBUS_KEYS_STALE = 1 << 2,      /* a value has turned stale, or was so when it came */
+    SNAPBUS_VIEWERS_CHANGED = 1 << 3, /* snapbus_watched() may have another answer for these keys */
 };
 
 /* Watches the keys that match, which need not exist yet. The patterns take up to 128 KiB together.
- * Waits up to 100 ms for the writer to accept the watch, and succeeds either way. */
+ * Waits up to 100 ms for the writer to accept the watch, and succeeds either way. A writer of
+ * release 0.1 accepts none with SNAPBUS_PASSIVE or SNAPBUS_VIEWERS. */
 int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                        const struct snapbus_watch_options *options, snapbus_watch **watch);
 void snapbus_watch_close(snapbus_watch *watch);
@@ -443,12 +452,17 @@ struct snapbus_slot_options {
     uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */
     uint64_t capacity;  /* room that bytes, text or json always have; they grow on demand */
     int64_t max_age_ns; /* older values read as SNAPBUS_STALE; default SNAPBUS_FOREVER */
+
+    /* snapbusd deletes the key once its newest value is this old. Up to 10 years, rounded up to
+     * milliseconds, or above 24 days to seconds; default SNAPBUS_FOREVER. */
+    int64_t ttl_ns;
 };
 
 /* Takes a handle for writing a key. An owner sets the space aside now. Readers see the key from
  * its first commit on. If the key has another type, that commit changes it and drops its history.
  * A NULL type keeps the key's own, or else means "bytes". The handle outlives deletion of the key.
- * -EINVAL: a bad key or type. -ENOSPC: the bus or its file system is full. */
+ * -EINVAL: a bad key or type. -ENOSPC: the bus or its file system is full.
+ * -ENOTSUP: a time to live, for an owner or a daemon of release 0.1. */
 int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
                     const struct snapbus_slot_options *options, snapbus_slot **slot);
 
@@ -458,8 +472,8 @@ void snapbus_slot_close(snapbus_slot *slot);
 /* snapbus_stage() and snapbus_commit() in one. */
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size);
 
-/* The next six calls add to the writer's open frame. If one fails, so does the frame's commit.
- * The last put or delete of a key wins. */
+/* The calls up to snapbus_commit() add to the writer's open frame. If one fails, so does the
+ * frame's commit. The last put or delete of a key wins. */
 
 /* Puts a value. Growing or recreating a slot can make a system call and fail with -ENOSPC.
  * -EMSGSIZE: the size is not that of the type, or a producer's frame has outgrown the bus. The
@@ -484,15 +498,40 @@ int snapbus_delete(snapbus_writer *writer, const char *pattern);
  * A version never names two values, even after the daemon has restored the bus from its file. */
 int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version);
 
-enum snapbus_claim_flags { SNAPBUS_TAKE_OVER = 1 << 0 };
+enum snapbus_claim_flags {
+    SNAPBUS_TAKE_OVER = 1 << 0,
+    SNAPBUS_EPHEMERAL = 1 << 2, /* when the claim ends, its keys are deleted in one commit */
+    SNAPBUS_WAIT = 1 << 3,      /* stand by until the keys are free, in the order of asking */
+};
 
-/* Makes this producer the only writer of the keys that match, until it closes. Stage it first, and
- * one in a frame. If another producer's claim overlaps, the commit fails with -EBUSY; or, with
+/* Makes this producer the only writer of the keys that match, until it closes or releases
+ * them. Stage it first, and one in a frame. If another producer's claim overlaps, or a standby was
+ * there before, the commit fails with -EBUSY; or, with
  * SNAPBUS_TAKE_OVER, that producer is fenced: its frames, even those that are queued, are dropped,
  * and its commits fail with -EKEYREVOKED for good. Writing under another's claim is -EPERM.
  * A claim outlives timeouts and the daemon's restarts, with no call by its producer. If the bus is
  * lost before the claim was saved, the next commit or flush renews it, and the later grant wins. */
 int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
+
+struct snapbus_claim_options {
+    uint32_t struct_size;
+    uint32_t flags; /* SNAPBUS_TAKE_OVER or SNAPBUS_WAIT; SNAPBUS_EPHEMERAL */
+
+    /* 0, or 1 ms to a day. A holder that makes no commit for this long is fenced, and loses all its
+     * claims. Any commit renews it, even an empty one. */
+    int64_t lease_ns;
+
+    /* For SNAPBUS_WAIT; default SNAPBUS_FOREVER. After it the commit fails with -ETIMEDOUT. */
+    int64_t timeout_ns;
+};
+
+/* The same, with options. Claiming a pattern again replaces its options. An owner has no rivals,
+ * and refuses a lease or SNAPBUS_EPHEMERAL with -ENOTSUP, as a daemon of release 0.1 does. */
+int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
+                       const struct snapbus_claim_options *options);
+
+/* Ends the claim of exactly this pattern, after the rest of the frame. -ENOENT: it holds none. */
+int snapbus_release(snapbus_writer *writer, const char *pattern);
 
 /* Ends the open frame, and makes all of it visible at one generation, or none of it.
  *
@@ -504,8 +543,8 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags);
  * -ETIMEDOUT, -ENOTCONN, or with SNAPBUS_NONBLOCK -EAGAIN, and the frame was not sent. A frame that
  * is larger than the ring can block even so. Once the daemon refuses a frame it drops those behind
  * it, and commits return that error until snapbus_flush() has reported it. A frame with an
- * expectation or a claim waits for its own outcome; -ECONNRESET means that this is not known. The
- * frame may still be applied. It was if the next flush returns 0. */
+ * expectation, a claim or a release waits for its own outcome; -ECONNRESET means that this is not
+ * known. The frame may still be applied. It was if the next flush returns 0. */
 int snapbus_commit(snapbus_writer *writer);
 
 /* Discards the open frame. Each slot that was staged may lose its oldest version from history. */
@@ -523,8 +562,9 @@ enum snapbus_flush_flags { SNAPBUS_DURABLE = 1 << 0 };
  * A refusal: the latest ones, which were refused or dropped after they had returned. */
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
 
-/* Returns 1 if a connected watch covers this key, and 0 if none does. Readers that only poll are
- * not known. A producer blocks to ask the daemon, but only after the watches have changed. */
+/* Returns 1 if a connected watch covers this key, and 0 if none does. Passive watches, and readers
+ * that only poll, do not count. A producer blocks to ask the daemon, but only after the watches
+ * have changed. To sleep until they do, open a watch with SNAPBUS_VIEWERS. */
 int snapbus_watched(snapbus_slot *slot);
 
 #pragma GCC visibility pop

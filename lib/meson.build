@@ -7,12 +7,13 @@ lib_sources = files(
   'control/server.c',
   'wake/bell.c', 'wake/registry.c', 'wake/timer.c', 'wake/waker.c',
   'reader/catch_up.c', 'reader/entry_map.c', 'reader/history.c', 'reader/key.c', 'reader/members.c', 'reader/read.c',
-  'reader/read_many.c', 'reader/reader.c', 'reader/snapshot.c', 'reader/visit.c',
+  'reader/read_many.c', 'reader/reader.c', 'reader/snapshot.c', 'reader/staleness.c',
+  'reader/visit.c',
   'reader/watch.c', 'reader/watch_connection.c',
   'owner/access.c', 'owner/bind.c', 'owner/block.c', 'owner/commit.c', 'owner/room.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
   'owner/restore.c', 'owner/service.c', 'owner/store.c', 'owner/thread.c',
   'producer/backlog.c', 'producer/channel.c', 'producer/held.c', 'producer/numbers.c',
-  'producer/presence.c', 'producer/producer.c', 'producer/session.c',
+  'producer/presence.c', 'producer/producer.c', 'producer/session.c', 'producer/standby.c',
   'writer/frame.c', 'writer/open.c', 'writer/slot.c',
 )
 public_include = include_directories('../include')

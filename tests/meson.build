@@ -30,7 +30,8 @@ endif
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
-  'integration/ages.c', 'integration/realtime.c', 'faults/guest.c',
+  'integration/ages.c', 'integration/expiry.c', 'integration/failover.c', 'model/leaders.c',
+  'integration/realtime.c', 'faults/guest.c',
   'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',
   'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
@@ -46,7 +47,7 @@ once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, snapbus, li
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
-  args: ['--filter', '@(access|clients|cost|daemon|model|resize|restart|scale|state|system|watch)/*'], kwargs: once)
+  args: ['--filter', '@(access|clients|cost|daemon|failover|model|resize|restart|scale|state|system|watch)/*'], kwargs: once)
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.
 test('every step', suite, args: ['--filter', 'step_*/*'], env: {'MALLOC_PERTURB_': '0'},

@@ -15,7 +15,7 @@ toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_
   dependencies: toolkit_deps)
 
 verb_sources = files(
-  'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
+  'verbs/claims.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
   'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/record.c', 'verbs/replay.c', 'verbs/rm.c',
   'verbs/status.c', 'verbs/watch.c',
   'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',

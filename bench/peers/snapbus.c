@@ -51,6 +51,16 @@ pid_t start_daemon(const char *bus, const char *spin)
     return daemon;
 }
 
+pid_t start_large_daemon(const char *bus, const char *ceiling, uint64_t max_slots)
+{
+    const char *slots = text("%llu", (unsigned long long)max_slots);
+    pid_t daemon = start_server(
+        (const char *[]){"snapbusd", "--bus", bus, "--size", ceiling, "--max-slots", slots, NULL});
+    if (!daemon)
+        die("this scenario needs snapbusd");
+    return daemon;
+}
+
 snapbus_slot *declare_word(snapbus_writer *to, const char *name)
 {
     snapbus_slot *made;
@@ -90,7 +100,7 @@ snapbus_slot **declare_keys(snapbus_writer *to, const struct entry *entry, uint3
 {
     snapbus_slot **slots = page_aligned(entry->keys * sizeof(snapbus_slot *));
     uint64_t *value = page_aligned(entry->size);
-    struct snapbus_slot_options options = {sizeof options, depth};
+    struct snapbus_slot_options options = {sizeof options, depth, .ttl_ns = entry->ttl_ns};
     char type[32];
     snprintf(type, sizeof type, "u64[%zu]", entry->size / 8);
     fill(value, entry->size, 0);

@@ -64,6 +64,7 @@ snapbus_writer *own_bus(const struct entry *entry, uint64_t keys, uint32_t flags
 snapbus_writer *connect_producer(const char *bus);
 snapbus_reader *open_reader(const char *bus);
 pid_t start_daemon(const char *bus, const char *spin);
+pid_t start_large_daemon(const char *bus, const char *ceiling, uint64_t max_slots);
 
 /* Slots named key/0 and so on, each with the value 0. */
 snapbus_slot **declare_keys(snapbus_writer *writer, const struct entry *entry, uint32_t depth);

@@ -141,3 +141,15 @@ void add_ingest(void)
 #endif
     }
 }
+
+/* Each key is renewed before it would expire, and the daemon looks at each once in that time. */
+void add_expiry(void)
+{
+    struct entry model = {"snapbus", "no time to live", 64, *CHOSEN(keys, 1000000),
+                          .sides = {run_producer}};
+    model.base = add_entry(model);
+    pin(start_large_daemon(model.base->name, "8G", model.keys), FAR);
+    model.variant = "10 s to live";
+    model.ttl_ns = INT64_C(10000000000);
+    pin(start_large_daemon(add_entry(model)->name, "8G", model.keys), FAR);
+}

@@ -4,8 +4,11 @@
 
 #include "scenarios/scenarios.h"
 
-enum { KEYS = 500000, BURST = 2000, LARGE = 8 << 20, LARGE_KEYS = 24 };
+enum { KEYS = 500000, BURST = 2000, LARGE = 8 << 20, LARGE_KEYS = 24, EXPIRING = 1000000 };
 
+enum { PREPARING = 1 };
+
+static const struct entry *own;
 static snapbus_writer *heavy;
 static snapbus_reader *reader;
 
@@ -23,7 +26,8 @@ static void run_neighbour(struct entry *entry)
             uint64_t start = now();
             must(snapbus_publish(slot, &number, sizeof number));
             must(snapbus_flush(writer, 0, NULL));
-            record(entry, span_ns(start, now()));
+            if (atomic_load(&entry->shared->near_count) != PREPARING)
+                record(entry, span_ns(start, now()));
             must(snapbus_read(key, &found, sizeof found, NULL));
             verify(&found, sizeof found, number);
         } while (atomic_load(&entry->shared->far_count) != round);
@@ -105,22 +109,50 @@ static void overfill(uint64_t round)
         die("a frame that cannot fit was not refused");
 }
 
+/* They are dated so that all are over at one moment. Only the time from then on is measured. */
+static void expire_keys(uint64_t round)
+{
+    if (!round)
+        return;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    int64_t start_ns = clock.tv_sec * INT64_C(1000000000) + clock.tv_nsec;
+    struct snapbus_slot_options options = {sizeof options, 2, .ttl_ns = INT64_C(2500000000)};
+    atomic_store(&own->shared->near_count, PREPARING);
+    for (int i = 0; i < EXPIRING; i++) {
+        snapbus_slot *slot;
+        must(snapbus_declare(heavy, text("brief/%d", i), "u64", &options, &slot));
+        must(snapbus_set_time(heavy, start_ns));
+        must(snapbus_publish(slot, &round, sizeof round));
+        snapbus_slot_close(slot);
+    }
+    must(snapbus_flush(heavy, 0, NULL));
+    while (bus_status(reader).slots > EXPIRING)
+        usleep(1000);
+    atomic_store(&own->shared->near_count, 0);
+    while (bus_status(reader).slots > 1)
+        usleep(1000);
+}
+
 static const struct load {
     const char *variant;
     void (*step)(uint64_t round); /* round 0 is not measured */
     const char *bus_size;
+    uint64_t max_slots;
 } loads[] = {
-    {"alone", idle, "1G"},
-    {"beside prefix deletes among 500,000 keys", delete_prefixes, "1G"},
-    {"beside watches that come and go, among 200,000 patterns", open_watches, "1G"},
-    {"beside producers that come and go, among 1,900", connect_producers, "1G"},
-    {"beside first puts of 8 MiB", put_large_values, "1G"},
-    {"beside frames that a full bus refuses", overfill, "56M"},
+    {"alone", idle, "1G", 600000},
+    {"beside prefix deletes among 500,000 keys", delete_prefixes, "1G", 600000},
+    {"beside watches that come and go, among 200,000 patterns", open_watches, "1G", 600000},
+    {"beside producers that come and go, among 1,900", connect_producers, "1G", 600000},
+    {"beside first puts of 8 MiB", put_large_values, "1G", 600000},
+    {"beside frames that a full bus refuses", overfill, "16M", 1000},
+    {"beside a million keys that expire at once", expire_keys, "1G", EXPIRING + 1},
 };
 
 static void run_heavy(struct entry *entry)
 {
     setenv("SNAPBUS_BUS", entry->name, 1);
+    own = entry;
     heavy = connect_producer(entry->name);
     reader = open_reader(entry->name);
     erase("absent");
@@ -137,9 +169,6 @@ void add_neighbours(void)
     for (size_t i = 0; i < COUNT(loads); i++) {
         const struct entry *made = add_entry((struct entry){
             "snapbus", loads[i].variant, 8, .mode = (int)i, .sides = {run_neighbour, run_heavy}});
-        const char *command[] = {"snapbusd",        "--bus",       made->name, "--size",
-                                 loads[i].bus_size, "--max-slots", "600000",   NULL};
-        if (!start_server(command))
-            die("this scenario needs snapbusd");
+        start_large_daemon(made->name, loads[i].bus_size, loads[i].max_slots);
     }
 }

@@ -8,7 +8,7 @@ void add_zero_copy(void), add_daemon_spin(void);
 void add_read(void), add_read_many(void), add_publish(void);
 void add_snapshot(void), add_changes(void), add_refresh(void), add_scale(void);
 void add_control(void), add_unrelated(void), add_neighbours(void);
-void add_fanout(void), add_ingest(void), add_bridge(void);
+void add_fanout(void), add_ingest(void), add_expiry(void), add_failover(void), add_bridge(void);
 
 /* Entries to start from: one-way latency, and a loop of writes. */
 struct entry latency_model(int mode, size_t size);

@@ -1,3 +1,3 @@
-foreach name : ['control', 'dashboard', 'follower', 'machine', 'market', 'reader', 'robot', 'writer']
+foreach name : ['control', 'dashboard', 'failover', 'follower', 'machine', 'market', 'reader', 'robot', 'writer']
   executable(name, name + '.c', dependencies: snapbus_dep)
 endforeach

@@ -32,7 +32,7 @@ ratios more than the times. Smaller is better. Peers appear if they were found a
 	Sizes of values: multiples of 8, up to 256M, such as 64,4K,1M.
 
 *--keys* _LIST_
-	Numbers of keys, in snapshot, changes, refresh, ingest and scale.
+	Numbers of keys, in snapshot, changes, refresh, ingest, expiry and scale.
 
 *--readers* _LIST_
 	Numbers of sleeping readers, in fanout and control.

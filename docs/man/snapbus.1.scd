@@ -24,7 +24,8 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	input. *--type* defaults to the key's own, or text. *--raw* takes the type's binary layout.
 	*--if-version* _N_ requires that version, where 0 means no such key. *--sync* waits until the
 	value is in the state file. *--depth* sets the versions kept, and *--max-age* the time after
-	which a value is stale, or forever.
+	which a value is stale, or forever. *--ttl* has the daemon delete the key that long after its
+	last put, or is forever. The key keeps these three until another put changes them.
 
 *del* _PATTERN_...
 	Delete keys in one commit. A key that does not exist gives exit status 3, and the others are
@@ -58,7 +59,8 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *watch* [_PATTERN_...]
 	Print the present state and then each change, with *--json* as frames. It waits for a bus, and
 	follows it across restarts. *--count* ends it after that many frames, *--timeout* after that
-	long in all, and *--interval* limits how often it pulls.
+	long in all, and *--interval* limits how often it pulls. *--stale* also prints a key when it turns
+	stale. With *--passive* this verb, *record* and *bridge export* do not count as viewers.
 
 *history* _KEY_
 	Print the versions that a key still holds, the oldest first; with *--json* a slot a line.
@@ -79,6 +81,9 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *status*
 	Print the writer's state and counters, also as *--json* or *--prometheus*. It exits with 0 only
 	while a writer is alive. *--wait* waits that long for one.
+
+*claims*
+	List each claim's holder and standbys, also as *--json*. It needs the right to write.
 
 *ls*
 	List the buses of this machine, also as *--json*.
@@ -108,7 +113,7 @@ A slot is {"key", "type", "value"} or {"key", "deleted": true}. Output adds "ver
 "time_ns" (wall-clock) and "size". A frame is {"generation", "slots": [...]}. With patterns, its
 generation is that of the latest change among their keys.
 
-These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "skipped" for
+These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "ttl_ns", "skipped" for
 versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.
 Later versions may add fields.
 
@@ -122,7 +127,8 @@ doubles, such as jq 1.6, round integers above 2^53.
 "lost_frames" (those refused for another cause than a version conflict or a busy claim),
 "dropped_frames", "dropped_log_lines", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
 line for each bus, with "bus" and either "error" or "alive", "writer_pid", "generation", "size",
-"used" and "slots".
+"used" and "slots". *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
+away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
 
 # EXIT STATUS
 

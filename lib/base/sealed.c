@@ -19,7 +19,7 @@ int sb_sealed_memory(const char *name, size_t size, void **address)
     int fd = sb_fd_raise(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     void *mapped = fd < 0 ? MAP_FAILED : seal_and_map(fd, size);
     if (mapped == MAP_FAILED) {
-        int r = sb_fail_mapping("shared memory for a ring or a bell");
+        int r = sb_fail_mapping("memory to share");
         sb_close(&fd);
         return r;
     }

@@ -1,7 +1,7 @@
 #include "codec/frame.h"
 
 _Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_origin) == 24, "format");
-_Static_assert(sizeof(struct sb_ancestor) == 24 && sizeof(struct sb_holder) == 24, "format");
+_Static_assert(sizeof(struct sb_ancestor) == 24 && sizeof(struct sb_holder) == 32, "format");
 
 /* Whether the body is `fixed` bytes, which are copied, and then exactly `texts` texts. */
 static bool split(struct sb_record *record, void *to, size_t fixed, int texts)
@@ -32,6 +32,7 @@ static bool is_well_formed(struct sb_record *record)
         return split(record, NULL, 0, 0);
     case SB_OP_DELETE:
     case SB_OP_CLAIM:
+    case SB_OP_RELEASE:
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
         return split(record, &record->version, sizeof record->version, 1);
@@ -39,8 +40,11 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_MARK:
         return split(record, &record->origin, sizeof record->origin, 0);
     case SB_OP_TIME:
+    case SB_OP_TTL:
         return split(record, &record->time_ns, sizeof record->time_ns, 0);
     case SB_OP_RENEW:
+    case SB_OP_CLAIM_ON_TERMS:
+        return split(record, &record->terms, sizeof record->terms, 1);
     case SB_OP_BOOT:
         return split(record, &record->time_ns, sizeof record->time_ns, 1);
     case SB_OP_ANCESTOR:
@@ -73,10 +77,10 @@ int sb_record_add_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const 
     return sb_record_add_bytes(out, op, id, text, strlen(text) + 1);
 }
 
-int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, const void *fixed, size_t size,
-                            const char *text)
+int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const void *fixed,
+                            size_t size, const char *text)
 {
-    char *body = sb_record_add(out, op, 0, size + strlen(text) + 1);
+    char *body = sb_record_add(out, op, id, size + strlen(text) + 1);
     if (!body)
         return -ENOMEM;
     stpcpy(mempcpy(body, fixed, size), text);
@@ -84,9 +88,14 @@ int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, const void *fi
 }
 
 int sb_record_add_declare(struct sb_buffer *out, uint32_t id, const char *key, const char *type,
-                          const struct sb_declaration *declaration)
+                          const struct sb_declaration *declaration, int64_t ttl_ns)
 {
     size_t size = sizeof *declaration + strlen(key) + strlen(type) + 2;
+    /* Both records, or neither. */
+    if (sb_buffer_reserve(out, sb_record_size(sizeof ttl_ns) + sb_record_size(size)) < 0)
+        return -ENOMEM;
+    if (ttl_ns)
+        sb_record_add_bytes(out, SB_OP_TTL, 0, &ttl_ns, sizeof ttl_ns);
     char *body = sb_record_add(out, SB_OP_DECLARE, id, size);
     if (!body)
         return -ENOMEM;

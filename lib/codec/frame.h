@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/names.h"
 
 #define SB_FRAME_HEAD sizeof(uint64_t)
@@ -28,12 +29,17 @@ enum sb_op {
 
     /* Only in a ring that has SB_FEATURE_SESSION. */
     SB_OP_TIME,  /* the bus time of the puts that follow, in 8 bytes */
-    SB_OP_RENEW, /* the bus time at which a claim was granted, in 8 bytes; its pattern */
+    SB_OP_RENEW, /* flags in place of a number; struct sb_terms, the pattern of a claim */
 
     /* Only in a state file of format 2. */
     SB_OP_ANCESTOR, /* struct sb_ancestor */
     SB_OP_HOLDER,   /* struct sb_holder; the pattern of its claim, or "" if it is fenced */
     SB_OP_BOOT,     /* the bus time of the mark, in 8 bytes; the kernel's boot id */
+
+    /* In such a ring, and the first also in such a file. */
+    SB_OP_TTL,            /* the time to live of the next declaration, in 8 bytes */
+    SB_OP_CLAIM_ON_TERMS, /* as SB_OP_RENEW, for a new claim */
+    SB_OP_RELEASE, /* the pattern of a claim; or "" for each that this ring has not renewed */
 };
 
 /* Beside SNAPBUS_TAKE_OVER: the same as SB_OP_RENEW, where the time of the grant is not known. */
@@ -67,12 +73,22 @@ struct sb_ancestor {
     uint64_t generation;
 };
 
+struct sb_terms {
+    int64_t granted_ns; /* bus time; 0 until it is */
+    int64_t lease_ns;   /* 0 for none */
+};
+
+static inline bool sb_lease_is_valid(int64_t lease_ns)
+{
+    return !lease_ns || (lease_ns >= SB_MILLISECOND && lease_ns <= SB_SECOND * 3600 * 24);
+}
+
 /* A producer that holds a claim, or was fenced. */
 struct sb_holder {
     uint64_t session;
-    int64_t granted_ns;
+    struct sb_terms terms;
     int32_t pid;
-    uint32_t reserved;
+    uint32_t flags; /* the claim's */
 };
 
 /* A decoded record. It points into the frame, and its texts are ended by a zero byte. */
@@ -88,6 +104,7 @@ struct sb_record {
         struct sb_origin origin;
         struct sb_ancestor ancestor;
         struct sb_holder holder;
+        struct sb_terms terms;
         uint64_t version;
         int64_t time_ns;
     };
@@ -165,7 +182,7 @@ int sb_record_add_bytes(struct sb_buffer *out, enum sb_op op, uint32_t id, const
 int sb_record_add_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const char *text);
 
 /* For a body of `size` bytes and then a text. */
-int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, const void *fixed, size_t size,
-                            const char *text);
+int sb_record_add_with_text(struct sb_buffer *out, enum sb_op op, uint32_t id, const void *fixed,
+                            size_t size, const char *text);
 int sb_record_add_declare(struct sb_buffer *out, uint32_t id, const char *key, const char *type,
-                          const struct sb_declaration *declaration);
+                          const struct sb_declaration *declaration, int64_t ttl_ns);

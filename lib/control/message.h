@@ -15,6 +15,18 @@ enum sb_message_kind {
     SB_PRODUCE,   /* asks for the right to send SB_RING */
     SB_RING,      /* brings a producer's ring */
     SB_KNOCK,     /* there is work in the ring. No reply. */
+    SB_CLAIMS,    /* the reply brings a memfd of struct sb_claim_row, and their number */
+    SB_WATCH_AS,  /* as SB_WATCH, with the watch's flags as its value */
+};
+
+struct sb_claim_row {
+    int64_t age_ns; /* since the grant, or since the standby began to wait */
+    int64_t lease_ns;
+    int64_t left_ns; /* until its holder is fenced; 0 for never */
+    int32_t pid;
+    uint16_t flags; /* SNAPBUS_EPHEMERAL; SNAPBUS_WAIT for a standby */
+    uint16_t is_away;
+    char pattern[SNAPBUS_KEY_MAX + 9];
 };
 
 /* The first three fields are the same in every version of the protocol. Text may follow. */

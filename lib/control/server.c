@@ -108,9 +108,9 @@ static int handle(struct sb_server *server, struct sb_client *client,
     unsigned kind = request->message.kind;
     if (request->message.bus_id != server->region->bus_id)
         return sb_fail(ESTALE, "the socket belongs to a newer bus of this name");
-    if (client->watch || kind < SB_WATCH || kind > SB_KNOCK)
+    if (client->watch || kind < SB_WATCH || kind > SB_WATCH_AS)
         return sb_fail_out_of_place(request);
-    if (kind == SB_WATCH || kind == SB_VIEWERS)
+    if (kind == SB_WATCH || kind == SB_WATCH_AS || kind == SB_VIEWERS)
         return server->watches.receive(server->watches.context, client, request);
     if (!server->producers.receive)
         return sb_fail(ENOTCONN, "the bus's writer is not snapbusd, and takes no producers");

@@ -39,7 +39,7 @@ struct sb_server {
     int listener;
     ino_t socket_inode;
     const struct sb_region *region;
-    struct sb_service watches;   /* SB_WATCH and SB_VIEWERS */
+    struct sb_service watches;   /* SB_WATCH, SB_WATCH_AS and SB_VIEWERS */
     struct sb_service producers; /* the other requests; only the daemon has this service */
     struct sb_quotas quotas;
     struct sb_client *clients;

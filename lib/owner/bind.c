@@ -22,13 +22,16 @@ static struct sb_shape complete(struct sb_shape shape, const struct sb_shape *pr
     if (!shape.max_age_ns)
         shape.max_age_ns = present->max_age_ns;
     shape.max_age_ns = SB_MAX(shape.max_age_ns, 0);
+    if (!shape.notes.ttl_ns)
+        shape.notes.ttl_ns = present->notes.ttl_ns;
+    shape.notes.ttl_ns = sb_ttl_decode(sb_ttl_encode(SB_MAX(shape.notes.ttl_ns, 0)));
     shape.capacity = SB_MAX(shape.capacity, size);
     if (shape.fixed_size) {
         shape.capacity = shape.fixed_size;
-        shape.declared = 0;
+        shape.notes.declared = 0;
     } else if (strcmp(present->type, shape.type) == 0) {
         shape.capacity = SB_MAX(shape.capacity, present->capacity);
-        shape.declared = SB_MAX(shape.declared, present->declared);
+        shape.notes.declared = SB_MAX(shape.notes.declared, present->notes.declared);
     }
     return shape;
 }
@@ -88,8 +91,9 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
     }
     struct sb_shape shape = complete(*wanted, &present, size);
     if (state && serves(&present, &shape)) {
-        if (shape.declared > present.declared)
-            sb_cells_declare_capacity(&state->cells, shape.declared);
+        if (shape.notes.ttl_ns != present.notes.ttl_ns ||
+            shape.notes.declared != present.notes.declared)
+            sb_store_set_notes(store, state, shape.notes);
         return 0;
     }
 
@@ -145,7 +149,7 @@ void sb_store_undo_growth(struct sb_store *store, struct sb_key_state *state)
     const struct sb_key_details *details = sb_store_details(store, state);
     struct sb_shape shape = sb_block_shape(state->shown);
     shape.capacity = details->old_capacity;
-    shape.declared = SB_MIN(shape.declared, shape.capacity);
+    shape.notes.declared = SB_MIN(shape.notes.declared, shape.capacity);
     shape.depth = SB_MIN(shape.depth, details->old_depth);
     if (sb_shape_size(&shape, details->name) < sb_block_size(state->shown))
         sb_store_reshape(store, state, &shape);

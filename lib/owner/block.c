@@ -15,7 +15,7 @@ struct sb_shape sb_block_shape(struct sb_block *block)
         .type = type,
         .fixed_size = sb_type_varies(type) ? 0 : cells.capacity,
         .capacity = cells.capacity,
-        .declared = sb_cells_declared_capacity(&cells),
+        .notes = sb_notes_load(&cells),
         .depth = cells.mask + 1,
         .max_age_ns = (int64_t)sb_atomic_load(&block->max_age_ns, relaxed),
     };
@@ -43,7 +43,7 @@ void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct s
     struct sb_cells cells = sb_block_cells(block);
     for (uint32_t i = 0; i < shape->depth; i++)
         sb_cell_begin(sb_cell_of(&cells, i), 0, 0);
-    sb_cells_declare_capacity(&cells, shape->declared);
+    sb_notes_store(&cells, shape->notes);
 }
 
 /* Every cell gets its version, even without its value: that tells a reader who polls for an old

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "region/directory.h"
+#include "region/notes.h"
 
 /* What a block has, or what a handle wants of its key. For a handle, zero means what the key has,
  * or else the default. */
@@ -9,9 +10,9 @@ struct sb_shape {
     const char *type;
     uint32_t fixed_size; /* 0 if the type varies in size */
     uint32_t capacity;
-    uint32_t declared; /* the capacity below which the slot never shrinks */
     uint32_t depth;
     int64_t max_age_ns;
+    struct sb_notes notes;
 };
 
 bool sb_type_varies(const char *type);

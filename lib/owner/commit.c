@@ -22,7 +22,7 @@ void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t 
     return sb_cell_payload(&state->cells, cell);
 }
 
-static void stage_delete(struct sb_store *store, struct sb_key_state *state)
+void sb_store_delete_key(struct sb_store *store, struct sb_key_state *state)
 {
     if (state && (state->shown || (state->mode & SB_STAGED)))
         stage(store, state, SB_DELETE);
@@ -31,7 +31,7 @@ static void stage_delete(struct sb_store *store, struct sb_key_state *state)
 static bool delete_leaf(void *context, struct sb_pattern *leaf)
 {
     struct sb_store *store = context;
-    stage_delete(store, &store->keys[(struct sb_key_details *)leaf - store->details]);
+    sb_store_delete_key(store, &store->keys[(struct sb_key_details *)leaf - store->details]);
     return false;
 }
 
@@ -40,7 +40,7 @@ void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
     if (pattern.prefix)
         sb_tree_visit_covered(&store->names, pattern, delete_leaf, store);
     else
-        stage_delete(store, sb_store_find(store, pattern));
+        sb_store_delete_key(store, sb_store_find(store, pattern));
 }
 
 static void unstage(struct sb_store *store, struct sb_key_state *state)

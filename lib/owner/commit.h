@@ -22,6 +22,7 @@
 void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t size,
                    int64_t time_ns);
 void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
+void sb_store_delete_key(struct sb_store *store, struct sb_key_state *state);
 void sb_store_commit(struct sb_store *store, int64_t time_ns);
 void sb_store_abort(struct sb_store *store);
 void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);

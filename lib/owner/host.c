@@ -166,7 +166,10 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
     sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
     sb_atomic_store(&region->header->is_daemon, is_daemon, relaxed);
     sb_atomic_store(&region->header->producers, 0, relaxed);
-    sb_count(&region->header->epoch, 1);
+    uint64_t epoch = sb_atomic_load(&region->header->epoch, relaxed) + 1;
+    sb_atomic_store(&region->header->notes_epoch, epoch, relaxed);
+    sb_compiler_fence();
+    sb_atomic_store(&region->header->epoch, epoch, relaxed);
     return 0;
 }
 

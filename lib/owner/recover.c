@@ -115,6 +115,8 @@ static int recover(struct sb_store *store, int fd, const char *path)
         const struct sb_key_state *state = &store->keys[store->staged[i]];
 
         mend_cells(state, store->generation);
+        if (!sb_notes_hold(region))
+            sb_notes_store(&state->cells, (struct sb_notes){0});
         sb_heap_adopt(&store->heap, sb_region_offset(region, state->block),
                       sb_block_size(state->block));
     }

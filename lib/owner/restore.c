@@ -10,7 +10,7 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
         .type = item->type,
         .fixed_size = sb_type_varies(item->type) ? 0 : item->info.size,
         .capacity = item->capacity,
-        .declared = item->declared_capacity,
+        .notes = {item->declared_capacity, item->ttl_ns},
         .depth = item->depth,
         .max_age_ns = item->max_age_ns,
     };

@@ -65,7 +65,7 @@ static int shrink(struct sb_store *store, struct sb_key_state *state)
     struct sb_shape shape = sb_block_shape(state->shown);
     if (shape.fixed_size)
         return 0;
-    shape.capacity = shape.declared;
+    shape.capacity = shape.notes.declared;
     for (uint32_t i = 0; i < shape.depth; i++) {
         const struct sb_cell *cell = sb_cell_of(&state->cells, i);
         uint32_t size = sb_atomic_load(&cell->size, relaxed);

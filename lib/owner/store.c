@@ -58,15 +58,28 @@ void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state)
     sb_store_free_block(store, block);
 }
 
-void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state)
+static void switch_to_a_copy(struct sb_store *store, const struct sb_key_state *state)
 {
     struct sb_entry *entry = &store->region.entries[sb_store_entry(store, state)];
     struct sb_side *side = sb_entry_side(entry);
     sb_entry_switch(entry, sb_atomic_load(&side->block, relaxed),
                     sb_atomic_load(&side->since, relaxed));
+}
+
+void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state)
+{
+    switch_to_a_copy(store, state);
     if (state->shown != state->block)
         sb_store_free_block(store, state->shown);
     state->shown = NULL;
+}
+
+void sb_store_set_notes(struct sb_store *store, struct sb_key_state *state, struct sb_notes notes)
+{
+    sb_notes_store(&state->cells, notes);
+    state->serial++;
+    if (state->shown == state->block)
+        switch_to_a_copy(store, state);
 }
 
 struct sb_block *sb_store_move(struct sb_store *store, struct sb_key_state *state,

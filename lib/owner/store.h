@@ -86,6 +86,9 @@ struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_patte
 /* Gives the key a block that readers see from its next commit on. */
 void sb_store_set_fresh(struct sb_store *store, struct sb_key_state *state, struct sb_block *block);
 
+/* Changes them in place. Readers and handles then look at the slot again. */
+void sb_store_set_notes(struct sb_store *store, struct sb_key_state *state, struct sb_notes notes);
+
 /* Moves a key that readers see, with its history, to a block of the same type. Returns the old one,
  * which is not freed yet. */
 struct sb_block *sb_store_move(struct sb_store *store, struct sb_key_state *state,

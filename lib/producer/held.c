@@ -2,11 +2,10 @@
 
 #include <stdlib.h>
 
-#include "codec/frame.h"
-
 struct claim {
     struct sb_named named;
-    int64_t granted_ns; /* 0 until it is */
+    struct sb_terms terms;
+    uint32_t flags;
     size_t requests;
     char pattern[];
 };
@@ -14,6 +13,9 @@ struct claim {
 struct request {
     uint64_t commit;
     struct claim *claim;
+    bool is_release;
+    uint32_t flags;
+    int64_t lease_ns;
 };
 
 static struct request *requests_of(const struct sb_held_claims *held)
@@ -43,11 +45,33 @@ static struct claim *find_or_add(struct sb_held_claims *held, const char *patter
     return claim;
 }
 
-int sb_held_add(struct sb_held_claims *held, const char *pattern, uint64_t commit)
+bool sb_held_has(const struct sb_held_claims *held, const char *pattern)
 {
-    struct request request = {.commit = commit};
+    return sb_table_find(&held->patterns, pattern, strlen(pattern));
+}
+
+static const struct claim *next_claim(const struct sb_held_claims *held, const struct claim *claim)
+{
+    return (const struct claim *)sb_table_next(&held->patterns, claim ? &claim->named : NULL);
+}
+
+bool sb_held_has_terms(const struct sb_held_claims *held)
+{
+    const struct claim *claim = next_claim(held, NULL);
+    while (claim && !claim->flags && !claim->terms.lease_ns)
+        claim = next_claim(held, claim);
+    return claim;
+}
+
+int sb_held_add(struct sb_held_claims *held, const struct sb_record *record, uint64_t commit)
+{
+    struct request request = {.commit = commit,
+                              .is_release = record->op == SB_OP_RELEASE,
+                              .flags = record->id & SNAPBUS_EPHEMERAL};
+    if (record->op == SB_OP_CLAIM_ON_TERMS)
+        request.lease_ns = record->terms.lease_ns;
     if (sb_buffer_reserve(&held->requests, sizeof request + 1) == 0)
-        request.claim = find_or_add(held, pattern);
+        request.claim = find_or_add(held, record->key);
     if (!request.claim)
         return sb_fail_memory();
     request.claim->requests++;
@@ -60,7 +84,7 @@ static void end_request(struct sb_held_claims *held, size_t index)
     struct claim *claim = list[index].claim;
     memmove(&list[index], &list[index + 1], (count_of(held) - index - 1) * sizeof *list);
     held->requests.size -= sizeof *list;
-    if (--claim->requests || claim->granted_ns)
+    if (--claim->requests || claim->terms.granted_ns)
         return;
     sb_table_remove(&held->patterns, &claim->named);
     free(claim);
@@ -88,24 +112,29 @@ void sb_held_clear(struct sb_held_claims *held)
 void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns)
 {
     while (count_of(held) && requests_of(held)->commit <= commit) {
-        requests_of(held)->claim->granted_ns = granted_ns;
+        const struct request *request = requests_of(held);
+        request->claim->terms =
+            (struct sb_terms){request->is_release ? 0 : granted_ns, request->lease_ns};
+        request->claim->flags = request->flags;
+        held->has_released |= request->is_release;
         end_request(held, 0);
     }
 }
 
-int sb_held_renew(const struct sb_held_claims *held, bool with_times, struct sb_buffer *out)
+int sb_held_renew(const struct sb_held_claims *held, bool with_terms, struct sb_buffer *out)
 {
     int r = 0;
-    for (const struct sb_named *named = sb_table_next(&held->patterns, NULL); r == 0 && named;
-         named = sb_table_next(&held->patterns, named)) {
-        const struct claim *claim = (const struct claim *)named;
-        if (!claim->granted_ns)
+    for (const struct claim *claim = next_claim(held, NULL); r == 0 && claim;
+         claim = next_claim(held, claim)) {
+        if (!claim->terms.granted_ns)
             continue;
-        if (with_times)
-            r = sb_record_add_with_text(out, SB_OP_RENEW, &claim->granted_ns,
-                                        sizeof claim->granted_ns, claim->pattern);
-        else
+        if (with_terms)
+            r = sb_record_add_with_text(out, SB_OP_RENEW, claim->flags, &claim->terms,
+                                        sizeof claim->terms, claim->pattern);
+        else if (!claim->flags && !claim->terms.lease_ns)
             r = sb_record_add_text(out, SB_OP_CLAIM, SB_CLAIM_RENEW, claim->pattern);
     }
+    if (r == 0 && with_terms && held->has_released)
+        r = sb_record_add_text(out, SB_OP_RELEASE, 0, "");
     return r;
 }

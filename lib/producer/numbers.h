@@ -15,6 +15,7 @@ struct sb_numbered_key {
     uint64_t declared_after; /* how many commits the producer had made */
     uint64_t last_commit;    /* once it is closed: no later commit uses it */
     struct sb_declaration declaration;
+    int64_t ttl_ns;
     const char *type; /* "" for the key's own */
     char key[];
 };
@@ -33,7 +34,8 @@ struct sb_key_numbers {
 };
 
 int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
-                        const struct sb_declaration *declaration, struct sb_numbered_key **opened);
+                        const struct sb_declaration *declaration, int64_t ttl_ns,
+                        struct sb_numbered_key **opened);
 
 /* The commits up to `settled` are those that will not be sent again. Set `last_commit` first. */
 void sb_key_numbers_close(struct sb_key_numbers *numbers, struct sb_numbered_key *key,

@@ -1,6 +1,7 @@
 #include "producer/producer.h"
 
 #include "producer/presence.h"
+#include "producer/standby.h"
 #include "region/payload.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * SB_SECOND)
@@ -13,13 +14,21 @@ static uint64_t settled_commits(const struct sb_session *session)
     return session->commits - sb_session_pending(session);
 }
 
+static bool has_old_daemon(const struct sb_session *session)
+{
+    return sb_channel_works(&session->channel) && !session->channel.has_session;
+}
+
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
-                        const struct sb_declaration *declaration, struct sb_numbered_key **opened)
+                        const struct sb_declaration *declaration, int64_t ttl_ns,
+                        struct sb_numbered_key **opened)
 {
     struct sb_session *session = &producer->session;
+    if (ttl_ns && has_old_daemon(session))
+        return sb_fail_old_daemon(SB_OP_TTL);
     if (session->numbers.first_closed)
         sb_key_numbers_release(&session->numbers, settled_commits(session));
-    int r = sb_key_numbers_open(&session->numbers, key, type, declaration, opened);
+    int r = sb_key_numbers_open(&session->numbers, key, type, declaration, ttl_ns, opened);
     if (r == 0)
         (*opened)->declared_after = session->commits;
     return r;
@@ -69,9 +78,8 @@ int sb_producer_delete(struct sb_producer *producer, const char *pattern)
 
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
 {
-    const struct sb_channel *channel = &producer->session.channel;
-    if (sb_channel_works(channel) && !channel->has_session)
-        return sb_fail_no_times();
+    if (has_old_daemon(&producer->session))
+        return sb_fail_old_daemon(SB_OP_TIME);
     int64_t bus_time_ns = sb_commit_clock_convert(&producer->session.clock, time_ns);
     return sb_record_add_bytes(&producer->frame, SB_OP_TIME, 0, &bus_time_ns, sizeof bus_time_ns);
 }
@@ -79,21 +87,42 @@ int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
 int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t version)
 {
     producer->synchronous = true;
-    return sb_record_add_with_text(&producer->frame, SB_OP_EXPECT, &version, sizeof version, key);
+    return sb_record_add_with_text(&producer->frame, SB_OP_EXPECT, 0, &version, sizeof version,
+                                   key);
 }
 
-int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags)
+int sb_producer_claim(struct sb_producer *producer, const char *pattern,
+                      const struct snapbus_claim_options *options)
 {
     if (producer->frame.size > HEAD_SIZE)
         return sb_fail(EINVAL, "a claim must be the first thing in its frame");
     producer->synchronous = true;
-    return sb_record_add_text(&producer->frame, SB_OP_CLAIM, flags, pattern);
+    if (!options->lease_ns && !(options->flags & ~(uint32_t)SNAPBUS_TAKE_OVER))
+        return sb_record_add_text(&producer->frame, SB_OP_CLAIM, options->flags, pattern);
+    if (options->flags & SNAPBUS_WAIT)
+        producer->standby_ns = options->timeout_ns ? options->timeout_ns : SNAPBUS_FOREVER;
+    struct sb_terms terms = {.lease_ns = options->lease_ns};
+    return sb_record_add_with_text(&producer->frame, SB_OP_CLAIM_ON_TERMS, options->flags, &terms,
+                                   sizeof terms, pattern);
+}
+
+int sb_producer_release(struct sb_producer *producer, const char *pattern)
+{
+    struct sb_session *session = &producer->session;
+    sb_session_observe(session);
+    if (session->fenced)
+        return sb_fail(EKEYREVOKED, SB_FENCED_CAUSE);
+    if (!sb_held_has(&session->claims, pattern))
+        return sb_fail(ENOENT, "this producer holds no claim of '%s'", pattern);
+    producer->synchronous = true;
+    return sb_record_add_text(&producer->frame, SB_OP_RELEASE, 0, pattern);
 }
 
 void sb_producer_abort(struct sb_producer *producer)
 {
     producer->frame.size = HEAD_SIZE;
     producer->synchronous = false;
+    producer->standby_ns = 0;
     while (SB_UNLIKELY(producer->closing)) {
         struct sb_numbered_key *key = producer->closing;
         producer->closing = key->next;
@@ -137,33 +166,36 @@ SB_NOINLINE static int get_ready(struct sb_session *session)
     return r;
 }
 
-/* The claim of the open frame, or NULL. */
-static const char *claim_of(const struct sb_buffer *frame)
+/* Notes the claim and the releases of the open frame. */
+static int note_claims(struct sb_session *session, const struct sb_buffer *frame)
 {
     struct sb_records records = {frame->data + HEAD_SIZE, frame->data + frame->size};
-    struct sb_record first;
-    if (sb_records_next(&records, &first) <= 0 || first.op != SB_OP_CLAIM)
-        return NULL;
-    return first.key;
-}
-
-static int note_claim(struct sb_session *session, const char *pattern)
-{
-    if (session->presence < 0)
-        session->presence = sb_presence_take(&session->paths, session->id);
-    return sb_held_add(&session->claims, pattern, session->commits + 1);
+    struct sb_record record;
+    int r = 0;
+    while (r == 0 && sb_records_next(&records, &record) > 0) {
+        bool is_claim = record.op == SB_OP_CLAIM || record.op == SB_OP_CLAIM_ON_TERMS;
+        if (is_claim && session->presence < 0)
+            session->presence = sb_presence_take(&session->paths, session->id);
+        if (is_claim || record.op == SB_OP_RELEASE)
+            r = sb_held_add(&session->claims, &record, session->commits + 1);
+    }
+    if (r < 0)
+        sb_held_drop_after(&session->claims, session->commits);
+    return r;
 }
 
 /* Sends the frame with the declarations that the daemon lacks, and notes its claim. After a failure
  * the frame is as it was. */
-SB_NOINLINE static int send_with_declarations(struct sb_session *session, struct sb_buffer *frame)
+SB_NOINLINE static int send_with_declarations(struct sb_producer *producer)
 {
+    struct sb_session *session = &producer->session;
+    struct sb_buffer *frame = &producer->frame;
     const struct sb_buffer *declarations = &session->numbers.records;
     int r = sb_key_numbers_prepare(&session->numbers);
     if (r == 0)
         r = sb_buffer_reserve(frame, declarations->size);
-    if (r == 0 && claim_of(frame))
-        r = note_claim(session, claim_of(frame));
+    if (r == 0 && producer->synchronous)
+        r = note_claims(session, frame);
     if (r < 0)
         return r;
 
@@ -199,7 +231,7 @@ SB_INLINE int send_open_frame(struct sb_producer *producer)
         if (r < 0)
             return r;
         if (SB_UNLIKELY(owes_declarations(session) || producer->synchronous))
-            r = send_with_declarations(session, &producer->frame);
+            r = send_with_declarations(producer);
         else
             r = sb_session_send(session, &producer->frame);
         if (SB_LIKELY(r != -ECONNRESET))
@@ -223,7 +255,7 @@ SB_NOINLINE static int ensure_delivery(struct sb_session *session)
 }
 
 /* The outcome of the frame just sent. What happened to earlier ones is left for the flush. */
-SB_NOINLINE static int await_outcome(struct sb_session *session)
+static int await_outcome(struct sb_session *session)
 {
     struct sb_report *report = &session->report;
     int r = sb_session_settle(session);
@@ -240,6 +272,26 @@ SB_NOINLINE static int await_outcome(struct sb_session *session)
     return 0;
 }
 
+SB_NOINLINE static int commit_synchronously(struct sb_producer *producer)
+{
+    struct sb_session *session = &producer->session;
+    if (producer->standby_ns)
+        sb_standby_begin(session);
+    int r = send_open_frame(producer);
+    int ending =
+        r == 0 && producer->standby_ns ? sb_standby_wait(session, producer->standby_ns) : 0;
+    sb_standby_end(session);
+    if (ending && sb_session_withdraw(session))
+        r = -EBUSY;
+    else if (r == 0)
+        r = await_outcome(session);
+    if (r == -EBUSY && ending == -EINTR)
+        return sb_fail_interrupted();
+    if (r == -EBUSY && ending)
+        return sb_fail(ETIMEDOUT, "the wait has timed out: %s", snapbus_error());
+    return r;
+}
+
 /* A channel that was left within a frame is hung up at once, so that the daemon frees that. */
 SB_INLINE int leave_if_abandoned(struct sb_session *session, int result)
 {
@@ -254,11 +306,14 @@ int sb_producer_commit(struct sb_producer *producer)
     int64_t time_ns = sb_commit_clock_now(&session->clock);
     memcpy(producer->frame.data + offsetof(struct sb_timed_head, time_ns), &time_ns,
            sizeof time_ns);
-    int r = send_open_frame(producer);
-    if (SB_UNLIKELY(producer->synchronous) && r == 0)
-        r = await_outcome(session);
-    else if (r == 0 && SB_UNLIKELY(sb_channel_is_closed(&session->channel)))
-        r = ensure_delivery(session);
+    int r;
+    if (SB_UNLIKELY(producer->synchronous)) {
+        r = commit_synchronously(producer);
+    } else {
+        r = send_open_frame(producer);
+        if (r == 0 && SB_UNLIKELY(sb_channel_is_closed(&session->channel)))
+            r = ensure_delivery(session);
+    }
     r = leave_if_abandoned(session, r);
     sb_producer_abort(producer);
     return r;

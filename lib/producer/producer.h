@@ -5,7 +5,8 @@
 
 struct sb_producer {
     struct sb_buffer frame; /* a struct sb_timed_head, then the records of the open frame */
-    bool synchronous;       /* the open frame has an expectation or a claim */
+    bool synchronous;       /* the open frame has an expectation, a claim or a release */
+    int64_t standby_ns;     /* how long its claim may wait; 0 for not at all */
     struct sb_numbered_key *closing; /* keys that were closed while the frame was open */
     struct sb_session session;
 };
@@ -18,7 +19,8 @@ int sb_producer_init(struct sb_producer *producer, const char *bus,
 void sb_producer_deinit(struct sb_producer *producer, bool owned);
 
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
-                        const struct sb_declaration *declaration, struct sb_numbered_key **opened);
+                        const struct sb_declaration *declaration, int64_t ttl_ns,
+                        struct sb_numbered_key **opened);
 void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key *key);
 
 /* For a record of `size` bytes. -EMSGSIZE: the frame has become too large for the bus. */
@@ -43,7 +45,9 @@ SB_INLINE int sb_producer_put(struct sb_producer *producer, const struct sb_numb
 int sb_producer_delete(struct sb_producer *producer, const char *pattern);
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns);
 int sb_producer_expect(struct sb_producer *producer, const char *key, uint64_t version);
-int sb_producer_claim(struct sb_producer *producer, const char *pattern, uint32_t flags);
+int sb_producer_claim(struct sb_producer *producer, const char *pattern,
+                      const struct snapbus_claim_options *options);
+int sb_producer_release(struct sb_producer *producer, const char *pattern);
 void sb_producer_abort(struct sb_producer *producer);
 int sb_producer_commit(struct sb_producer *producer);
 

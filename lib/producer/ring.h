@@ -22,7 +22,7 @@
 #include "region/layout.h"
 
 #define SB_RING_HEAD 4096 /* the data follows, and its size is a power of two */
-#define SB_FENCED_CAUSE "another producer has taken over this one's claim"
+#define SB_FENCED_CAUSE "another producer has taken over this one's claim, or its lease has lapsed"
 #define SB_RING_LEAST 4096U
 #define SB_RING_MOST (256U << 20)
 
@@ -49,6 +49,7 @@ struct sb_ring {
     SB_APART sb_atomic64 head;         /* bytes written */
     SB_APART sb_atomic64 acknowledged; /* frames are dropped until this equals `refusals` */
     sb_atomic64 saves_wanted;
+    sb_atomic64 standby_since_ns; /* bus time; a claim with SNAPBUS_WAIT waits while it is not 0 */
 
     SB_APART sb_atomic32 waiting;
     SB_APART sb_atomic32 asleep;

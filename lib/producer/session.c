@@ -76,6 +76,9 @@ void sb_session_observe(struct sb_session *session)
     int64_t granted_ns = (int64_t)sb_atomic_load(&ring->granted_ns, relaxed);
     session->granted_ns = granted_ns ? granted_ns : sb_commit_clock_now(&session->clock);
     sb_held_grant(&session->claims, settled, session->granted_ns);
+    /* After its last release: a state file may still have that claim. */
+    if (!sb_held_any(&session->claims) && session->claims.has_released)
+        sb_private_fd_close(&session->presence);
 }
 
 void sb_session_acknowledge(struct sb_session *session)
@@ -193,6 +196,8 @@ static int connect_once(struct sb_session *session)
                             &session->place);
     if (r < 0)
         return r;
+    sb_atomic_store(&session->channel.ring->standby_since_ns, (uint64_t)session->standby_since_ns,
+                    relaxed);
     session->connections++;
     session->resuming = true;
     session->greeted = false;
@@ -217,7 +222,7 @@ bool sb_session_is_saved(const struct sb_session *session)
         return false;
     const struct sb_region *region = channel->ring ? &channel->region : &session->last_region;
     /* The generation does not show whether a grant is saved. */
-    if (sb_held_any(&session->claims))
+    if (sb_held_any(&session->claims) || session->claims.has_released)
         return sb_atomic_load(&region->header->final_epoch, relaxed) == session->place.epoch;
     uint64_t generation = committed_generation(session);
     return generation && sb_atomic_load(&region->header->saved_generation, relaxed) >= generation;
@@ -261,21 +266,33 @@ int sb_session_reconnect(struct sb_session *session, bool block, bool until_save
     }
 }
 
-static bool has_times(const struct sb_buffer *frame)
+int sb_fail_old_daemon(enum sb_op op)
+{
+    const char *feature = "has no leases, standbys or ephemeral claims";
+    if (op == SB_OP_TIME)
+        feature = "cannot commit with a given time";
+    else if (op == SB_OP_TTL)
+        feature = "has no time to live for keys";
+    else if (op == SB_OP_RELEASE)
+        feature = "cannot release a claim";
+    return sb_fail(ENOTSUP, "the daemon is of release 0.1, and %s", feature);
+}
+
+static int check_for_old_daemon(const struct sb_buffer *frame)
 {
     struct sb_records records = {frame->data + sizeof(struct sb_timed_head),
                                  frame->data + frame->size};
     struct sb_record record;
     while (sb_records_next(&records, &record) > 0)
-        if (record.op == SB_OP_TIME)
-            return true;
-    return false;
+        if (record.op > SB_OP_MARK)
+            return sb_fail_old_daemon(record.op);
+    return 0;
 }
 
 SB_INLINE int send_frame(struct sb_session *session, struct sb_buffer *frame, bool block)
 {
-    if (SB_UNLIKELY(!session->channel.has_session) && has_times(frame))
-        return sb_fail_no_times();
+    if (SB_UNLIKELY(!session->channel.has_session) && check_for_old_daemon(frame) < 0)
+        return -ENOTSUP;
     uint64_t size = frame->size - sizeof(struct sb_timed_head);
     memcpy(frame->data, &size, sizeof size);
     return sb_channel_send(&session->channel, frame, block);
@@ -297,6 +314,7 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
         r = sb_key_numbers_declare_all(&session->numbers, frame);
     if (r == 0)
         r = sb_held_renew(&session->claims, session->channel.has_session, frame);
+
     if (r < 0 || frame->size == sizeof(struct sb_timed_head))
         return r;
     r = send_frame(session, frame, true);
@@ -307,6 +325,8 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 /* From RESUMING to READY. */
 static int send_backlog(struct sb_session *session, bool block)
 {
+    /* A daemon of release 0.1 cannot keep such a claim as it was granted. */
+    session->fenced |= !session->channel.has_session && sb_held_has_terms(&session->claims);
     /* This daemon may not know of the fence, if the bus was lost. */
     if (session->fenced && session->backlog.count && !session->channel.sent)
         note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);

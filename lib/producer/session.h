@@ -45,7 +45,8 @@ struct sb_session {
     struct sb_held_claims claims;
     int64_t granted_ns; /* of the daemon's last grant */
     uint64_t id;
-    int presence; /* -1 until the first claim */
+    int presence;             /* -1 while it has no claim */
+    int64_t standby_since_ns; /* bus time; 0 unless it waits for a claim */
 
     struct sb_place place;
     struct sb_region last_region; /* while it is away: that of `place` */
@@ -71,8 +72,8 @@ int sb_session_init(struct sb_session *session);
 /* In a forked child, `owned` is false: the connection is left alone. */
 void sb_session_deinit(struct sb_session *session, bool owned);
 
-#define sb_fail_no_times()                                                                         \
-    sb_fail_constant(ENOTSUP, "the daemon is of release 0.1, and cannot commit with a given time")
+/* Says what a daemon of release 0.1 cannot do, for a record that it does not know. */
+int sb_fail_old_daemon(enum sb_op op);
 
 static inline bool sb_is_absence(int result)
 {

@@ -2,6 +2,21 @@
 #include "frame.h"
 
 static PyObject *version_conflict;
+static PyObject *fenced;
+static PyObject *claimed;
+static PyObject *claimed_write;
+
+static PyObject *class_of(int result)
+{
+    if (result == -ECANCELED)
+        return version_conflict;
+    if (result == -EKEYREVOKED)
+        return fenced;
+    bool is_claimed = strstr(snapbus_error(), " claimed by ");
+    if (is_claimed && result == -EBUSY)
+        return claimed;
+    return is_claimed && result == -EPERM ? claimed_write : PyExc_OSError;
+}
 
 PyObject *raise_result(int result)
 {
@@ -16,9 +31,10 @@ PyObject *raise_result(int result)
     } else if (result == -ENOMEM) {
         PyErr_SetObject(PyExc_MemoryError, message);
     } else {
+        PyObject *kind = class_of(result);
         PyObject *arguments = Py_BuildValue("iO", -result, message);
         if (arguments)
-            PyErr_SetObject(result == -ECANCELED ? version_conflict : PyExc_OSError, arguments);
+            PyErr_SetObject(kind, arguments);
         Py_XDECREF(arguments);
     }
     Py_DECREF(message);
@@ -83,18 +99,57 @@ static PyMethodDef functions[] = {
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "snapbus._native", NULL, -1, functions};
 
+static bool add_error(PyObject *module, PyObject **made, const char *name, const char *text,
+                      PyObject *bases)
+{
+    *made = bases ? PyErr_NewExceptionWithDoc(name, text, bases, NULL) : NULL;
+    return *made && PyModule_AddObjectRef(module, strrchr(name, '.') + 1, *made) == 0;
+}
+
+static bool add_errors(PyObject *module)
+{
+    if (!add_error(module, &version_conflict, "snapbus.VersionConflict",
+                   "A key lacks the version that a frame expected.", PyExc_OSError) ||
+        !add_error(module, &fenced, "snapbus.Fenced",
+                   "This producer's claim was taken over, or its lease has lapsed.",
+                   PyExc_OSError) ||
+        !add_error(module, &claimed, "snapbus.Claimed", "Another producer has claimed these keys.",
+                   PyExc_OSError))
+        return false;
+    PyObject *bases = PyTuple_Pack(2, claimed, PyExc_PermissionError);
+    bool added = add_error(module, &claimed_write, "snapbus._native.ClaimedWrite",
+                           "A write to keys that another producer has claimed.", bases);
+    Py_XDECREF(bases);
+    return added;
+}
+
+#define FLAG(name)                                                                                 \
+    {                                                                                              \
+#name, SNAPBUS_##name                                                                      \
+    }
+
+static bool add_flags(PyObject *module)
+{
+    static const struct {
+        const char *name;
+        long value;
+    } flags[] = {FLAG(NO_VALUES), FLAG(PASSIVE),   FLAG(NOTICE_STALE), FLAG(VIEWERS),
+                 FLAG(TAKE_OVER), FLAG(EPHEMERAL), FLAG(WAIT)};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+        if (PyModule_AddIntConstant(module, flags[i].name, flags[i].value) < 0)
+            return false;
+    return true;
+}
+
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void)
 {
-    version_conflict = PyErr_NewExceptionWithDoc("snapbus.VersionConflict",
-                                                 "A key lacks the version that a frame expected.",
-                                                 PyExc_OSError, NULL);
-    PyObject *module = version_conflict ? PyModule_Create(&definition) : NULL;
+    PyObject *module = PyModule_Create(&definition);
     if (module &&
         (PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &frame_type) < 0 ||
          PyModule_AddFunctions(module, reading_functions) < 0 ||
-         PyModule_AddFunctions(module, writing_functions) < 0 ||
-         PyModule_AddObjectRef(module, "VersionConflict", version_conflict) < 0 ||
+         PyModule_AddFunctions(module, writing_functions) < 0 || !add_errors(module) ||
+         !add_flags(module) ||
          PyModule_AddStringConstant(module, "version", snapbus_version()) < 0))
         Py_CLEAR(module);
     return module;

@@ -214,8 +214,10 @@ static const char **texts_of(PyObject *patterns)
 static PyObject *open_set(PyObject *arguments, enum kind kind)
 {
     PyObject *parent, *patterns;
-    long long option;
-    if (!PyArg_ParseTuple(arguments, "OO!L", &parent, &PyTuple_Type, &patterns, &option))
+    unsigned flags;
+    long long interval_ns = 0;
+    if (!PyArg_ParseTuple(arguments, "OO!I|L", &parent, &PyTuple_Type, &patterns, &flags,
+                          &interval_ns))
         return NULL;
     snapbus_reader *reader = handle_get(parent, READER);
     const char **texts = reader ? texts_of(patterns) : NULL;
@@ -224,8 +226,9 @@ static PyObject *open_set(PyObject *arguments, enum kind kind)
     size_t count = (size_t)PyTuple_GET_SIZE(patterns);
     snapbus_watch *watch = NULL;
     snapbus_snapshot *snapshot = NULL;
-    struct snapbus_watch_options watching = {sizeof watching, SNAPBUS_POLLABLE, 0, option};
-    struct snapbus_snapshot_options copying = {sizeof copying, option ? 0 : SNAPBUS_NO_VALUES};
+    struct snapbus_watch_options watching = {sizeof watching, SNAPBUS_POLLABLE | flags, 0,
+                                             interval_ns};
+    struct snapbus_snapshot_options copying = {sizeof copying, flags};
     int r = kind == WATCH ? snapbus_watch_open(reader, texts, count, &watching, &watch)
                           : snapbus_snapshot_open(reader, texts, count, &copying, &snapshot);
     PyMem_Free(texts);

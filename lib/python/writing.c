@@ -53,8 +53,8 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
     const char *key;
     const char *type;
     struct snapbus_slot_options options = {.struct_size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "O!szIKL", &handle_type, &writer, &key, &type, &options.depth,
-                          &options.capacity, &options.max_age_ns))
+    if (!PyArg_ParseTuple(arguments, "O!szIKLL", &handle_type, &writer, &key, &type, &options.depth,
+                          &options.capacity, &options.max_age_ns, &options.ttl_ns))
         return NULL;
     snapbus_writer *native = writer_lock(writer);
     if (!native)
@@ -84,9 +84,8 @@ static PyObject *put(PyObject *module, PyObject *arguments)
     return answer;
 }
 
-static PyObject *delete_keys(PyObject *module, PyObject *arguments)
+static PyObject *write_pattern(PyObject *arguments, int (*call)(snapbus_writer *, const char *))
 {
-    (void)module;
     Handle *writer;
     const char *pattern;
     if (!PyArg_ParseTuple(arguments, "O!s", &handle_type, &writer, &pattern))
@@ -94,7 +93,19 @@ static PyObject *delete_keys(PyObject *module, PyObject *arguments)
     snapbus_writer *native = frame_begin_write(writer);
     if (!native)
         return NULL;
-    return frame_end_write(writer, snapbus_delete(native, pattern));
+    return frame_end_write(writer, call(native, pattern));
+}
+
+static PyObject *delete_keys(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return write_pattern(arguments, snapbus_delete);
+}
+
+static PyObject *release(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    return write_pattern(arguments, snapbus_release);
 }
 
 static PyObject *expect(PyObject *module, PyObject *arguments)
@@ -116,14 +127,14 @@ static PyObject *claim(PyObject *module, PyObject *arguments)
     (void)module;
     Handle *writer;
     const char *pattern;
-    int take_over;
-    if (!PyArg_ParseTuple(arguments, "O!sp", &handle_type, &writer, &pattern, &take_over))
+    struct snapbus_claim_options options = {.struct_size = sizeof options};
+    if (!PyArg_ParseTuple(arguments, "O!sILL", &handle_type, &writer, &pattern, &options.flags,
+                          &options.lease_ns, &options.timeout_ns))
         return NULL;
     snapbus_writer *native = frame_begin_write(writer);
     if (!native)
         return NULL;
-    return frame_end_write(writer,
-                           snapbus_claim(native, pattern, take_over ? SNAPBUS_TAKE_OVER : 0));
+    return frame_end_write(writer, snapbus_claim_with(native, pattern, &options));
 }
 
 static PyObject *spoil(PyObject *module, PyObject *arguments)
@@ -183,6 +194,7 @@ PyMethodDef writing_functions[] = {
     {"delete", delete_keys, METH_VARARGS},
     {"expect", expect, METH_VARARGS},
     {"claim", claim, METH_VARARGS},
+    {"release", release, METH_VARARGS},
     {"spoil", spoil, METH_VARARGS},
     {"flush", flush, METH_VARARGS},
     {"watched", watched, METH_VARARGS},

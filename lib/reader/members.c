@@ -106,6 +106,7 @@ void sb_members_set_present(struct sb_members *members, struct sb_member *member
         last->position = member->position;
         member->position = 0;
         member->item.info.version = 0;
+        member->stale_version = 0;
     }
     members->present.size = count * sizeof(struct sb_member *);
 }
@@ -137,9 +138,10 @@ static bool settle(struct sb_member *member)
             free((void *)item->value);
         member->own_value = false;
         item->value = NULL;
-        return member->shown;
     }
-    return item->info.version != member->shown_version;
+    bool turned_stale = member->turned_stale;
+    member->turned_stale = false;
+    return sb_member_has_changed(member) || turned_stale;
 }
 
 void sb_members_settle(struct sb_members *members)

@@ -13,9 +13,11 @@ struct sb_member {
     uint64_t visited_in;    /* the last round that did */
     uint64_t touched_in;    /* the serial of the last refresh that did */
     uint64_t shown_version; /* before that refresh; 0 if it was absent or of an earlier bus */
+    uint64_t stale_version; /* the last one that was listed as stale */
     uint32_t position;      /* in `present`, plus one; 0 if the key is absent */
     uint32_t room;          /* for the value and its zero byte */
     bool shown;             /* it was present before that refresh */
+    bool turned_stale;      /* in the present refresh */
     bool own_type;          /* each of these starts in `storage`, and moves out when it must */
     bool own_value;
     _Alignas(8) char storage[];
@@ -59,6 +61,12 @@ static inline void sb_members_touch(struct sb_members *members, struct sb_member
     member->shown = member->position != 0;
     sb_member_list(&members->touched)[sb_member_count(&members->touched)] = member;
     members->touched.size += sizeof(struct sb_member *);
+}
+
+/* For one that was touched: whether it differs from what was last shown. */
+static inline bool sb_member_has_changed(const struct sb_member *member)
+{
+    return member->position ? member->item.info.version != member->shown_version : member->shown;
 }
 
 /* Forgets the changes that have been shown. */

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "reader/catch_up.h"
+#include "reader/staleness.h"
 
 int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                           const struct snapbus_snapshot_options *options,
@@ -11,7 +12,7 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     int r = sb_options_copy(&given, sizeof given, options);
     if (r < 0)
         return r;
-    r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES);
+    r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES | SNAPBUS_NOTICE_STALE);
     if (r < 0)
         return r;
     snapbus_snapshot *made = calloc(1, sizeof *made);
@@ -19,6 +20,8 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
         return sb_fail_memory();
     made->reader = reader;
     made->with_values = !(given.flags & SNAPBUS_NO_VALUES);
+    made->notices_stale = given.flags & SNAPBUS_NOTICE_STALE;
+    made->stale_at_ns = INT64_MAX;
     r = sb_filter_init(&made->filter, patterns, count);
     if (r < 0)
         free(made);
@@ -75,6 +78,9 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     if (r < 0)
         return r;
 
+    snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
+    if (SB_UNLIKELY(snapshot->notices_stale))
+        sb_snapshot_notice_stale(snapshot);
     sb_members_settle(&snapshot->members);
     bool is_everything = sb_filter_is_everything(&snapshot->filter);
     snapshot->generation = is_everything ? snapshot->at : snapshot->members.latest;
@@ -82,7 +88,6 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     uint64_t deleted =
         sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
     snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
-    snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
     snapshot->valid = true;
     snapshot->shown = true;
     return (int)sb_member_count(&snapshot->members.touched);

@@ -12,6 +12,7 @@ struct snapbus_snapshot {
     struct sb_members members;
     struct sb_entry_map map;
     bool with_values;
+    bool notices_stale;
     bool takes_newest; /* for a watch: each key's newest version will do */
 
     /* For catching up. Both lists of entries have room for every member. */
@@ -28,6 +29,9 @@ struct snapbus_snapshot {
     uint64_t generation;
     uint64_t deleted_generation;
     int64_t now_ns;
+    int64_t stale_at_ns; /* no value that is not yet listed turns stale before it */
+    size_t stale_count;  /* the values that it has found stale, for the first time */
+    size_t change_count; /* the changes apart from those */
     bool valid;
     bool shown;          /* one has succeeded on this bus */
     bool counts_skipped; /* one had before it */

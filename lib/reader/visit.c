@@ -1,4 +1,5 @@
 #include "reader/visit.h"
+#include "region/notes.h"
 
 /* The outcome of a visit that the writer overtook. */
 enum { LOST = -EAGAIN };
@@ -59,7 +60,11 @@ static int track_member(snapbus_snapshot *snapshot, const struct sb_view *view,
     member->item.max_age_ns = view->max_age_ns;
     member->item.capacity = view->cells.capacity;
     member->item.depth = view->cells.mask + 1;
-    member->item.declared_capacity = sb_cells_declared_capacity(&view->cells);
+    struct sb_notes notes = {0};
+    if (sb_notes_hold(&snapshot->reader->region))
+        notes = sb_notes_load(&view->cells);
+    member->item.declared_capacity = notes.declared;
+    member->item.ttl_ns = notes.ttl_ns;
     snapshot->has_ages |= view->max_age_ns != 0;
     return r;
 }

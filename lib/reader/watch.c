@@ -84,6 +84,27 @@ static void skip_quiet_commits(snapbus_watch *watch, uint64_t generation)
         sb_snapshot_skip_to(watch->snapshot, generation - 1);
 }
 
+/* Where many keys turn stale one after another, a look at all of them comes at most this often. */
+static int64_t stale_due_ns(const snapbus_watch *watch)
+{
+    const snapbus_snapshot *snapshot = watch->snapshot;
+    if (SB_LIKELY(!snapshot->notices_stale) || !snapshot->valid)
+        return INT64_MAX;
+    int64_t rest_ns = (int64_t)sb_member_count(&snapshot->members.present) * 200;
+    return SB_MAX(snapshot->stale_at_ns, snapshot->now_ns + rest_ns);
+}
+
+static int refresh(snapbus_watch *watch)
+{
+    const snapbus_snapshot *snapshot = watch->snapshot;
+    int r = snapbus_snapshot_refresh(watch->snapshot);
+    if (r < 0 || !snapshot->notices_stale)
+        return r;
+    if (snapshot->stale_count)
+        watch->events |= SNAPBUS_KEYS_STALE;
+    return snapshot->change_count != 0;
+}
+
 /* Returns whether a watched key has changed since the last look, or exists at the first. */
 static int keys_changed(snapbus_watch *watch)
 {
@@ -91,13 +112,14 @@ static int keys_changed(snapbus_watch *watch)
     if (!region->header)
         return 0;
     uint64_t generation = sb_region_generation(region);
-    if (generation == watch->generation)
+    int64_t due_ns = stale_due_ns(watch);
+    if (generation == watch->generation && (SB_LIKELY(due_ns == INT64_MAX) || sb_now_ns() < due_ns))
         return 0;
     if (watch->armed_as)
         skip_quiet_commits(watch, generation);
     int r = 1;
-    if (!sb_filter_is_everything(&watch->snapshot->filter))
-        r = snapbus_snapshot_refresh(watch->snapshot);
+    if (!sb_filter_is_everything(&watch->snapshot->filter) || watch->snapshot->notices_stale)
+        r = refresh(watch);
     else if (!watch->has_looked)
         r = has_keys(region);
     if (r >= 0)
@@ -107,14 +129,33 @@ static int keys_changed(snapbus_watch *watch)
     return r == -EAGAIN ? 1 : r;
 }
 
+static bool take_notice(const snapbus_watch *watch)
+{
+    sb_atomic32 *notice = &watch->connection.bell[SB_BELL_NOTICE];
+    /* Acquire: pairs with the release store in sb_bell_give_notice().
+     * Not in the weak-memory check: the fence in arm() comes before the watch sleeps again. */
+    return sb_atomic_load(notice, relaxed) && sb_atomic_exchange(notice, 0, acquire);
+}
+
+/* For a watch of viewers. Without a bell, any watch counts. */
+static int look_at_viewers(snapbus_watch *watch)
+{
+    const struct sb_header *header = watch->reader->region.header;
+    int events = watch->events & SNAPBUS_WRITER_CHANGED;
+    uint64_t serial = header ? sb_atomic_load(&header->watch_serial, relaxed) : 0;
+    bool is_unknown = !watch->connection.connected && serial != watch->viewers_serial;
+    if (take_notice(watch) || events || is_unknown)
+        events |= SNAPBUS_VIEWERS_CHANGED;
+    watch->viewers_serial = serial;
+    watch->events = 0;
+    return events;
+}
+
 /* Whether a watched key may have come and gone unseen. Without a bell, any key counts. */
 static bool may_have_missed_a_key(snapbus_watch *watch)
 {
     const struct sb_region *region = &watch->reader->region;
-    sb_atomic32 *deleted = &watch->connection.bell[SB_BELL_DELETED];
-    /* Acquire: pairs with the release store in sb_watches_note_deletion().
-     * Not in the weak-memory check: the fence in arm() comes before the watch sleeps again. */
-    bool missed = sb_atomic_load(deleted, relaxed) && sb_atomic_exchange(deleted, 0, acquire);
+    bool missed = take_notice(watch);
     if (SB_LIKELY(!watch->had_no_bell) || !region->header)
         return missed;
     watch->had_no_bell = !watch->connection.connected;
@@ -140,6 +181,8 @@ static int look(snapbus_watch *watch)
     }
     if (SB_UNLIKELY(watch->replaced))
         return sb_reader_fail_replaced(watch->reader);
+    if (SB_UNLIKELY(watch->options.flags & SNAPBUS_VIEWERS))
+        return look_at_viewers(watch);
     if (may_have_missed_a_key(watch))
         watch->events |= SNAPBUS_KEYS_CHANGED;
     int r = keys_changed(watch);
@@ -151,6 +194,13 @@ static int look(snapbus_watch *watch)
     if (events & SNAPBUS_KEYS_CHANGED)
         watch->reported = watch->generation;
     return events;
+}
+
+/* When a watch that nobody wakes must look again. */
+static int64_t next_look_ns(const snapbus_watch *watch)
+{
+    int64_t due_ns = stale_due_ns(watch);
+    return SB_MIN(watch->check_at_ns, due_ns);
 }
 
 static void arm(snapbus_watch *watch, enum sb_bell_state state)
@@ -203,7 +253,7 @@ static int arm_descriptor(snapbus_watch *watch)
 {
     drain(watch);
     int r = arm_and_look(watch, SB_BELL_EVENTFD);
-    set_timer(watch, r < 0 ? 1 : watch->check_at_ns);
+    set_timer(watch, r < 0 ? 1 : next_look_ns(watch));
     return r;
 }
 
@@ -249,7 +299,8 @@ static int sleep_for_events(snapbus_watch *watch, int64_t deadline_ns)
         r = arm_and_look(watch, SB_BELL_FUTEX);
         if (r)
             break;
-        int64_t span_ns = SB_MIN(deadline_ns, watch->check_at_ns) - now_ns;
+        int64_t until_ns = next_look_ns(watch);
+        int64_t span_ns = SB_MAX(SB_MIN(deadline_ns, until_ns) - now_ns, 0);
         sb_futex_wait(watch->connection.bell, SB_BELL_FUTEX, SB_MIN(span_ns, SB_TICK_NS));
         r = look(watch);
     }
@@ -342,30 +393,35 @@ static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const 
     int r = sb_options_copy(&watch->options, sizeof watch->options, options);
     if (r < 0)
         return r;
-    r = sb_flags_check(watch->options.flags, SNAPBUS_POLLABLE);
+    uint32_t flags = watch->options.flags;
+    r = sb_flags_check(flags,
+                       SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_NOTICE_STALE | SNAPBUS_VIEWERS);
     if (r < 0)
         return r;
+    if ((flags & SNAPBUS_VIEWERS) && (flags & SNAPBUS_NOTICE_STALE))
+        return sb_fail(EINVAL, "a watch of viewers does not look at the keys' ages");
     if (watch->options.interval_ns < 0)
         return sb_fail(EINVAL, "a watch's interval cannot be negative");
-    struct snapbus_snapshot_options bare = {sizeof bare, SNAPBUS_NO_VALUES};
+    struct snapbus_snapshot_options bare = {sizeof bare,
+                                            SNAPBUS_NO_VALUES | (flags & SNAPBUS_NOTICE_STALE)};
     r = snapbus_snapshot_open(reader, patterns, count, &bare, &watch->snapshot);
     if (r < 0)
         return r;
     watch->snapshot->takes_newest = true;
     if (watch->snapshot->filter.text_size > SB_TEXT_MAX)
         return sb_fail(E2BIG, "a watch's patterns are over the limit of 128 KiB: use a prefix");
-    if ((watch->options.flags & SNAPBUS_POLLABLE)) {
+    if (flags & SNAPBUS_POLLABLE) {
         r = make_pollable(watch);
         if (r < 0)
             return r;
     }
-    r = sb_watch_connection_init(&watch->connection, watch->poller);
+    r = sb_watch_connection_init(&watch->connection, watch->poller, flags);
     if (r < 0)
         return r;
     follow_writer(watch, SB_TICK_NS);
     /* The first look is now. A key that the caller reads next may be gone by the first wait. */
-    if (keys_changed(watch))
-        watch->events = SNAPBUS_KEYS_CHANGED;
+    if (!(flags & SNAPBUS_VIEWERS) && keys_changed(watch))
+        watch->events |= SNAPBUS_KEYS_CHANGED;
     watch->has_looked = true;
     return 0;
 }

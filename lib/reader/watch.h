@@ -14,8 +14,9 @@ struct snapbus_watch {
     uint64_t writer;      /* the same: its epoch, or 0 */
     uint64_t dead_writer; /* the epoch of one that has died, although the region does not say so */
     uint64_t reported;    /* the generation at the last report of a change */
-    int events;           /* found, and not yet returned */
-    bool had_no_bell;     /* since the last look, there was a time without a bell */
+    uint64_t viewers_serial;     /* the header's, at the last look */
+    int events;                  /* found, and not yet returned */
+    bool had_no_bell;            /* since the last look, there was a time without a bell */
     enum sb_bell_state armed_as; /* before the last look, if that found nothing; or SB_BELL_IDLE */
     bool has_looked;
     bool replaced;

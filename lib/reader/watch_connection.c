@@ -7,9 +7,10 @@
 #include "base/memory.h"
 #include "control/client.h"
 
-int sb_watch_connection_init(struct sb_watch_connection *connection, int poller)
+int sb_watch_connection_init(struct sb_watch_connection *connection, int poller, uint32_t flags)
 {
     *connection = (struct sb_watch_connection){.socket = -1, .wakes = -1, .poller = poller};
+    connection->flags = flags & (SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
     void *page =
         mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
@@ -50,6 +51,11 @@ void sb_watch_connection_end(struct sb_watch_connection *connection, const char 
     snprintf(connection->trouble, sizeof connection->trouble, "%s", why);
 }
 
+static bool needs_new_writer(const struct sb_watch_connection *connection)
+{
+    return connection->flags & (SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
+}
+
 static int ask(struct sb_watch_connection *connection, const snapbus_reader *reader,
                const struct sb_filter *filter)
 {
@@ -65,6 +71,9 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
     struct sb_packet request = {.message = {.kind = SB_WATCH, .value = connection->poller >= 0},
                                 .text = filter->text,
                                 .text_size = filter->text_size};
+    if (needs_new_writer(connection))
+        request.message =
+            (struct sb_message){.kind = SB_WATCH_AS, .value = (int32_t)connection->flags};
     r = sb_request(connection->socket, &reader->region, &request);
     if (r < 0)
         return r;
@@ -75,6 +84,10 @@ static int take_bell(struct sb_watch_connection *connection, int64_t timeout_ns)
 {
     int fds[2] = {-1, -1};
     int r = sb_await_reply(connection->socket, 0, timeout_ns, fds, connection->poller >= 0 ? 2 : 1);
+    if (r == -EPROTO && needs_new_writer(connection))
+        return sb_fail(ENOTSUP, "the writer is of release 0.1, and has no %s",
+                       connection->flags & SNAPBUS_VIEWERS ? "watches of viewers"
+                                                           : "passive watches");
     if (r < 0)
         return r;
     connection->wakes = fds[1];

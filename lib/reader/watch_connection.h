@@ -8,13 +8,14 @@
 struct sb_watch_connection {
     sb_atomic32 *bell; /* at one address for good, because a signal handler may use it */
     int socket;
-    int wakes;  /* the writer's epoll descriptor, once a pollable watch is connected */
-    int poller; /* the watch's descriptor, to which the two above are added; or -1 */
+    int wakes;      /* the writer's epoll descriptor, once a pollable watch is connected */
+    int poller;     /* the watch's descriptor, to which the two above are added; or -1 */
+    uint32_t flags; /* those of the watch's that the writer must know */
     bool connected;
     char trouble[SB_MESSAGE_MAX]; /* why not */
 };
 
-int sb_watch_connection_init(struct sb_watch_connection *connection, int poller);
+int sb_watch_connection_init(struct sb_watch_connection *connection, int poller, uint32_t flags);
 
 /* In a forked child, `owned` is false: the connection is left alone. */
 void sb_watch_connection_deinit(struct sb_watch_connection *connection, bool owned);

@@ -42,20 +42,6 @@ SB_INLINE void *sb_cell_payload(const struct sb_cells *cells, const struct sb_ce
     return (char *)cell + cells->payload_offset;
 }
 
-/* 0 if none was. Release 0.1 leaves any bytes in the notes, which then do not agree. */
-static inline uint32_t sb_cells_declared_capacity(const struct sb_cells *cells)
-{
-    uint32_t declared = sb_atomic_load(&sb_cell_of(cells, 0)->note, relaxed);
-    uint32_t complement = sb_atomic_load(&sb_cell_of(cells, 1)->note, relaxed);
-    return declared == ~complement && declared <= cells->capacity ? declared : 0;
-}
-
-static inline void sb_cells_declare_capacity(const struct sb_cells *cells, uint32_t declared)
-{
-    sb_atomic_store(&sb_cell_of(cells, 0)->note, declared, relaxed);
-    sb_atomic_store(&sb_cell_of(cells, 1)->note, ~declared, relaxed);
-}
-
 SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size)
 {
     sb_atomic_store(&cell->stamp, 0, relaxed);

@@ -33,6 +33,7 @@ struct sb_header {
     sb_atomic64 epoch;
     sb_atomic64 lock_inode;
     sb_atomic64 unmarked_epoch; /* of the last writer whose death the kernel would not mark */
+    sb_atomic64 notes_epoch;    /* the cells' notes hold unless `epoch` is above it */
 
     /* The commit point. */
     SB_APART sb_atomic64 generation;
@@ -111,7 +112,7 @@ struct sb_cell {
     sb_atomic64 version;
     sb_atomic64 time_ns;
     sb_atomic32 size;
-    sb_atomic32 note; /* in cell 0 the capacity that was declared, and in cell 1 its complement */
+    sb_atomic32 note; /* in cell 0 the capacity that was declared, and in cell 1 the time to live */
 };
 
 /* A small value shares the cache line of its stamp. A large one starts on a line of its own. */

@@ -6,6 +6,7 @@
 
 struct declared {
     struct sb_declaration declaration;
+    int64_t ttl_ns;
     snapbus_type *type;
     char key[];
 };
@@ -14,6 +15,7 @@ struct reading {
     struct sb_contents *contents;
     struct sb_buffer declared; /* by number */
     struct sb_origin origin;   /* of the next put */
+    int64_t ttl_ns;            /* of the next declaration */
 };
 
 static void free_declared(struct declared *declared)
@@ -42,6 +44,8 @@ static int take_name(struct reading *reading, const struct sb_record *record)
     *place = made;
     stpcpy(made->key, record->key);
     made->declaration = record->declaration;
+    made->ttl_ns = reading->ttl_ns;
+    reading->ttl_ns = 0;
     r = sb_declaration_check(&made->declaration);
     if (r == 0)
         r = snapbus_type_open(record->type, &made->type);
@@ -91,6 +95,7 @@ static int take_put(struct reading *reading, const struct sb_record *record)
         .max_age_ns = SB_MAX(declared->declaration.max_age_ns, 0),
         .capacity = (uint32_t)declared->declaration.capacity,
         .depth = declared->declaration.depth,
+        .ttl_ns = declared->ttl_ns,
         .declared_capacity = SB_MAX(declared->declaration.declared, 1U) - 1,
     };
     forget(contents, key);
@@ -110,6 +115,11 @@ static int take_record(struct reading *reading, const struct sb_record *record)
         return take_put(reading, record);
     case SB_OP_DELETE:
         forget(reading->contents, record->key);
+        return 0;
+    case SB_OP_TTL:
+        reading->ttl_ns = record->time_ns;
+        if (record->time_ns < 0 || record->time_ns > SNAPBUS_TTL_MAX_NS)
+            return sb_fail(EBADMSG, "a time to live is impossible");
         return 0;
     case SB_OP_ORIGIN:
         reading->origin = record->origin;

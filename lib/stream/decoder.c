@@ -8,7 +8,7 @@ static int declare(const struct sb_decoder *decoder, const struct sb_record *rec
     const struct sb_declaration *given = &record->declaration;
     uint64_t capacity = given->declared ? given->declared - 1 : given->capacity;
     struct snapbus_slot_options options = {sizeof options, given->depth, capacity,
-                                           given->max_age_ns};
+                                           given->max_age_ns, decoder->ttl_ns};
     const char *type = *record->type ? record->type : NULL;
     sb_declare_function *function = decoder->declare ? decoder->declare : snapbus_declare;
     int r = function(decoder->writer, record->key, type, &options, slot);
@@ -17,15 +17,19 @@ static int declare(const struct sb_decoder *decoder, const struct sb_record *rec
 
 int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record)
 {
+    if (record->op == SB_OP_TTL) {
+        decoder->ttl_ns = record->time_ns;
+        return 0;
+    }
     int r = sb_numbered_add(&decoder->slots, record->id);
     if (r < 0)
         return r;
     snapbus_slot **slot = &SB_ARRAY(snapbus_slot *, &decoder->slots)[record->id];
     snapbus_slot_close(*slot);
     *slot = NULL;
-    if (record->op == SB_OP_CLOSE)
-        return 0;
-    return declare(decoder, record, slot);
+    r = record->op == SB_OP_CLOSE ? 0 : declare(decoder, record, slot);
+    decoder->ttl_ns = 0;
+    return r;
 }
 
 int sb_decoder_keep_ages(struct sb_decoder *decoder)
@@ -51,6 +55,7 @@ int sb_decoder_stage(struct sb_decoder *decoder, const struct sb_record *record)
     switch (record->op) {
     case SB_OP_DECLARE:
     case SB_OP_CLOSE:
+    case SB_OP_TTL:
         return sb_decoder_name(decoder, record);
     case SB_OP_PUT:
         slot = sb_decoder_slot(decoder, record->id);

@@ -10,6 +10,7 @@ struct sb_decoder {
     snapbus_writer *writer;
     sb_declare_function *declare; /* NULL for snapbus_declare() */
     struct sb_buffer slots;       /* by number; NULL for one that is closed */
+    int64_t ttl_ns;               /* for the next declaration */
     bool keeps_ages;
     int64_t mark_wall_ns; /* the source's time in the last mark, or 0 */
     int64_t mark_ns;      /* when that mark was decoded */
@@ -19,7 +20,7 @@ struct sb_decoder {
  * -ENOTSUP: the daemon cannot, and so they will be new. */
 int sb_decoder_keep_ages(struct sb_decoder *decoder);
 
-/* Takes a declaration or a close. -EBADMSG if it is not valid. */
+/* Takes a declaration, the time to live before one, or a close. -EBADMSG if it is not valid. */
 int sb_decoder_name(struct sb_decoder *decoder, const struct sb_record *record);
 
 /* The slot of a put, or NULL with the message set. */

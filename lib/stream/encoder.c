@@ -53,7 +53,8 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
                                          item->max_age_ns ? item->max_age_ns : SNAPBUS_FOREVER,
                                          item->depth, item->declared_capacity + 1};
     if (encoder->once)
-        return sb_record_add_declare(&encoder->frame, 0, item->key, item->type, &declaration);
+        return sb_record_add_declare(&encoder->frame, 0, item->key, item->type, &declaration,
+                                     item->ttl_ns);
     if (!known) {
         known = remember(encoder, item->key);
         if (!known)
@@ -66,7 +67,8 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
     free(known->type);
     known->type = strdup(item->type);
     known->declaration = declaration;
-    int r = sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration);
+    int r =
+        sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration, 0);
     if (r < 0)
         return r;
     return (int)known->id;

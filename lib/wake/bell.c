@@ -38,11 +38,11 @@ void sb_bell_deinit(struct sb_bell *bell)
     sb_close(&bell->eventfd);
 }
 
-void sb_bell_note_deletion(const struct sb_bell *bell)
+void sb_bell_give_notice(const struct sb_bell *bell)
 {
-    /* Release: pairs with the exchange in may_have_missed_a_key(), which then sees the commit.
+    /* Release: pairs with the exchange in take_notice(), which then sees the commit.
      * Not in the weak-memory check: sb_commit_fence() comes before it too. */
-    sb_atomic_store(&bell->word[SB_BELL_DELETED], 1, release);
+    sb_atomic_store(&bell->word[SB_BELL_NOTICE], 1, release);
 }
 
 bool sb_bell_wake(const struct sb_bell *bell, uint64_t generation)

@@ -9,7 +9,8 @@
  *
  * A key that comes and goes between two looks leaves the watch nothing to find, although its user
  * may have read it. So the writer sets a second word at each deletion, before its fence,
- * and the watch clears that when it looks.
+ * and the watch clears that when it looks. For a watch of viewers, that word says that they have
+ * changed.
  *
  * While a bell stays armed, no finished commit has changed its keys. So its watch need not look at
  * those commits. For the same reason the writer notes which commit takes the word. Release 0.1
@@ -20,7 +21,7 @@
 #include "base/futex.h"
 
 #define SB_BELL_SIZE 4096
-#define SB_BELL_DELETED 1 /* the second word's index */
+#define SB_BELL_NOTICE 1 /* the second word's index */
 
 /* The generation of the last commit that found the bell armed, in the third and fourth words. */
 static inline sb_atomic64 *sb_bell_generation(sb_atomic32 *word)
@@ -48,4 +49,4 @@ void sb_bell_deinit(struct sb_bell *bell);
 
 /* Returns whether it was armed. `generation` is 0 for a wake that is not for a commit. */
 bool sb_bell_wake(const struct sb_bell *bell, uint64_t generation);
-void sb_bell_note_deletion(const struct sb_bell *bell);
+void sb_bell_give_notice(const struct sb_bell *bell);

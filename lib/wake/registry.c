@@ -11,6 +11,10 @@ struct sb_watcher {
     struct sb_bell bell;
     struct sb_packet reply; /* held back until the watch counts, so that it misses no wake */
 
+    uint32_t flags;
+    bool has_notice;        /* for a watch of viewers: it gets one when the changes count */
+    struct sb_pattern span; /* it covers all its patterns */
+    char span_text[SNAPBUS_KEY_MAX];
     size_t count;
     struct sb_listener listeners[];
 };
@@ -22,17 +26,56 @@ static void free_watcher(struct sb_watcher *watcher)
     free(watcher);
 }
 
+/* The patterns are sorted, so all start with what the first and the last have in common. */
+static void find_span(struct sb_watcher *watcher, const struct sb_filter *filter)
+{
+    struct sb_pattern span = filter->patterns[0];
+    struct sb_pattern last = filter->patterns[filter->count - 1];
+    span.prefix |= filter->count > 1;
+    while (!sb_pattern_covers(span, last))
+        span.size--;
+    span.text = memcpy(watcher->span_text, span.text, span.size);
+    watcher->span = span;
+}
+
+static bool is_viewer(const struct sb_watcher *watcher)
+{
+    return !(watcher->flags & (SNAPBUS_PASSIVE | SNAPBUS_VIEWERS));
+}
+
+static void note_viewer(struct sb_watcher *list, const struct sb_watcher *watcher)
+{
+    for (struct sb_watcher *each = list; each && is_viewer(watcher); each = each->next)
+        each->has_notice |= sb_pattern_overlaps(each->span, watcher->span);
+}
+
+static uint32_t flags_of(const struct sb_message *request)
+{
+    if (request->kind == SB_WATCH_AS)
+        return (uint32_t)request->value;
+    return request->value ? SNAPBUS_POLLABLE : 0;
+}
+
 static int fill_watcher(struct sb_registry *registry, struct sb_watcher *watcher,
                         const struct sb_filter *filter, const struct sb_message *request)
 {
-    int r = sb_bell_init(&watcher->bell, request->value, watcher->reply.fds);
+    watcher->flags = flags_of(request);
+    find_span(watcher, filter);
+    note_viewer(registry->of_viewers, watcher);
+    int r = sb_flags_check(watcher->flags, SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
+    if (r == 0)
+        r = sb_bell_init(&watcher->bell, watcher->flags & SNAPBUS_POLLABLE, watcher->reply.fds);
     if (r < 0)
         return r;
     watcher->reply.fd_count = r;
     watcher->reply.message = (struct sb_message){.kind = SB_REPLY, .serial = request->serial};
+    if (watcher->flags & SNAPBUS_VIEWERS) {
+        sb_bell_give_notice(&watcher->bell);
+        return 0;
+    }
     for (size_t i = 0; i < watcher->count; i++) {
         r = sb_waker_add(registry->waker, &watcher->listeners[i], filter->patterns[i],
-                         &watcher->bell);
+                         &watcher->bell, is_viewer(watcher));
         if (r < 0)
             return r;
     }
@@ -66,7 +109,8 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
     struct sb_registry *registry = context;
     if (request->message.kind == SB_VIEWERS) {
         struct sb_pattern key = sb_pattern_of_key(request->text, request->text_size);
-        return sb_client_reply(client, request, (int32_t)sb_waker_count(registry->waker, key));
+        return sb_client_reply(client, request,
+                               (int32_t)sb_waker_count_viewers(registry->waker, key));
     }
     if (client->producer)
         return sb_fail_out_of_place(request);
@@ -87,6 +131,7 @@ static void on_leave(void *context, struct sb_client *client)
     for (size_t i = 0; i < watcher->count && watcher->listeners[i].row; i++)
         sb_waker_remove(registry->waker, &watcher->listeners[i]);
 
+    note_viewer(registry->of_viewers, watcher);
     SB_LIST_REMOVE(watcher);
     SB_LIST_PUSH(&registry->gone, watcher);
     registry->count--;
@@ -112,11 +157,26 @@ static void send_replies(struct sb_registry *registry)
     while (registry->arriving) {
         struct sb_watcher *watcher = registry->arriving;
         SB_LIST_REMOVE(watcher);
-        SB_LIST_PUSH(&registry->watchers, watcher);
+        struct sb_watcher **list =
+            watcher->flags & SNAPBUS_VIEWERS ? &registry->of_viewers : &registry->watchers;
+        SB_LIST_PUSH(list, watcher);
         int r = sb_packet_send(watcher->client->fd, &watcher->reply);
         sb_packet_close_fds(&watcher->reply);
         if (r < 0)
             sb_server_drop(registry->server, watcher->client, r);
+    }
+}
+
+static void give_notices(const struct sb_registry *registry)
+{
+    for (struct sb_watcher *each = registry->of_viewers; each; each = each->next) {
+        if (!each->has_notice)
+            continue;
+        each->has_notice = false;
+        sb_bell_give_notice(&each->bell);
+        /* Pairs with the fence in arm(). Not in the weak-memory check: no scenario has viewers. */
+        sb_fence(seq_cst);
+        sb_bell_wake(&each->bell, 0);
     }
 }
 
@@ -125,6 +185,7 @@ void sb_registry_publish(struct sb_registry *registry)
     while (registry->arriving || registry->gone) {
         sb_waker_publish(registry->waker);
         announce(registry);
+        give_notices(registry);
         free_gone(registry);
         send_replies(registry);
     }
@@ -141,7 +202,7 @@ void sb_registry_init(struct sb_registry *registry, struct sb_server *server,
 void sb_registry_note_deletion(const struct sb_registry *registry)
 {
     for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
-        sb_bell_note_deletion(&each->bell);
+        sb_bell_give_notice(&each->bell);
 }
 
 uint32_t sb_registry_wake_all(const struct sb_registry *registry)
@@ -150,6 +211,8 @@ uint32_t sb_registry_wake_all(const struct sb_registry *registry)
     sb_fence(seq_cst);
     uint32_t woken = 0;
     for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
+        woken += sb_bell_wake(&each->bell, 0);
+    for (const struct sb_watcher *each = registry->of_viewers; each; each = each->next)
         woken += sb_bell_wake(&each->bell, 0);
     return woken;
 }

@@ -10,9 +10,10 @@ struct sb_registry {
     struct sb_waker *waker;
     struct sb_header *header;
     struct sb_watcher *watchers;
-    uint64_t count;              /* of those */
-    struct sb_watcher *arriving; /* in the table, and not yet answered */
-    struct sb_watcher *gone;     /* out of the table, though a commit may still be using them */
+    struct sb_watcher *of_viewers; /* those with SNAPBUS_VIEWERS, which are not in the table */
+    uint64_t count;                /* of all that have not gone */
+    struct sb_watcher *arriving;   /* in the table, and not yet answered */
+    struct sb_watcher *gone;       /* out of the table, though a commit may still be using them */
 };
 
 /* Makes the server take watches. `registry` must stay in place. */

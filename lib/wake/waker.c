@@ -38,7 +38,7 @@ static struct sb_row *add_row(struct sb_waker *waker, struct sb_pattern pattern)
 }
 
 int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
-                 const struct sb_bell *bell)
+                 const struct sb_bell *bell, bool is_viewer)
 {
     struct sb_row *row = (struct sb_row *)sb_tree_find(&waker->rows, pattern);
     if (!row)
@@ -47,9 +47,10 @@ int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb
         return sb_fail_memory();
     listener->row = row;
     listener->bell = bell;
+    listener->is_viewer = is_viewer;
     point(&listener->next, follow(&row->listeners));
     point(&row->listeners, listener);
-    row->count++;
+    sb_atomic_store(&row->viewers, sb_atomic_load(&row->viewers, relaxed) + is_viewer, relaxed);
     return 0;
 }
 
@@ -57,7 +58,9 @@ void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener)
 {
     struct sb_row *row = listener->row;
     point(listener->place, follow(&listener->next));
-    if (--row->count)
+    sb_atomic_store(&row->viewers, sb_atomic_load(&row->viewers, relaxed) - listener->is_viewer,
+                    relaxed);
+    if (follow(&row->listeners))
         return;
     row->branch = sb_tree_remove(&waker->rows, &row->pattern);
     row->next_removed = waker->removed;
@@ -93,11 +96,11 @@ void sb_waker_publish(struct sb_waker *waker)
 
 static bool add_count(void *context, struct sb_pattern *leaf)
 {
-    *(uint32_t *)context += ((const struct sb_row *)leaf)->count;
+    *(uint32_t *)context += sb_atomic_load(&((const struct sb_row *)leaf)->viewers, relaxed);
     return false;
 }
 
-uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key)
+uint32_t sb_waker_count_viewers(const struct sb_waker *waker, struct sb_pattern key)
 {
     uint32_t count = 0;
     sb_tree_visit_covering(&waker->rows, key, add_count, &count);
@@ -115,17 +118,6 @@ void sb_waker_leave(struct sb_waker *waker)
 {
     /* Release: pairs with the loads of `busy` in sb_waker_publish(). */
     sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, release);
-}
-
-static bool accept_row(void *context, struct sb_pattern *leaf)
-{
-    (void)context, (void)leaf;
-    return true;
-}
-
-bool sb_waker_covers(const struct sb_waker *waker, struct sb_pattern key)
-{
-    return sb_tree_visit_covering(&waker->rows, key, accept_row, NULL);
 }
 
 static bool link_row(void *context, struct sb_pattern *leaf)
@@ -148,7 +140,7 @@ void sb_row_note_deletion(const struct sb_row *row)
 {
     for (; row; row = row->wider)
         for (struct sb_listener *each = follow(&row->listeners); each; each = follow(&each->next))
-            sb_bell_note_deletion(each->bell);
+            sb_bell_give_notice(each->bell);
 }
 
 uint32_t sb_row_wake(const struct sb_row *row, uint64_t generation)

@@ -15,6 +15,7 @@ struct sb_listener {
     sb_link *place; /* the link that leads to it */
     struct sb_row *row;
     const struct sb_bell *bell;
+    bool is_viewer;
 };
 
 /* A pattern that is watched. */
@@ -22,7 +23,7 @@ struct sb_row {
     struct sb_pattern pattern; /* first, as the tree's leaf */
     sb_link listeners;
     const struct sb_row *wider; /* the waking thread's: the next row that covers this one */
-    uint32_t count;             /* of its listeners */
+    sb_atomic32 viewers;        /* among its listeners */
     struct sb_branch *branch;   /* these two are for a row that has been removed */
     struct sb_row *next_removed;
     char text[];
@@ -57,10 +58,9 @@ void sb_waker_share(struct sb_waker *waker);
 /* For the serving thread. A change is certain to count only after sb_waker_publish(), and until
  * then a listener that was removed must stay in place, with its bell. */
 int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
-                 const struct sb_bell *bell);
+                 const struct sb_bell *bell, bool is_viewer);
 void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener);
 void sb_waker_publish(struct sb_waker *waker);
-uint32_t sb_waker_count(const struct sb_waker *waker, struct sb_pattern key);
 
 /* For the committing thread: whether it is certain that nobody watches the key. */
 SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lookup lookup)
@@ -73,7 +73,8 @@ SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lo
 uint32_t sb_waker_enter(struct sb_waker *waker);
 void sb_waker_leave(struct sb_waker *waker);
 
-bool sb_waker_covers(const struct sb_waker *waker, struct sb_pattern key);
+/* Also for the serving thread, without the bracket. */
+uint32_t sb_waker_count_viewers(const struct sb_waker *waker, struct sb_pattern key);
 
 /* The narrowest row that covers the key, which leads to the others; or NULL. Only one thread, the
  * one that wakes, makes this call. */

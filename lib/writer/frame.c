@@ -129,16 +129,51 @@ int snapbus_expect(snapbus_writer *writer, const char *key, uint64_t version)
     return 0;
 }
 
-int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
+static int check_claim(const snapbus_writer *writer, const struct snapbus_claim_options *options)
 {
-    struct sb_pattern parsed;
+    int r = sb_flags_check(options->flags, SNAPBUS_TAKE_OVER | SNAPBUS_EPHEMERAL | SNAPBUS_WAIT);
+    if (r < 0)
+        return r;
+    if ((options->flags & SNAPBUS_TAKE_OVER) && (options->flags & SNAPBUS_WAIT))
+        return sb_fail(EINVAL, "a claim either takes over or waits");
+    if (options->timeout_ns && !(options->flags & SNAPBUS_WAIT))
+        return sb_fail(EINVAL, "a claim has a timeout only if it waits");
+    if (!sb_lease_is_valid(options->lease_ns))
+        return sb_fail(EINVAL, "a lease is 1 ms to a day, not %" PRId64 " ns", options->lease_ns);
+    if (!writer->producer && (options->lease_ns || (options->flags & SNAPBUS_EPHEMERAL)))
+        return sb_fail(ENOTSUP, "a lease or an ephemeral claim needs snapbusd");
+    return 0;
+}
+
+int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
+                       const struct snapbus_claim_options *options)
+{
+    struct snapbus_claim_options given;
     int r = begin(writer);
     if (r == 0)
-        r = sb_flags_check(flags, SNAPBUS_TAKE_OVER);
+        r = sb_options_copy(&given, sizeof given, options);
     if (r == 0)
-        r = sb_pattern_parse(pattern, &parsed);
+        r = check_claim(writer, &given);
+    if (r == 0)
+        r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
     if (r == 0 && writer->producer)
-        r = sb_producer_claim(writer->producer, pattern, flags);
+        r = sb_producer_claim(writer->producer, pattern, &given);
+    return note(writer, r);
+}
+
+int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
+{
+    struct snapbus_claim_options options = {sizeof options, flags};
+    return snapbus_claim_with(writer, pattern, &options);
+}
+
+int snapbus_release(snapbus_writer *writer, const char *pattern)
+{
+    int r = begin(writer);
+    if (r == 0)
+        r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
+    if (r == 0 && writer->producer)
+        r = sb_producer_release(writer->producer, pattern);
     return note(writer, r);
 }
 

@@ -15,9 +15,11 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
     if (r < 0)
         return r;
     struct sb_declaration declaration = {given.capacity, given.max_age_ns, given.depth, 0};
+    if (given.ttl_ns > SNAPBUS_TTL_MAX_NS)
+        return sb_fail(EINVAL, "a time to live is over the limit of 10 years");
     r = sb_declaration_check(&declaration);
     *shape = (struct sb_shape){.capacity = (uint32_t)declaration.capacity,
-                               .declared = (uint32_t)declaration.capacity,
+                               .notes = {(uint32_t)declaration.capacity, given.ttl_ns},
                                .depth = declaration.depth,
                                .max_age_ns = declaration.max_age_ns};
     return r;
@@ -112,7 +114,7 @@ static int give_number(snapbus_slot *slot)
     struct sb_declaration declaration = {shape->capacity, shape->max_age_ns, shape->depth, 0};
     const char *type = shape->type ? shape->type : "";
     return sb_producer_declare(slot->writer->producer, slot->key, type, &declaration,
-                               &slot->numbered);
+                               shape->notes.ttl_ns, &slot->numbered);
 }
 
 int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
@@ -125,7 +127,12 @@ int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
     r = sb_slot_new(writer, key, type, options, slot);
     if (r < 0)
         return r;
-    r = writer->producer ? give_number(*slot) : bind_unless_staged(*slot);
+    if (writer->producer)
+        r = give_number(*slot);
+    else if ((*slot)->shape.notes.ttl_ns > 0)
+        r = sb_fail(ENOTSUP, "a time to live needs snapbusd: an owner has no loop to delete keys");
+    else
+        r = bind_unless_staged(*slot);
     if (r < 0) {
         free(*slot);
         *slot = NULL;
@@ -165,7 +172,7 @@ int snapbus_watched(snapbus_slot *slot)
     if (writer->producer)
         return sb_producer_watched(writer->producer, slot->numbered);
     sb_waker_enter(&writer->store.waker);
-    bool watched = sb_waker_covers(&writer->store.waker, sb_slot_key(slot));
+    bool watched = sb_waker_count_viewers(&writer->store.waker, sb_slot_key(slot)) != 0;
     sb_waker_leave(&writer->store.waker);
     return watched;
 }

@@ -97,3 +97,58 @@ Test(step_daemon, a_restart_at_any_step_of_a_publish_loses_nothing)
     }
     CHECK(published > 30);
 }
+
+static snapbus_writer *changer;
+static bool takes_over;
+
+/* Its commit is left pending, by a timeout on the suspended daemon. */
+static void end_ephemeral_claim(void)
+{
+    if (takes_over) {
+        OK(snapbus_claim(changer, "feed/*", SNAPBUS_TAKE_OVER));
+        OK(stage(changer, "feed/new", 8, 2));
+    } else {
+        OK(snapbus_release(changer, "feed/*"));
+    }
+    EQ(snapbus_commit(changer), -ECONNRESET);
+}
+
+/* The claims change by system calls, which are many instructions apart. */
+static void sweep_ephemeral_claim(void)
+{
+    bool more = true;
+    for (int steps = 0; more; steps += 251) {
+        pid_t daemon = start_daemon();
+        snapbus_writer *holder = CONNECT(.timeout_ns = 20 * SB_MILLISECOND);
+        changer = takes_over ? CONNECT(.timeout_ns = 20 * SB_MILLISECOND) : holder;
+        OK(snapbus_claim(holder, "feed/*", SNAPBUS_EPHEMERAL));
+        OK(stage(holder, "feed/old", 8, 1));
+        snapbus_commit(holder);
+        AWAIT(snapbus_flush(holder, 0, NULL) == 0);
+        suspend(daemon);
+        end_ephemeral_claim();
+        more = kill_after(daemon, changer, steps);
+        daemon = start_daemon();
+        AWAIT(snapbus_flush(changer, 0, NULL) == 0);
+        snapbus_reader *reader = READER();
+        EQ(get(reader, "feed/old"), ABSENT);
+        EQ(get(reader, "feed/new"), takes_over ? 2 : ABSENT);
+        snapbus_writer *third = CONNECT();
+        OK(snapbus_claim(third, "feed/*", 0));
+        EQ(snapbus_commit(third), takes_over ? -EBUSY : 0);
+        release_all();
+        stop_daemon(daemon);
+        OK(snapbus_remove(NULL));
+    }
+}
+
+Test(step_daemon, a_release_deletes_the_ephemeral_keys)
+{
+    sweep_ephemeral_claim();
+}
+
+Test(step_daemon, a_take_over_deletes_them_and_keeps_its_own)
+{
+    takes_over = true;
+    sweep_ephemeral_claim();
+}

@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct producers all;
     struct claims claims;
     claims_init(&claims, writer->host);
-    connections_init(&all, writer, &claims, UINT64_MAX);
+    OK(connections_init(&all, writer, &claims, UINT64_MAX));
     OK(sb_host_listen(writer->host, true));
     const struct {
         uint64_t size;

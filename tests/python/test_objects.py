@@ -178,7 +178,7 @@ def test_asyncio_follows_a_restart_and_a_new_bus_with_no_thread(idle, reader):
     tasks = len(os.listdir("/proc/self/task")) - threading.active_count()
     with reader.watch() as watch:
         asyncio.run(follow(watch))
-        until(lambda: len(os.listdir("/proc/self/task")) - threading.active_count() == tasks)
+        until(lambda: len(os.listdir("/proc/self/task")) - threading.active_count() <= tasks)
 
 
 def test_a_watch_is_told_of_a_new_bus_that_a_read_found_first(reader):

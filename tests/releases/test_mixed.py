@@ -104,3 +104,23 @@ def test_an_upgrade_keeps_a_0_1_state_file_unless_the_bus_has_all_of_it(
     old.daemon.crash()
     idle.serve("--state", state)
     assert (tmp_path / "state.old").exists() == changed_since
+
+
+def test_a_0_1_daemon_refuses_failover_and_expiry_by_name(idle, old):
+    old.serve()
+    assert "0.1, and has no time to live" in idle.fails(1, "put", "k", 1, "--ttl", "1s")
+    assert "0.1, and cannot list its claims" in idle.fails(1, "claims")
+    idle.start("failover").err.expect("0.1, and has no leases, standbys or ephemeral claims")
+    watch = idle.start("snapbus", "watch", "--passive", "--count", 1)
+    watch.err.expect("0.1, and has no passive watches")
+    idle.run("put", "k", 1)
+    assert watch.finish() == 0
+
+
+def test_slots_that_release_0_1_made_in_used_space_do_not_expire(idle, old):
+    old.serve().run("put", "filler", "-", "--type", "bytes", stdin=b"\1\0\0\0" * 5000)
+    old.run("del", "filler")
+    old.load(*({"key": f"k{number}", "value": 1} for number in range(50)))
+    assert not any("ttl_ns" in slot for slot in idle.state().values())
+    old.daemon.stop()
+    assert len(idle.serve().state()) == 50

@@ -85,3 +85,13 @@ def test_the_control_loop_follows_its_command(idle):
     commands.run("put", "axis/target", 1.5, "--type", "f64")
     assert idle.execute("control", "commands", 0.5).stdout == b"at 1.50, after command 1\n"
     assert idle.get("axis/state")["version"] == 501
+
+
+def test_the_feed_handlers_take_turns(bus):
+    lines = bus.execute("failover").stdout.decode().splitlines()
+    assert [line.split(":")[0] for line in lines] == [
+        "killed",
+        "stopped",
+        "handler 2 was fenced, and stops",
+        "no handler is left, and so no price",
+    ]

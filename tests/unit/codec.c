@@ -64,7 +64,7 @@ Test(codec, records_come_back_and_a_cut_one_is_refused)
 {
     struct sb_buffer frame = {0};
     struct sb_record record = {0};
-    OK(sb_record_add_declare(&frame, 7, "key", "u8[3]", &(struct sb_declaration){.depth = 8}));
+    OK(sb_record_add_declare(&frame, 7, "key", "u8[3]", &(struct sb_declaration){.depth = 8}, 0));
     size_t first = frame.size;
     OK(sb_record_add_bytes(&frame, SB_OP_PUT, 7, "abc", 3));
     struct sb_records records = {frame.data, frame.data + frame.size};

@@ -41,14 +41,14 @@ Test(text, filters_and_the_table_of_watches_agree_with_plain_matching)
             random_text(&random, texts[i], true);
             patterns[i] = texts[i];
             OK(sb_pattern_parse(texts[i], &parsed));
-            OK(sb_waker_add(&waker, &listeners[i], parsed, NULL));
+            OK(sb_waker_add(&waker, &listeners[i], parsed, NULL, true));
             matches += matches_plainly(texts[i], key);
         }
         struct sb_filter filter;
         OK(sb_filter_init(&filter, patterns, PATTERNS));
         EQ(sb_filter_covers(&filter, sb_pattern_of_key(key, strlen(key))), matches > 0);
         sb_filter_deinit(&filter);
-        EQ(sb_waker_count(&waker, sb_pattern_of_key(key, strlen(key))), matches);
+        EQ(sb_waker_count_viewers(&waker, sb_pattern_of_key(key, strlen(key))), matches);
         for (int i = 0; i < PATTERNS; i++)
             sb_waker_remove(&waker, &listeners[i]);
         sb_waker_publish(&waker);

@@ -31,7 +31,7 @@ static void open_once(void)
         return;
     owner = open_small_bus("rings");
     claims_init(&claims, owner->host);
-    connections_init(&all, owner, &claims, UINT64_MAX);
+    OK(connections_init(&all, owner, &claims, UINT64_MAX));
     pthread_t thread;
     EQ(pthread_create(&thread, NULL, connect_to_daemon, NULL), 0);
     while (!all.first || !all.first->ring)

@@ -113,7 +113,7 @@ static void add_watch(size_t i)
 {
     weak_write(&watches[i].memory, 8);
     watches[i].bell = (struct sb_bell){watches[i].words, -1};
-    OK(sb_waker_add(waker, &watches[i].listener, patterns[i], &watches[i].bell));
+    OK(sb_waker_add(waker, &watches[i].listener, patterns[i], &watches[i].bell, true));
 }
 
 static void set_up_tables(void)

@@ -10,7 +10,7 @@
 
 enum status { DONE, FAILED, WRONG_USAGE, NO_SUCH_KEY, TIMED_OUT, VERSION_CONFLICT };
 
-#define FLAGS_MAX 12
+#define FLAGS_MAX 16
 #define ANY_NUMBER INT32_MAX
 
 struct flag {

@@ -4,10 +4,14 @@
 #include <poll.h>
 
 int follower_open(struct follower *follower, const struct command *command, size_t first,
-                  int64_t interval_ns)
+                  int64_t interval_ns, uint32_t flags)
 {
     struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
-    struct snapbus_watch_options options = {sizeof options, SNAPBUS_POLLABLE, 0, interval_ns};
+    struct snapbus_watch_options options = {sizeof options, SNAPBUS_POLLABLE | flags, 0,
+                                            interval_ns};
+    struct snapbus_snapshot_options copying = {sizeof copying, flags};
+    if (flag_text(command, "passive"))
+        options.flags |= SNAPBUS_PASSIVE;
     const char *const *patterns = command->operands + first;
     size_t count = command->count - first;
     struct view *view = &follower->view;
@@ -17,13 +21,15 @@ int follower_open(struct follower *follower, const struct command *command, size
     int r = snapbus_reader_open(bus_name(command), &lazy, &view->reader);
     if (r < 0)
         return r;
-    r = snapbus_snapshot_open(view->reader, patterns, count, NULL, &view->snapshot);
+    r = snapbus_snapshot_open(view->reader, patterns, count, &copying, &view->snapshot);
     if (r < 0)
         return r;
     r = snapbus_watch_open(view->reader, patterns, count, &options, &follower->watch);
     if (r < 0)
         return r;
     stop_interrupts(follower->watch);
+    if (!snapbus_watch_connected(follower->watch) && strstr(snapbus_error(), "release 0.1"))
+        sb_log("looking every 100 ms, since %s", snapbus_error());
     if (bus_advise(command, snapbus_reader_reopen(view->reader)) < 0)
         sb_log("waiting, since %s", snapbus_error());
     return 0;

@@ -16,9 +16,10 @@ struct follower {
     int output;       /* a descriptor whose reader's end also ends the following, or -1 */
 };
 
-/* The patterns are the operands from `first` on. The bus need not exist yet. */
+/* The patterns are the operands from `first` on. The bus need not exist yet. The verb has the
+ * flag "passive". `flags` is SNAPBUS_NOTICE_STALE or 0. */
 int follower_open(struct follower *follower, const struct command *command, size_t first,
-                  int64_t interval_ns);
+                  int64_t interval_ns, uint32_t flags);
 void follower_close(struct follower *follower);
 
 /* Waits, refreshes the snapshot, and returns the number of changes. That can be 0 on a fresh bus,

@@ -5,9 +5,9 @@
 #define BLANKS " \t\r\n"
 
 /* In the order of enum slot_field. The rest are what output adds, and mean nothing here. */
-static const char *const names[] = {"key",     "type",       "value", "raw",        "deleted",
-                                    "depth",   "max_age_ns", "slots", "generation", "version",
-                                    "time_ns", "size",       "stale", "skipped"};
+static const char *const names[] = {"key",     "type",       "value",  "raw",   "deleted",
+                                    "depth",   "max_age_ns", "ttl_ns", "slots", "generation",
+                                    "version", "time_ns",    "size",   "stale", "skipped"};
 
 enum { SLOTS = SLOT_FIELDS, GENERATION };
 

@@ -3,7 +3,7 @@
 
 #include "values/input.h"
 
-enum slot_field { KEY, TYPE, VALUE, RAW, DELETED, DEPTH, MAX_AGE, SLOT_FIELDS };
+enum slot_field { KEY, TYPE, VALUE, RAW, DELETED, DEPTH, MAX_AGE, TTL, SLOT_FIELDS };
 
 struct line_reader {
     struct input input;

@@ -49,6 +49,8 @@ void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns)
         if (item->max_age_ns)
             printf(",\"max_age_ns\":%" PRId64 ",\"stale\":%s", item->max_age_ns,
                    info->flags & SNAPBUS_STALE ? "true" : "false");
+        if (item->ttl_ns)
+            printf(",\"ttl_ns\":%" PRId64, item->ttl_ns);
         if (item->skipped)
             printf(",\"skipped\":%" PRIu64, item->skipped);
     }

@@ -70,14 +70,18 @@ static int take_options(const struct json *fields, struct snapbus_slot_options *
 {
     uint64_t depth = 0;
     uint64_t max_age_ns = 0;
+    uint64_t ttl_ns = 0;
     if (fields[DEPTH].tree &&
         sb_parse_count((const char *)fields[DEPTH].text.data, SNAPBUS_DEPTH_MAX, &depth) < 0)
         return sb_fail(EINVAL, "\"depth\": %s", snapbus_error());
     if (fields[MAX_AGE].tree &&
         sb_parse_count((const char *)fields[MAX_AGE].text.data, INT64_MAX, &max_age_ns) < 0)
         return sb_fail(EINVAL, "\"max_age_ns\": %s", snapbus_error());
-    *options =
-        (struct snapbus_slot_options){sizeof *options, (uint32_t)depth, 0, (int64_t)max_age_ns};
+    if (fields[TTL].tree &&
+        sb_parse_count((const char *)fields[TTL].text.data, SNAPBUS_TTL_MAX_NS, &ttl_ns) < 0)
+        return sb_fail(EINVAL, "\"ttl_ns\": %s", snapbus_error());
+    *options = (struct snapbus_slot_options){sizeof *options, (uint32_t)depth, 0,
+                                             (int64_t)max_age_ns, (int64_t)ttl_ns};
     return 0;
 }
 
@@ -92,7 +96,7 @@ static int put(struct load *load, struct written *written, const char *descripti
                              : value_from_json(type, &fields[VALUE], &load->value);
     if (r < 0)
         return r;
-    if (!written->slot || options.depth || options.max_age_ns ||
+    if (!written->slot || options.depth || options.max_age_ns || options.ttl_ns ||
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): declared below with a type. */
         strcmp(written->type, snapbus_type_text(type)) != 0) {
         snapbus_slot_close(written->slot);

@@ -69,10 +69,13 @@ static int run(const struct command *command)
     const char *description = flag_text(command, "type");
     uint64_t depth = flag_count(command, "depth", 0);
     struct snapbus_slot_options options = {sizeof options, (uint32_t)SB_MIN(depth, UINT32_MAX), 0,
-                                           flag_duration(command, "max-age", 0)};
+                                           flag_duration(command, "max-age", 0),
+                                           flag_duration(command, "ttl", 0)};
     flag_count(command, "if-version", 0);
     if (flag_text(command, "max-age") && !options.max_age_ns)
         command_refuse(command, "--max-age is above 0, or forever to remove it");
+    if (flag_text(command, "ttl") && !options.ttl_ns)
+        command_refuse(command, "--ttl is above 0, or forever to remove it");
     command_check(command, sb_key_check(command->operands[0]));
     command_check(command, description && !type_find(description) ? -EINVAL : 0);
 
@@ -115,5 +118,6 @@ const struct verb put_verb = {
               {"sync", NULL, "wait until the value is in the daemon's state file"},
               {"raw", NULL, "the value is in the type's own layout, as from get --raw"},
               {"depth", "N", "versions to keep; default: 4"},
-              {"max-age", "TIME", "how long a value is fresh; forever removes the limit"}},
+              {"max-age", "TIME", "how long a value is fresh; forever removes the limit"},
+              {"ttl", "TIME", "delete the key this long after each put; or forever"}},
 };

@@ -190,7 +190,7 @@ static int run(const struct command *command)
     if (strcmp(path, "-") == 0 || (*path && path[strlen(path) - 1] == '*'))
         command_refuse(command, "the first argument names the file to write, not '%s'", path);
     FILE *file = NULL;
-    int r = follower_open(&recorder.follower, command, 1, 0);
+    int r = follower_open(&recorder.follower, command, 1, 0, 0);
     if (r == 0)
         r = create(path, flag_text(command, "force"), &file);
     if (r == 0)
@@ -218,5 +218,6 @@ const struct verb record_verb = {
     .run = run,
     .flags = {{"duration", "TIME", "stop after this long"},
               {"size", "SIZE", "stop before the file grows past this"},
-              {"force", NULL, "overwrite the file"}},
+              {"force", NULL, "overwrite the file"},
+              {"passive", NULL, "do not count as a viewer, for whom producers would do work"}},
 };

@@ -46,7 +46,8 @@ static int run(const struct command *command)
     uint64_t left = flag_count(command, "count", UINT64_MAX);
     int64_t deadline_ns = sb_deadline_ns(sb_now_ns(), flag_duration(command, "timeout", -1));
     int64_t interval_ns = flag_duration(command, "interval", 0);
-    int r = follower_open(&follower, command, 0, SB_MAX(interval_ns, 0));
+    uint32_t flags = flag_text(command, "stale") ? SNAPBUS_NOTICE_STALE : 0;
+    int r = follower_open(&follower, command, 0, SB_MAX(interval_ns, 0), flags);
     follower.output = STDOUT_FILENO;
     while (r >= 0 && left && fflush(stdout) == 0 && !ferror(stdout)) {
         r = follower_pull(&follower, deadline_ns);
@@ -75,5 +76,7 @@ const struct verb watch_verb = {
     .flags = {{"json", NULL, "a frame of JSON for each pull"},
               {"count", "N", "end after this many frames"},
               {"timeout", "SECONDS", "end after this long in all, with exit status 4"},
-              {"interval", "TIME", "pull at most once in this time"}},
+              {"interval", "TIME", "pull at most once in this time"},
+              {"stale", NULL, "also print a key when it turns stale"},
+              {"passive", NULL, "do not count as a viewer, for whom producers would do work"}},
 };

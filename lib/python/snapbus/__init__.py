@@ -6,20 +6,23 @@ time.monotonic_ns().
 """
 
 from . import _native
-from ._native import VersionConflict
+from ._native import Claimed, Fenced, VersionConflict
 from ._reader import Reader, Status
 from ._snapshot import Frame, Sample, Snapshot
-from ._watch import Watch
+from ._watch import Viewers, Watch
 from ._writer import Writer, connect, own, remove
 
 __version__ = _native.version
 __all__ = [
+    "Claimed",
+    "Fenced",
     "Frame",
     "Reader",
     "Sample",
     "Snapshot",
     "Status",
     "VersionConflict",
+    "Viewers",
     "Watch",
     "Writer",
     "connect",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from . import _native, _values
 from ._snapshot import Closing, Sample, Snapshot, following
-from ._watch import Watch
+from ._watch import Viewers, Watch
 
 _NEWEST, _BY_VERSION, _BY_TIME = range(3)
 _HANDLES_KEPT = 1 << 17
@@ -101,7 +101,7 @@ class Reader(Mapping[str, Any], Closing):
         return sample
 
     def _copy(self, patterns: tuple[str, ...], values: bool) -> Snapshot:
-        snapshot = Snapshot(self._handle, patterns, values)
+        snapshot = Snapshot(self._handle, patterns, 0 if values else _native.NO_VALUES)
         snapshot.refresh()
         return snapshot
 
@@ -109,9 +109,20 @@ class Reader(Mapping[str, Any], Closing):
         """A consistent copy of the keys that match."""
         return self._copy(patterns, True)
 
-    def watch(self, *patterns: str, interval: float = 0) -> Watch:
-        """Follows the keys that match, with at most one frame in each `interval`."""
-        return Watch(self._handle, patterns, interval)
+    def watch(
+        self, *patterns: str, interval: float = 0, passive: bool = False, stale: bool = False
+    ) -> Watch:
+        """Follows the keys that match, with at most one frame in each `interval`.
+
+        A `passive` watch does not count for watched(). With `stale`, a key that turns stale comes
+        in a frame again.
+        """
+        flags = passive * _native.PASSIVE | stale * _native.NOTICE_STALE
+        return Watch(self._handle, patterns, flags, interval)
+
+    def viewers(self, *patterns: str) -> Viewers:
+        """Tells a writer when watched() may have another answer for the keys that match."""
+        return Viewers(self._handle, patterns)
 
     def status(self) -> Status:
         return Status(*following(self._handle, _native.status, self._handle))

@@ -94,6 +94,11 @@ class Frame(_Samples):
         super().__init__(generation)
         self.deleted: list[str] = []
 
+    @property
+    def stale(self) -> list[str]:
+        """Those of its keys that are older than their maximum age."""
+        return [key for key, sample in self._samples.items() if sample.stale]
+
     def __bool__(self) -> bool:
         return bool(self._samples or self.deleted)
 
@@ -104,10 +109,10 @@ class Frame(_Samples):
 class Snapshot(_Samples, Closing):
     """A mapping of keys to their values at one generation. Its arrays are read-only."""
 
-    def __init__(self, reader: _native.Handle, patterns: tuple[str, ...], values: bool) -> None:
+    def __init__(self, reader: _native.Handle, patterns: tuple[str, ...], flags: int) -> None:
         super().__init__(0)
         self._reader = reader
-        self._handle = _native.open_snapshot(reader, patterns, values)
+        self._handle = _native.open_snapshot(reader, patterns, flags)
         self._changes = 0
 
     def refresh(self) -> Frame:

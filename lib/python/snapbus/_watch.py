@@ -2,26 +2,78 @@
 
 from __future__ import annotations
 
+import abc
 import errno
 import select
 import time
 from collections.abc import AsyncIterator, Iterator
+from typing import Generic, TypeVar
 
 from . import _native
-from ._snapshot import Closing, Frame, Snapshot
+from ._snapshot import Closing, Frame, Snapshot, following
+
+_Event = TypeVar("_Event")
 
 
-class Watch(Closing):
+class _Events(Closing, Generic[_Event], abc.ABC):
+    """Waiting on the descriptor of a watch."""
+
+    @abc.abstractmethod
+    def _pull(self) -> _Event | None:
+        """Returns None only after arming the descriptor."""
+
+    def wait(self, timeout: float | None = None) -> _Event:
+        """Returns the next event, or raises TimeoutError."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with self._handle as fd:
+            poll = select.poll()
+            poll.register(fd, select.POLLIN)
+            while (event := self._pull()) is None:
+                left = None if deadline is None else deadline - time.monotonic()
+                if left is not None and left <= 0:
+                    raise TimeoutError(errno.ETIMEDOUT, f"no watched key changed in {timeout} s")
+                poll.poll(None if left is None else min(left, 3600) * 1000)
+        return event
+
+    async def next(self) -> _Event:
+        """Returns the next event. Cancelling it loses none."""
+        import asyncio  # slow to import, and loaded already if this runs
+
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        await asyncio.sleep(0)  # so that a busy bus cannot starve other tasks
+        with self._handle as fd:
+            loop.add_reader(fd, readable.set)
+            try:
+                while (event := self._pull()) is None:
+                    readable.clear()
+                    await readable.wait()
+            finally:
+                loop.remove_reader(fd)
+        return event
+
+    def __iter__(self) -> Iterator[_Event]:
+        while True:
+            yield self.wait()
+
+    def __aiter__(self) -> AsyncIterator[_Event]:
+        return self
+
+    __anext__ = next
+
+
+class Watch(_Events[Frame]):
     """Yields a Frame for each pull: first the present state, if there is any, and then changes.
 
     `snapshot` holds every watched key as of the last frame. A watch serves one thread or task at a
     time, but any may close it, which makes a wait raise ValueError.
     """
 
-    def __init__(self, reader: _native.Handle, patterns: tuple[str, ...], interval: float) -> None:
+    def __init__(
+        self, reader: _native.Handle, patterns: tuple[str, ...], flags: int, interval: float
+    ) -> None:
         self._reader = reader
-        self.snapshot = Snapshot(reader, patterns, True)
-        self._handle = _native.open_watch(reader, patterns, round(interval * 1e9))
+        self.snapshot = Snapshot(reader, patterns, flags & _native.NOTICE_STALE)
+        self._handle = _native.open_watch(reader, patterns, flags, round(interval * 1e9))
         self._behind = False
 
     def close(self) -> None:
@@ -29,7 +81,6 @@ class Watch(Closing):
         self.snapshot.close()
 
     def _pull(self) -> Frame | None:
-        """Returns None only after arming the descriptor."""
         while True:
             try:
                 self._behind = self._behind or bool(_native.events(self._handle))
@@ -46,40 +97,13 @@ class Watch(Closing):
                     raise
                 self._behind = True
 
-    def wait(self, timeout: float | None = None) -> Frame:
-        """Returns the next frame, or raises TimeoutError."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        with self._handle as fd:
-            poll = select.poll()
-            poll.register(fd, select.POLLIN)
-            while (frame := self._pull()) is None:
-                left = None if deadline is None else deadline - time.monotonic()
-                if left is not None and left <= 0:
-                    raise TimeoutError(errno.ETIMEDOUT, f"no watched key changed in {timeout} s")
-                poll.poll(None if left is None else min(left, 3600) * 1000)
-        return frame
 
-    async def next(self) -> Frame:
-        """Returns the next frame. Cancelling it loses none."""
-        import asyncio  # slow to import, and loaded already if this runs
+class Viewers(_Events[bool]):
+    """Yields True at first, and then whenever a viewer of its keys may have come or gone."""
 
-        loop, readable = asyncio.get_running_loop(), asyncio.Event()
-        await asyncio.sleep(0)  # so that a busy bus cannot starve other tasks
-        with self._handle as fd:
-            loop.add_reader(fd, readable.set)
-            try:
-                while (frame := self._pull()) is None:
-                    readable.clear()
-                    await readable.wait()
-            finally:
-                loop.remove_reader(fd)
-        return frame
+    def __init__(self, reader: _native.Handle, patterns: tuple[str, ...]) -> None:
+        self._reader = reader
+        self._handle = _native.open_watch(reader, patterns, _native.VIEWERS, 0)
 
-    def __iter__(self) -> Iterator[Frame]:
-        while True:
-            yield self.wait()
-
-    def __aiter__(self) -> AsyncIterator[Frame]:
-        return self
-
-    __anext__ = next
+    def _pull(self) -> bool | None:
+        return bool(following(self._reader, _native.events, self._handle)) or None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 import signal
 from collections.abc import Callable
 from types import CodeType
@@ -22,6 +23,7 @@ class _Declaration(NamedTuple):
     depth: int = 0
     capacity: int = 0
     max_age_ns: int = 0
+    ttl_ns: int = 0
 
 
 def _unsigned(name: str, number: int, bits: int) -> int:
@@ -30,6 +32,15 @@ def _unsigned(name: str, number: int, bits: int) -> int:
     if not 0 <= number < 1 << bits:
         raise ValueError(f"{name} is out of range: {number}")
     return number
+
+
+def _nanoseconds(name: str, seconds: float | None) -> int:
+    """None is 0, which leaves an option as it is, and infinity is -1."""
+    if seconds is None:
+        return 0
+    if not seconds > 0:
+        raise ValueError(f"{name} must be above 0, not {seconds}")
+    return -1 if math.isinf(seconds) else max(1, round(seconds * 1e9))
 
 
 def _handles_a_signal(code: CodeType) -> bool:
@@ -108,12 +119,16 @@ class Writer(Closing):
         depth: int = 0,
         capacity: int = 0,
         max_age: float = 0,
+        ttl: float | None = None,
     ) -> None:
-        """Fixes a key's type, to which its values are then converted, or how it is kept."""
+        """Fixes a key's type, to which its values are then converted, or how it is kept.
+
+        With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
+        """
         if not isinstance(type, str | None):
             raise TypeError(f"a type is a string such as 'f64', not {type!r}")
         options = _unsigned("depth", depth, 32), _unsigned("capacity", capacity, 64)
-        declaration = _Declaration(type, *options, round(max_age * 1e9))
+        declaration = _Declaration(type, *options, round(max_age * 1e9), _nanoseconds("ttl", ttl))
         self._slots[key] = type, _native.declare(self._handle, key, *declaration)
         self._declared[key] = declaration
 
@@ -151,9 +166,39 @@ class Writer(Closing):
         """Makes the frame raise VersionConflict unless the key has this version; 0 for no key."""
         self._write(lambda: _native.expect(self._handle, key, _unsigned("version", version, 64)))
 
-    def claim(self, pattern: str, *, take_over: bool = False) -> None:
-        """Makes this producer the only writer of the keys that match. It comes first in a frame."""
-        self._write(_native.claim, self._handle, pattern, take_over)
+    def claim(
+        self,
+        pattern: str,
+        *,
+        take_over: bool = False,
+        ephemeral: bool = False,
+        wait: bool = False,
+        timeout: float | None = None,
+        lease: float | None = None,
+    ) -> None:
+        """Makes this producer the only writer of the keys that match. It comes first in a frame.
+
+        If they are taken it raises Claimed; or with `wait` it stands by, until TimeoutError. The
+        keys of an `ephemeral` claim are deleted when it ends. A holder that makes no commit within
+        its `lease` is fenced.
+        """
+
+        def claim() -> None:
+            flags = bool(take_over) * _native.TAKE_OVER | bool(ephemeral) * _native.EPHEMERAL
+            timeout_ns = 1 if timeout == 0 else _nanoseconds("timeout", timeout)
+            lease_ns = max(0, _nanoseconds("lease", lease))
+            _native.claim(self._handle, pattern, flags | wait * _native.WAIT, lease_ns, timeout_ns)
+
+        self._write(claim)
+
+    def release(self, pattern: str) -> None:
+        """Ends the claim of exactly this pattern, after the rest of the frame."""
+        self._write(_native.release, self._handle, pattern)
+
+    def renew(self) -> None:
+        """Renews a lease, with an empty commit. Any other commit does so too."""
+        with self.frame():
+            pass
 
     def flush(self, *, durable: bool = False) -> None:
         """Waits until the commits are visible, or in the state file, and raises for a refusal."""

@@ -55,6 +55,7 @@ const struct verb bridge_verb = {
               {"take-over", NULL, "import: fence producers that have claimed these keys"},
               {"heartbeat", "TIME", "export: default: 1s; three missed ones mean a dead link"},
               {"interval", "TIME", "export: send at most one frame in this time"},
+              {"passive", NULL, "export: do not count as a viewer"},
               {"user", "NAME", "with a password"},
               {"password-file", "FILE", "its first line is the password"},
               {"creds", "FILE", "NATS credentials: a JWT and its seed"},
