@@ -38,6 +38,7 @@ static const struct scenario {
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
     {"unrelated", add_unrelated, "operations beside ten times the other keys, patterns or clients"},
     {"neighbours", add_neighbours, "a put and flush beside one heavy client of the daemon"},
+    {"mass-expiry", add_mass_expiry, "the same while a million keys expire"},
 #ifdef WITH_NATS
     {"bridge", add_bridge, "latency and throughput of a mirror, beside bare NATS"},
 #endif

@@ -164,11 +164,22 @@ static void run_heavy(struct entry *entry)
     } while (next_round(entry));
 }
 
+static void add_load(size_t number)
+{
+    const struct load *load = &loads[number];
+    const struct entry *made = add_entry((struct entry){
+        "snapbus", load->variant, 8, .mode = (int)number, .sides = {run_neighbour, run_heavy}});
+    start_large_daemon(made->name, load->bus_size, load->max_slots);
+}
+
+/* The last load is apart, because each of its rounds takes seconds. */
 void add_neighbours(void)
 {
-    for (size_t i = 0; i < COUNT(loads); i++) {
-        const struct entry *made = add_entry((struct entry){
-            "snapbus", loads[i].variant, 8, .mode = (int)i, .sides = {run_neighbour, run_heavy}});
-        start_large_daemon(made->name, loads[i].bus_size, loads[i].max_slots);
-    }
+    for (size_t i = 0; i < COUNT(loads) - 1; i++)
+        add_load(i);
+}
+
+void add_mass_expiry(void)
+{
+    add_load(COUNT(loads) - 1);
 }

@@ -7,7 +7,7 @@ void add_spin(void), add_futex(void), add_eventfd(void), add_paced(void);
 void add_zero_copy(void), add_daemon_spin(void);
 void add_read(void), add_read_many(void), add_publish(void);
 void add_snapshot(void), add_changes(void), add_refresh(void), add_scale(void);
-void add_control(void), add_unrelated(void), add_neighbours(void);
+void add_control(void), add_unrelated(void), add_neighbours(void), add_mass_expiry(void);
 void add_fanout(void), add_ingest(void), add_expiry(void), add_failover(void), add_bridge(void);
 
 /* Entries to start from: one-way latency, and a loop of writes. */
