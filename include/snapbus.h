@@ -93,18 +93,27 @@ enum snapbus_kind {
     SNAPBUS_KIND_RECORD,
 };
 
+struct snapbus_enumerator {
+    const char *name;
+    int64_t value;
+};
+
 /* How a value, or a part of one, lies in memory. It belongs to its type. */
 struct snapbus_layout {
     uint32_t kind; /* enum snapbus_kind */
     uint32_t size; /* in bytes; 0 if it varies */
     uint32_t align;
-    uint32_t count;                     /* of an array's elements or a record's fields */
+    uint32_t count; /* of a record's fields, or an array's elements: 0 if that varies */
     const struct snapbus_layout *child; /* an array's element, a record's first field, or NULL */
 
     /* For a field of a record; otherwise zero. */
     const struct snapbus_layout *next; /* NULL after the last field */
     const char *name;
     uint32_t offset; /* from the start of the record */
+
+    /* For an integer that is an enum; otherwise zero. A value need not be one of these. */
+    uint32_t enumerator_count;
+    const struct snapbus_enumerator *enumerators;
 };
 
 /* Parses a description such as "{t:u64,q:f32[4]}". A type never changes, so threads may share it.
@@ -117,6 +126,10 @@ const char *snapbus_type_text(const snapbus_type *type);
 
 /* The layout of a whole value. Walk its parts by `child` and `next`. */
 const struct snapbus_layout *snapbus_type_layout(const snapbus_type *type);
+
+/* Checks that a value of this size fits the type, or else fails with -EMSGSIZE. Returns the length
+ * of its array that varies, or 0 if it has none. Such a value ends with its last element. */
+int snapbus_type_length(const snapbus_type *type, size_t size);
 
 /* ---- Readers ---------------------------------------------------------------------------- */
 
@@ -195,7 +208,8 @@ struct snapbus_info {
 
 /* Takes a handle to a key, which need not exist yet. The handle follows the key through growth,
  * deletion and recreation. With a `type`, this call and every read fail with -EPROTOTYPE while the
- * key has another one. */
+ * key has another one. A record that ends in "...", as "{x:f64,y:f64,...}" does, also accepts one
+ * with more fields at its end. Reads then give only the part that was asked for, and its size. */
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key);
 void snapbus_key_close(snapbus_key *key);
 
@@ -281,7 +295,8 @@ int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *
 
 struct snapbus_snapshot_options {
     uint32_t struct_size;
-    uint32_t flags; /* SNAPBUS_NO_VALUES, SNAPBUS_NOTICE_STALE */
+    uint32_t flags;   /* SNAPBUS_NO_VALUES, SNAPBUS_NOTICE_STALE */
+    const char *type; /* as for snapbus_key_open(): a refresh fails while any key has another */
 };
 
 /* A key in a snapshot, which owns it. Valid until the next refresh. */
@@ -450,7 +465,7 @@ int snapbus_remove(const char *bus);
 struct snapbus_slot_options {
     uint32_t struct_size;
     uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */
-    uint64_t capacity;  /* room that bytes, text or json always have; they grow on demand */
+    uint64_t capacity;  /* bytes that a type which varies always has; it grows on demand */
     int64_t max_age_ns; /* older values read as SNAPBUS_STALE; default SNAPBUS_FOREVER */
 
     /* snapbusd deletes the key once its newest value is this old. Up to 10 years, rounded up to

@@ -7,9 +7,9 @@
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
-    &put_verb,    &get_verb,     &del_verb,    &load_verb,   &dump_verb,
-    &watch_verb,  &history_verb, &status_verb, &claims_verb, &top_verb,
-    &ls_verb,     &rm_verb,      &doctor_verb, &record_verb, &replay_verb,
+    &put_verb,     &get_verb,    &del_verb,    &load_verb,   &dump_verb, &watch_verb,
+    &history_verb, &type_verb,   &status_verb, &claims_verb, &top_verb,  &ls_verb,
+    &rm_verb,      &doctor_verb, &record_verb, &replay_verb,
 #ifdef WITH_BRIDGE
     &bridge_verb,
 #endif

@@ -18,6 +18,7 @@ verb_sources = files(
   'verbs/claims.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
   'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/record.c', 'verbs/replay.c', 'verbs/rm.c',
   'verbs/status.c', 'verbs/watch.c',
+  'verbs/type/c.c', 'verbs/type/emit.c', 'verbs/type/rust.c', 'verbs/type/type.c',
   'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
 )
 nats = dependency('libnats', required: get_option('bridge'))

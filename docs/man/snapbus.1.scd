@@ -65,6 +65,11 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *history* _KEY_
 	Print the versions that a key still holds, the oldest first; with *--json* a slot a line.
 
+*type* _KEY_|_TYPE_
+	Print a key's type, or the stored form of a type's text. *--emit* c, c++ or rust prints a
+	definition that compiles by itself and asserts its layout, under *--name*. A name that the
+	language reserves gets an underscore.
+
 *top* [_PATTERN_...]
 	Show live keys with rate, bandwidth, age, viewers and value, every *--interval*. Arrows
 	select, Enter shows every field and a sparkline, / filters, s picks the order, r reverses it,
@@ -106,6 +111,9 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 
 bytes, text and json vary in size. The others are laid out as in C on x86-64: bool, u8 to u64, i8 to
 i64, f32, f64, char[N], arrays such as f32[3][3], and records such as {t:u64,q:f32[4]}.
+The first length of the whole type, or of its last field, may be left out, as in f32[][3]: it then
+follows from each value's size. An integer may have names, as in u8(idle,driving,fault=9). Those are
+printed and accepted, and so are numbers.
 
 # JSON
 

@@ -1,8 +1,11 @@
 /* Type descriptions: their grammar, their canonical spelling, and their layout in memory.
  *
- *     type   = base { "[" length "]" }
- *     base   = name | "{" field { "," field } "}"
+ *     type   = base [ "[]" ] { "[" length "]" }
+ *     base   = name [ enum ] | "{" field { "," field } [ "," "..." ] "}"
  *     field  = name ":" type
+ *     enum   = "(" name [ "=" integer ] { "," name [ "=" integer ] } ")"
+ *
+ * Only the whole type, or the last field of that, can have "[]". Only the whole can have "...".
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +14,7 @@
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
+#define VARIES_LAST "only the whole type or its last field can vary, in its first length"
 #define TOO_DEEP "it nests deeper than the limit of 32"
 
 enum { NESTING_MAX = 32 };
@@ -32,10 +36,10 @@ static const struct {
 
 struct node {
     struct snapbus_layout layout;
-    uint32_t height; /* levels of arrays and records in it */
+    _Alignas(8) uint32_t height; /* levels of arrays and records in it */
 };
 
-/* One allocation: the nodes, then the text, then the fields' names. */
+/* One allocation: the nodes, the enumerators, the text, and then the names. */
 struct snapbus_type {
     const struct snapbus_layout *layout;
     const char *text;
@@ -49,6 +53,7 @@ struct parser {
 
     /* Where the next of each goes. There is room for all. */
     struct node *node;
+    struct snapbus_enumerator *enumerator;
     char *text;
     char *name;
 };
@@ -95,6 +100,74 @@ static bool is_next(const struct parser *p, size_t size, const char *name)
     return strncmp(name, p->at, size) == 0 && !name[size];
 }
 
+/* Copies the name that is next. Returns NULL if there is none. */
+static const char *take_name(struct parser *p)
+{
+    size_t size = strspn(p->at, NAME_CHARACTERS);
+    if (!size || strspn(p->at, DIGITS))
+        return NULL;
+    const char *name = p->name;
+    p->name = sb_copy_text(p->name, p->at, size) + 1;
+    take(p, size);
+    return name;
+}
+
+static bool holds(const struct snapbus_layout *integer, int64_t value)
+{
+    unsigned bits = 8 * integer->size;
+    if (integer->kind == SNAPBUS_KIND_UNSIGNED)
+        return value >= 0 && (bits == 64 || value < INT64_C(1) << bits);
+    return bits == 64 || (value >= -(INT64_C(1) << (bits - 1)) && value < INT64_C(1) << (bits - 1));
+}
+
+/* Returns the cause of a failure, or NULL. The canonical text has only the values that do not
+ * follow from the one before. */
+static const char *parse_enumerator(struct parser *p, const struct snapbus_layout *integer)
+{
+    struct snapbus_enumerator *made = p->enumerator;
+    bool has_next = made == integer->enumerators || made[-1].value < INT64_MAX;
+    int64_t next = made != integer->enumerators && has_next ? made[-1].value + 1 : 0;
+    *made = (struct snapbus_enumerator){take_name(p), next};
+    if (!made->name)
+        return "expected a name of letters, digits and '_'";
+    char *end_of_name = p->text;
+    bool fits = has_next;
+    if (take_if(p, '=')) {
+        size_t sign = *p->at == '-';
+        size_t digits = strspn(p->at + sign, DIGITS);
+        if (!digits || (p->at[sign] == '0' && sign + digits > 1))
+            return "expected a decimal integer";
+        errno = 0;
+        made->value = strtoll(p->at, NULL, 10);
+        fits = errno == 0;
+        take(p, sign + digits);
+    }
+    if (!fits || !holds(integer, made->value))
+        return "the enum's integer cannot hold this value, or it is over 2^63 - 1";
+    if (has_next && made->value == next)
+        p->text = end_of_name;
+    for (const struct snapbus_enumerator *other = integer->enumerators; other < made; other++)
+        if (other->value == made->value || strcmp(other->name, made->name) == 0)
+            return "the enum has this name or value twice";
+    p->enumerator++;
+    return NULL;
+}
+
+static struct node *parse_enum(struct parser *p, struct node *node)
+{
+    struct snapbus_layout *integer = &node->layout;
+    if (integer->kind != SNAPBUS_KIND_UNSIGNED && integer->kind != SNAPBUS_KIND_SIGNED)
+        return fail(p, "only an integer can have names");
+    integer->enumerators = p->enumerator;
+    do {
+        const char *cause = parse_enumerator(p, integer);
+        if (cause)
+            return fail(p, cause);
+        integer->enumerator_count++;
+    } while (take_if(p, ','));
+    return take_if(p, ')') ? node : fail(p, "expected ',' or ')'");
+}
+
 static struct node *parse_scalar(struct parser *p, bool nested)
 {
     size_t size = strspn(p->at, NAME_CHARACTERS);
@@ -107,30 +180,39 @@ static struct node *parse_scalar(struct parser *p, bool nested)
         if (scalars[i].kind == SNAPBUS_KIND_CHARS && *p->at != '[')
             return fail(p, "char needs a length, as in char[16]");
         struct node node = {{.kind = scalars[i].kind, .align = SB_MAX(scalars[i].size, 1U)}};
-        return add_node(p, node, scalars[i].size);
+        struct node *added = add_node(p, node, scalars[i].size);
+        return added && take_if(p, '(') ? parse_enum(p, added) : added;
     }
     return fail(p, "expected bytes, text, json, bool, u8 to u64, i8 to i64, f32, f64, char or '{'");
 }
 
 /* As in C, the last length is the innermost. After "char", it is the length of the string. */
-static struct node *parse_lengths(struct parser *p, struct node *base, int nesting)
+static struct node *parse_lengths(struct parser *p, struct node *base, int nesting, bool may_vary)
 {
+    if (*p->at == '[' && !base->layout.size)
+        return fail(p, VARIES_LAST);
     if (!take_if(p, '['))
         return base;
     if (nesting == NESTING_MAX)
         return fail(p, TOO_DEEP);
     size_t digits = strspn(p->at, DIGITS);
-    if (!digits || *p->at == '0')
+    bool varies = *p->at == ']';
+    if (varies && !may_vary)
+        return fail(p, VARIES_LAST);
+    if (!varies && (!digits || *p->at == '0'))
         return fail(p, "expected a length of 1 or more");
     uint64_t count = digits > 10 ? UINT32_MAX : strtoull(p->at, NULL, 10);
     take(p, digits);
     if (!take_if(p, ']'))
         return fail(p, "expected ']'");
-    const struct node *element = parse_lengths(p, base, nesting + 1);
+    const struct node *element = parse_lengths(p, base, nesting + 1, false);
     if (!element)
         return NULL;
 
-    if (element == base && base->layout.kind == SNAPBUS_KIND_CHARS)
+    bool is_string = element == base && base->layout.kind == SNAPBUS_KIND_CHARS;
+    if (is_string && varies)
+        return fail(p, "char needs a length, as in char[16] (or use text, or u8[])");
+    if (is_string)
         return add_node(p, *base, count);
     struct node array = {
         .layout = {.kind = SNAPBUS_KIND_ARRAY,
@@ -152,9 +234,7 @@ static struct node *parse_field(struct parser *p, const struct snapbus_layout *r
     for (const struct snapbus_layout *other = record->child; other; other = other->next)
         if (is_next(p, size, other->name))
             return fail(p, "the record has this field twice");
-    const char *name = p->name;
-    p->name = sb_copy_text(p->name, p->at, size) + 1;
-    take(p, size);
+    const char *name = take_name(p);
     if (!take_if(p, ':'))
         return fail(p, "expected ':'");
     struct node *field = parse_type(p, nesting + 1);
@@ -168,13 +248,23 @@ static struct node *parse_record(struct parser *p, int nesting)
     struct node record = {{.kind = SNAPBUS_KIND_RECORD, .align = 1}};
     const struct snapbus_layout **last = &record.layout.child;
     uint64_t size = 0;
+    bool varies = false;
     do {
+        if (varies)
+            return fail(p, VARIES_LAST);
+        if (record.layout.count && strncmp(p->at, "...", 3) == 0) {
+            take(p, 3);
+            if (nesting || *p->at != '}' || p->at[1 + strspn(p->at + 1, " \t\r\n")])
+                return fail(p, "'...' can only end a record that is the whole type");
+            break;
+        }
         struct node *field = parse_field(p, &record.layout, nesting);
         if (!field)
             return NULL;
         size = sb_round_up(size, field->layout.align);
         field->layout.offset = (uint32_t)size;
         size += field->layout.size;
+        varies = !field->layout.size;
         record.layout.align = SB_MAX(record.layout.align, field->layout.align);
         record.layout.count++;
         record.height = SB_MAX(record.height, field->height + 1);
@@ -183,7 +273,10 @@ static struct node *parse_record(struct parser *p, int nesting)
     } while (take_if(p, ','));
     if (!take_if(p, '}'))
         return fail(p, "expected ',' or '}'");
-    return add_node(p, record, sb_round_up(size, record.layout.align));
+    struct node *added = add_node(p, record, sb_round_up(size, record.layout.align));
+    if (added && varies)
+        added->layout.size = 0;
+    return added;
 }
 
 static struct node *parse_type(struct parser *p, int nesting)
@@ -193,15 +286,14 @@ static struct node *parse_type(struct parser *p, int nesting)
     struct node *base = take_if(p, '{') ? parse_record(p, nesting) : parse_scalar(p, nesting > 0);
     if (!base)
         return NULL;
-    return parse_lengths(p, base, 0);
+    return parse_lengths(p, base, 0, nesting <= 1);
 }
 
-/* The whole type has a node, and so has each field and each length. */
-static size_t count_nodes(const char *description)
+static size_t count_of(const char *description, const char *characters)
 {
-    size_t count = 1;
+    size_t count = 0;
     for (const char *at = description; *at; at++)
-        count += *at == ':' || *at == '[';
+        count += strchr(characters, *at) != NULL;
     return count;
 }
 
@@ -211,13 +303,17 @@ int snapbus_type_open(const char *description, snapbus_type **type)
     size_t size = strnlen(description, SNAPBUS_TYPE_MAX + 1);
     if (size > SNAPBUS_TYPE_MAX)
         return sb_fail(EINVAL, "bad type: it is over the limit of %d bytes", SNAPBUS_TYPE_MAX);
-    size_t nodes = count_nodes(description);
-    snapbus_type *made = malloc(sizeof *made + nodes * sizeof *made->nodes + 2 * (size + 1));
+    /* The whole type has a node, and so has each field and each length. */
+    size_t nodes = 1 + count_of(description, ":[");
+    size_t names = strchr(description, '(') ? count_of(description, "(,") : 0;
+    snapbus_type *made = malloc(sizeof *made + nodes * sizeof *made->nodes +
+                                names * sizeof(struct snapbus_enumerator) + 2 * (size + 1));
     if (!made)
         return sb_fail_memory();
 
-    char *text = (char *)(made->nodes + nodes);
-    struct parser p = {description, description, made->nodes, text, text + size + 1};
+    struct snapbus_enumerator *enumerators = (void *)(made->nodes + nodes);
+    char *text = (char *)(enumerators + names);
+    struct parser p = {description, description, made->nodes, enumerators, text, text + size + 1};
     take(&p, 0);
     const struct node *root = parse_type(&p, 0);
     if (root && *p.at)

@@ -2,11 +2,6 @@
 
 #include "region/payload.h"
 
-bool sb_type_varies(const char *type)
-{
-    return strcmp(type, "bytes") == 0 || strcmp(type, "text") == 0 || strcmp(type, "json") == 0;
-}
-
 struct sb_shape sb_block_shape(struct sb_block *block)
 {
     struct sb_cells cells = sb_block_cells(block);

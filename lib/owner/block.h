@@ -1,6 +1,7 @@
 /* A block before an entry leads to it: its shape, and how it is filled. */
 #pragma once
 
+#include "codec/type.h"
 #include "region/directory.h"
 #include "region/notes.h"
 
@@ -14,8 +15,6 @@ struct sb_shape {
     int64_t max_age_ns;
     struct sb_notes notes;
 };
-
-bool sb_type_varies(const char *type);
 
 /* Its type points into the block. */
 struct sb_shape sb_block_shape(struct sb_block *block);

@@ -1,5 +1,6 @@
 #include "producer/producer.h"
 
+#include "codec/type.h"
 #include "producer/presence.h"
 #include "producer/standby.h"
 #include "region/payload.h"
@@ -26,6 +27,8 @@ int sb_producer_declare(struct sb_producer *producer, const char *key, const cha
     struct sb_session *session = &producer->session;
     if (ttl_ns && has_old_daemon(session))
         return sb_fail_old_daemon(SB_OP_TTL);
+    if (has_old_daemon(session) && !sb_type_is_in_release_0_1(type))
+        return sb_fail_old_daemon(SB_OP_DECLARE);
     if (session->numbers.first_closed)
         sb_key_numbers_release(&session->numbers, settled_commits(session));
     int r = sb_key_numbers_open(&session->numbers, key, type, declaration, ttl_ns, opened);

@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "codec/type.h"
 #include "producer/presence.h"
 
 #define RETRY_NS (5 * SB_MILLISECOND)
@@ -271,6 +272,8 @@ int sb_fail_old_daemon(enum sb_op op)
     const char *feature = "has no leases, standbys or ephemeral claims";
     if (op == SB_OP_TIME)
         feature = "cannot commit with a given time";
+    else if (op == SB_OP_DECLARE)
+        feature = "has no enums, and no arrays that vary";
     else if (op == SB_OP_TTL)
         feature = "has no time to live for keys";
     else if (op == SB_OP_RELEASE)
@@ -284,7 +287,8 @@ static int check_for_old_daemon(const struct sb_buffer *frame)
                                  frame->data + frame->size};
     struct sb_record record;
     while (sb_records_next(&records, &record) > 0)
-        if (record.op > SB_OP_MARK)
+        if (record.op > SB_OP_MARK ||
+            (record.op == SB_OP_DECLARE && !sb_type_is_in_release_0_1(record.type)))
             return sb_fail_old_daemon(record.op);
     return 0;
 }

@@ -48,7 +48,20 @@ PyObject *none_or_raise(int result)
     return Py_NewRef(Py_None);
 }
 
-/* (kind, size, count, parts), where the parts are the element, or (name, offset, field) each. */
+static PyObject *names_of(const struct snapbus_layout *layout)
+{
+    PyObject *names = PyDict_New();
+    for (uint32_t i = 0; names && i < layout->enumerator_count; i++) {
+        PyObject *value = PyLong_FromLongLong(layout->enumerators[i].value);
+        if (!value || PyDict_SetItemString(names, layout->enumerators[i].name, value) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(value);
+    }
+    return names;
+}
+
+/* (kind, size, count, parts, names), where the parts are the element, or (name, offset, field)
+ * each, and the names are an enum's. */
 static PyObject *describe(const struct snapbus_layout *layout)
 {
     static const char *const kinds[] = {"bytes", "text", "json",  "bool",  "u",
@@ -61,7 +74,8 @@ static PyObject *describe(const struct snapbus_layout *layout)
             Py_CLEAR(parts);
         Py_XDECREF(entry);
     }
-    return Py_BuildValue("sIIN", kinds[layout->kind], layout->size, layout->count, parts);
+    return Py_BuildValue("sIINN", kinds[layout->kind], layout->size, layout->count, parts,
+                         names_of(layout));
 }
 
 static PyObject *layout(PyObject *module, PyObject *arguments)

@@ -1,15 +1,15 @@
 #include "reader/key.h"
+#include "codec/type.h"
 
 #include <stdlib.h>
 
 enum { SMALLEST_PAGE = 4096 };
 
-static int check_type(const snapbus_key *key)
+static int check_type(snapbus_key *key)
 {
-    const struct sb_view *view = &key->view;
+    struct sb_view *view = &key->view;
     const char *wanted = snapbus_type_text(key->type);
-    if (strlen(wanted) == view->type_size &&
-        memcmp(wanted, sb_view_type(view), view->type_size) == 0)
+    if (sb_type_accepts(key->type, sb_view_type(view), view->type_size, &view->most))
         return 0;
     sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
                     (int)SB_MIN(view->type_size, 100U), sb_view_type(view), wanted);

@@ -21,6 +21,7 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
 {
     const struct sb_view *view = &key->view;
     const struct sb_cell *cell = sb_cell_of(&view->cells, opened->version);
+    opened->size = SB_MIN(opened->size, view->most);
     bool fits = request->borrowed || opened->size <= request->size;
     if (request->borrowed) {
         *request->borrowed = sb_cell_payload(&view->cells, cell);

@@ -38,6 +38,7 @@ SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
         return sb_view_intact(view) ? 0 : SB_RACED;
 
     const struct sb_cell *cell = sb_cell_of(&view->cells, opened.version);
+    opened.size = SB_MIN(opened.size, view->most);
     bool fits = opened.size <= reading->size;
     reading->changed = 1;
     reading->info.version = 0;

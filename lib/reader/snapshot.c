@@ -23,8 +23,10 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     made->notices_stale = given.flags & SNAPBUS_NOTICE_STALE;
     made->stale_at_ns = INT64_MAX;
     r = sb_filter_init(&made->filter, patterns, count);
+    if (r == 0 && given.type)
+        r = snapbus_type_open(given.type, &made->type);
     if (r < 0)
-        free(made);
+        snapbus_snapshot_close(made);
     else
         *snapshot = made;
     return r;
@@ -35,6 +37,7 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     if (!snapshot)
         return;
     sb_filter_deinit(&snapshot->filter);
+    snapbus_type_close(snapshot->type);
     sb_members_deinit(&snapshot->members);
     sb_buffer_free(&snapshot->dirty);
     sb_buffer_free(&snapshot->order);

@@ -9,6 +9,7 @@ struct snapbus_snapshot {
     const snapbus_reader *reader;
     uint64_t mapping;
     struct sb_filter filter;
+    snapbus_type *type; /* NULL for any */
     struct sb_members members;
     struct sb_entry_map map;
     bool with_values;

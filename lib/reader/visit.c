@@ -1,4 +1,5 @@
 #include "reader/visit.h"
+#include "codec/type.h"
 #include "region/notes.h"
 
 /* The outcome of a visit that the writer overtook. */
@@ -39,12 +40,16 @@ static int reserve(snapbus_snapshot *snapshot, struct sb_member *member, size_t 
     return r;
 }
 
-static int track_member(snapbus_snapshot *snapshot, const struct sb_view *view,
-                        struct sb_pattern key)
+static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct sb_pattern key)
 {
-    size_t capacity = snapshot->with_values ? view->cells.capacity : 0;
-    struct sb_member *member =
-        sb_members_take(&snapshot->members, key, key.text + key.size + 1, capacity);
+    const char *type = key.text + key.size + 1;
+    if (snapshot->type && !sb_type_accepts(snapshot->type, type, view->type_size, &view->most))
+        return sb_fail(EPROTOTYPE, "'%s' has the type %.100s, not %.100s", key.text, type,
+                       snapbus_type_text(snapshot->type));
+    if (snapshot->type)
+        type = snapbus_type_text(snapshot->type);
+    size_t capacity = snapshot->with_values ? SB_MIN(view->cells.capacity, view->most) : 0;
+    struct sb_member *member = sb_members_take(&snapshot->members, key, type, capacity);
     if (!member)
         return sb_fail_memory();
     if (sb_entry_map_get(&snapshot->map, view->entry) != member)
@@ -109,6 +114,7 @@ SB_INLINE int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, u
         return sb_view_intact(view) ? 0 : LOST;
 
     const struct sb_cell *cell = sb_cell_of(&view->cells, info.version);
+    info.size = SB_MIN(info.size, view->most);
     sb_members_touch(&snapshot->members, member);
     item->info.version = 0;
     if (SB_LIKELY(snapshot->with_values)) {

@@ -56,6 +56,7 @@ int sb_view_open(const struct sb_region *region, uint32_t entry, uint64_t at, st
     *view = (struct sb_view){.guard = &shared->incarnation,
                              .incarnation = incarnation,
                              .entry = entry,
+                             .most = UINT32_MAX,
                              .reusable = true};
     uint64_t block = load_side(&shared->sides[incarnation & 1], &view->since);
     if (at == SB_NEWEST)

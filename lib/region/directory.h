@@ -28,6 +28,7 @@ struct sb_view {
     uint32_t key_size;
     uint32_t type_size;
     uint32_t entry;
+    uint32_t most; /* bytes of a value that its reader wants */
     bool reusable; /* false if a switch is under way: the view serves for one read only */
 };
 

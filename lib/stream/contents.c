@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "codec/type.h"
 #include "stream/numbered.h"
 
 struct declared {
@@ -74,8 +75,8 @@ static int take_put(struct reading *reading, const struct sb_record *record)
     const struct declared *declared = sb_numbered_get(&reading->declared, record->id);
     if (!declared)
         return -EBADMSG;
-    uint32_t fixed_size = snapbus_type_layout(declared->type)->size;
-    if ((fixed_size && fixed_size != record->size) || !is_possible(origin, &contents->mark))
+    if (snapbus_type_length(declared->type, record->size) < 0 ||
+        sb_type_is_open(snapbus_type_text(declared->type)) || !is_possible(origin, &contents->mark))
         return sb_fail(EBADMSG, "the value of '%s' is impossible", declared->key);
 
     const char *type_text = snapbus_type_text(declared->type);

@@ -21,24 +21,13 @@ static int note(snapbus_writer *writer, int result)
     return result;
 }
 
-static int fail_size(const snapbus_slot *slot, size_t size, uint32_t fixed_size)
-{
-    if (!fixed_size)
-        return sb_fail(EMSGSIZE, "the value of '%s' has %zu bytes, over the limit of 1 GiB",
-                       slot->key, size);
-    return sb_fail(EMSGSIZE, "the value of '%s' has %zu bytes, and its type takes %u", slot->key,
-                   size, fixed_size);
-}
-
 SB_NOINLINE static int make_fit(snapbus_slot *slot, size_t size)
 {
-    uint32_t fixed_size = slot->shape.fixed_size;
-    if (fixed_size ? size != fixed_size : size > SNAPBUS_VALUE_MAX)
-        return fail_size(slot, size, fixed_size);
-    int r = sb_slot_bind_for_put(slot, (uint32_t)size);
-    if (r < 0 || sb_slot_fits(slot, size))
+    /* A handle without a type learns the key's only when it is bound. */
+    int r = slot->shape.type || size > SNAPBUS_VALUE_MAX ? sb_slot_check_size(slot, size) : 0;
+    if (r < 0)
         return r;
-    return fail_size(slot, size, slot->least_size);
+    return sb_slot_bind_for_put(slot, (uint32_t)size);
 }
 
 SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
@@ -49,7 +38,7 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         return r;
     if (writer->producer) {
         if (SB_UNLIKELY(!sb_slot_fits(slot, size)))
-            return note(writer, fail_size(slot, size, slot->shape.fixed_size));
+            return note(writer, sb_slot_check_size(slot, size));
         return note(writer, sb_producer_put(writer->producer, slot->numbered, size, value));
     }
     if (SB_UNLIKELY(slot->serial != slot->state->serial || !sb_slot_fits(slot, size))) {

@@ -26,7 +26,7 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
 }
 
 static int make_slot(snapbus_writer *writer, const char *key, struct sb_shape shape,
-                     snapbus_slot **slot)
+                     struct sb_sizes sizes, snapbus_slot **slot)
 {
     size_t key_size = strlen(key);
     size_t type_size = shape.type ? strlen(shape.type) + 1 : 0;
@@ -36,8 +36,8 @@ static int make_slot(snapbus_writer *writer, const char *key, struct sb_shape sh
     *made = (snapbus_slot){
         .writer = writer,
         .state = &unbound,
-        .least_size = shape.fixed_size,
-        .size_span = shape.fixed_size ? 0 : SNAPBUS_VALUE_MAX,
+        .sizes = sizes,
+        .size_span = sizes.step ? SNAPBUS_VALUE_MAX - sizes.least : 0,
         .shape = shape,
         .key_size = (uint8_t)key_size,
     };
@@ -60,7 +60,7 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
     if (r < 0)
         return r;
     if (!type)
-        return make_slot(writer, key, shape, slot);
+        return make_slot(writer, key, shape, (struct sb_sizes){0, 1}, slot);
 
     snapbus_type *parsed;
     r = snapbus_type_open(type, &parsed);
@@ -68,17 +68,52 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
         return r;
     shape.type = snapbus_type_text(parsed);
     shape.fixed_size = snapbus_type_layout(parsed)->size;
-    r = make_slot(writer, key, shape, slot);
+    shape.notes.declared =
+        SB_MAX(shape.notes.declared, shape.fixed_size ? 0 : sb_type_sizes(parsed).least);
+    shape.capacity = shape.notes.declared;
+    if (sb_type_is_open(shape.type))
+        r = sb_fail(EINVAL, "a type that ends in '...' is only for readers");
+    else
+        r = make_slot(writer, key, shape, sb_type_sizes(parsed), slot);
     snapbus_type_close(parsed);
     return r;
 }
 
-static void attach(snapbus_slot *slot, struct sb_key_state *state)
+/* For a handle without a type of its own. */
+static int learn_sizes(snapbus_slot *slot, const struct sb_key_state *state)
 {
+    const char *text = sb_block_type(state->block);
+    if (!strstr(text, "[]")) {
+        bool varies = sb_type_varies(text);
+        slot->sizes = (struct sb_sizes){varies ? 0 : state->cells.capacity, varies};
+        return 0;
+    }
+    snapbus_type *type;
+    int r = snapbus_type_open(text, &type);
+    if (r == 0)
+        slot->sizes = sb_type_sizes(type);
+    snapbus_type_close(type);
+    return r;
+}
+
+static int attach(snapbus_slot *slot, struct sb_key_state *state)
+{
+    int r = slot->shape.type ? 0 : learn_sizes(slot, state);
+    if (r == 0 && state->cells.capacity < slot->sizes.least)
+        r = sb_fail(EBADMSG, "the slot of '%s' is too small for its type", slot->key);
+    if (r < 0)
+        return r;
     slot->state = state;
     slot->serial = state->serial;
-    slot->least_size = sb_type_varies(sb_block_type(state->block)) ? 0 : state->cells.capacity;
-    slot->size_span = state->cells.capacity - slot->least_size;
+    slot->size_span = state->cells.capacity - slot->sizes.least;
+    return 0;
+}
+
+int sb_slot_check_size(const snapbus_slot *slot, size_t size)
+{
+    if (sb_sizes_check(slot->sizes, size) < 0)
+        return sb_fail(EMSGSIZE, "the value of '%s' %s", slot->key, snapbus_error());
+    return 0;
 }
 
 int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
@@ -88,10 +123,12 @@ int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
     int r = sb_store_bind_for_put(store, sb_slot_key(slot), &slot->shape, size, &state);
     if (r < 0)
         return r;
-    attach(slot, state);
-    if (!sb_slot_fits(slot, size) && !(state->mode & SB_STAGED))
+    r = attach(slot, state);
+    if (r == 0)
+        r = sb_slot_check_size(slot, size);
+    if (r < 0 && !(state->mode & SB_STAGED))
         sb_store_undo_growth(store, state);
-    return 0;
+    return r;
 }
 
 /* A key that is staged keeps its block until this handle puts a value. */
@@ -103,9 +140,9 @@ static int bind_unless_staged(snapbus_slot *slot)
     if (state && (state->mode & SB_STAGED))
         return 0;
     int r = sb_store_bind(store, sb_slot_key(slot), &slot->shape, &state);
-    if (r == 0)
-        attach(slot, state);
-    return r;
+    if (r < 0)
+        return r;
+    return attach(slot, state);
 }
 
 static int give_number(snapbus_slot *slot)

@@ -31,8 +31,8 @@ struct snapbus_slot {
     struct sb_key_state *state;
     uint32_t serial;
 
-    /* A value of `least_size` to `least_size + size_span` bytes needs no further check. */
-    uint32_t least_size;
+    /* A value of one of these sizes, up to `size_span` above the least, needs no further check. */
+    struct sb_sizes sizes;
     uint32_t size_span;
 
     struct sb_numbered_key *numbered; /* for a producer */
@@ -52,7 +52,10 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
 
 SB_INLINE bool sb_slot_fits(const snapbus_slot *slot, size_t size)
 {
-    return size - slot->least_size <= slot->size_span;
+    size_t more = size - slot->sizes.least;
+    if (more > slot->size_span)
+        return false;
+    return SB_LIKELY(slot->sizes.step <= 1) || (uint32_t)more % slot->sizes.step == 0;
 }
 
 /* Whether sb_store_publish() can commit a value of this size. */
@@ -64,7 +67,10 @@ SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
            !sb_atomic_load(&writer->store.is_deleted, relaxed);
 }
 
-/* Gives an owner's slot a block that holds `size` bytes, unless its type has another size. */
+/* -EMSGSIZE if no value of the slot's type has that size. */
+int sb_slot_check_size(const snapbus_slot *slot, size_t size);
+
+/* Gives an owner's slot a block that holds `size` bytes, or fails as that check does. */
 int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size);
 
 static inline struct sb_pattern sb_slot_key(const snapbus_slot *slot)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
-TIME, RENEW, ANCESTOR, HOLDER, BOOT = range(9, 14)
+TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL, TERMS, RELEASE = range(9, 17)
 
 
 def record(op, number, body):
@@ -44,15 +44,25 @@ saved = frame(origin(MARK), first[0], origin(ORIGIN), first[1])
 notes = frame(
     record(BOOT, 0, bytes(8) + b"x\0"),
     record(ANCESTOR, 0, struct.pack("QQQ", 1, 1, 1)),
-    record(HOLDER, 0, struct.pack("QqiI", 1, 1, 1, 0) + b"a*\0"),
-    record(HOLDER, 0, struct.pack("QqiI", 2, 2, 2, 0) + b"ab\0"),
+    record(HOLDER, 0, struct.pack("QqqiI", 1, 1, 0, 1, 4) + b"a*\0"),
+    record(HOLDER, 0, struct.pack("QqqiI", 2, 2, 10**6, 2, 0) + b"ab\0"),
 )
 SEEDS = {
-    "control": [control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"), control(0, 4) + control(20, 5)],
+    "control": [
+        control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"),
+        control(0, 4) + control(20, 5),
+        control(0, 7) + control(1, 8, b"a*\0"),
+    ],
     "frames": [
         frame(*first) + frame(*second) + frame(record(CLOSE, 0, b"")),
         frame(record(CLAIM, 1, b"c/*\0"), record(EXPECT, 0, bytes(8) + b"a\0"), *first),
-        timed(record(RENEW, 0, bytes(8) + b"a*\0")) + timed(record(TIME, 0, b"\1" * 8), *first),
+        timed(record(RENEW, 0, bytes(16) + b"a*\0")) + timed(record(TIME, 0, b"\1" * 8), *first),
+        timed(
+            record(TERMS, 12, struct.pack("qq", 0, 10**6) + b"a*\0"),
+            record(TTL, 0, b"\1" * 8),
+            *first,
+        )
+        + timed(record(RELEASE, 0, b"a*\0")),
     ],
     "lines": [
         b'{"key":"a","type":"{a:f32[2],b:char[3]}","value":{"a":[1e3,"NaN"],"b":"x"}}\n'
@@ -64,7 +74,12 @@ SEEDS = {
         b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24),
         b"\x89snapbus" + struct.pack("II", 2, 1) + notes + bytes(8) + saved + bytes(24),
     ],
-    "type": [b"{a:u8, b:{c:f64[2][1],d:char[3]}[2],e:bool,f:i64}\0abcdefgh", b'json\0{"a": 1e2}'],
+    "type": [
+        b"{a:u8, b:{c:f64[2][1],d:char[3]}[2],e:bool,f:i64}\0abcdefgh",
+        b'json\0{"a": 1e2}',
+        b"{t:u64,m:i8(a=-2,b,c=9)[2],p:f32[][3]}\0" + bytes(40),
+        b"{x:u8(on),...}\0a",
+    ],
     "wire": [message(1, b"".join(first)) + message(3, b"".join(second))],
 }
 

@@ -124,3 +124,12 @@ def test_slots_that_release_0_1_made_in_used_space_do_not_expire(idle, old):
     assert not any("ttl_ns" in slot for slot in idle.state().values())
     old.daemon.stop()
     assert len(idle.serve().state()) == 50
+
+
+def test_release_0_1_shows_new_types_as_bytes_and_its_daemon_refuses_them(idle, old):
+    idle.serve().run("put", "list", "[1,2]", "--type", "u8[]")
+    idle.run("put", "mode", "on", "--type", "u8(off,on)")
+    assert (old.run("get", "list"), old.run("get", "mode")) == ("0102\n", "01\n")
+    idle.daemon.stop()
+    old.serve()
+    assert "0.1, and has no enums" in idle.fails(1, "put", "mode", "off")

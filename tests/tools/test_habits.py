@@ -8,7 +8,8 @@ import pytest
 
 from harness import ROOT
 
-VERBS = "put get del load dump watch history status claims top ls rm doctor record replay bridge"
+VERBS = """put get del load dump watch history type status claims top ls rm doctor record replay
+bridge"""
 
 
 def test_each_verb_has_help_with_examples(idle):

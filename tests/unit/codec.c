@@ -40,14 +40,56 @@ Test(codec, a_type_has_one_spelling_and_the_layout_of_a_struct)
     snapbus_type_close(type);
 }
 
+Test(codec, an_enum_has_one_spelling_and_an_array_can_vary)
+{
+    snapbus_type *type;
+    OK(snapbus_type_open("{m: i8(a=0, b = 1, c=-3, d=-2), p: f64[][3]}", &type));
+    TEXT_EQ(snapbus_type_text(type), "{m:i8(a,b,c=-3,d),p:f64[][3]}");
+    const struct snapbus_layout *mode = snapbus_type_layout(type)->child;
+    EQ(snapbus_type_layout(type)->size, 0);
+    EQ(mode->kind, SNAPBUS_KIND_SIGNED);
+    EQ(mode->enumerator_count, 4);
+    TEXT_EQ(mode->enumerators[3].name, "d");
+    EQ(mode->enumerators[3].value, -2);
+    EQ(mode->next->offset, 8);
+    EQ(mode->next->count, 0);
+    EQ(snapbus_type_length(type, 8), 0);
+    EQ(snapbus_type_length(type, 8 + 5 * 24), 5);
+    FAILS(snapbus_type_length(type, 16), EMSGSIZE, "takes 8 and then 24");
+    snapbus_type_close(type);
+}
+
 Test(codec, a_bad_type_is_refused_with_its_cause)
 {
     static char nested[SNAPBUS_TYPE_MAX + 4];
     const char *const cases[][2] = {
-        {"", "at its end"},         {"float", "character 1"},     {"u8[0]", "1 or more"},
-        {"char", "needs a length"}, {"{a:text}", "char[N]"},      {"{a:u8,a:u8}", "twice"},
-        {"{a:u8", "'}'"},           {"u8 u8", "nothing more"},    {"u64[134217729]", "1 GiB"},
-        {"{}", "field name"},       {"u8[99999999999]", "1 GiB"},
+        {"", "at its end"},
+        {"float", "character 1"},
+        {"u8[0]", "1 or more"},
+        {"char", "needs a length"},
+        {"{a:text}", "char[N]"},
+        {"{a:u8,a:u8}", "twice"},
+        {"{a:u8", "'}'"},
+        {"u8 u8", "nothing more"},
+        {"u64[134217729]", "1 GiB"},
+        {"{}", "field name"},
+        {"u8[99999999999]", "1 GiB"},
+        {"u8[2][]", "can vary"},
+        {"{a:u8[],b:u8}", "can vary"},
+        {"{a:{b:u8[]}}", "can vary"},
+        {"{a:u8[]}[2]", "can vary"},
+        {"char[]", "use text"},
+        {"f32(a)", "only an integer"},
+        {"u8(a,a)", "twice"},
+        {"u8(a=1,b=0,c)", "twice"},
+        {"u8(a=255,b)", "cannot hold"},
+        {"u8(a=-1)", "cannot hold"},
+        {"u8()", "a name"},
+        {"i8(a=01)", "decimal"},
+        {"i64(a=9223372036854775807,b)", "2^63"},
+        {"{...}", "field name"},
+        {"{a:{b:u8,...}}", "whole type"},
+        {"{a:u8,...}[2]", "whole type"},
     };
     snapbus_type *type;
     for (size_t i = 0; i < SB_COUNT(cases); i++)

@@ -45,8 +45,25 @@ static int parse_integer(const struct snapbus_layout *node, const char *text, vo
     return 0;
 }
 
+static int parse_name(const struct snapbus_layout *node, const char *name, size_t size, void *value)
+{
+    char known[128] = "";
+    for (uint32_t i = 0; i < node->enumerator_count; i++) {
+        const struct snapbus_enumerator *each = &node->enumerators[i];
+        if (strlen(each->name) == size && memcmp(each->name, name, size) == 0) {
+            memcpy(value, &each->value, node->size);
+            return 0;
+        }
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", each->name);
+    }
+    return sb_fail(EINVAL, "'%.*s' is none of: %s", (int)SB_MIN(size, 40U), name, known);
+}
+
 int number_parse(const struct snapbus_layout *node, const char *text, size_t size, void *value)
 {
+    if (node->enumerators && size && (isalpha((unsigned char)*text) || *text == '_'))
+        return parse_name(node, text, size, value);
     char copy[TEXT_MAX + 1];
     if (size > TEXT_MAX)
         return sb_fail(EINVAL, "a number is over the limit of %d characters", TEXT_MAX);
@@ -71,6 +88,14 @@ static uint64_t load_integer(const struct snapbus_layout *node, const void *valu
     memcpy(&bits, value, node->size);
     uint64_t sign = node->kind == SNAPBUS_KIND_SIGNED ? UINT64_C(1) << (8 * node->size - 1) : 0;
     return (bits ^ sign) - sign;
+}
+
+static const char *name_of(const struct snapbus_layout *node, uint64_t bits)
+{
+    for (uint32_t i = 0; i < node->enumerator_count; i++)
+        if ((uint64_t)node->enumerators[i].value == bits)
+            return node->enumerators[i].name;
+    return NULL;
 }
 
 double number_value(const struct snapbus_layout *node, const void *value)
@@ -149,7 +174,10 @@ void number_print(FILE *out, const struct snapbus_layout *node, const void *valu
         return;
     }
     uint64_t bits = load_integer(node, value);
-    if (node->kind == SNAPBUS_KIND_SIGNED || bits <= INT64_MAX)
+    const char *name = name_of(node, bits);
+    if (name)
+        fprintf(out, "%s%s%s", mark, name, mark);
+    else if (node->kind == SNAPBUS_KIND_SIGNED || bits <= INT64_MAX)
         fprintf(out, "%" PRId64, (int64_t)bits);
     else
         fprintf(out, "%s%" PRIu64 "%s", mark, bits, mark);

@@ -60,9 +60,9 @@ static int take_array(struct walk *walk, const struct snapbus_layout *node, json
     const struct snapbus_layout *element = node->child;
     if (!json_is_array(tree))
         return fail_kind("an array", tree);
-    if (json_array_size(tree) != node->count)
+    if (node->count && json_array_size(tree) != node->count)
         return sb_fail(EINVAL, "expected %u elements, not %zu", node->count, json_array_size(tree));
-    for (size_t i = 0; i < node->count; i++) {
+    for (size_t i = 0; i < json_array_size(tree); i++) {
         int r = take(walk, element, json_array_get(tree, i), to + i * element->size);
         if (r < 0) {
             char step[24];
@@ -157,6 +157,19 @@ int value_from_base64(const json_t *string, struct sb_buffer *value)
     return 0;
 }
 
+/* JSON that is not as the type says fails later, within the least size. */
+static uint64_t size_of(const struct snapbus_layout *node, const json_t *tree)
+{
+    if (node->size)
+        return node->size;
+    if (node->kind == SNAPBUS_KIND_RECORD) {
+        for (node = node->child; node->next;)
+            node = node->next;
+        tree = json_object_get(tree, node->name);
+    }
+    return node->offset + (uint64_t)json_array_size(tree) * node->child->size;
+}
+
 int value_from_json(const snapbus_type *type, const struct json *json, struct sb_buffer *value)
 {
     const struct snapbus_layout *root = snapbus_type_layout(type);
@@ -170,7 +183,10 @@ int value_from_json(const snapbus_type *type, const struct json *json, struct sb
         return copy(value, json_string_value(json->tree), json_string_length(json->tree));
     }
     struct walk walk = {(const char *)json->text.data, ""};
-    int r = take(&walk, root, json->tree, zeros(value, root->size));
+    uint64_t size = size_of(root, json->tree);
+    if (size > SNAPBUS_VALUE_MAX)
+        return sb_fail(EINVAL, "the value would be over the limit of 1 GiB");
+    int r = take(&walk, root, json->tree, zeros(value, (size_t)size));
     if (r < 0 && *walk.path)
         return sb_fail(-r, "field '%s': %s", walk.path, snapbus_error());
     return r;

@@ -12,6 +12,7 @@ struct printer {
     FILE *out;
     size_t budget; /* of scalars */
     bool exact;
+    size_t length; /* of the array that varies */
 };
 
 /* Escapes control characters, and with `quoting` also what would end a string. */
@@ -75,7 +76,8 @@ static void print_members(struct printer *printer, const struct snapbus_layout *
     bool record = node->kind == SNAPBUS_KIND_RECORD;
     const struct snapbus_layout *member = node->child;
     fputc(record ? '{' : '[', printer->out);
-    for (size_t i = 0; i < node->count && printer->budget; i++) {
+    size_t count = node->count ? node->count : printer->length;
+    for (size_t i = 0; i < count && printer->budget; i++) {
         if (i)
             fputc(',', printer->out);
         if (!record) {
@@ -133,9 +135,15 @@ static bool print_document(FILE *out, const char *text, size_t size)
     return exact;
 }
 
+static size_t length_of(const snapbus_type *type, size_t size)
+{
+    int length = snapbus_type_length(type, size);
+    return (size_t)SB_MAX(length, 0);
+}
+
 bool print_json(FILE *out, const snapbus_type *type, const void *value, size_t size)
 {
-    struct printer printer = {out, SIZE_MAX, true};
+    struct printer printer = {out, SIZE_MAX, true, length_of(type, size)};
     switch (snapbus_type_layout(type)->kind) {
     case SNAPBUS_KIND_BYTES:
         print_base64(out, value, size);
@@ -165,12 +173,13 @@ void print_plain(FILE *out, const struct snapbus_item *item, size_t enough)
     size_t size = enough < item->info.size / 4 ? 4 * enough + 4 : item->info.size;
     if (root->kind == SNAPBUS_KIND_BYTES)
         print_hex(out, item->value, size);
-    else if (!root->size)
+    else if (!has_structure(root))
         sb_escape(out, item->value, size);
     else if (root->kind == SNAPBUS_KIND_CHARS)
         sb_escape(out, item->value, strnlen(item->value, size));
     else if (is_number(root))
         number_print(out, root, item->value, false);
     else
-        print_node(&(struct printer){out, enough, true}, root, item->value);
+        print_node(&(struct printer){out, enough, true, length_of(type, item->info.size)}, root,
+                   item->value);
 }

@@ -41,8 +41,7 @@ const snapbus_type *type_find(const char *description)
 const snapbus_type *type_of_item(const struct snapbus_item *item)
 {
     const snapbus_type *type = type_find(item->type);
-    if (type &&
-        (!snapbus_type_layout(type)->size || snapbus_type_layout(type)->size == item->info.size))
+    if (type && snapbus_type_length(type, item->info.size) >= 0)
         return type;
     return must((void *)type_find("bytes"));
 }

@@ -52,10 +52,9 @@ static struct written *remember(struct load *load, const char *key)
 /* "raw" is for bytes that "value" only comes close to. Someone may have edited just one of them. */
 static int take_raw(struct load *load, const snapbus_type *type, const struct json *fields)
 {
-    uint32_t size = snapbus_type_layout(type)->size;
     int r = value_from_base64(fields[RAW].tree, &load->value);
-    if (r == 0 && size && size != load->value.size)
-        return sb_fail(EINVAL, "\"raw\" has %zu bytes, and the type %u", load->value.size, size);
+    if (r == 0 && snapbus_type_length(type, load->value.size) < 0)
+        return sb_fail(EINVAL, "\"raw\": %s", snapbus_error());
     if (r < 0 || !fields[VALUE].tree)
         return r;
     print_json(scratch(), type, load->value.data, load->value.size);

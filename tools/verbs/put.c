@@ -105,7 +105,8 @@ const struct verb put_verb = {
     .summary = "Set a key",
     .details = "Text and bytes are taken as they are, and other types as JSON. - reads standard "
                "input.\nTypes: bytes, text, json, bool, u8 to u64, i8 to i64, f32, f64, char[N],\n"
-               "arrays such as f32[3][3], and records such as {t:u64,q:f32[4]}.",
+               "arrays such as f32[3][3], records such as {t:u64,q:f32[4]}, arrays that vary\n"
+               "such as f32[], and enums such as u8(idle,driving).",
     .examples = "  snapbus put robot/mode idle\n"
                 "  snapbus put robot/offset -5 --type i32\n"
                 "  snapbus put robot/pose '{\"x\":1,\"y\":2}' --type '{x:f64,y:f64}' --max-age 1s\n"

@@ -1,6 +1,6 @@
 from typing import Any, Self, TypeAlias
 
-_Layout: TypeAlias = tuple[str, int, int, list[tuple[str, int, _Layout]]]
+_Layout: TypeAlias = tuple[str, int, int, list[tuple[str, int, _Layout]], dict[str, int]]
 _Sample: TypeAlias = tuple[str, bytes | bytearray | None, int, int, int, int, bool, int]
 
 version: str

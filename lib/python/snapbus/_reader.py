@@ -96,7 +96,7 @@ class Reader(Mapping[str, Any], Closing):
         its content is undefined.
         """
         sample = self._read(key, _NEWEST, 0, target)
-        _values.check_target(key, sample.type, target)
+        _values.check_target(key, sample.type, sample.size, target)
         sample.value = target
         return sample
 

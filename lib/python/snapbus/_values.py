@@ -21,6 +21,58 @@ _CODES["u"] = {size: code.upper() for size, code in _CODES["i"].items()}
 layout = functools.lru_cache(1024)(_native.layout)
 
 
+class Named(int):
+    """A value of an enum that has a name."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {int(self)}>"
+
+    def __str__(self) -> str:
+        return str(int(self))
+
+
+def _named(names: dict[str, int], number: int) -> int:
+    for name, value in names.items():
+        if value == number:
+            named = Named(number)
+            named.name = name
+            return named
+    return number
+
+
+def varying(node: _Layout) -> tuple[int, int] | None:
+    """Where the array that varies starts, and the size of its elements."""
+    kind, size, _, parts, _ = node
+    if size or not parts:
+        return None
+    _, offset, array = parts[-1] if kind == "record" else ("", 0, node)
+    return offset, array[3][0][2][1]
+
+
+def with_length(node: _Layout, length: int) -> _Layout:
+    """The layout of those values of a type whose array has this length."""
+    kind, _, count, parts, names = node
+    if kind == "array":
+        return kind, length * parts[0][2][1], length, parts, names
+    name, offset, array = parts[-1]
+    array = with_length(array, length)
+    return kind, offset + array[1], count, [*parts[:-1], (name, offset, array)], names
+
+
+@functools.lru_cache(1024)
+def sized(type: str, size: int) -> _Layout:
+    """The layout of a value of this size."""
+    node = layout(type)
+    if not (tail := varying(node)):
+        return node
+    length, rest = divmod(size - tail[0], tail[1])
+    if length < 0 or rest:
+        raise ValueError(f"a value of {size} bytes does not fit the type {type}")
+    return with_length(node, length)
+
+
 @functools.cache
 def _numpy() -> Any:
     try:
@@ -34,13 +86,14 @@ def _text(data: bytes) -> str:
 
 
 def _dtype(node: _Layout) -> Any:
-    kind, size, count, parts = node
+    kind, size, count, parts, _ = node
     if kind == "record":
         names, offsets, fields = zip(*parts, strict=True)
         formats = [_dtype(field) for field in fields]
-        return _numpy().dtype(
-            {"names": names, "offsets": offsets, "formats": formats, "itemsize": size}, align=True
-        )
+        described = {"names": names, "offsets": offsets, "formats": formats, "itemsize": size}
+        # A record whose array varies ends without padding.
+        align = size % max(format.alignment for format in formats) == 0
+        return _numpy().dtype(described, align=align)
     if kind == "array":
         element = _dtype(parts[0][2])
         return _numpy().dtype((element.base, (count, *element.shape)))
@@ -48,13 +101,13 @@ def _dtype(node: _Layout) -> Any:
 
 
 @functools.lru_cache(1024)
-def dtype(type: str) -> Any:
-    """The NumPy dtype of a fixed-size type, with an array's shape as its shape."""
-    return _dtype(layout(type))
+def dtype(type: str, size: int = 0) -> Any:
+    """The NumPy dtype, with an array's shape as its shape. A type that varies needs the size."""
+    return _dtype(sized(type, size))
 
 
 def _unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
-    kind, size, count, parts = node
+    kind, size, count, parts, names = node
     if kind == "record":
         return {name: _unpack(field, data, at + offset) for name, offset, field in parts}
     if kind == "array":
@@ -62,13 +115,25 @@ def _unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
         return [_unpack(element, data, at + index * element[1]) for index in range(count)]
     if kind == "chars":
         return _text(data[at : at + size].rstrip(b"\0"))
-    return struct.unpack_from("=" + _CODES[kind][size], data, at)[0]
+    return _named(names, struct.unpack_from("=" + _CODES[kind][size], data, at)[0])
+
+
+def _decode_varying(type: str, data: bytes) -> Any:
+    if not _numpy():
+        return _unpack(sized(type, len(data)), data)
+    whole = dtype(type, len(data))
+    array = _numpy().ndarray(whole.shape, whole.base, data)
+    return array if whole.shape else array[()]
 
 
 @functools.lru_cache(1024)
 def decoder(type: str) -> tuple[str, Callable[[Any], Any] | None, bool]:
     """The type, what decodes its bytes if anything must, and whether that shares their memory."""
-    node = kind, size, _, _ = layout(type)
+    node = kind, size, *_ = layout(type)
+    if varying(node):
+        return type, functools.partial(_decode_varying, type), bool(_numpy())
+    if node[4]:
+        return type, functools.partial(_unpack, node), False
     if not size:
         return type, {"bytes": None, "text": _text, "json": json.loads}[kind], False
     if kind in _CODES:
@@ -127,8 +192,12 @@ def infer(value: Any) -> str:
 
 
 def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> None:
-    kind, size, count, parts = node
+    kind, size, count, parts, enumerators = node
     _refuse_masked(path, value)
+    if enumerators and isinstance(value, str):
+        if value not in enumerators:
+            raise ValueError(f"{path} is {value!r}, which is none of {', '.join(enumerators)}")
+        value = enumerators[value]
     if kind == "record":
         names = [name for name, _, _ in parts]
         given = value.dtype.names if _is_numpy(value) else isinstance(value, Mapping) and value
@@ -136,6 +205,8 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
             raise ValueError(f"{path} needs exactly the fields {', '.join(names)}")
         for name, offset, field in parts:
             _pack(field, value[name], data, at + offset, f"{path}.{name}")
+    elif kind == "array" and _is_numpy(value) and (cast := _cast(node, value)) is not None:
+        data[at : at + size] = memoryview(cast)
     elif kind == "array":
         element = parts[0][2]
         if isinstance(value, str | Mapping) or not hasattr(value, "__len__") or len(value) != count:
@@ -158,14 +229,9 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
 
 def _filled_size(node: _Layout) -> int:
     """The bytes of a value that are not padding."""
-    kind, size, count, parts = node
+    kind, size, count, parts, _ = node
     filled = sum(_filled_size(part) for _, _, part in parts)
     return {"record": filled, "array": count * filled}.get(kind, size)
-
-
-@functools.lru_cache(1024)
-def _has_padding(type: str) -> bool:
-    return _filled_size(layout(type)) < layout(type)[1]
 
 
 def _copy_fields(target: Any, source: Any) -> None:
@@ -176,17 +242,23 @@ def _copy_fields(target: Any, source: Any) -> None:
         _copy_fields(target[name], source[name])
 
 
-def _cast(type: str, value: Any) -> Any:
-    """A NumPy value in the type's layout, or None if it must be checked element by element."""
-    numpy, wanted = _numpy(), dtype(type)
-    if value.shape != wanted.shape:
+def _has_same_parts(given: Any, wanted: Any) -> bool:
+    try:
+        return _describe(given, ()) == _describe(wanted, ())
+    except ValueError:  # it has an empty array
+        return False
+
+
+def _convert(wanted: Any, has_padding: bool, value: Any) -> Any:
+    numpy = _numpy()
+    if value.shape != wanted.shape or 0 in value.shape:
         return None
-    if infer(value) == type and _has_padding(type):
+    if _has_same_parts(value.dtype, wanted.base):
+        if not has_padding:
+            return numpy.ascontiguousarray(value, wanted.base)
         zeroed = numpy.zeros(wanted.itemsize, "u1").view(wanted.base).reshape(wanted.shape)
         _copy_fields(zeroed, value)
         return zeroed
-    if infer(value) == type:
-        return numpy.ascontiguousarray(value, wanted.base)
     if value.dtype.kind not in "iuf" or wanted.base.kind not in "iuf":
         return None
     with numpy.errstate(all="ignore"):
@@ -194,6 +266,31 @@ def _cast(type: str, value: Any) -> Any:
     if wanted.base.kind == "f":
         return cast if (numpy.isinf(cast) == numpy.isinf(value)).all() else None
     return cast if value.dtype.kind != "f" and (cast == value).all() else None
+
+
+def _cast(node: _Layout, value: Any, type: str | None = None) -> Any:
+    """The bytes of a NumPy value in that layout, or None if each element must be checked."""
+    wanted, has_padding = _plan_for(type) if type else _plan(node)
+    converted = _convert(wanted, has_padding, value)
+    return None if converted is None else converted.reshape(-1).view("u1")
+
+
+def _plan(node: _Layout) -> tuple[Any, bool]:
+    return _dtype(node), _filled_size(node) < node[1]
+
+
+@functools.lru_cache(1024)
+def _plan_for(type: str) -> tuple[Any, bool]:
+    return _plan(layout(type))
+
+
+def _length_of(key: str, node: _Layout, value: Any) -> int:
+    """That of the value's array that varies."""
+    try:
+        return len(value[node[3][-1][0]] if node[0] == "record" else value)
+    except (TypeError, LookupError, ValueError):
+        part = f"the field {node[3][-1][0]}, as " if node[0] == "record" else ""
+        raise ValueError(f"{key!r} needs {part}a sequence") from None
 
 
 def _as_json(value: Any) -> Any:
@@ -205,7 +302,7 @@ def _as_json(value: Any) -> Any:
 
 def encode(key: str, type: str, value: Any) -> Any:
     """The value as a buffer. Nothing is rounded into an integer or cut short."""
-    node = kind, size, _, _ = layout(type)
+    node = kind, size, *_ = layout(type)
     _refuse_masked(repr(key), value)
     if kind == "json":
         compact = (",", ":")
@@ -220,17 +317,26 @@ def encode(key: str, type: str, value: Any) -> Any:
     if kind == "bytes":
         view = memoryview(value)
         return view if view.c_contiguous else view.tobytes()
-    if _is_numpy(value) and (cast := _cast(type, value)) is not None:
-        return cast.reshape(-1).view("u1")
-    data = bytearray(size)
+    if not size:
+        node = with_length(node, _length_of(key, node, value))
+    if _is_numpy(value) and (cast := _cast(node, value, type if size else None)) is not None:
+        return cast
+    data = bytearray(node[1])
     _pack(node, value, data, 0, repr(key))
     return data
 
 
-def check_target(key: str, type: str, target: Any) -> None:
+def check_target(key: str, type: str, size: int, target: Any) -> None:
     """Raises unless a value of this type, copied into `target`, means the same there."""
     if not _is_numpy(target) or target.dtype == "u1" and target.ndim == 1:
         return
-    wanted = dtype(type) if layout(type)[1] else None
-    if wanted is None or target.dtype != wanted.base or target.shape != wanted.shape:
+    node = layout(type)
+    wanted = dtype(type, size) if node[1] or varying(node) else None
+    # An array that varies may fill only the first rows.
+    skipped = int(node[0] == "array" and not node[1] and target.ndim > 0)
+    if (
+        wanted is None
+        or target.dtype != wanted.base
+        or target.shape[skipped:] != wanted.shape[skipped:]
+    ):
         raise TypeError(f"{key!r} is {type}, but the array is {target.dtype}{list(target.shape)}")

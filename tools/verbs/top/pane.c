@@ -17,31 +17,32 @@ struct field {
     char path[256];
 };
 
-static long field_count(const struct snapbus_layout *node)
+/* `length` is that of the array that varies. */
+static long field_count(const struct snapbus_layout *node, long length)
 {
     const struct snapbus_layout *member = node->child;
     if (node->kind == SNAPBUS_KIND_ARRAY)
-        return (long)node->count * field_count(member);
+        return (node->count ? (long)node->count : length) * field_count(member, length);
     long count = !member;
     for (; member; member = member->next)
-        count += field_count(member);
+        count += field_count(member, length);
     return count;
 }
 
-static struct field field_at(const snapbus_type *type, const void *value, long index)
+static struct field field_at(const snapbus_type *type, const void *value, long length, long index)
 {
     struct field field = {snapbus_type_layout(type), value, ""};
     for (const struct snapbus_layout *member; field.node->child; field.node = member) {
         member = field.node->child;
         size_t used = strlen(field.path);
-        long count = field_count(member);
+        long count = field_count(member, length);
         if (field.node->kind == SNAPBUS_KIND_ARRAY) {
             snprintf(field.path + used, sizeof field.path - used, "[%ld]", index / count);
             field.value += index / count * member->size;
             index %= count;
             continue;
         }
-        for (; index >= count; count = field_count(member)) {
+        for (; index >= count; count = field_count(member, length)) {
             index -= count;
             member = member->next;
         }
@@ -85,13 +86,14 @@ static void draw_sparkline(const struct pane *pane, const char *path, int y)
 }
 
 static void draw_fields(struct pane *pane, const struct model *model, const snapbus_type *type,
-                        const void *value, int top)
+                        const struct snapbus_item *item, int top)
 {
-    long count = field_count(snapbus_type_layout(type));
+    long length = snapbus_type_length(type, item->info.size);
+    long count = field_count(snapbus_type_layout(type), length);
     long height = SB_MAX(LINES - 1 - top, 1);
     cursor_clamp(&pane->cursor, count, height);
     for (long i = pane->cursor.first; i < SB_MIN(count, pane->cursor.first + height); i++) {
-        struct field field = field_at(type, value, i);
+        struct field field = field_at(type, item->value, length, i);
         bool selected = i == pane->cursor.at;
         FILE *out = scratch();
         fprintf(out, "  %-32s ", *field.path ? field.path : "value");
@@ -124,8 +126,8 @@ void pane_draw(struct pane *pane, struct model *model, const struct row *row, in
     sb_escape(scratch(), item.type, strlen(item.type));
     draw_line(top + 1, A_DIM);
     const snapbus_type *type = known ? type_of_item(&item) : NULL;
-    if (type && snapbus_type_layout(type)->size)
-        draw_fields(pane, model, type, item.value, top + PANE_HEADING_LINES);
+    if (type && has_structure(snapbus_type_layout(type)))
+        draw_fields(pane, model, type, &item, top + PANE_HEADING_LINES);
     else if (type)
         draw_text(&item, top + PANE_HEADING_LINES - 1);
 }

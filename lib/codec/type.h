@@ -1,0 +1,25 @@
+/* What the library needs of a type beyond the public calls. Each text is canonical. */
+#pragma once
+
+#include "base/base.h"
+
+/* The sizes of a type's values: `least`, and more in steps of `step` unless that is 0. */
+struct sb_sizes {
+    uint32_t least;
+    uint32_t step;
+};
+
+struct sb_sizes sb_type_sizes(const snapbus_type *type);
+
+/* -EMSGSIZE, with a message that starts with "has", if the size is none of them. */
+int sb_sizes_check(struct sb_sizes sizes, size_t size);
+
+bool sb_type_varies(const char *text);
+
+/* Whether it ends in "...", and so is only for readers. */
+bool sb_type_is_open(const char *text);
+bool sb_type_is_in_release_0_1(const char *text);
+
+/* Whether a reader that wants a type can read one whose text has `size` bytes. If so, it gives the
+ * most bytes of a value that are that reader's. */
+bool sb_type_accepts(const snapbus_type *wanted, const char *text, size_t size, uint32_t *most);
