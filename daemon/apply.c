@@ -43,12 +43,16 @@ static void drop(struct work *work)
     work->skipping = true;
 }
 
-static bool has_departed(const struct holder *holder)
+static bool has_hung_up(const struct producer *producer)
 {
-    const struct producer *producer = holder->producer;
     if (!producer || producer->in_turn)
         return false;
     return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static bool has_departed(const struct holder *holder)
+{
+    return has_hung_up(holder->producer);
 }
 
 /* Fails with `error` if another holder has claimed any key that matches. */
@@ -100,10 +104,11 @@ static int await_departed_rivals(struct work *work, const struct claim *claim)
 
 static int check_standbys(const struct work *work, const struct claim *claim)
 {
-    const struct producer *earlier =
-        standbys_find_earlier(work->all, work->producer, claim->pattern);
+    struct producer *earlier = standbys_find_earlier(work->all, work->producer, claim->pattern);
     if (!earlier)
         return 0;
+    if (has_hung_up(earlier))
+        work->frame->departed = earlier;
     return sb_fail(EBUSY, "'%s' is about to be claimed by a standby, pid %d",
                    earlier->standby.claim->text, earlier->client->pid);
 }
@@ -289,7 +294,7 @@ static int commit(struct work *work)
         return r;
     if (work->claim) {
         claims_grant(claims, work->claim);
-        claims_reap(claims, true);
+        claims_forget_ended(claims);
         leases_note(claims, work->producer->holder, work->frame->now_ns);
     }
     work->claim = NULL;

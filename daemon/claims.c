@@ -252,21 +252,34 @@ bool claims_overlap_own(const struct claims *claims, const struct holder *holder
     return holder && find_overlap(&own, pattern);
 }
 
-/* The rivals' other claims end too, and claims_reap() deletes their keys after the commit. */
 static bool stage_keys(void *context, struct sb_pattern *leaf)
 {
     const struct query *rivals = context;
-    const struct claim *claim = (const struct claim *)leaf;
-    if (claim->holder != rivals->holder && (claim->flags & SNAPBUS_EPHEMERAL))
-        sb_store_delete(rivals->claims->host->store, claim->pattern);
+    struct holder *rival = ((const struct claim *)leaf)->holder;
+    if (rival == rivals->holder || rival->last_sweep == rivals->claims->sweeps)
+        return false;
+    rival->last_sweep = rivals->claims->sweeps;
+    for (const struct claim *claim = rival->claims; claim; claim = claim->next)
+        if (claim->flags & SNAPBUS_EPHEMERAL)
+            sb_store_delete(rivals->claims->host->store, claim->pattern);
     return false;
 }
 
-void claims_stage_rivals_keys(const struct claims *claims, const struct claim *claim)
+void claims_stage_rivals_keys(struct claims *claims, const struct claim *claim)
 {
+    claims->sweeps++;
     struct query rivals = {claims, claim->holder};
     sb_tree_visit_covering(&claims->in_force, claim->pattern, stage_keys, &rivals);
     sb_tree_visit_covered(&claims->in_force, claim->pattern, stage_keys, &rivals);
+}
+
+void claims_forget_ended(struct claims *claims)
+{
+    for (struct claim *claim = claims->ended, *next; claim; claim = next) {
+        next = claim->next;
+        claims_discard(claims, claim);
+    }
+    claims->ended = NULL;
 }
 
 void claims_reap(struct claims *claims, bool spare_claimed)
@@ -279,11 +292,7 @@ void claims_reap(struct claims *claims, bool spare_claimed)
         if (!spare_claimed || !find_overlap(&any, claim->pattern))
             sb_store_delete(store, claim->pattern);
     sb_store_commit(store, sb_store_now(store));
-    for (struct claim *claim = claims->ended, *next; claim; claim = next) {
-        next = claim->next;
-        claims_discard(claims, claim);
-    }
-    claims->ended = NULL;
+    claims_forget_ended(claims);
 }
 
 const struct claim *claims_find_rival_if(const struct claims *claims, const struct claim *claim,

@@ -26,7 +26,8 @@ struct holder {
     uint64_t session; /* 0 for release 0.1, whose holders end with their connection */
     pid_t pid;
     bool fenced;
-    uint32_t record; /* in the log, once it is fenced */
+    uint32_t record;     /* in the log, once it is fenced */
+    uint64_t last_sweep; /* so that a take-over goes through its claims once */
 
     /* Bus times, for leases.h. */
     int64_t lease_ns; /* the shortest among its claims, or 0 */
@@ -61,6 +62,7 @@ struct claims {
     uint64_t serial;  /* changes when a key may have become forbidden to someone; never 0 */
     uint64_t changes; /* grants, and ends that a state file must show */
     uint64_t endings; /* of any claim */
+    uint64_t sweeps;  /* calls of claims_stage_rivals_keys() */
     int64_t last_granted_ns;
 };
 
@@ -112,8 +114,10 @@ void claims_release_others(struct claims *claims, struct holder *holder, uint64_
 bool claims_overlap_own(const struct claims *claims, const struct holder *holder,
                         struct sb_pattern pattern);
 
-/* For a take-over: stages the deletion of the keys of the ephemeral claims that it overlaps. */
-void claims_stage_rivals_keys(const struct claims *claims, const struct claim *claim);
+/* For a take-over: stages the deletion of the ephemeral keys of the holders that it will fence.
+ * After its commit and grant, their claims are only to be forgotten. */
+void claims_stage_rivals_keys(struct claims *claims, const struct claim *claim);
+void claims_forget_ended(struct claims *claims);
 
 /* Deletes the keys of the ended claims in one commit. No frame is open. With `spare_claimed` it
  * leaves out patterns that are claimed again, whose keys a take-over's frame has deleted already.

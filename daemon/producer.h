@@ -10,6 +10,7 @@
 struct standby {
     struct claim *claim; /* the one that it waits for; NULL if it does not */
     int64_t since_ns;
+    bool is_marked; /* during standbys_find_earlier() */
 };
 
 struct producer {

@@ -31,19 +31,34 @@ void standbys_add(struct producers *all, struct producer *producer, struct claim
     all->standbys_due_ns = 0;
 }
 
-const struct producer *standbys_find_earlier(const struct producers *all,
-                                             const struct producer *producer,
-                                             struct sb_pattern pattern)
+/* Whether the standby at this place is queued behind one that is marked. */
+static bool follows_marked(const struct producers *all, size_t place)
+{
+    struct producer *const *list = producer_list(&all->standbys);
+    struct sb_pattern wanted = list[place]->standby.claim->pattern;
+    for (size_t i = 0; i < place; i++)
+        if (list[i]->standby.is_marked &&
+            sb_pattern_overlaps(list[i]->standby.claim->pattern, wanted))
+            return true;
+    return false;
+}
+
+/* It marks those that wait for `producer`, directly or not: to wait for them would never end. */
+struct producer *standbys_find_earlier(const struct producers *all, const struct producer *producer,
+                                       struct sb_pattern pattern)
 {
     int64_t since_ns =
         producer->standby.claim ? producer->standby.since_ns : standby_since_ns(producer);
+    bool any_marked = false;
     for (size_t i = 0; i < producer_count(&all->standbys); i++) {
-        const struct producer *other = producer_list(&all->standbys)[i];
+        struct producer *other = producer_list(&all->standbys)[i];
         if (other == producer || (since_ns && other->standby.since_ns > since_ns))
             break;
         struct sb_pattern wanted = other->standby.claim->pattern;
-        if (sb_pattern_overlaps(wanted, pattern) &&
-            !claims_overlap_own(all->claims, producer->holder, wanted))
+        other->standby.is_marked = claims_overlap_own(all->claims, producer->holder, wanted) ||
+                                   (any_marked && follows_marked(all, i));
+        any_marked |= other->standby.is_marked;
+        if (!other->standby.is_marked && sb_pattern_overlaps(wanted, pattern))
             return other;
     }
     return NULL;

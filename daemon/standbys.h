@@ -26,9 +26,8 @@ static inline bool is_standby(const struct producer *producer)
 
 /* A standby that comes before the producer for any of these keys, or NULL. One that waits for the
  * producer itself does not count. */
-const struct producer *standbys_find_earlier(const struct producers *all,
-                                             const struct producer *producer,
-                                             struct sb_pattern pattern);
+struct producer *standbys_find_earlier(const struct producers *all, const struct producer *producer,
+                                       struct sb_pattern pattern);
 
 /* Gives turns to the standbys whose way is free, while no frame is open. Returns the bus time by
  * which it must be called again. */

@@ -460,8 +460,8 @@ int snapbus_remove(const char *bus);
 /* A zero field keeps what the key has, or gives a new key the default. These are no part of a
  * frame: they apply when an owner declares the key or a producer's put is staged, even if no commit
  * follows. A smaller depth then drops history. But a frame that fails gives back the space that its
- * puts took, for a greater depth or capacity too. Snapshots show them from the key's next commit.
- */
+ * puts took, for a greater depth or capacity too, and changes no time to live. Snapshots show them
+ * from the key's next commit. */
 struct snapbus_slot_options {
     uint32_t struct_size;
     uint32_t depth;     /* versions kept: 2 or more, rounded up to a power of two; default 4 */

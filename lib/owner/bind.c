@@ -73,8 +73,8 @@ static bool keeps_shown_type(const struct sb_key_state *state, const struct sb_s
     return state->shown && !(state->mode & SB_PUT);
 }
 
-/* `bound` is the key's state, or NULL if it has none yet. Returns 1 if the key got another block.
- */
+/* `bound` is the key's state, or NULL if it has none yet. Returns 1 if the key got another block
+ * or time to live. */
 static int bind_key(struct sb_store *store, struct sb_pattern key, const struct sb_shape *wanted,
                     uint32_t size, struct sb_key_state **bound)
 {
@@ -94,7 +94,7 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
         if (shape.notes.ttl_ns != present.notes.ttl_ns ||
             shape.notes.declared != present.notes.declared)
             sb_store_set_notes(store, state, shape.notes);
-        return 0;
+        return shape.notes.ttl_ns != present.notes.ttl_ns;
     }
 
     struct sb_block *block;
@@ -129,6 +129,7 @@ int sb_store_bind_for_put(struct sb_store *store, struct sb_pattern key,
         struct sb_cells cells = sb_block_cells((*state)->shown);
         sb_store_details(store, *state)->old_capacity = cells.capacity;
         sb_store_details(store, *state)->old_depth = cells.mask + 1;
+        sb_store_details(store, *state)->old_ttl_ns = sb_notes_load(&cells).ttl_ns;
     }
     int r = bind_key(store, key, shape, size, state);
     if (r <= 0)
@@ -148,6 +149,10 @@ void sb_store_undo_growth(struct sb_store *store, struct sb_key_state *state)
         return;
     const struct sb_key_details *details = sb_store_details(store, state);
     struct sb_shape shape = sb_block_shape(state->shown);
+    if (shape.notes.ttl_ns != details->old_ttl_ns) {
+        shape.notes.ttl_ns = details->old_ttl_ns;
+        sb_store_set_notes(store, state, shape.notes);
+    }
     shape.capacity = details->old_capacity;
     shape.notes.declared = SB_MIN(shape.notes.declared, shape.capacity);
     shape.depth = SB_MIN(shape.depth, details->old_depth);

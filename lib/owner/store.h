@@ -18,7 +18,7 @@ enum {
     SB_DELETE = 1 << 2,
     SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */
     SB_DATED = 1 << 4,  /* the staged cell has a time of its own */
-    SB_GROWN = 1 << 5,  /* a put in the open frame has given it another block */
+    SB_GROWN = 1 << 5,  /* a put in the open frame has given it another block or time to live */
     SB_STAGED = SB_PUT | SB_DELETE,
 };
 
@@ -39,8 +39,9 @@ struct sb_key_details {
     const struct sb_row *row; /* that of `lookup` */
     struct sb_branch branch;  /* for the tree, which may use it for any key */
     struct sb_branch *spare;  /* for a free entry: the branch that its next key brings */
-    uint32_t old_capacity;    /* these two are from before SB_GROWN */
+    uint32_t old_capacity;    /* these three are from before SB_GROWN */
     uint32_t old_depth;
+    int64_t old_ttl_ns;
 };
 
 struct sb_store {

@@ -25,6 +25,8 @@ int sb_producer_declare(struct sb_producer *producer, const char *key, const cha
                         struct sb_numbered_key **opened)
 {
     struct sb_session *session = &producer->session;
+    if (ttl_ns < 0 && has_old_daemon(session))
+        ttl_ns = 0;
     if (ttl_ns && has_old_daemon(session))
         return sb_fail_old_daemon(SB_OP_TTL);
     if (has_old_daemon(session) && !sb_type_is_in_release_0_1(type))

@@ -55,6 +55,15 @@ static void give_up_last(struct sb_session *session, uint64_t count)
     drop_last(session, count);
 }
 
+/* A restored bus may have its claims and not the fence. So it renews none, and says so. */
+static void note_fence(struct sb_session *session)
+{
+    session->fenced = true;
+    sb_held_clear(&session->claims);
+    session->claims.has_released = true;
+    sb_private_fd_close(&session->presence);
+}
+
 void sb_session_observe(struct sb_session *session)
 {
     const struct sb_ring *ring = session->channel.ring;
@@ -71,7 +80,7 @@ void sb_session_observe(struct sb_session *session)
         note_refusal(session, ring->error, ring->cause, lost);
     }
     if (session->fenced)
-        sb_held_clear(&session->claims);
+        note_fence(session);
     if (!sb_held_any(&session->claims))
         return;
     int64_t granted_ns = (int64_t)sb_atomic_load(&ring->granted_ns, relaxed);
@@ -330,7 +339,8 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 static int send_backlog(struct sb_session *session, bool block)
 {
     /* A daemon of release 0.1 cannot keep such a claim as it was granted. */
-    session->fenced |= !session->channel.has_session && sb_held_has_terms(&session->claims);
+    if (!session->channel.has_session && sb_held_has_terms(&session->claims))
+        note_fence(session);
     /* This daemon may not know of the fence, if the bus was lost. */
     if (session->fenced && session->backlog.count && !session->channel.sent)
         note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);

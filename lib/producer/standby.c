@@ -16,7 +16,8 @@ void sb_standby_begin(struct sb_session *session)
 /* The daemon makes no progress meanwhile, so the session's own timeout gives way to this one. */
 int sb_standby_wait(struct sb_session *session, int64_t timeout_ns)
 {
-    int64_t own_timeout_ns = session->options.timeout_ns;
+    struct snapbus_connect_options own_options = session->options;
+    session->options.flags &= ~(uint32_t)SNAPBUS_NONBLOCK;
     int64_t deadline_ns = sb_deadline_ns(sb_now_ns(), timeout_ns);
     int r = -ETIMEDOUT;
     for (int64_t now_ns = sb_now_ns(); now_ns < deadline_ns; now_ns = sb_now_ns()) {
@@ -26,7 +27,7 @@ int sb_standby_wait(struct sb_session *session, int64_t timeout_ns)
         if (r != -ETIMEDOUT && !(r == -ENOTCONN && may_reconnect))
             break;
     }
-    session->options.timeout_ns = own_timeout_ns;
+    session->options = own_options;
     return r;
 }
 

@@ -253,3 +253,119 @@ Test(failover, bad_options_are_named)
     FAILS(CLAIM(owner, "k", SNAPBUS_EPHEMERAL), ENOTSUP, "needs snapbusd");
     OK(CLAIM(owner, "k", SNAPBUS_WAIT));
 }
+
+Test(failover, a_take_over_may_put_the_other_ephemeral_keys_of_the_holder)
+{
+    DAEMON();
+    snapbus_writer *leader = lead(0);
+    OK(CLAIM(leader, "status", SNAPBUS_EPHEMERAL));
+    OK(CLAIM(leader, "other", SNAPBUS_EPHEMERAL));
+    put(leader, "status", 1);
+    put(leader, "other", 1);
+    snapbus_writer *successor = CONNECT();
+    OK(snapbus_claim(successor, "feed/*", SNAPBUS_TAKE_OVER));
+    put(successor, "status", 2);
+    EQ(get(READER(), "status"), 2);
+    EQ(status_of(READER()).slots, 1);
+}
+
+Test(failover, a_refused_frame_changes_no_time_to_live)
+{
+    DAEMON();
+    snapbus_writer *writer = CONNECT();
+    uint64_t value[8] = {1};
+    const char *const lasting[] = {"same", "grown"};
+    for (size_t i = 0; i < SB_COUNT(lasting); i++)
+        OK(snapbus_publish(DECLARE(writer, lasting[i], "bytes"), value, 8));
+    OK(snapbus_publish(DECLARE(writer, "brief", "bytes", .ttl_ns = 200 * SB_MILLISECOND), value,
+                       8));
+    snapbus_slot *same = DECLARE(writer, "same", "bytes", .ttl_ns = SB_MILLISECOND);
+    OK(snapbus_stage(same, value, 8));
+    OK(snapbus_stage(DECLARE(writer, "grown", "bytes", .ttl_ns = SB_MILLISECOND), value, 64));
+    OK(snapbus_stage(DECLARE(writer, "brief", "bytes", .ttl_ns = SNAPBUS_FOREVER), value, 8));
+    OK(snapbus_expect(writer, "same", 999));
+    EQ(snapbus_commit(writer), -ECANCELED);
+    snapbus_reader *reader = READER();
+    AWAIT(status_of(reader).slots < 3);
+    EQ(get(reader, "same"), 1);
+    EQ(get(reader, "grown"), 1);
+    OK(snapbus_publish(same, value, 8));
+    AWAIT(status_of(reader).slots == 1);
+}
+
+static const char *awaited_pattern;
+
+static void await_pattern(void)
+{
+    OK(CLAIM(CONNECT(.flags = SNAPBUS_NONBLOCK), awaited_pattern, SNAPBUS_WAIT));
+}
+
+static pid_t start_standby(const char *pattern)
+{
+    int before = count_claims();
+    awaited_pattern = pattern;
+    pid_t standby = start(await_pattern);
+    AWAIT(count_claims() == before + 1);
+    return standby;
+}
+
+Test(failover, a_holder_passes_standbys_that_wait_for_it_through_others)
+{
+    DAEMON();
+    snapbus_writer *holder = CONNECT();
+    OK(CLAIM(holder, "feed/x"));
+    pid_t first = start_standby("feed/*");
+    pid_t second = start_standby("feed/z");
+    OK(CLAIM(holder, "feed/z", SNAPBUS_WAIT, .timeout_ns = 3 * SB_SECOND));
+    release(holder);
+    join(first);
+    join(second);
+}
+
+Test(failover, a_dead_standby_refuses_no_claim)
+{
+    DAEMON("--spin", "1s");
+    OK(CLAIM(CONNECT(), "feed/x"));
+    snapbus_writer *writer = CONNECT();
+    for (int i = 0; i < 10; i++) {
+        crash(start_standby("feed/*"));
+        OK(CLAIM(writer, "feed/y"));
+        give_up(writer, "feed/y");
+        AWAIT(count_claims() == 1);
+    }
+}
+
+Test(failover, a_standby_that_never_blocks_still_waits_through_a_restart)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *leader = lead(0);
+    pid_t standby = start_standby("feed/*");
+    stop_daemon(daemon);
+    usleep(50000);
+    DAEMON();
+    release(leader);
+    join(standby);
+}
+
+Test(failover, a_restore_gives_no_claim_back_to_a_fenced_producer)
+{
+    const char *state = strdupa(scratch_file("state"));
+    for (int connects = 0; connects < 2; connects++) {
+        pid_t daemon = DAEMON("--state", state, "--save-interval", "forever");
+        snapbus_writer *leader = lead(0);
+        OK(snapbus_flush(leader, SNAPBUS_DURABLE, NULL));
+        snapbus_writer *successor = CONNECT();
+        OK(CLAIM(successor, "feed/*", SNAPBUS_TAKE_OVER));
+        EQ(snapbus_commit(leader), -EKEYREVOKED);
+        release(successor);
+        crash(daemon);
+        OK(snapbus_remove(NULL));
+        daemon = DAEMON("--state", state);
+        if (connects)
+            snapbus_flush(leader, 0, NULL);
+        successor = CONNECT();
+        OK(CLAIM(successor, "feed/*", SNAPBUS_WAIT, .timeout_ns = 2 * SB_SECOND));
+        release(successor);
+        stop_daemon(daemon);
+    }
+}
