@@ -43,6 +43,8 @@ libsnapbus = library('snapbus', objects: internal.extract_all_objects(recursive:
 snapbus_dep = declare_dependency(link_with: libsnapbus, link_args: stay_loaded, include_directories: public_include)
 meson.override_dependency('snapbus', snapbus_dep)
 
-install_headers('../include/snapbus.h')
+install_headers('../include/snapbus.h', '../include/snapbus.hpp')
+install_subdir('../include/snapbus', install_dir: get_option('includedir'))
+subdir('cmake')
 import('pkgconfig').generate(libsnapbus, libraries_private: stay_loaded,
   description: 'A shared-memory bus of versioned snapshots')

@@ -1,0 +1,406 @@
+// Readers, and their keys, groups, snapshots and watches. Part of snapbus.hpp.
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cerrno>
+#include <string_view>
+#include <tuple>
+
+#include "handle.hpp"
+#include "type.hpp"
+
+namespace snapbus
+{
+
+struct Info : snapbus_info {
+    Clock::time_point time() const
+    {
+        return Clock::time_point(Duration(time_ns));
+    }
+
+    bool is_stale() const
+    {
+        return flags & SNAPBUS_STALE;
+    }
+};
+
+// A value that varies comes through a buffer of the key's. That and the caller's own vector
+// allocate only when a value is the longest so far. After a failure, `value` is unspecified.
+template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_close>
+{
+  public:
+    using Handle::Handle;
+
+    Result<> read(T &value, Info *info = nullptr)
+    {
+        return detail::checked(copy<0>(value, info, snapbus_read));
+    }
+
+    Result<T> read()
+    {
+        T value{};
+        if (Result<> outcome = read(value); !outcome)
+            return outcome.error();
+        return value;
+    }
+
+    // Whether there was a version above that of `info`, which it then describes. Spin on this.
+    Result<bool> read_newer(T &value, Info &info)
+    {
+        return detail::checked_as<bool>(
+            copy<1>(value, &info, snapbus_read_newer, std::uint64_t{info.version}));
+    }
+
+    // Whether the history had a version after the cursor.
+    Result<bool> read_next(snapbus_cursor &cursor, T &value, Info *info = nullptr)
+    {
+        return detail::checked_as<bool>(copy<1>(value, info, snapbus_read_next, &cursor));
+    }
+
+    Result<> read_at(Clock::time_point time, T &value, Info *info = nullptr)
+    {
+        return detail::checked(copy<0>(value, info, snapbus_read_at, detail::to_ns(time)));
+    }
+
+  private:
+    // `call` returns Copied if it has copied a value.
+    template <int Copied, class Call, class... Which>
+    int copy(T &value, Info *info, Call call, Which... which)
+    {
+        if constexpr (!detail::Traits<T>::varies) {
+            return call(native(), which..., &value, sizeof value, info);
+        } else {
+            Info found{};
+            int r = 0;
+            do {
+                buffer_.resize(std::max<std::size_t>(buffer_.size(), found.size));
+                r = call(native(), which..., buffer_.data(), buffer_.size(), &found);
+            } while (r == -EMSGSIZE && found.size > buffer_.size());
+            if (r == Copied)
+                detail::decode(value, buffer_.data(), found.size);
+            if (r == Copied && info)
+                *info = found;
+            return r;
+        }
+    }
+
+    Bytes buffer_;
+};
+
+// Several keys at one generation.
+template <class... Ts> class Group
+{
+  public:
+    explicit Group(Key<Ts>... keys)
+        : readings_{snapbus_reading{keys.native(), nullptr, 0, {}, 0, 0, 0}...},
+          keys_(std::move(keys)...)
+    {
+    }
+
+    // Returns how many keys have changed.
+    Result<int> refresh()
+    {
+        return refresh(std::index_sequence_for<Ts...>{});
+    }
+
+    // Null if the key has no value, or the last refresh failed.
+    template <std::size_t I> const auto *get() const
+    {
+        return has_value(I) ? &std::get<I>(values_) : nullptr;
+    }
+
+    Info info(std::size_t index) const
+    {
+        return {readings_[index].info};
+    }
+
+    bool has_changed(std::size_t index) const
+    {
+        return readings_[index].changed;
+    }
+
+  private:
+    bool has_value(std::size_t index) const
+    {
+        return is_whole_ && !(readings_[index].info.flags & SNAPBUS_DELETED);
+    }
+
+    // Each time, since the group may have moved. Returns whether the buffer has grown.
+    template <class T> static bool aim(snapbus_reading &reading, T &value, Bytes &buffer)
+    {
+        if constexpr (detail::Traits<T>::varies) {
+            bool grows = reading.info.size > buffer.size();
+            if (grows)
+                buffer.resize(reading.info.size);
+            reading.buffer = buffer.data();
+            reading.size = buffer.size();
+            return grows;
+        } else {
+            reading.buffer = &value;
+            reading.size = sizeof value;
+            return false;
+        }
+    }
+
+    template <class T> void decode(std::size_t index, T &value)
+    {
+        if (detail::Traits<T>::varies && has_value(index) && has_changed(index))
+            detail::decode(value, buffers_[index].data(), readings_[index].info.size);
+    }
+
+    template <std::size_t... I> Result<int> refresh(std::index_sequence<I...>)
+    {
+        auto aim_all = [this] {
+            return (0 + ... + aim(readings_[I], std::get<I>(values_), buffers_[I]));
+        };
+        aim_all();
+        int r = 0;
+        do
+            r = snapbus_read_many(readings_.data(), readings_.size(), nullptr);
+        while (r == -EMSGSIZE && aim_all());
+        is_whole_ = r >= 0;
+        (decode(I, std::get<I>(values_)), ...);
+        return detail::checked_as<int>(r);
+    }
+
+    std::array<snapbus_reading, sizeof...(Ts)> readings_;
+    std::tuple<Key<Ts>...> keys_;
+    std::tuple<Ts...> values_{};
+    std::array<Bytes, sizeof...(Ts)> buffers_;
+    bool is_whole_ = false;
+};
+
+// A key in a snapshot. Valid until the next refresh.
+template <class T> struct Item {
+    const snapbus_item *native;
+
+    std::string_view key() const
+    {
+        return native->key;
+    }
+
+    std::string_view type() const
+    {
+        return native->type;
+    }
+
+    Info info() const
+    {
+        return {native->info};
+    }
+
+    // A copy. None for a deleted key, and with SNAPBUS_NO_VALUES.
+    std::optional<T> value() const
+    {
+        std::optional<T> copy;
+        if (native->value)
+            detail::decode(copy.emplace(), native->value, native->info.size);
+        return copy;
+    }
+};
+
+// A snapshot's items or changes, for a range-for.
+template <class T> struct Items {
+    struct End {
+    };
+
+    snapbus_snapshot *snapshot;
+    const snapbus_item *(*at)(snapbus_snapshot *, std::size_t);
+    std::size_t index;
+
+    Items begin() const
+    {
+        return *this;
+    }
+
+    End end() const
+    {
+        return {};
+    }
+
+    Item<T> operator*() const
+    {
+        return {at(snapshot, index)};
+    }
+
+    void operator++()
+    {
+        index++;
+    }
+
+    bool operator!=(End) const
+    {
+        return at(snapshot, index) != nullptr;
+    }
+};
+
+template <class T> class Snapshot : public detail::Handle<snapbus_snapshot, snapbus_snapshot_close>
+{
+  public:
+    using Handle::Handle;
+
+    // Returns the number of changes.
+    Result<int> refresh()
+    {
+        return detail::checked_as<int>(snapbus_snapshot_refresh(native()));
+    }
+
+    std::uint64_t generation() const
+    {
+        return snapbus_snapshot_generation(native());
+    }
+
+    std::size_t size() const
+    {
+        return snapbus_snapshot_count(native());
+    }
+
+    std::optional<Item<T>> find(const char *key)
+    {
+        if (const snapbus_item *item = snapbus_snapshot_find(native(), key))
+            return Item<T>{item};
+        return std::nullopt;
+    }
+
+    Items<T> begin()
+    {
+        return {native(), snapbus_snapshot_item, 0};
+    }
+
+    typename Items<T>::End end() const
+    {
+        return {};
+    }
+
+    Items<T> changes()
+    {
+        return {native(), snapbus_snapshot_change, 0};
+    }
+};
+
+class Watch : public detail::Handle<snapbus_watch, snapbus_watch_close>
+{
+  public:
+    using Handle::Handle;
+
+    // Returns snapbus_watch_events, or 0 at the timeout.
+    Result<int> wait(Duration timeout = forever)
+    {
+        return detail::checked_as<int>(snapbus_watch_wait(native(), detail::to_ns(timeout)));
+    }
+
+    int fd() const
+    {
+        return snapbus_watch_fd(native());
+    }
+
+    void interrupt() const
+    {
+        snapbus_watch_interrupt(native());
+    }
+};
+
+struct WatchOptions {
+    std::uint32_t flags = 0;
+    Duration spin{};
+    Duration interval{};
+};
+
+using Patterns = std::vector<const char *>;
+
+// Copies share one mapping.
+class Reader
+{
+  public:
+    static Result<Reader> open(const char *bus = nullptr, snapbus_reader_options options = {})
+    {
+        options = detail::with_size(options);
+        snapbus_reader *made = nullptr;
+        if (int r = snapbus_reader_open(bus, &options, &made); r < 0)
+            return detail::failure(r);
+        return Reader(made);
+    }
+
+    snapbus_reader *native() const
+    {
+        return native_.get();
+    }
+
+    Result<> reopen()
+    {
+        return detail::checked(snapbus_reader_reopen(native()));
+    }
+
+    Result<snapbus_status> status() const
+    {
+        snapbus_status status = detail::with_size(snapbus_status{});
+        if (int r = snapbus_reader_status(native(), &status); r < 0)
+            return detail::failure(r);
+        return status;
+    }
+
+    template <class T> Result<Key<T>> key(const char *name, Accept accept = Accept::exact) const
+    {
+        return open_key<T>(name, type_text<T>(accept).c_str());
+    }
+
+    // The bytes of a key of any type.
+    Result<Key<Bytes>> raw_key(const char *name) const
+    {
+        return open_key<Bytes>(name, nullptr);
+    }
+
+    // Of keys that all have T's type.
+    template <class T>
+    Result<Snapshot<T>> snapshot(const Patterns &patterns, Accept accept = Accept::exact,
+                                 std::uint32_t flags = 0) const
+    {
+        return open_snapshot<T>(patterns, type_text<T>(accept).c_str(), flags);
+    }
+
+    Result<Snapshot<Bytes>> raw_snapshot(const Patterns &patterns, std::uint32_t flags = 0) const
+    {
+        return open_snapshot<Bytes>(patterns, nullptr, flags);
+    }
+
+    Result<Watch> watch(const Patterns &patterns, WatchOptions given = {}) const
+    {
+        snapbus_watch_options options{sizeof options, given.flags, given.spin.count(),
+                                      given.interval.count()};
+        snapbus_watch *made = nullptr;
+        if (int r = snapbus_watch_open(native(), patterns.data(), patterns.size(), &options, &made);
+            r < 0)
+            return detail::failure(r);
+        return Watch(made, native_);
+    }
+
+  private:
+    explicit Reader(snapbus_reader *made) : native_(made, snapbus_reader_close)
+    {
+    }
+
+    template <class T> Result<Key<T>> open_key(const char *name, const char *type) const
+    {
+        snapbus_key *made = nullptr;
+        if (int r = snapbus_key_open(native(), name, type, &made); r < 0)
+            return detail::failure(r);
+        return Key<T>(made, native_);
+    }
+
+    template <class T>
+    Result<Snapshot<T>> open_snapshot(const Patterns &patterns, const char *type,
+                                      std::uint32_t flags) const
+    {
+        snapbus_snapshot_options options{sizeof options, flags, type};
+        snapbus_snapshot *made = nullptr;
+        if (int r =
+                snapbus_snapshot_open(native(), patterns.data(), patterns.size(), &options, &made);
+            r < 0)
+            return detail::failure(r);
+        return Snapshot<T>(made, native_);
+    }
+
+    std::shared_ptr<snapbus_reader> native_;
+};
+
+} // namespace snapbus

@@ -1,0 +1,118 @@
+// What a call gives: a value, or the cause of its failure. Part of snapbus.hpp.
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include "../snapbus.h"
+
+namespace snapbus
+{
+
+struct Error {
+    int code;            // a positive errno value
+    const char *message; // valid until this thread's next failure
+};
+
+template <class T = void> class Result;
+
+template <> class [[nodiscard]] Result<void>
+{
+  public:
+    Result() = default;
+    Result(Error error) : error_(error)
+    {
+    }
+
+    explicit operator bool() const
+    {
+        return error_.code == 0;
+    }
+
+    Error error() const
+    {
+        return error_;
+    }
+
+    // After a failure, throws std::system_error. Without exceptions it prints why, and aborts.
+    void value() const
+    {
+        if (error_.code == 0)
+            return;
+#ifdef __cpp_exceptions
+        throw std::system_error(error_.code, std::generic_category(), error_.message);
+#else
+        std::fprintf(stderr, "snapbus: %s\n", error_.message);
+        std::abort();
+#endif
+    }
+
+  private:
+    Error error_{0, ""};
+};
+
+template <class T> class [[nodiscard]] Result
+{
+  public:
+    Result(T value) : value_(std::move(value))
+    {
+    }
+    Result(Error error) : outcome_(error)
+    {
+    }
+
+    explicit operator bool() const
+    {
+        return value_.has_value();
+    }
+
+    Error error() const
+    {
+        return outcome_.error();
+    }
+
+    // These two fail as Result<void>::value() does.
+    T &value() &
+    {
+        outcome_.value();
+        return *value_;
+    }
+
+    T value() &&
+    {
+        return std::move(value());
+    }
+
+  private:
+    Result<void> outcome_;
+    std::optional<T> value_;
+};
+
+namespace detail
+{
+
+inline Error failure(int result)
+{
+    return {-result, snapbus_error()};
+}
+
+inline Result<> checked(int result)
+{
+    if (result < 0)
+        return failure(result);
+    return {};
+}
+
+template <class T> Result<T> checked_as(int result)
+{
+    if (result < 0)
+        return failure(result);
+    return static_cast<T>(result);
+}
+
+} // namespace detail
+} // namespace snapbus

@@ -1,0 +1,350 @@
+// The type on the bus of a C++ type, and its values' bytes. Part of snapbus.hpp.
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+// Put these after the struct or enum, in its namespace. Name every field, in order; up to 500.
+#define SNAPBUS_RECORD(T, ...)                                                                     \
+    [[maybe_unused]] constexpr auto snapbus_fields(const T *)                                      \
+    {                                                                                              \
+        using Whole = T;                                                                           \
+        return ::snapbus::detail::list_of<::snapbus::detail::Field>(                               \
+            {SNAPBUS_EACH(SNAPBUS_FIELD, __VA_ARGS__)});                                           \
+    }                                                                                              \
+    [[maybe_unused]] inline void snapbus_names_every_field(const T &snapbus_whole)                 \
+    {                                                                                              \
+        [[maybe_unused]] const auto &[__VA_ARGS__] = snapbus_whole;                                \
+    }                                                                                              \
+    static_assert(::snapbus::detail::has_bus_layout<T>(),                                          \
+                  "the layout of " #T " is not the bus's: see the order, packing and alignment")
+
+#define SNAPBUS_ENUM(T, ...)                                                                       \
+    [[maybe_unused]] constexpr auto snapbus_enumerators(const T *)                                 \
+    {                                                                                              \
+        using Whole = T;                                                                           \
+        return ::snapbus::detail::list_of<::snapbus::detail::Enumerator>(                          \
+            {SNAPBUS_EACH(SNAPBUS_ENUMERATOR, __VA_ARGS__)});                                      \
+    }                                                                                              \
+    static_assert(std::is_enum_v<T>, #T " is no enum")
+
+#define SNAPBUS_FIELD(x) ::snapbus::detail::field_of<decltype(Whole::x)>(#x, offsetof(Whole, x)),
+#define SNAPBUS_ENUMERATOR(x) {#x, static_cast<long long>(Whole::x)},
+
+// Applies `f` to each argument. A macro cannot call itself, so two take turns, one for each scan
+// of the text, until the next argument is "()".
+#define SNAPBUS_EACH(f, ...) SNAPBUS_SCAN_256(SNAPBUS_ODD(f, __VA_ARGS__, (), 0))
+#define SNAPBUS_ODD(f, x, y, ...) f(x) SNAPBUS_UNLESS_END(y, SNAPBUS_EVEN)(f, y, __VA_ARGS__)
+#define SNAPBUS_EVEN(f, x, y, ...) f(x) SNAPBUS_UNLESS_END(y, SNAPBUS_ODD)(f, y, __VA_ARGS__)
+#define SNAPBUS_UNLESS_END(y, next) SNAPBUS_CHOOSE(SNAPBUS_AT_END y, next, 0)
+#define SNAPBUS_AT_END() 0, SNAPBUS_DROP
+#define SNAPBUS_CHOOSE(...) SNAPBUS_SECOND_LATER(__VA_ARGS__)
+#define SNAPBUS_SECOND_LATER(first, second, ...) second SNAPBUS_NOTHING
+#define SNAPBUS_NOTHING
+#define SNAPBUS_DROP(...)
+#define SNAPBUS_SCAN(...) __VA_ARGS__
+#define SNAPBUS_SCAN_4(...) SNAPBUS_SCAN(SNAPBUS_SCAN(SNAPBUS_SCAN(SNAPBUS_SCAN(__VA_ARGS__))))
+#define SNAPBUS_SCAN_16(...)                                                                       \
+    SNAPBUS_SCAN_4(SNAPBUS_SCAN_4(SNAPBUS_SCAN_4(SNAPBUS_SCAN_4(__VA_ARGS__))))
+#define SNAPBUS_SCAN_64(...)                                                                       \
+    SNAPBUS_SCAN_16(SNAPBUS_SCAN_16(SNAPBUS_SCAN_16(SNAPBUS_SCAN_16(__VA_ARGS__))))
+#define SNAPBUS_SCAN_256(...)                                                                      \
+    SNAPBUS_SCAN_64(SNAPBUS_SCAN_64(SNAPBUS_SCAN_64(SNAPBUS_SCAN_64(__VA_ARGS__))))
+
+namespace snapbus
+{
+
+// Bytes, as a value.
+using Bytes = std::vector<std::byte>;
+
+namespace detail
+{
+
+// Each specialization has:
+//   size, align         on the bus; the size is without the elements of an array that varies
+//   varies
+//   element(), lengths  the two halves of the type's text: "f32" and "[2][3]"
+template <class T, class = void> struct Traits {
+    static_assert(!sizeof(T),
+                  "snapbus does not know this type: add SNAPBUS_RECORD or SNAPBUS_ENUM");
+};
+
+template <class T> std::string text_of()
+{
+    return Traits<T>::element() + Traits<T>::lengths();
+}
+
+template <std::size_t Size> struct Scalar {
+    static_assert(Size <= 8, "the bus has no number of this size");
+    static constexpr std::size_t size = Size;
+    static constexpr std::size_t align = Size;
+    static constexpr bool varies = false;
+
+    static std::string lengths()
+    {
+        return "";
+    }
+};
+
+template <class T> struct Traits<T, std::enable_if_t<std::is_arithmetic_v<T>>> : Scalar<sizeof(T)> {
+    static std::string element()
+    {
+        if (std::is_same_v<T, bool>)
+            return "bool";
+        if (std::is_same_v<T, char>)
+            return "char";
+        const char *integer = std::is_signed_v<T> ? "i" : "u";
+        return (std::is_floating_point_v<T> ? "f" : integer) + std::to_string(8 * sizeof(T));
+    }
+};
+
+struct Enumerator {
+    const char *name;
+    long long value;
+};
+
+template <class T, class = void> inline constexpr bool has_enumerators = false;
+template <class T>
+inline constexpr bool
+    has_enumerators<T, std::void_t<decltype(snapbus_enumerators(std::declval<const T *>()))>> =
+        true;
+
+template <class T> struct Traits<T, std::enable_if_t<has_enumerators<T>>> : Scalar<sizeof(T)> {
+    static std::string element()
+    {
+        std::string text = text_of<std::underlying_type_t<T>>() + "(";
+        for (const Enumerator &one : snapbus_enumerators(static_cast<const T *>(nullptr)))
+            text += one.name + ("=" + std::to_string(one.value)) + ",";
+        text.back() = ')';
+        return text;
+    }
+};
+
+// A count of 0 varies.
+template <class E, std::size_t Count> struct Array {
+    static_assert(!Traits<E>::varies, "the elements of an array have one size");
+    static constexpr std::size_t size = Count * Traits<E>::size;
+    static constexpr std::size_t align = Traits<E>::align;
+    static constexpr bool varies = Count == 0;
+
+    static std::string element()
+    {
+        return Traits<E>::element();
+    }
+
+    static std::string lengths()
+    {
+        return "[" + (Count ? std::to_string(Count) : "") + "]" + Traits<E>::lengths();
+    }
+};
+
+template <class E, std::size_t Count> struct Traits<E[Count]> : Array<E, Count> {
+};
+template <class E, std::size_t Count> struct Traits<std::array<E, Count>> : Array<E, Count> {
+};
+
+// How the bytes of a value that varies come and go.
+struct Codec {
+    std::size_t (*size)(const void *value);
+    void (*encode)(const void *value, std::byte *to);
+    void (*decode)(void *value, const std::byte *from, std::size_t size);
+};
+
+template <class Container> struct Elements {
+    static constexpr std::size_t step = sizeof(typename Container::value_type);
+
+    static std::size_t size(const void *value)
+    {
+        return static_cast<const Container *>(value)->size() * step;
+    }
+
+    static void encode(const void *value, std::byte *to)
+    {
+        if (size(value))
+            std::memcpy(to, static_cast<const Container *>(value)->data(), size(value));
+    }
+
+    static void decode(void *value, const std::byte *from, std::size_t count)
+    {
+        static_cast<Container *>(value)->resize(count / step);
+        if (size(value))
+            std::memcpy(static_cast<Container *>(value)->data(), from, size(value));
+    }
+
+    static constexpr Codec codec{size, encode, decode};
+};
+
+template <class E> struct Traits<std::vector<E>> : Array<E, 0> {
+    static_assert(!std::is_same_v<E, bool>, "std::vector<bool> holds bits: use std::uint8_t");
+    static constexpr Codec codec = Elements<std::vector<E>>::codec;
+};
+
+template <class T>
+inline constexpr bool is_untyped = std::is_same_v<T, Bytes> || std::is_same_v<T, std::string>;
+
+template <class T> struct Untyped : Scalar<1> {
+    static constexpr std::size_t size = 0;
+    static constexpr bool varies = true;
+    static constexpr Codec codec = Elements<T>::codec;
+
+    static std::string element()
+    {
+        return std::is_same_v<T, Bytes> ? "bytes" : "text";
+    }
+};
+
+template <> struct Traits<Bytes> : Untyped<Bytes> {
+};
+template <> struct Traits<std::string> : Untyped<std::string> {
+};
+
+struct Field {
+    const char *name;
+    std::size_t offset; // in the struct
+    std::size_t size;
+    std::size_t align;
+    std::string (*text)();
+    bool varies;
+    Codec codec;
+};
+
+template <class F> constexpr Field field_of(const char *name, std::size_t offset)
+{
+    static_assert(!std::is_same_v<F, char>, "char is for arrays: use std::int8_t or char[1]");
+    static_assert(!is_untyped<F>, "in a record, use char[N] or std::vector<std::uint8_t>");
+    static_assert(!Traits<F>::varies || !Traits<F>::size, "a record that varies cannot be a field");
+    Field field{name, offset, Traits<F>::size, Traits<F>::align, text_of<F>, Traits<F>::varies, {}};
+    if constexpr (Traits<F>::varies)
+        field.codec = Traits<F>::codec;
+    return field;
+}
+
+template <class E, std::size_t Count>
+constexpr std::array<E, Count> list_of(const E (&given)[Count])
+{
+    std::array<E, Count> list{};
+    for (std::size_t i = 0; i < Count; i++)
+        list[i] = given[i];
+    return list;
+}
+
+constexpr std::size_t round_up(std::size_t size, std::size_t step)
+{
+    return (size + step - 1) / step * step;
+}
+
+template <class T>
+inline constexpr auto fields_of = snapbus_fields(static_cast<const T *>(nullptr));
+
+struct Extent {
+    std::size_t fixed_end = 0;
+    std::size_t size = 0;
+    std::size_t align = 1;
+    bool is_in_place = true; // each field is where the bus has it
+};
+
+template <class T> constexpr Extent extent_of()
+{
+    Extent extent;
+    for (const Field &field : fields_of<T>) {
+        std::size_t offset = round_up(extent.size, field.align);
+        bool is_last = &field == &fields_of<T>.back();
+        extent.is_in_place &= field.varies ? is_last : field.offset == offset;
+        extent.size = offset + field.size;
+        extent.align = std::max(extent.align, field.align);
+        if (!field.varies)
+            extent.fixed_end = extent.size;
+    }
+    if (!fields_of<T>.back().varies)
+        extent.size = round_up(extent.size, extent.align);
+    return extent;
+}
+
+template <class T> constexpr bool has_bus_layout()
+{
+    Extent extent = extent_of<T>();
+    bool is_plain = std::is_trivially_copyable_v<T> && extent.size == sizeof(T);
+    return std::is_standard_layout_v<T> && extent.is_in_place &&
+           (is_plain || fields_of<T>.back().varies);
+}
+
+template <class T>
+struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))>> {
+    static constexpr Extent extent = extent_of<T>();
+    static constexpr Field last = fields_of<T>.back();
+    static constexpr std::size_t size = extent.size;
+    static constexpr std::size_t align = extent.align;
+    static constexpr bool varies = last.varies;
+
+    static std::string element()
+    {
+        std::string text = "{";
+        for (const Field &field : fields_of<T>)
+            text += field.name + (":" + field.text()) + ",";
+        text.back() = '}';
+        return text;
+    }
+
+    static std::string lengths()
+    {
+        return "";
+    }
+
+    static std::size_t whole_size(const void *value)
+    {
+        return size + last.codec.size(static_cast<const std::byte *>(value) + last.offset);
+    }
+
+    static void encode(const void *value, std::byte *to)
+    {
+        std::memcpy(to, value, extent.fixed_end);
+        std::memset(to + extent.fixed_end, 0, size - extent.fixed_end);
+        last.codec.encode(static_cast<const std::byte *>(value) + last.offset, to + size);
+    }
+
+    static void decode(void *value, const std::byte *from, std::size_t count)
+    {
+        std::memcpy(value, from, std::min(count, extent.fixed_end));
+        last.codec.decode(static_cast<std::byte *>(value) + last.offset, from + size,
+                          std::max(count, size) - size);
+    }
+
+    static constexpr Codec codec{whole_size, encode, decode};
+};
+
+template <class T> void decode(T &value, const void *from, std::size_t size)
+{
+    if constexpr (Traits<T>::varies)
+        Traits<T>::codec.decode(&value, static_cast<const std::byte *>(from), size);
+    else
+        std::memcpy(static_cast<void *>(&value), from, std::min(size, sizeof value));
+}
+
+template <class T, class = void> inline constexpr bool has_own_text = false;
+template <class T>
+inline constexpr bool
+    has_own_text<T, std::void_t<decltype(snapbus_type_of(std::declval<const T *>()))>> = true;
+
+} // namespace detail
+
+// Whether a reader also takes a record that has gained fields at its end.
+enum class Accept { exact, grown };
+
+// T's type on the bus. For other names than its own, define snapbus_type_of(const T *) beside it.
+template <class T> std::string type_text(Accept accept = Accept::exact)
+{
+    std::string text = detail::text_of<T>();
+    if constexpr (detail::has_own_text<T>)
+        text = snapbus_type_of(static_cast<const T *>(nullptr));
+    if (accept == Accept::grown && text.back() == '}')
+        text.insert(text.size() - 1, ",...");
+    return text;
+}
+
+} // namespace snapbus
