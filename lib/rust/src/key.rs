@@ -1,0 +1,200 @@
+//! Reading one key.
+
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::time::Duration;
+use std::{mem, ptr, slice};
+
+use crate::error::{checked, Error, Result};
+use crate::{sys, Reader, Value};
+
+/// What is known of a value.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Info {
+    pub version: u64,
+    pub generation: u64,
+    time_ns: i64,
+    pub size: u32,
+    pub(crate) flags: u32,
+    pub first_version: u64,
+    reserved: u64,
+}
+
+impl Info {
+    /// When it was committed, on `CLOCK_MONOTONIC`.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.time_ns.max(0) as u64)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.flags & sys::STALE != 0
+    }
+}
+
+/// A position in a key's history. The default is before its first version.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cursor {
+    pub version: u64,
+    /// Versions that left the history before they were read.
+    pub lost: u64,
+    bus_id: u64,
+}
+
+#[repr(C, align(64))]
+#[derive(Clone, Copy)]
+struct Line([u8; 64]);
+
+#[cold]
+pub(crate) fn invalid_value() -> Error {
+    Error::new(
+        libc::EBADMSG,
+        "the value has a bool, an enum or text that is not valid",
+    )
+}
+
+/// A handle to a key, with the reader's own copy of its value.
+///
+/// A read gives `None` where the key has no value, and `EBADMSG` for one that is not a valid `T`.
+/// One that succeeds or gives `None` allocates only for a value that is the longest so far.
+pub struct Key<'r, T> {
+    pub(crate) native: *mut sys::Key,
+    lines: Vec<Line>,
+    decoded: Option<Box<Option<T>>>,
+    reader: PhantomData<&'r Reader>,
+}
+
+// SAFETY: a key serves any one thread at a time.
+unsafe impl<T: Send> Send for Key<'_, T> {}
+
+impl<T: Value> Key<'_, T> {
+    pub(crate) fn new(native: *mut sys::Key) -> Self {
+        let decoded = T::VARIES.then(Box::default);
+        let mut key = Self {
+            native,
+            lines: Vec::new(),
+            decoded,
+            reader: PhantomData,
+        };
+        key.grow(T::SIZE);
+        key
+    }
+
+    /// The newest value.
+    #[inline]
+    pub fn read(&mut self) -> Result<Option<&T>> {
+        if T::VARIES {
+            return Ok(self.read_with_info()?.map(|(value, _)| value));
+        }
+        let (to, size) = self.buffer();
+        // SAFETY: the buffer has that size.
+        match unsafe { sys::snapbus_read(self.native, to, size, ptr::null_mut()) } {
+            0 => self.value(size).map(Some),
+            result => absent(result),
+        }
+    }
+
+    #[inline]
+    pub fn read_with_info(&mut self) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        self.copy(0, |key, to, size, info| unsafe {
+            sys::snapbus_read(key, to, size, info)
+        })
+    }
+
+    /// The newest value, if its version is above this one. Spin on this.
+    #[inline]
+    pub fn read_newer(&mut self, version: u64) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        self.copy(1, |key, to, size, info| unsafe {
+            sys::snapbus_read_newer(key, version, to, size, info)
+        })
+    }
+
+    /// The oldest version in the history that is after the cursor.
+    pub fn read_next(&mut self, cursor: &mut Cursor) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        self.copy(1, |key, to, size, info| unsafe {
+            sys::snapbus_read_next(key, cursor, to, size, info)
+        })
+    }
+
+    /// `call` returns `copied` if it has copied a value.
+    #[inline]
+    fn copy(
+        &mut self,
+        copied: c_int,
+        mut call: impl FnMut(*mut sys::Key, *mut c_void, usize, *mut Info) -> c_int,
+    ) -> Result<Option<(&T, Info)>> {
+        let mut info = Info::default();
+        loop {
+            let (to, size) = self.buffer();
+            let result = call(self.native, to, size, &mut info);
+            if result == copied {
+                return Ok(Some((self.value(info.size as usize)?, info)));
+            }
+            if result != -libc::EMSGSIZE || !T::VARIES || !self.grow(info.size as usize) {
+                return absent(result);
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn buffer(&mut self) -> (*mut c_void, usize) {
+        let room = mem::size_of_val(self.lines.as_slice());
+        let size = if T::VARIES { room } else { T::SIZE };
+        (self.lines.as_mut_ptr().cast(), size)
+    }
+
+    /// Returns whether the buffer was smaller.
+    pub(crate) fn grow(&mut self, size: usize) -> bool {
+        let count = size.div_ceil(mem::size_of::<Line>());
+        let grows = count > self.lines.len();
+        if grows {
+            self.lines.resize(count, Line([0; 64]));
+        }
+        grows
+    }
+
+    /// Checks the buffer's first `size` bytes, and gives them as a value.
+    #[inline]
+    pub(crate) fn value(&mut self, size: usize) -> Result<&T> {
+        let (start, room) = self.buffer();
+        let size = size.clamp(T::SIZE, room);
+        // SAFETY: the lines hold that many, and the library is done with them.
+        let bytes = unsafe { slice::from_raw_parts(start.cast::<u8>(), size) };
+        if let (true, Some(decoded)) = (T::VARIES, &mut self.decoded) {
+            **decoded = T::decode(bytes, decoded.take());
+        } else if !T::is_valid(bytes) {
+            return Err(invalid_value());
+        }
+        // SAFETY: it has just been checked.
+        unsafe { self.last_value() }.ok_or_else(invalid_value)
+    }
+
+    /// # Safety
+    /// `value()` has succeeded since the buffer was last written.
+    #[inline]
+    pub(crate) unsafe fn last_value(&self) -> Option<&T> {
+        if T::VARIES {
+            return self.decoded.as_deref()?.as_ref();
+        }
+        Some(&*self.lines.as_ptr().cast())
+    }
+}
+
+#[inline]
+fn absent<T>(result: c_int) -> Result<Option<T>> {
+    if result != -libc::ENOENT {
+        checked(result)?;
+    }
+    Ok(None)
+}
+
+impl<T> Drop for Key<'_, T> {
+    fn drop(&mut self) {
+        // SAFETY: it is this object's, and its reader is still open.
+        unsafe { sys::snapbus_key_close(self.native) }
+    }
+}

@@ -1,0 +1,109 @@
+//! A mapped bus, and the handles that it gives.
+
+use std::ptr;
+
+use crate::error::{checked, Result, Text};
+use crate::{sys, Key, Snapshot, Value, Watch, WatchOptions};
+
+/// Whether a reader also takes a record that has gained fields at its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Accept {
+    Exact,
+    Grown,
+}
+
+impl Accept {
+    fn type_text<T: Value>(self) -> String {
+        let mut text = T::type_text();
+        if self == Self::Grown && text.ends_with('}') {
+            text.insert_str(text.len() - 1, ",...");
+        }
+        text
+    }
+}
+
+/// A bus, mapped read-only.
+pub struct Reader {
+    pub(crate) native: *mut sys::Reader,
+}
+
+// SAFETY: threads may share a reader, except for reopen(), which takes it alone.
+unsafe impl Send for Reader {}
+unsafe impl Sync for Reader {}
+
+impl Reader {
+    /// `None` is `$SNAPBUS_BUS`, or else "default".
+    pub fn open(bus: Option<&str>) -> Result<Self> {
+        let bus = Text::new(bus)?;
+        let options = sys::ReaderOptions {
+            struct_size: sys::struct_size::<sys::ReaderOptions>(),
+            flags: 0,
+            owner: 0,
+        };
+        let mut native = ptr::null_mut();
+        // SAFETY: the arguments outlive the call.
+        checked(unsafe { sys::snapbus_reader_open(bus.as_ptr(), &options, &mut native) })?;
+        Ok(Self { native })
+    }
+
+    /// The answer to `ESTALE`: drop the reader's handles, call this, and take them again.
+    pub fn reopen(&mut self) -> Result<()> {
+        // SAFETY: no handle of this reader is in use.
+        checked(unsafe { sys::snapbus_reader_reopen(self.native) }).map(drop)
+    }
+
+    pub fn is_writer_alive(&self) -> Result<bool> {
+        let mut status = sys::Status {
+            struct_size: sys::struct_size::<sys::Status>(),
+            ..Default::default()
+        };
+        // SAFETY: the struct has that size.
+        checked(unsafe { sys::snapbus_reader_status(self.native, &mut status) })?;
+        Ok(status.flags & sys::ALIVE != 0)
+    }
+
+    /// The key need not exist yet. `EPROTOTYPE`, here or from a read: it has another type.
+    pub fn key<T: Value>(&self, name: &str) -> Result<Key<'_, T>> {
+        self.key_accepting(name, Accept::Exact)
+    }
+
+    pub fn key_accepting<T: Value>(&self, name: &str, accept: Accept) -> Result<Key<'_, T>> {
+        self.open_key(name, Some(&accept.type_text::<T>()))
+    }
+
+    /// The bytes of a key of any type.
+    pub fn raw_key(&self, name: &str) -> Result<Key<'_, Vec<u8>>> {
+        self.open_key(name, None)
+    }
+
+    /// Of keys that all have T's type. It is empty until its first refresh.
+    pub fn snapshot<T: Value>(&self, patterns: &[&str], accept: Accept) -> Result<Snapshot<'_, T>> {
+        Snapshot::open(self, patterns, Some(&accept.type_text::<T>()))
+    }
+
+    pub fn raw_snapshot(&self, patterns: &[&str]) -> Result<Snapshot<'_, Vec<u8>>> {
+        Snapshot::open(self, patterns, None)
+    }
+
+    pub fn watch(&self, patterns: &[&str], options: WatchOptions) -> Result<Watch<'_>> {
+        Watch::open(self, patterns, options)
+    }
+
+    fn open_key<T: Value>(&self, name: &str, type_text: Option<&str>) -> Result<Key<'_, T>> {
+        let name = Text::new(name)?;
+        let type_text = Text::new(type_text)?;
+        let mut native = ptr::null_mut();
+        // SAFETY: the arguments outlive the call.
+        checked(unsafe {
+            sys::snapbus_key_open(self.native, name.as_ptr(), type_text.as_ptr(), &mut native)
+        })?;
+        Ok(Key::new(native))
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // SAFETY: its handles borrow it, so none is used again.
+        unsafe { sys::snapbus_reader_close(self.native) }
+    }
+}
