@@ -1,5 +1,5 @@
 bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c',
-  'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c',
+  'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c', 'peers/typed.c',
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c', 'scenarios/read_many.c', 'scenarios/refresh.c',
   'scenarios/control.c', 'scenarios/failover.c', 'scenarios/neighbours.c', 'scenarios/unrelated.c')
@@ -36,5 +36,15 @@ if peers['nats'].found()
   bench_sources += files('scenarios/bridge.c')
 endif
 
+# Only on request, so that an installed program needs no other language's runtime.
+if wanted.enabled() and add_languages('cpp', native: false)
+  bench_sources += files('peers/cpp.cpp')
+  bench_args += '-DWITH_CPP'
+endif
+if get_option('crate_adapter') != ''
+  bench_deps += declare_dependency(link_args: get_option('crate_adapter'))
+  bench_args += '-DWITH_RUST'
+endif
+
 snapbus_bench = executable('snapbus-bench', bench_sources, c_args: bench_args,
-  dependencies: bench_deps, install: true)
+  cpp_args: '-std=c++17', dependencies: bench_deps, install: true)

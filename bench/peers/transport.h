@@ -59,6 +59,9 @@ struct entry *add_transport(struct entry model, const struct transport *transpor
 /* The same for the floor, snapbus and each peer. Returns that of snapbus. */
 struct entry *add_all(struct entry model);
 
+/* typed.c: the same for snapbus from C++ and from Rust, where they were built. */
+void add_typed(struct entry model, const struct entry *ours);
+
 /* snapbus.c */
 snapbus_writer *own_bus(const struct entry *entry, uint64_t keys, uint32_t flags);
 snapbus_writer *connect_producer(const char *bus);

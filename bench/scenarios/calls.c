@@ -61,6 +61,7 @@ void add_read(void)
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = {.size = *size, .mode = LOOP, .sides = {run_reader}};
         model.base = add_all(model);
+        add_typed(model, model.base);
         model.variant = "with info";
         model.mode = LOOP | WITH_INFO;
         add_transport(model, &snapbus_transport);
@@ -116,6 +117,7 @@ void add_publish(void)
     for (const uint64_t *size = CHOSEN(sizes, 64); *size; size++) {
         struct entry model = publish_model(*size);
         const struct entry *ours = add_all(model);
+        add_typed(model, ours);
         model.base = ours->base;
         model.mode = LOOP | NO_TIME;
         model.variant = "no time stamps";

@@ -11,6 +11,19 @@ from harness import ROOT, values
 READER = ROOT / "docs/examples/reader.c"
 
 
+def try_cmake(bus, prefix, work):
+    (work / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(user CXX)\n"
+        "find_package(snapbus 0.2 REQUIRED)\n"
+        f"add_executable(writer {ROOT}/docs/examples/writer.cpp)\n"
+        "target_link_libraries(writer snapbus::snapbus)\n"
+    )
+    bus.execute("cmake", "-S", work, "-B", work / "cmake", f"-DCMAKE_PREFIX_PATH={prefix}")
+    bus.execute("cmake", "--build", work / "cmake")
+    bus.execute(work / "cmake/writer", env={"SNAPBUS_BUS": "cpp"})
+    assert bus.run("get", "robot/pose", "--bus", "cpp") == '{"x":1.5,"y":2.0}\n'
+
+
 def try_installed(bus, prefix, work, sysroot=""):
     (pc_file,) = prefix.rglob("snapbus.pc")
     library = pc_file.parents[1]
@@ -27,6 +40,7 @@ def try_installed(bus, prefix, work, sysroot=""):
         assert bus.execute(work / "reader").stdout == b"2.5 m/s\n"
     assert b"snapbus_read@SNAPBUS_0.1" in bus.execute("nm", "-D", work / "reader").stdout
     assert (library / "libsnapbus.so.0").exists()
+    try_cmake(bus, prefix, work)
     for part in ("snapbus.1*", "snapbusd.8*", "snapbusd@.service", "_snapbus", "completions/*"):
         assert any(prefix.rglob(part)), part
 
@@ -74,3 +88,11 @@ def test_pip(bus, tmp_path, source):
     (module,) = tmp_path.glob("venv/**/snapbus/_native*.so")
     assert b"libsnapbus" not in bus.execute("ldd", module).stdout
     assert (module.parent / "py.typed").exists()
+
+
+def test_cargo_adds_the_crate_from_a_git_url_and_builds_the_library(idle, tmp_path):
+    idle.execute("cargo", "init", "--name", "user", "--vcs", "none", cwd=tmp_path)
+    idle.execute("cargo", "add", "snapbus", "--git", ROOT.as_uri(), cwd=tmp_path)
+    (tmp_path / "src/main.rs").write_text((ROOT / "lib/rust/examples/tour.rs").read_text())
+    done = idle.execute("cargo", "run", cwd=tmp_path, env={"SNAPBUS_NO_PKG_CONFIG": "1"})
+    assert done.stdout == b"Driving, with 2 ranges\n"

@@ -41,7 +41,10 @@ fn open_blackboard<const WORDS: usize>(
 ) -> Outcome<()> {
     let builder = node.service_builder(name);
     if sender {
-        let service = builder.blackboard_creator::<u64>().add(0, [0u64; WORDS]).create()?;
+        let service = builder
+            .blackboard_creator::<u64>()
+            .add(0, [0u64; WORDS])
+            .create()?;
         let writer = service.writer_builder().create()?;
         let entry = writer.entry::<[u64; WORDS]>(&0)?;
         if loops {
@@ -106,7 +109,10 @@ fn open_publish_subscribe(
         .enable_safe_overflow(true)
         .open_or_create()?;
     if sender {
-        let publisher = service.publisher_builder().initial_max_slice_len(words).create()?;
+        let publisher = service
+            .publisher_builder()
+            .initial_max_slice_len(words)
+            .create()?;
         // Each sample is loaned before the clock starts, as in iceoryx2's own benchmark.
         let mut loan = Some(publisher.loan_slice_uninit(words)?);
         ends.write = Some(Box::new(move |value, _| unsafe {
@@ -149,7 +155,9 @@ pub unsafe extern "C" fn adapter_open(
         set_log_level(LogLevel::Error);
         let name = CStr::from_ptr(name).to_str()?;
         let mut config = Config::default();
-        config.global.set_root_path(&Path::new(CStr::from_ptr(directory).to_bytes())?);
+        config
+            .global
+            .set_root_path(&Path::new(CStr::from_ptr(directory).to_bytes())?);
         config.global.prefix = FileName::new(format!("snapbus-{name}.").as_bytes())?;
         let node = NodeBuilder::new()
             .config(&config)
@@ -182,7 +190,11 @@ pub unsafe extern "C" fn adapter_open(
 
 #[no_mangle]
 pub unsafe extern "C" fn adapter_write_many(value: *const u64, count: u64) {
-    ENDS.as_mut().unwrap_unchecked().write.as_mut().unwrap_unchecked()(value, count);
+    ENDS.as_mut()
+        .unwrap_unchecked()
+        .write
+        .as_mut()
+        .unwrap_unchecked()(value, count);
 }
 
 #[no_mangle]
@@ -201,7 +213,11 @@ pub unsafe extern "C" fn adapter_receive(value: *mut u64) -> *const u64 {
 
 #[no_mangle]
 pub unsafe extern "C" fn adapter_read_many(value: *mut u64, count: u64, number: u64) {
-    ENDS.as_mut().unwrap_unchecked().read.as_mut().unwrap_unchecked()(value, count, number);
+    ENDS.as_mut()
+        .unwrap_unchecked()
+        .read
+        .as_mut()
+        .unwrap_unchecked()(value, count, number);
 }
 
 #[no_mangle]

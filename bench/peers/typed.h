@@ -1,0 +1,15 @@
+/* The loops of snapbus.c for a value of 64 bytes, as each typed language's adapter has them. An
+ * adapter ends the process if a call fails. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TYPED_ADAPTER(language)                                                                    \
+    void language##_open_sender(const char *bus);                                                  \
+    void language##_open_receiver(const char *bus);                                                \
+    void language##_write_many(uint64_t *value, uint64_t count);                                   \
+    bool language##_read_many(uint64_t count, uint64_t number) /* false: a value was wrong */
+
+TYPED_ADAPTER(cpp);
+TYPED_ADAPTER(rust);

@@ -1,0 +1,172 @@
+"""C, C++, Rust and Python together, and what `snapbus type` prints for them."""
+
+import itertools
+import re
+import sys
+
+import pytest
+
+from harness import BUILD, ROOT, values
+
+HERE = ROOT / "tests/bindings"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", f"-I{ROOT}/include"]
+LINK = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lsnapbus"]
+CARGO = {"CARGO_TARGET_DIR": str(BUILD / "cargo")}
+SAMPLE = (
+    "{id:u8,t:u64,mode:i16(down=-1,idle,fault=9),name:char[5],"
+    "corners:{x:f32,seen:bool}[2],grid:i8[2][3]}"
+)
+CLOUD = "{t:u64,id:u8,points:f32[][3]}"
+AWKWARD = [
+    SAMPLE,
+    CLOUD,
+    "{class:u8(new,int=3),type:char[2][3],self:{a:f64},rest:{x:f32}[]}",
+    "{only:u16[]}",
+    "i64(least=-9223372036854775808)",
+    "f32[2][3]",
+    "f64[]",
+    "text",
+    "bytes",
+]
+
+
+def cpp(bus, source, output, *flags, compiler="g++"):
+    bus.execute(compiler, "-std=c++17", *STRICT, *flags, source, *LINK, "-o", output)
+    return output
+
+
+def rust(bus, folder, name, source):
+    """Builds a program in a crate of its own, which finds the library by pkg-config."""
+    (folder / "main.rs").write_text(source)
+    (folder / "Cargo.toml").write_text(
+        f'[package]\nname = "{name}"\nedition = "2021"\n'
+        f'[[bin]]\nname = "{name}"\npath = "main.rs"\n'
+        f'[dependencies]\nsnapbus = {{ path = "{ROOT}/lib/rust" }}\n'
+    )
+    found = {"PKG_CONFIG_PATH": str(BUILD / "meson-uninstalled")}
+    bus.execute("cargo", "build", cwd=folder, env=CARGO | found)
+    bus.env["LD_LIBRARY_PATH"] = str(BUILD / "lib")
+    return BUILD / "cargo/debug" / name
+
+
+def emit(bus, type_, language, name):
+    return bus.run("type", type_, "--emit", language, "--name", name)
+
+
+def relayed(sample, cloud):
+    """What each relay does."""
+    sample["t"] += sample["id"]
+    sample["mode"] = "fault" if sample["mode"] == "down" else "down"
+    sample["name"] = chr(ord(sample["name"][0]) + 1) + sample["name"][1:]
+    sample["corners"][1]["seen"] ^= True
+    sample["grid"][1][0] -= 1
+    cloud["points"].append([sample["corners"][1]["x"], cloud["id"], cloud["points"][0][2]])
+
+
+def test_records_pass_between_each_pair_of_languages(bus, tmp_path):
+    definitions = emit(bus, SAMPLE, "c", "Sample") + emit(bus, CLOUD, "c", "Cloud")
+    (tmp_path / "emitted.h").write_text(definitions)
+    bus.execute("cc", *STRICT, f"-I{tmp_path}", HERE / "relay.c", *LINK, "-o", tmp_path / "c")
+    relays = [
+        [tmp_path / "c"],
+        [cpp(bus, HERE / "relay.cpp", tmp_path / "cpp")],
+        [rust(bus, tmp_path, "relay", (HERE / "relay.rs").read_text())],
+        [sys.executable, HERE / "relay.py"],
+    ]
+    corners = [{"x": 0.5, "seen": True}, {"x": -2.0, "seen": False}]
+    sample = {"id": 3, "t": 2**52, "mode": "idle", "name": "Abcde", "corners": corners}
+    sample["grid"] = [[1, 2, 3], [-4, 5, 6]]
+    cloud = {"t": 5, "id": 200, "points": [[1.0, 2.0, 3.5]]}
+    bus.load(
+        {"key": "0/sample", "type": SAMPLE, "value": sample},
+        {"key": "0/cloud", "type": CLOUD, "value": cloud},
+    )
+    for step, relay in enumerate(itertools.chain(*itertools.permutations(relays, 2))):
+        bus.execute(*relay, step, step + 1)
+        relayed(sample, cloud)
+        assert values(bus.state(f"{step + 1}/*")) == {
+            f"{step + 1}/sample": (SAMPLE, sample),
+            f"{step + 1}/cloud": (CLOUD, cloud),
+        }
+
+
+@pytest.fixture(params=["awkward", "flight"])
+def types(request):
+    if request.param == "awkward":
+        return AWKWARD
+    return sorted({slot["type"] for slot in request.getfixturevalue("flight").values()})
+
+
+def test_emitted_definitions_compile_alone(idle, tmp_path, types):
+    """Each asserts its own offsets and size."""
+    commands = {
+        "c": ["cc", "-std=c11", *STRICT, "-fsyntax-only", "-xc"],
+        "c++": ["g++", "-std=c++17", *STRICT, "-fsyntax-only", "-xc++"],
+        "rust": ["rustc", "--edition=2021", "--crate-type=lib", "-Dwarnings"],
+    }
+    for language, command in commands.items():
+        text = "".join(emit(idle, one, language, f"T{i}x") for i, one in enumerate(types))
+        assert text.count("assert") > len(types)
+        (tmp_path / "all").write_text(text)
+        idle.execute(*command, "all", cwd=tmp_path)
+
+
+def test_emitted_definitions_give_their_types_back(idle, tmp_path, types):
+    names = {f"T{i}x": one for i, one in enumerate(types)}
+    source = "#include <snapbus.hpp>\n"
+    source += "".join(emit(idle, one, "c++", name) for name, one in names.items())
+    calls = "".join(f"puts(snapbus::type_text<{name}>().c_str());" for name in names)
+    (tmp_path / "all.cpp").write_text(f"{source}int main() {{ {calls} }}")
+    programs = [cpp(idle, tmp_path / "all.cpp", tmp_path / "all")]
+
+    source = "".join(emit(idle, one, "rust", name) for name, one in names.items())
+    source = source.replace("derive(", "derive(Value, ").replace("// #[snapbus", "#[snapbus")
+    calls = "".join(f'println!("{{}}", <{name}>::type_text());' for name in names)
+    source += f"use snapbus::Value; fn main() {{ {calls} }}"
+    programs.append(rust(idle, tmp_path, "texts", source))
+    for program in programs:
+        texts = idle.execute(program).stdout.decode().split()
+        assert [idle.run("type", text).strip() for text in texts] == types
+
+
+@pytest.mark.parametrize(
+    "compiler, flag", [("g++", "-fsanitize=address,undefined"), ("clang++", "-fno-exceptions")]
+)
+def test_the_cpp_header(idle, tmp_path, compiler, flag):
+    idle.execute(cpp(idle, HERE / "checks.cpp", tmp_path / "checks", flag, compiler=compiler))
+
+
+@pytest.mark.parametrize(
+    "definition, cause",
+    [
+        ("struct S { int a, b; }; SNAPBUS_RECORD(S, b, a);", "layout of S"),
+        ("struct S { int a; char b[1], c[1]; }; SNAPBUS_RECORD(S, a, b);", "decompos"),
+        ("struct [[gnu::packed]] S { bool a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
+        ("struct alignas(16) S { int a; }; SNAPBUS_RECORD(S, a);", "layout of S"),
+        ("struct S { std::vector<int> a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
+        ("struct S { std::string a; }; SNAPBUS_RECORD(S, a);", "use char[N]"),
+        ("struct S { int *a; }; SNAPBUS_RECORD(S, a);", "does not know this type"),
+    ],
+)
+def test_a_layout_that_does_not_match_fails_to_compile(idle, definition, cause):
+    source = f"#include <snapbus/type.hpp>\n{definition}".encode()
+    command = ["g++", "-std=c++17", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
+    assert cause in idle.execute(*command, stdin=source, status=1).stderr.decode()
+
+
+def code_in(page, language):
+    (code,) = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    return code
+
+
+def test_the_manuals_code_runs(idle, tmp_path):
+    examples = ROOT / "docs/examples"
+    assert code_in("README.md", "cpp") == (examples / "writer.cpp").read_text()
+    idle.execute(cpp(idle, examples / "writer.cpp", tmp_path / "writer"))
+    assert idle.get("robot/pose")["value"] == {"x": 1.5, "y": 2}
+    assert code_in("docs/cpp.md", "cpp") == (examples / "tour.cpp").read_text()
+    output = idle.execute(cpp(idle, examples / "tour.cpp", tmp_path / "tour")).stdout
+    assert output.startswith(b"2 ranges\n")
+    tour = code_in("docs/rust.md", "rust")
+    assert tour == (ROOT / "lib/rust/examples/tour.rs").read_text()
+    assert idle.execute(rust(idle, tmp_path, "tour", tour)).stdout == b"Driving, with 2 ranges\n"
