@@ -112,8 +112,8 @@ static void run_bystanders(struct entry *entry)
     reader = open_reader(entry->name);
     for (int i = 0; i < BYSTANDERS; i++)
         open_watch(text("other/%d", i));
-    while (next_round(entry))
-        continue;
+    for (uint64_t round = 1; next_round(entry); round++)
+        atomic_store(&entry->shared->far_count, round);
 }
 
 void add_fanout(void)

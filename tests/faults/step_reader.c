@@ -9,6 +9,7 @@ SUITE(step_reader);
 enum { SHORT = 32, LARGE = 600 };
 
 static size_t usual = 88;
+static bool is_unchanged; /* since the child last read it, when the traced part starts */
 static snapbus_writer *writer;
 static snapbus_reader *reader;
 static uint64_t next_seed = 1;
@@ -57,7 +58,8 @@ static void sweep(void (*body)(void), void (*disturb)(void))
         put_pair(usual);
         put_pair(usual);
         pid_t child = trace_start(body);
-        put_pair(usual);
+        if (!is_unchanged)
+            put_pair(usual);
         for (int i = 0; more && i < steps; i++)
             more = trace_step(child);
         disturb();
@@ -112,7 +114,8 @@ static void read_once(void)
     OK(r);
     uint64_t seed = payload_check(value, info.size);
     EQ(seed - old_seed, 2 * (info.version - old.version));
-    EQ(seed > old_seed, way != READ_VERSION);
+    if (!is_unchanged)
+        EQ(seed > old_seed, way != READ_VERSION);
 }
 
 Test(step_reader, a_read_at_a_time_that_always_has_a_value)
@@ -133,12 +136,16 @@ Test(step_reader, a_read)
     sweep_all(read_once);
 }
 
-/* A value that fills both its cell and the buffer takes a path of its own. */
+/* A short value that the key has read before takes a path of its own. */
 Test(step_reader, a_read_of_a_short_value)
 {
     way = READ_SHORT;
     usual = SHORT;
     sweep_all(read_once);
+    is_unchanged = true;
+    sweep(read_once, lap);
+    sweep(read_once, delete_and_reuse);
+    sweep(read_once, grow);
     erase(writer, "*");
     put_pair(SHORT);
     snapbus_snapshot *snapshot = SNAPSHOT(reader, "a");

@@ -134,6 +134,9 @@ impl<T: Value> Key<'_, T> {
             if result == copied {
                 return Ok(Some((self.value(info.size as usize)?, info)));
             }
+            if result == 0 {
+                return Ok(None);
+            }
             if result != -libc::EMSGSIZE || !T::VARIES || !self.grow(info.size as usize) {
                 return absent(result);
             }
@@ -184,7 +187,7 @@ impl<T: Value> Key<'_, T> {
     }
 }
 
-#[inline]
+#[cold]
 fn absent<T>(result: c_int) -> Result<Option<T>> {
     if result != -libc::ENOENT {
         checked(result)?;
