@@ -58,7 +58,7 @@ typedef struct snapbus_type snapbus_type;
  * keys, so escape it as you would escape them. */
 const char *snapbus_error(void);
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 const char *snapbus_version(void);
 
 /* Flags for the options structs, each of which lists those that it takes. */
@@ -299,7 +299,8 @@ struct snapbus_snapshot_options {
     const char *type; /* as for snapbus_key_open(): a refresh fails while any key has another */
 };
 
-/* A key in a snapshot, which owns it. Valid until the next refresh. */
+/* A key in a snapshot, which owns it. Valid until the next refresh. A key has its item at the same
+ * address until a refresh has listed its deletion. */
 struct snapbus_item {
     const char *key;
     const char *type;
@@ -348,6 +349,10 @@ const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, con
  * the key's place has changed more than once since then, it can be that of a later deletion.
  * With SNAPBUS_NOTICE_STALE, a key that has turned stale is listed too, with the version it had. */
 const struct snapbus_item *snapbus_snapshot_change(snapbus_snapshot *snapshot, size_t index);
+
+/* Gives you a key's value, to keep and to free(). A large one is not copied: its item then has a
+ * NULL value until the key changes, and that refresh allocates. -ENOENT: there is no such value. */
+int snapbus_snapshot_take(snapbus_snapshot *snapshot, const char *key, void **value);
 
 /* ---- Watches: sleeping until keys change ------------------------------------------------ */
 
@@ -581,6 +586,9 @@ int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
  * that only poll, do not count. A producer blocks to ask the daemon, but only after the watches
  * have changed. To sleep until they do, open a watch with SNAPBUS_VIEWERS. */
 int snapbus_watched(snapbus_slot *slot);
+
+/* The same for a key that needs no slot yet. A producer asks the daemon each time. */
+int snapbus_watched_key(snapbus_writer *writer, const char *key);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

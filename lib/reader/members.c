@@ -72,6 +72,20 @@ struct sb_member *sb_members_take(struct sb_members *members, struct sb_pattern 
     return member;
 }
 
+void *sb_member_give_value(struct sb_member *member)
+{
+    void *value = (void *)member->item.value;
+    if (!member->own_value) {
+        size_t size = (size_t)member->item.info.size + 1;
+        void *copy = malloc(size);
+        return copy ? memcpy(copy, value, size) : NULL;
+    }
+    member->item.value = NULL;
+    member->room = 0;
+    member->own_value = false;
+    return value;
+}
+
 int sb_member_make_room(struct sb_member *member, size_t size)
 {
     if (size < member->room)

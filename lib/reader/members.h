@@ -15,7 +15,7 @@ struct sb_member {
     uint64_t shown_version; /* before that refresh; 0 if it was absent or of an earlier bus */
     uint64_t stale_version; /* the last one that was listed as stale */
     uint32_t position;      /* in `present`, plus one; 0 if the key is absent */
-    uint32_t room;          /* for the value and its zero byte */
+    uint32_t room;          /* for the value and its zero byte; 0 once that was given away */
     bool shown;             /* it was present before that refresh */
     bool turned_stale;      /* in the present refresh */
     bool own_type;          /* each of these starts in `storage`, and moves out when it must */
@@ -51,6 +51,9 @@ struct sb_member *sb_members_take(struct sb_members *members, struct sb_pattern 
                                   const char *type, size_t size);
 void sb_members_set_present(struct sb_members *members, struct sb_member *member, bool present);
 int sb_member_make_room(struct sb_member *member, size_t size);
+
+/* The value, for the caller to free; NULL if memory has run out. The member may then have none. */
+void *sb_member_give_value(struct sb_member *member);
 
 static inline void sb_members_touch(struct sb_members *members, struct sb_member *member)
 {

@@ -156,3 +156,13 @@ const struct snapbus_item *snapbus_snapshot_find(snapbus_snapshot *snapshot, con
         return show(snapshot, member);
     return NULL;
 }
+
+int snapbus_snapshot_take(snapbus_snapshot *snapshot, const char *key, void **value)
+{
+    struct sb_member *member = sb_members_find(&snapshot->members, key, strlen(key));
+    *value = NULL;
+    if (!snapshot->valid || !member || !member->position || !member->item.value)
+        return sb_fail_constant(ENOENT, "the snapshot has no value for that key");
+    *value = sb_member_give_value(member);
+    return *value ? 0 : sb_fail_memory();
+}

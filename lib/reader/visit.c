@@ -34,7 +34,7 @@ static void untrack_member(snapbus_snapshot *snapshot, const struct sb_view *vie
 static int reserve(snapbus_snapshot *snapshot, struct sb_member *member, size_t capacity)
 {
     size_t list_size = snapshot->members.table.count * sizeof(uint32_t);
-    int r = snapshot->with_values ? sb_member_make_room(member, capacity) : 0;
+    int r = snapshot->with_values && member->room ? sb_member_make_room(member, capacity) : 0;
     if (r == 0 && snapshot->dirty.capacity <= list_size)
         r = sb_buffer_reserve(&snapshot->dirty, list_size);
     return r;
@@ -117,6 +117,9 @@ SB_INLINE int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, u
     info.size = SB_MIN(info.size, view->most);
     sb_members_touch(&snapshot->members, member);
     item->info.version = 0;
+    if (SB_UNLIKELY(snapshot->with_values && info.size >= member->room) &&
+        sb_member_make_room(member, info.size) < 0)
+        return -ENOMEM;
     if (SB_LIKELY(snapshot->with_values)) {
         char *value = (char *)item->value;
         sb_payload_copy(value, sb_cell_payload(&view->cells, cell), info.size);

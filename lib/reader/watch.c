@@ -5,7 +5,6 @@
  */
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
 #include "base/fork.h"
@@ -222,13 +221,21 @@ static int arm_and_look(snapbus_watch *watch, enum sb_bell_state state)
     return r;
 }
 
+static void start_timer(const snapbus_watch *watch, int64_t at_ns)
+{
+    struct itimerspec setting = {.it_value = sb_timespec(at_ns)};
+    timerfd_settime(watch->timer, TFD_TIMER_ABSTIME, &setting, NULL);
+}
+
 static void set_timer(snapbus_watch *watch, int64_t at_ns)
 {
     if (at_ns == watch->timer_at_ns)
         return;
-    struct itimerspec setting = {.it_value = sb_timespec(at_ns)};
-    timerfd_settime(watch->timer, TFD_TIMER_ABSTIME, &setting, NULL);
+    start_timer(watch, at_ns);
     watch->timer_at_ns = at_ns;
+    /* That may have undone an interrupt's setting. If so, the timer's lock has ordered its flag. */
+    if (sb_atomic_load(&watch->interrupted, relaxed))
+        start_timer(watch, 1);
 }
 
 /* Takes the events that make the descriptor readable. The timer's is cleared by set_timer(). */
@@ -240,8 +247,8 @@ static void drain(snapbus_watch *watch)
         int fd = ready[i].data.fd;
         if (fd == watch->connection.wakes)
             epoll_wait(fd, &(struct epoll_event){0}, 1, 0);
-        else if (fd == watch->interrupter)
-            eventfd_read(fd, &(eventfd_t){0});
+        else if (fd == watch->timer)
+            watch->timer_at_ns = 0;
         else if (fd == watch->connection.socket)
             must_check = true;
     }
@@ -344,8 +351,8 @@ void snapbus_watch_interrupt(snapbus_watch *watch)
     /* So does this. Not in the weak-memory check: its futex keeps a wake that comes early. */
     sb_atomic_store(watch->connection.bell, SB_BELL_IDLE, seq_cst);
     sb_futex_wake(watch->connection.bell);
-    if (watch->interrupter >= 0)
-        eventfd_write(watch->interrupter, 1);
+    if (watch->timer >= 0)
+        start_timer(watch, 1);
     atomic_fetch_sub(&watch->interrupters, 1);
     errno = saved;
 }
@@ -374,16 +381,12 @@ static int make_pollable(snapbus_watch *watch)
 {
     watch->poller = sb_fd_raise(epoll_create1(EPOLL_CLOEXEC));
     watch->timer = sb_fd_raise(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-    /* Starts at 1, so that the descriptor is readable until a wait has found nothing. */
-    watch->interrupter = sb_fd_raise(eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (watch->poller < 0 || watch->timer < 0 || watch->interrupter < 0)
+    struct epoll_event event = {.events = EPOLLIN, .data.fd = watch->timer};
+    if (watch->poller < 0 || watch->timer < 0 ||
+        epoll_ctl(watch->poller, EPOLL_CTL_ADD, watch->timer, &event) < 0)
         return sb_fail_errno("cannot make a descriptor for the watch");
-    const int fds[] = {watch->timer, watch->interrupter};
-    for (size_t i = 0; i < SB_COUNT(fds); i++) {
-        struct epoll_event event = {.events = EPOLLIN, .data.fd = fds[i]};
-        if (epoll_ctl(watch->poller, EPOLL_CTL_ADD, fds[i], &event) < 0)
-            return sb_fail_errno("cannot make a descriptor for the watch");
-    }
+    /* So the descriptor is readable until a wait has found nothing. */
+    set_timer(watch, 1);
     return 0;
 }
 
@@ -437,7 +440,6 @@ int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size
     made->fork_mark = sb_fork_mark();
     made->poller = -1;
     made->timer = -1;
-    made->interrupter = -1;
     int r = init(made, reader, patterns, count, options);
     if (r < 0)
         snapbus_watch_close(made);
@@ -457,7 +459,6 @@ void snapbus_watch_close(snapbus_watch *watch)
     sb_watch_connection_deinit(&watch->connection, !sb_forked(watch->fork_mark));
     sb_close(&watch->poller);
     sb_close(&watch->timer);
-    sb_close(&watch->interrupter);
     snapbus_snapshot_close(watch->snapshot);
     free(watch);
 }

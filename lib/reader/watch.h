@@ -29,7 +29,6 @@ struct snapbus_watch {
 
     /* For a pollable watch. */
     int poller;
-    int timer;
-    int interrupter;
-    int64_t timer_at_ns;
+    int timer;           /* an interrupt sets it too */
+    int64_t timer_at_ns; /* its setting, unless it has expired; 0 if that is not known */
 };

@@ -200,6 +200,14 @@ void snapbus_slot_close(snapbus_slot *slot)
     free(slot);
 }
 
+static bool has_viewers(snapbus_writer *owner, struct sb_pattern key)
+{
+    sb_waker_enter(&owner->store.waker);
+    bool watched = sb_waker_count_viewers(&owner->store.waker, key) != 0;
+    sb_waker_leave(&owner->store.waker);
+    return watched;
+}
+
 int snapbus_watched(snapbus_slot *slot)
 {
     snapbus_writer *writer = slot->writer;
@@ -208,8 +216,22 @@ int snapbus_watched(snapbus_slot *slot)
         return r;
     if (writer->producer)
         return sb_producer_watched(writer->producer, slot->numbered);
-    sb_waker_enter(&writer->store.waker);
-    bool watched = sb_waker_count_viewers(&writer->store.waker, sb_slot_key(slot)) != 0;
-    sb_waker_leave(&writer->store.waker);
-    return watched;
+    return has_viewers(writer, sb_slot_key(slot));
+}
+
+int snapbus_watched_key(snapbus_writer *writer, const char *key)
+{
+    int r = sb_fork_check(writer->fork_mark);
+    if (r == 0)
+        r = sb_key_check(key);
+    if (r < 0)
+        return r;
+    if (!writer->producer)
+        return has_viewers(writer, sb_pattern_of_key(key, strlen(key)));
+    snapbus_slot *slot;
+    r = snapbus_declare(writer, key, NULL, NULL, &slot);
+    if (r == 0)
+        r = snapbus_watched(slot);
+    snapbus_slot_close(slot);
+    return r;
 }

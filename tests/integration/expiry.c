@@ -168,6 +168,9 @@ static void check_viewers(snapbus_writer *writer)
     snapbus_watch *viewer = WATCH(reader, "camera/left");
     EQ(snapbus_watch_wait(viewers, PATIENCE_NS), SNAPBUS_VIEWERS_CHANGED);
     EQ(snapbus_watched(slot), 1);
+    EQ(snapbus_watched_key(writer, "camera/left"), 1);
+    EQ(snapbus_watched_key(writer, "camera/right"), 0);
+    EQ(snapbus_watched_key(writer, "camera/*"), -EINVAL);
     release(viewer);
     EQ(snapbus_watch_wait(viewers, PATIENCE_NS), SNAPBUS_VIEWERS_CHANGED);
     EQ(snapbus_watched(slot), 0);

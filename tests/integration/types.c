@@ -121,3 +121,26 @@ Test(types, nothing_else_passes_for_such_a_record)
     EQ(snapbus_snapshot_refresh(snapshot), 1);
     snapbus_snapshot_close(snapshot);
 }
+
+Test(types, a_value_that_is_taken_from_a_snapshot_stays_whole)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_snapshot *snapshot = SNAPSHOT(READER(), "k");
+    const size_t sizes[] = {16, 100000, 100000, 16, 300000};
+    void *taken[SB_COUNT(sizes)];
+    for (size_t i = 0; i < SB_COUNT(sizes); i++) {
+        OK(stage(writer, "k", sizes[i], i + 1));
+        OK(snapbus_commit(writer));
+        EQ(snapbus_snapshot_refresh(snapshot), 1);
+        const void *place = snapbus_snapshot_find(snapshot, "k")->value;
+        OK(snapbus_snapshot_take(snapshot, "k", &taken[i]));
+        EQ(taken[i] == place, i > 0);
+        DECLARE(writer, "k", NULL, .capacity = 2 * sizes[i]);
+        EQ(snapbus_snapshot_refresh(snapshot), 0);
+    }
+    for (size_t i = 0; i < SB_COUNT(sizes); i++) {
+        EQ(payload_check(taken[i], sizes[i]), i + 1);
+        free(taken[i]);
+    }
+    FAILS(snapbus_snapshot_take(snapshot, "k", taken), ENOENT, "no value");
+}
