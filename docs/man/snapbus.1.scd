@@ -126,7 +126,7 @@ versions that were missed, and "raw" with the exact bytes in base64 if "value" c
 Later versions may add fields.
 
 bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-Infinity" and integers
-from 2^63 up are strings. A record's padding and a NaN's payload are not kept. Tools that hold numbers as
+from 2^63 up are strings; for floats, *load* also takes those words bare, as Python writes them. A record's padding and a NaN's payload are not kept. Tools that hold numbers as
 doubles, such as jq 1.6, round integers above 2^53.
 
 *status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "epoch"

@@ -148,3 +148,18 @@ def test_an_endless_frame_is_refused_once_it_cannot_fit(idle, slot, words):
     endless = f"""(echo '{{"slots":['; seq -f '{slot}' inf) | snapbus load"""
     assert words in idle.execute("sh", "-c", endless, status=1).stderr.decode()
     assert idle.state() == {}
+
+
+def test_floats_may_be_bare_words_as_python_writes_them(bus):
+    value = {"Name": 'N\\"I', "ranges": [1.5, float("inf"), float("-inf"), float("nan"), 2] * 9000}
+    bus.load({"key": "NaN", "type": "{Name:char[4],ranges:f32[]}", "value": value})
+    ranges = [1.5, "Infinity", "-Infinity", "NaN", 2] * 9000
+    assert bus.get("NaN")["value"] == value | {"ranges": ranges}
+    for rest, cause in [
+        ('"value":[NaN]', "json has no NaN"),
+        ('"type":"u8","value":NaN', "NaN"),
+        ('"type":"f32","value":None', "invalid token 'None'"),
+        ('"type":"f32","value":1NaN', "1NaN"),
+        ('"type":"f32","value":1,"depth":NaN', "depth"),
+    ]:
+        assert cause in bus.fails(1, "load", stdin=f'{{"key":"k",{rest}}}'.encode())

@@ -1,5 +1,6 @@
 #include "values/input.h"
 
+#include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,6 +109,45 @@ static void keep_text(struct json *json, const char *text, size_t size)
     json->text.size = (size_t)(to - start);
 }
 
+/* Jansson knows no bare NaN or Infinity, so it gets a number of the same length in their place.
+ * Numbers are taken from the text in any case. */
+static void mask_words(struct masking *masking, char *text, size_t size)
+{
+    for (char *at = text; at < text + size; at++) {
+        if (masking->in_string) {
+            masking->in_string = masking->is_escaped || *at != '"';
+            masking->is_escaped = !masking->is_escaped && *at == '\\';
+        } else if (masking->in_word && isalpha((unsigned char)*at)) {
+            *at = '0';
+        } else {
+            masking->in_string = *at == '"';
+            masking->in_word = *at == 'N' || *at == 'I';
+            if (masking->in_word)
+                *at = '1';
+        }
+    }
+}
+
+/* Refuses what has passed as a number only because of that. */
+static int check_words(struct json *json)
+{
+    json->has_bare_words = false;
+    const char *at = (const char *)json->text.data;
+    while ((at = strpbrk(at, "\"NI"))) {
+        if (*at == '"') {
+            at = json_string_end(at);
+            continue;
+        }
+        int size = (int)strcspn(at, ",]}");
+        const char *word = *at == 'N' ? "NaN" : "Infinity";
+        if (size != (int)strlen(word) || strncmp(at, word, strlen(word)) != 0)
+            return sb_fail(EINVAL, "bad JSON: invalid token '%.*s'", SB_MIN(size, 20), at);
+        json->has_bare_words = true;
+        at += size;
+    }
+    return 0;
+}
+
 static size_t hand_out(void *to, size_t size, void *context)
 {
     struct input *input = context;
@@ -118,6 +158,7 @@ static size_t hand_out(void *to, size_t size, void *context)
     size = SB_MIN(size, input->handed + 64);
     size = SB_MIN(size, input->buffer.size - input->at - input->handed);
     memcpy(to, input->buffer.data + input->at + input->handed, size);
+    mask_words(&input->masking, to, size);
     input->handed += size;
     return size;
 }
@@ -138,6 +179,7 @@ int input_value(struct input *input, struct json *json)
     json_decref(json->tree);
     json_set_alloc_funcs(allocate, free);
     input->handed = 0;
+    input->masking = (struct masking){0};
     allowance = (uint64_t)input->limit * TREE_FACTOR + TREE_LEAST;
     json->tree = json_load_callback(hand_out, input, JSON_FLAGS | JSON_DISABLE_EOF_CHECK, &error);
     size_t size = (size_t)SB_MAX(error.position, 0);
@@ -154,7 +196,7 @@ int input_value(struct input *input, struct json *json)
         input_skip(input);
     if (!json->tree)
         return fail_syntax(&error);
-    return 0;
+    return check_words(json);
 }
 
 int json_parse_text(struct json *json, const char *text, size_t size)

@@ -13,12 +13,20 @@
 #define INPUT_LIMIT_DEFAULT (128 << 20)
 #define INPUT_LIMIT_MOST (1536 << 20)
 
+/* Where in the JSON the last byte was that Jansson has been given. */
+struct masking {
+    bool in_string;
+    bool is_escaped;
+    bool in_word;
+};
+
 struct input {
     int fd;
     size_t limit; /* of the text of one value */
     struct sb_buffer buffer;
     size_t at;
     size_t handed; /* how much from `at` on Jansson has been given */
+    struct masking masking;
     uint64_t line;
     uint64_t total; /* bytes read */
     int error;      /* of a read */
@@ -30,6 +38,7 @@ struct input {
 struct json {
     json_t *tree;
     struct sb_buffer text;
+    bool has_bare_words; /* NaN or Infinity, which only input_value() takes */
 };
 
 /* The next byte, or EOF. */

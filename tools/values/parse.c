@@ -38,7 +38,7 @@ static int take_number(struct walk *walk, const struct snapbus_layout *node, con
     if (!json_is_number(tree))
         return fail_kind("a number", tree);
     const char *start = walk->text;
-    while (*start != '-' && !isdigit((unsigned char)*start))
+    while (!strchr("-0123456789NI", *start))
         start = *start == '"' ? json_string_end(start) : start + 1;
     walk->text = start + strcspn(start, ",]}");
     return number_parse(node, start, (size_t)(walk->text - start), to);
@@ -175,6 +175,9 @@ int value_from_json(const snapbus_type *type, const struct json *json, struct sb
     const struct snapbus_layout *root = snapbus_type_layout(type);
     if (root->kind == SNAPBUS_KIND_BYTES)
         return value_from_base64(json->tree, value);
+    if (root->kind == SNAPBUS_KIND_JSON && json->has_bare_words)
+        return sb_fail(EINVAL,
+                       "json has no NaN or Infinity: put it in quotes, or give a float type");
     if (root->kind == SNAPBUS_KIND_JSON)
         return copy(value, json->text.data, json->text.size);
     if (root->kind == SNAPBUS_KIND_TEXT) {
