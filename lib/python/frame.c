@@ -50,6 +50,8 @@ static PyObject *commit(Handle *writer)
         abort_frame(writer);
         return NULL;
     }
+    if (writer->is_owner)
+        return none_or_raise(snapbus_commit(native));
     writer_release_gil(writer);
     int r = snapbus_commit(native);
     writer_acquire_gil();

@@ -1,7 +1,7 @@
 #include "handle.h"
 
-static const char *const kind_names[] = {"reader", "reader", "snapshot",
-                                         "watch",  "writer", "writer"};
+static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch",
+                                         "writer", "writer", "table"};
 
 /* It can wait for a daemon. No other thread can reach the writer any more. */
 static void close_writer(snapbus_writer *writer)
@@ -31,6 +31,9 @@ static void free_native(enum kind kind, void *native)
         break;
     case SLOT:
         snapbus_slot_close(native);
+        break;
+    case TABLE:
+        table_free(native);
         break;
     }
 }
@@ -104,6 +107,36 @@ void handle_unpin(Handle *handle)
     }
 }
 
+PyThreadState *handle_release_gil(Handle *handle)
+{
+    Handle *reader = handle->parent ? handle->parent : handle;
+    pid_t pid = getpid();
+    reader->calls = reader->calls_pid == pid ? reader->calls + 1 : 1;
+    reader->calls_pid = pid;
+    handle->busy = handle != reader;
+    return PyEval_SaveThread();
+}
+
+void handle_acquire_gil(Handle *handle, PyThreadState *thread)
+{
+    PyEval_RestoreThread(thread);
+    Handle *reader = handle->parent ? handle->parent : handle;
+    reader->calls--;
+    handle->busy = false;
+}
+
+bool handle_await_calls(Handle *reader)
+{
+    while (reader->calls && reader->calls_pid == getpid()) {
+        PyThreadState *thread = PyEval_SaveThread();
+        usleep(100);
+        PyEval_RestoreThread(thread);
+        if (PyErr_CheckSignals() < 0)
+            return false;
+    }
+    return true;
+}
+
 void *handle_get(PyObject *object, enum kind kind)
 {
     Handle *handle = (Handle *)object;
@@ -112,7 +145,8 @@ void *handle_get(PyObject *object, enum kind kind)
     if (handle->closed)
         return PyErr_Format(PyExc_ValueError, "the %s is closed", kind_names[kind]);
     if (handle->busy || (handle->parent && handle->parent->busy))
-        return PyErr_Format(PyExc_RuntimeError, "the writer is in the middle of another call");
+        return PyErr_Format(PyExc_RuntimeError, "the %s is in the middle of another call",
+                            kind_names[kind]);
     return handle->native;
 }
 
@@ -158,6 +192,7 @@ static void deallocate(PyObject *self)
     Py_XDECREF(handle->parent);
     Py_XDECREF(handle->type);
     Py_XDECREF(handle->decoder);
+    Py_XDECREF(handle->taken);
     PyObject_Free(handle);
 }
 

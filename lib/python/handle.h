@@ -1,7 +1,8 @@
 /* A handle of the library as a Python object, which raises rather than crashes once it is closed.
  *
  * The GIL guards every field, and every call on a reader's handles runs under it with no Python
- * code in between. Only calls on a writer release it: see writer_lock.h.
+ * code in between, but for those between handle_release_gil() and handle_acquire_gil(). For
+ * calls on a writer, see writer_lock.h.
  * Closing marks a handle and its children at once; each is freed when nothing pins it. */
 #pragma once
 
@@ -12,7 +13,7 @@
 
 #include <snapbus.h>
 
-enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT };
+enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT, TABLE };
 
 typedef struct Handle {
     PyObject base;
@@ -24,7 +25,21 @@ typedef struct Handle {
     struct Handle *parent; /* a strong reference */
     struct Handle *children, *next, **place;
 
+    /* For a reader: calls on it that have released the GIL, in the process `calls_pid`. */
+    unsigned calls;
+    pid_t calls_pid;
+
+    /* For a snapshot: by key, the large values that it has given away. */
+    PyObject *taken;
+
+    /* For a slot: what assign.c can write to it. */
+    uint32_t value_kind; /* enum snapbus_kind */
+    uint32_t value_size;
+    bool converts; /* its type was declared, so a float may be rounded */
+
     /* For a writer. */
+    bool is_owner;
+    bool is_interrupted;
     PyThread_type_lock lock;
     unsigned long lock_thread;
     unsigned lock_depth;
@@ -34,6 +49,7 @@ typedef struct Handle {
     struct Handle *orphans; /* slots that were dropped while it was busy */
 
     /* For a key: what its last value was like. */
+    struct snapbus_cursor cursor;
     uint64_t first;
     uint32_t size;
     bool writable;     /* `decoder` wants a bytearray */
@@ -41,8 +57,9 @@ typedef struct Handle {
     PyObject *decoder; /* a function of the bytes, or None */
 } Handle;
 
-extern PyTypeObject handle_type;
-extern PyMethodDef reading_functions[], writing_functions[];
+extern PyTypeObject handle_type, assigner_type, memory_type;
+extern PyMethodDef reading_functions[], writing_functions[], snapshot_functions[],
+    table_functions[];
 
 /* Raises the exception for a failed call of the library, unless one is set. Returns NULL. */
 PyObject *raise_result(int result);
@@ -61,5 +78,25 @@ void handle_free_orphans(Handle *writer);
 
 void handle_pin(Handle *handle);
 void handle_unpin(Handle *handle);
+
+/* These surround a long call on a reader or on its child, which is busy meanwhile. The reader is
+ * neither reopened nor freed. The caller pins the handle for as long as it needs it. */
+PyThreadState *handle_release_gil(Handle *handle);
+void handle_acquire_gil(Handle *handle, PyThreadState *thread);
+
+/* Waits until the reader has no such call. Returns false with an exception. */
+bool handle_await_calls(Handle *reader);
+
+/* In reading.c. The first takes over `type` and `data`. */
+PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped);
+
+/* The tuple keeps the texts alive. Free the result with PyMem_Free(). */
+const char **texts_of(PyObject *patterns);
+
+/* In table.c. */
+void table_free(void *table);
+
+/* In assign.c: notes a new slot's type, which may be NULL. */
+void slot_learn_type(Handle *slot, const char *type, bool converts);
 
 PyObject *key_value(PyObject *self, PyObject *unused);

@@ -1,8 +1,9 @@
 python = import('python').find_installation(pure: false)
-python.extension_module('_native', 'frame.c', 'handle.c', 'module.c', 'reading.c', 'scope.c',
-  'writer_lock.c', 'writing.c',
+python.extension_module('_native', 'assign.c', 'frame.c', 'handle.c', 'module.c', 'reading.c',
+  'scope.c', 'snapshot.c', 'table.c', 'writer_lock.c', 'writing.c',
   include_directories: public_include, link_with: internal, dependencies: threads,
   link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
-python.install_sources('snapbus/__init__.py', 'snapbus/_native.pyi', 'snapbus/_reader.py',
-  'snapbus/_snapshot.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
+python.install_sources('snapbus/__init__.py', 'snapbus/_async_writer.py', 'snapbus/_fit.py',
+  'snapbus/_key_types.py', 'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
+  'snapbus/_table.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
   'snapbus/py.typed', subdir: 'snapbus')

@@ -93,6 +93,21 @@ static PyObject *layout(PyObject *module, PyObject *arguments)
     return result;
 }
 
+static PyObject *canonical(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *description;
+    if (!PyArg_ParseTuple(arguments, "s", &description))
+        return NULL;
+    snapbus_type *type;
+    int r = snapbus_type_open(description, &type);
+    if (r < 0)
+        return raise_result(r);
+    PyObject *text = PyUnicode_FromString(snapbus_type_text(type));
+    snapbus_type_close(type);
+    return text;
+}
+
 static PyObject *remove_bus(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -107,6 +122,7 @@ static PyObject *remove_bus(PyObject *module, PyObject *arguments)
 
 static PyMethodDef functions[] = {
     {"layout", layout, METH_VARARGS},
+    {"canonical", canonical, METH_VARARGS},
     {"remove", remove_bus, METH_VARARGS},
     {NULL},
 };
@@ -161,6 +177,9 @@ PyMODINIT_FUNC PyInit__native(void)
     PyObject *module = PyModule_Create(&definition);
     if (module &&
         (PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &frame_type) < 0 ||
+         PyModule_AddType(module, &assigner_type) < 0 || PyType_Ready(&memory_type) < 0 ||
+         PyModule_AddFunctions(module, snapshot_functions) < 0 ||
+         PyModule_AddFunctions(module, table_functions) < 0 ||
          PyModule_AddFunctions(module, reading_functions) < 0 ||
          PyModule_AddFunctions(module, writing_functions) < 0 || !add_errors(module) ||
          !add_flags(module) ||

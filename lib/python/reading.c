@@ -1,10 +1,10 @@
-/* The calls on a reader, its keys, its snapshots and its watches.
+/* The calls on a reader, its keys and its watches.
  *
  * Making a tuple can run the garbage collector, and so any Python code. Making bytes or a str
  * cannot. So each call here has finished with the library's memory before it makes a tuple. */
 #include "handle.h"
 
-enum { NEWEST, BY_VERSION, BY_TIME };
+enum { NEWEST, BY_VERSION, BY_TIME, BY_CURSOR };
 
 /* Counts reopenings, after which a first version may stand for another type. */
 static unsigned reopenings;
@@ -13,6 +13,7 @@ struct query {
     int by;
     long long which;
     Py_buffer *into;
+    struct snapbus_cursor *moved; /* for BY_CURSOR: where the handle's would be after the read */
 };
 
 static PyObject *open_reader(PyObject *module, PyObject *arguments)
@@ -34,6 +35,8 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
 static PyObject *reopen(PyObject *module, PyObject *object)
 {
     (void)module;
+    if (!handle_get(object, READER) || !handle_await_calls((Handle *)object))
+        return NULL;
     snapbus_reader *reader = handle_get(object, READER);
     int r = reader ? snapbus_reader_reopen(reader) : -EBADF;
     if (r < 0)
@@ -99,9 +102,15 @@ static int learn_type(Handle *handle)
     return r;
 }
 
-static int read_into(snapbus_key *key, const struct query *query, void *buffer, size_t size,
+static int read_into(Handle *handle, const struct query *query, void *buffer, size_t size,
                      struct snapbus_info *info)
 {
+    snapbus_key *key = handle->native;
+    if (query->by == BY_CURSOR) {
+        *query->moved = handle->cursor;
+        int r = snapbus_read_next(key, query->moved, buffer, size, info);
+        return r == 0 ? -ENODATA : r == 1 ? 0 : r;
+    }
     if (query->by == BY_VERSION)
         return snapbus_read_version(key, (uint64_t)query->which, buffer, size, info);
     if (query->by == BY_TIME)
@@ -121,7 +130,7 @@ static int read_new(Handle *handle, const struct query *query, PyObject **data,
     if (!*data)
         return -ENOMEM;
     char *buffer = writable ? PyByteArray_AS_STRING(*data) : PyBytes_AS_STRING(*data);
-    int r = read_into(handle->native, query, buffer, (size_t)size, info);
+    int r = read_into(handle, query, buffer, (size_t)size, info);
     if (r == -EMSGSIZE) /* with some slack, so that a value that keeps growing is caught */
         handle->size = info->size + info->size / 8;
     if (r < 0)
@@ -142,7 +151,7 @@ static PyObject *read_typed(Handle *handle, const struct query *query, struct sn
     while (r == 0 && handle_get(&handle->base, KEY)) {
         PyObject *data = query->into ? Py_NewRef(Py_None) : NULL;
         if (query->into)
-            r = read_into(handle->native, query, query->into->buf, (size_t)query->into->len, info);
+            r = read_into(handle, query, query->into->buf, (size_t)query->into->len, info);
         else
             r = read_new(handle, query, &data, info);
         if (r == 0 && info->first_version == handle->first)
@@ -171,8 +180,7 @@ PyObject *key_value(PyObject *self, PyObject *unused)
     return value;
 }
 
-/* Takes over `type` and `data`. */
-static PyObject *sample(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped)
+PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped)
 {
     return Py_BuildValue("NNKKLINK", type, data, info.version, info.generation, info.time_ns,
                          info.size, PyBool_FromLong(info.flags & SNAPBUS_STALE), skipped);
@@ -183,21 +191,26 @@ static PyObject *read_key(PyObject *module, PyObject *arguments)
     (void)module;
     Handle *handle;
     Py_buffer buffer;
-    struct query query = {0};
+    struct snapbus_cursor moved = {0};
+    struct query query = {.moved = &moved};
     if (!PyArg_ParseTuple(arguments, "O!iL|w*", &handle_type, &handle, &query.by, &query.which,
                           &buffer))
         return NULL;
     query.into = PyTuple_GET_SIZE(arguments) > 3 ? &buffer : NULL;
     struct snapbus_info info;
     PyObject *data = read_typed(handle, &query, &info);
-    PyObject *result = data ? sample(Py_NewRef(handle->type), data, info, 0) : NULL;
+    uint64_t skipped = 0;
+    if (data && query.by == BY_CURSOR) {
+        skipped = moved.lost - handle->cursor.lost;
+        handle->cursor = moved;
+    }
+    PyObject *result = data ? sample_of(Py_NewRef(handle->type), data, info, skipped) : NULL;
     if (query.into)
         PyBuffer_Release(&buffer);
     return result;
 }
 
-/* The tuple keeps the texts alive. Free the result with PyMem_Free(). */
-static const char **texts_of(PyObject *patterns)
+const char **texts_of(PyObject *patterns)
 {
     Py_ssize_t count = PyTuple_GET_SIZE(patterns);
     const char **texts = (const char **)PyMem_Calloc((size_t)count + 1, sizeof *texts);
@@ -211,40 +224,43 @@ static const char **texts_of(PyObject *patterns)
     return texts;
 }
 
-static PyObject *open_set(PyObject *arguments, enum kind kind)
+static PyObject *open_watch(PyObject *module, PyObject *arguments)
 {
-    PyObject *parent, *patterns;
-    unsigned flags;
-    long long interval_ns = 0;
-    if (!PyArg_ParseTuple(arguments, "OO!I|L", &parent, &PyTuple_Type, &patterns, &flags,
-                          &interval_ns))
+    (void)module;
+    Handle *parent;
+    PyObject *patterns;
+    struct snapbus_watch_options options = {sizeof options};
+    if (!PyArg_ParseTuple(arguments, "O!O!IL", &handle_type, &parent, &PyTuple_Type, &patterns,
+                          &options.flags, &options.interval_ns))
         return NULL;
-    snapbus_reader *reader = handle_get(parent, READER);
+    options.flags |= SNAPBUS_POLLABLE;
+    snapbus_reader *reader = handle_get(&parent->base, READER);
     const char **texts = reader ? texts_of(patterns) : NULL;
     if (!texts)
         return NULL;
     size_t count = (size_t)PyTuple_GET_SIZE(patterns);
-    snapbus_watch *watch = NULL;
-    snapbus_snapshot *snapshot = NULL;
-    struct snapbus_watch_options watching = {sizeof watching, SNAPBUS_POLLABLE | flags, 0,
-                                             interval_ns};
-    struct snapbus_snapshot_options copying = {sizeof copying, flags};
-    int r = kind == WATCH ? snapbus_watch_open(reader, texts, count, &watching, &watch)
-                          : snapbus_snapshot_open(reader, texts, count, &copying, &snapshot);
+    snapbus_watch *watch;
+    handle_pin(parent);
+    PyThreadState *thread = handle_release_gil(parent);
+    int r = snapbus_watch_open(reader, texts, count, &options, &watch);
+    handle_acquire_gil(parent, thread);
     PyMem_Free(texts);
-    return handle_new(r, kind, watch ? (void *)watch : snapshot, (Handle *)parent);
+    PyObject *made = handle_new(r, WATCH, watch, parent);
+    handle_unpin(parent);
+    return made;
 }
 
-static PyObject *open_snapshot(PyObject *module, PyObject *arguments)
+static PyObject *key_type(PyObject *module, PyObject *object)
 {
     (void)module;
-    return open_set(arguments, SNAPSHOT);
-}
-
-static PyObject *open_watch(PyObject *module, PyObject *arguments)
-{
-    (void)module;
-    return open_set(arguments, WATCH);
+    char text[SNAPBUS_TYPE_MAX + 1];
+    snapbus_key *key = handle_get(object, KEY);
+    int r = key ? snapbus_key_type(key, text, sizeof text, NULL) : -EBADF;
+    if (r == -ENOENT)
+        Py_RETURN_NONE;
+    if (r < 0)
+        return raise_result(r);
+    return PyUnicode_FromString(text);
 }
 
 static PyObject *events(PyObject *module, PyObject *object)
@@ -257,46 +273,13 @@ static PyObject *events(PyObject *module, PyObject *object)
     return PyLong_FromLong(r);
 }
 
-static PyObject *refresh(PyObject *module, PyObject *object)
-{
-    (void)module;
-    snapbus_snapshot *snapshot = handle_get(object, SNAPSHOT);
-    int r = snapshot ? snapbus_snapshot_refresh(snapshot) : -EBADF;
-    if (r < 0)
-        return raise_result(r);
-    return Py_BuildValue("iK", r, snapbus_snapshot_generation(snapshot));
-}
-
-/* (key, sample), where the sample is None for a deleted key. */
-static PyObject *change(PyObject *module, PyObject *arguments)
-{
-    (void)module;
-    PyObject *object;
-    Py_ssize_t index;
-    if (!PyArg_ParseTuple(arguments, "On", &object, &index) || !handle_get(object, SNAPSHOT))
-        return NULL;
-    const struct snapbus_item *item =
-        snapbus_snapshot_change(((Handle *)object)->native, (size_t)index);
-    if (!item)
-        return PyErr_Format(PyExc_RuntimeError, "another thread has refreshed the snapshot");
-    PyObject *key = PyUnicode_FromString(item->key);
-    if (!key || (item->info.flags & SNAPBUS_DELETED))
-        return Py_BuildValue("NO", key, Py_None);
-    PyObject *type = PyUnicode_FromString(item->type);
-    PyObject *data = PyBytes_FromStringAndSize(item->value, item->value ? item->info.size : 0);
-    long long max_age_ns = item->max_age_ns;
-    return Py_BuildValue("N(NL)", key, sample(type, data, item->info, item->skipped), max_age_ns);
-}
-
 PyMethodDef reading_functions[] = {
     {"open_reader", open_reader, METH_VARARGS},
     {"reopen", reopen, METH_O},
     {"status", status, METH_O},
     {"open_key", open_key, METH_VARARGS},
     {"read", read_key, METH_VARARGS},
-    {"open_snapshot", open_snapshot, METH_VARARGS},
-    {"refresh", refresh, METH_O},
-    {"change", change, METH_VARARGS},
+    {"key_type", key_type, METH_O},
     {"open_watch", open_watch, METH_VARARGS},
     {"events", events, METH_O},
     {NULL},

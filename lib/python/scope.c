@@ -116,11 +116,10 @@ static bool is_finalizer(PyFrameObject *frame)
 
 bool scope_has_caller(const struct scope *scope)
 {
-    PyFrameObject *running = PyEval_GetFrame();
-    for (PyFrameObject *frame = running; frame; frame = caller_of(frame)) {
+    for (PyFrameObject *frame = PyEval_GetFrame(); frame; frame = caller_of(frame)) {
         if (frame == scope->block || frame == scope->generator)
             return true;
-        if (frame != running && (is_finalizer(frame) || is_signal_handler(frame)))
+        if (is_finalizer(frame) || is_signal_handler(frame))
             return false;
     }
     /* The call that opened the frame has returned, and left it open for its caller. */

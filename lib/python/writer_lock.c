@@ -92,7 +92,7 @@ int writer_is_interrupted(void *context)
         return 0;
     PyEval_RestoreThread(outer.thread);
     call.thread = NULL;
-    bool interrupted = !may_go_on(outer.writer);
+    bool interrupted = !may_go_on(outer.writer) || (outer.writer && outer.writer->is_interrupted);
     call = (struct call){PyEval_SaveThread(), outer.writer};
     return interrupted;
 }

@@ -17,7 +17,10 @@ static PyObject *own(PyObject *module, PyObject *arguments)
     writer_release_gil(NULL);
     int r = snapbus_writer_open(bus, &options, &writer);
     writer_acquire_gil();
-    return handle_new(r, WRITER, writer, NULL);
+    PyObject *made = handle_new(r, WRITER, writer, NULL);
+    if (made)
+        ((Handle *)made)->is_owner = true;
+    return made;
 }
 
 static PyObject *connect_writer(PyObject *module, PyObject *arguments)
@@ -53,8 +56,9 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
     const char *key;
     const char *type;
     struct snapbus_slot_options options = {.struct_size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "O!szIKLL", &handle_type, &writer, &key, &type, &options.depth,
-                          &options.capacity, &options.max_age_ns, &options.ttl_ns))
+    int converts;
+    if (!PyArg_ParseTuple(arguments, "O!szpIKLL", &handle_type, &writer, &key, &type, &converts,
+                          &options.depth, &options.capacity, &options.max_age_ns, &options.ttl_ns))
         return NULL;
     snapbus_writer *native = writer_lock(writer);
     if (!native)
@@ -62,6 +66,8 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
     snapbus_slot *slot;
     int r = snapbus_declare(native, key, type, &options, &slot);
     PyObject *handle = handle_new(r, SLOT, slot, writer);
+    if (handle)
+        slot_learn_type((Handle *)handle, type, converts);
     writer_unlock(writer);
     return handle;
 }
@@ -81,6 +87,38 @@ static PyObject *put(PyObject *module, PyObject *arguments)
         answer = frame_end_write(writer, r);
     }
     PyBuffer_Release(&value);
+    return answer;
+}
+
+static int stage_rows(const Handle *writer, PyObject *slots, const Py_buffer *rows)
+{
+    Py_ssize_t count = PyTuple_GET_SIZE(slots);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *slot = PyTuple_GET_ITEM(slots, i);
+        snapbus_slot *native = handle_get(slot, SLOT);
+        if (!native || ((Handle *)slot)->parent != writer)
+            return -EBADF;
+        size_t size = (size_t)(rows->len / count);
+        int r = snapbus_stage(native, (const char *)rows->buf + (size_t)i * size, size);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+/* Each slot gets an equal part of the buffer. */
+static PyObject *put_rows(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Handle *writer;
+    PyObject *slots;
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(arguments, "O!O!y*", &handle_type, &writer, &PyTuple_Type, &slots, &rows))
+        return NULL;
+    PyObject *answer = NULL;
+    if (frame_begin_write(writer))
+        answer = frame_end_write(writer, stage_rows(writer, slots, &rows));
+    PyBuffer_Release(&rows);
     return answer;
 }
 
@@ -186,11 +224,44 @@ static PyObject *watched(PyObject *module, PyObject *arguments)
     return PyBool_FromLong(r);
 }
 
+/* For an owner, whose answer needs no wait. */
+static PyObject *watched_key(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Handle *writer;
+    const char *key;
+    if (!PyArg_ParseTuple(arguments, "O!s", &handle_type, &writer, &key))
+        return NULL;
+    snapbus_writer *native = writer_lock(writer);
+    if (!native)
+        return NULL;
+    int r = snapbus_watched_key(native, key);
+    writer_unlock(writer);
+    if (r < 0)
+        return raise_result(r);
+    return PyBool_FromLong(r);
+}
+
+/* While it is set, the writer's waits raise InterruptedError. */
+static PyObject *set_interrupted(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Handle *writer;
+    int is_interrupted;
+    if (!PyArg_ParseTuple(arguments, "O!p", &handle_type, &writer, &is_interrupted))
+        return NULL;
+    writer->is_interrupted = is_interrupted;
+    Py_RETURN_NONE;
+}
+
 PyMethodDef writing_functions[] = {
     {"own", own, METH_VARARGS},
     {"connect", connect_writer, METH_VARARGS},
     {"declare", declare, METH_VARARGS},
     {"put", put, METH_VARARGS},
+    {"put_rows", put_rows, METH_VARARGS},
+    {"watched_key", watched_key, METH_VARARGS},
+    {"set_interrupted", set_interrupted, METH_VARARGS},
     {"delete", delete_keys, METH_VARARGS},
     {"expect", expect, METH_VARARGS},
     {"claim", claim, METH_VARARGS},

@@ -6,26 +6,33 @@ time.monotonic_ns().
 """
 
 from . import _native
+from ._async_writer import AsyncFrame, AsyncWriter, connect_async
 from ._native import Claimed, Fenced, VersionConflict
 from ._reader import Reader, Status
 from ._snapshot import Frame, Sample, Snapshot
-from ._watch import Viewers, Watch
+from ._table import Table
+from ._watch import Follower, Viewers, Watch
 from ._writer import Writer, connect, own, remove
 
 __version__ = _native.version
 __all__ = [
+    "AsyncFrame",
+    "AsyncWriter",
     "Claimed",
     "Fenced",
+    "Follower",
     "Frame",
     "Reader",
     "Sample",
     "Snapshot",
     "Status",
+    "Table",
     "VersionConflict",
     "Viewers",
     "Watch",
     "Writer",
     "connect",
+    "connect_async",
     "own",
     "remove",
 ]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import errno
+import functools
+import os
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 from . import _native, _values
 from ._snapshot import Closing, Sample, Snapshot, following
-from ._watch import Viewers, Watch
+from ._table import Table
+from ._watch import Follower, Viewers, Watch
 
 _NEWEST, _BY_VERSION, _BY_TIME = range(3)
 _HANDLES_KEPT = 1 << 17
@@ -52,6 +55,12 @@ class Reader(Mapping[str, Any], Closing):
     ) -> None:
         self._handle = _native.open_reader(bus, lazy, -1 if owner is None else owner)
         self._keys: dict[str, _native.Handle] = {}
+        self._name = bus or os.environ.get("SNAPBUS_BUS") or "default"
+        self._options: dict[str, Any] = {"lazy": lazy, "owner": owner}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickling opens the bus of the same name."""
+        return functools.partial(type(self), **self._options), (self._name,)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -109,16 +118,34 @@ class Reader(Mapping[str, Any], Closing):
         """A consistent copy of the keys that match."""
         return self._copy(patterns, True)
 
+    def table(self, *patterns: str, type: Any = None) -> Table:
+        """The keys that match as NumPy arrays. They have one type: this one, if it is given."""
+        table = Table(self._handle, patterns, type)
+        table.refresh()
+        return table
+
+    def follow(self, key: str) -> Follower:
+        """Every version of a key, for as far as its depth allows."""
+        return Follower(self._handle, key)
+
     def watch(
-        self, *patterns: str, interval: float = 0, passive: bool = False, stale: bool = False
+        self,
+        *patterns: str,
+        interval: float = 0,
+        passive: bool = False,
+        stale: bool = False,
+        values: bool = True,
+        writer: bool = False,
     ) -> Watch:
         """Follows the keys that match, with at most one frame in each `interval`.
 
         A `passive` watch does not count for watched(). With `stale`, a key that turns stale comes
-        in a frame again.
+        in a frame again. Without `values`, each value is None. With `writer`, the first frame has
+        `writer_alive`, and so has one for each time that the bus's writer ends or starts.
         """
         flags = passive * _native.PASSIVE | stale * _native.NOTICE_STALE
-        return Watch(self._handle, patterns, flags, interval)
+        flags |= 0 if values else _native.NO_VALUES
+        return Watch(self._handle, patterns, flags, interval, writer)
 
     def viewers(self, *patterns: str) -> Viewers:
         """Tells a writer when watched() may have another answer for the keys that match."""

@@ -53,8 +53,9 @@ class Sample:
 
     @functools.cached_property
     def value(self) -> Any:
+        """None in a watch without values."""
         decode = _values.decoder(self.type)[1]
-        return decode(self._data) if decode else self._data
+        return decode(self._data) if decode and self._data is not None else self._data
 
     @property
     def stale(self) -> bool:
@@ -93,6 +94,7 @@ class Frame(_Samples):
     def __init__(self, generation: int) -> None:
         super().__init__(generation)
         self.deleted: list[str] = []
+        self.writer_alive: bool | None = None  # only in a watch's frame that tells of the writer
 
     @property
     def stale(self) -> list[str]:
@@ -100,7 +102,7 @@ class Frame(_Samples):
         return [key for key, sample in self._samples.items() if sample.stale]
 
     def __bool__(self) -> bool:
-        return bool(self._samples or self.deleted)
+        return bool(self._samples or self.deleted or self.writer_alive is not None)
 
     def __repr__(self) -> str:
         return f"<Frame {self.generation}: changed {list(self)}, deleted {self.deleted}>"

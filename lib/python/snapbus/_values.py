@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib
 import json
@@ -74,7 +75,7 @@ def sized(type: str, size: int) -> _Layout:
 
 
 @functools.cache
-def _numpy() -> Any:
+def numpy() -> Any:
     try:
         return importlib.import_module("numpy")
     except ImportError:
@@ -93,11 +94,11 @@ def _dtype(node: _Layout) -> Any:
         described = {"names": names, "offsets": offsets, "formats": formats, "itemsize": size}
         # A record whose array varies ends without padding.
         align = size % max(format.alignment for format in formats) == 0
-        return _numpy().dtype(described, align=align)
+        return numpy().dtype(described, align=align)
     if kind == "array":
         element = _dtype(parts[0][2])
-        return _numpy().dtype((element.base, (count, *element.shape)))
-    return _numpy().dtype({"bool": "?", "chars": f"S{size}"}.get(kind, f"{kind}{size}"))
+        return numpy().dtype((element.base, (count, *element.shape)))
+    return numpy().dtype({"bool": "?", "chars": f"S{size}"}.get(kind, f"{kind}{size}"))
 
 
 @functools.lru_cache(1024)
@@ -114,15 +115,15 @@ def _unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
         element = parts[0][2]
         return [_unpack(element, data, at + index * element[1]) for index in range(count)]
     if kind == "chars":
-        return _text(data[at : at + size].rstrip(b"\0"))
+        return _text(bytes(memoryview(data)[at : at + size]).rstrip(b"\0"))
     return _named(names, struct.unpack_from("=" + _CODES[kind][size], data, at)[0])
 
 
 def _decode_varying(type: str, data: bytes) -> Any:
-    if not _numpy():
+    if not numpy():
         return _unpack(sized(type, len(data)), data)
     whole = dtype(type, len(data))
-    array = _numpy().ndarray(whole.shape, whole.base, data)
+    array = numpy().ndarray(whole.shape, whole.base, data)
     return array if whole.shape else array[()]
 
 
@@ -131,7 +132,7 @@ def decoder(type: str) -> tuple[str, Callable[[Any], Any] | None, bool]:
     """The type, what decodes its bytes if anything must, and whether that shares their memory."""
     node = kind, size, *_ = layout(type)
     if varying(node):
-        return type, functools.partial(_decode_varying, type), bool(_numpy())
+        return type, functools.partial(_decode_varying, type), bool(numpy())
     if node[4]:
         return type, functools.partial(_unpack, node), False
     if not size:
@@ -139,17 +140,17 @@ def decoder(type: str) -> tuple[str, Callable[[Any], Any] | None, bool]:
     if kind in _CODES:
         unpack = struct.Struct("=" + _CODES[kind][size]).unpack
         return type, lambda data: unpack(data)[0], False
-    if kind == "chars" or not _numpy():
+    if kind == "chars" or not numpy():
         return type, functools.partial(_unpack, node), False
-    array, base, shape = _numpy().ndarray, dtype(type).base, dtype(type).shape
+    array, base, shape = numpy().ndarray, dtype(type).base, dtype(type).shape
     if kind == "record":
         return type, lambda data: array((), base, data)[()], True
     return type, functools.partial(array, shape, base), True
 
 
-def _is_numpy(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, numpy.ndarray | numpy.generic)
+def is_numpy(value: object) -> bool:
+    loaded = sys.modules.get("numpy")
+    return loaded is not None and isinstance(value, (loaded.ndarray, loaded.generic))
 
 
 def _refuse_masked(path: str, value: object) -> None:
@@ -188,7 +189,32 @@ def infer(value: Any) -> str:
         return "i64" if value < 1 << 63 else "u64"
     if isinstance(value, float):
         return "f64"
-    return _describe(value.dtype, value.shape) if _is_numpy(value) else "json"
+    return _describe(value.dtype, value.shape) if is_numpy(value) else "json"
+
+
+def infer_row(rows: Any) -> str:
+    return _describe(rows.dtype, rows.shape[1:])
+
+
+def type_text(type: Any) -> str:
+    """The canonical text of a type that is given as text, or as a NumPy dtype or scalar type."""
+    if isinstance(type, str):
+        return _native.canonical(type)
+    loaded = sys.modules.get("numpy")
+    is_scalar = loaded and isinstance(type, builtins.type) and issubclass(type, loaded.generic)
+    if not loaded or not (is_scalar or isinstance(type, loaded.dtype)):
+        raise TypeError(f"a type is a string such as 'f64', or a NumPy dtype, not {type!r}")
+    return _native.canonical(_describe(loaded.dtype(type), ()))
+
+
+def by_name(record: _Layout, value: Any) -> Any:
+    """A tuple as a mapping of its fields, in order unless it is a named one. Else the value."""
+    if not isinstance(value, tuple):
+        return value
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    names = [name for name, _, _ in record[3]]
+    return dict(zip(names, value, strict=True)) if len(value) == len(names) else {}
 
 
 def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> None:
@@ -200,12 +226,13 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
         value = enumerators[value]
     if kind == "record":
         names = [name for name, _, _ in parts]
-        given = value.dtype.names if _is_numpy(value) else isinstance(value, Mapping) and value
+        value = by_name(node, value)
+        given = value.dtype.names if is_numpy(value) else isinstance(value, Mapping) and value
         if set(given or ()) != set(names):
             raise ValueError(f"{path} needs exactly the fields {', '.join(names)}")
         for name, offset, field in parts:
             _pack(field, value[name], data, at + offset, f"{path}.{name}")
-    elif kind == "array" and _is_numpy(value) and (cast := _cast(node, value)) is not None:
+    elif kind == "array" and is_numpy(value) and (cast := _cast(node, value)) is not None:
         data[at : at + size] = memoryview(cast)
     elif kind == "array":
         element = parts[0][2]
@@ -250,21 +277,21 @@ def _has_same_parts(given: Any, wanted: Any) -> bool:
 
 
 def _convert(wanted: Any, has_padding: bool, value: Any) -> Any:
-    numpy = _numpy()
+    np = numpy()
     if value.shape != wanted.shape or 0 in value.shape:
         return None
     if _has_same_parts(value.dtype, wanted.base):
         if not has_padding:
-            return numpy.ascontiguousarray(value, wanted.base)
-        zeroed = numpy.zeros(wanted.itemsize, "u1").view(wanted.base).reshape(wanted.shape)
+            return np.ascontiguousarray(value, wanted.base)
+        zeroed = np.zeros(wanted.itemsize, "u1").view(wanted.base).reshape(wanted.shape)
         _copy_fields(zeroed, value)
         return zeroed
     if value.dtype.kind not in "iuf" or wanted.base.kind not in "iuf":
         return None
-    with numpy.errstate(all="ignore"):
-        cast = numpy.ascontiguousarray(value, wanted.base)
+    with np.errstate(all="ignore"):
+        cast = np.ascontiguousarray(value, wanted.base)
     if wanted.base.kind == "f":
-        return cast if (numpy.isinf(cast) == numpy.isinf(value)).all() else None
+        return cast if (np.isinf(cast) == np.isinf(value)).all() else None
     return cast if value.dtype.kind != "f" and (cast == value).all() else None
 
 
@@ -287,7 +314,7 @@ def _plan_for(type: str) -> tuple[Any, bool]:
 def _length_of(key: str, node: _Layout, value: Any) -> int:
     """That of the value's array that varies."""
     try:
-        return len(value[node[3][-1][0]] if node[0] == "record" else value)
+        return len(by_name(node, value)[node[3][-1][0]] if node[0] == "record" else value)
     except (TypeError, LookupError, ValueError):
         part = f"the field {node[3][-1][0]}, as " if node[0] == "record" else ""
         raise ValueError(f"{key!r} needs {part}a sequence") from None
@@ -295,7 +322,7 @@ def _length_of(key: str, node: _Layout, value: Any) -> int:
 
 def _as_json(value: Any) -> Any:
     _refuse_masked("a part of the value", value)
-    if not _is_numpy(value):
+    if not is_numpy(value):
         raise TypeError(f"snapbus has no type for {value.__class__.__name__}")
     return value.tolist()
 
@@ -319,16 +346,27 @@ def encode(key: str, type: str, value: Any) -> Any:
         return view if view.c_contiguous else view.tobytes()
     if not size:
         node = with_length(node, _length_of(key, node, value))
-    if _is_numpy(value) and (cast := _cast(node, value, type if size else None)) is not None:
+    if is_numpy(value) and (cast := _cast(node, value, type if size else None)) is not None:
         return cast
     data = bytearray(node[1])
     _pack(node, value, data, 0, repr(key))
     return data
 
 
+def encode_rows(type: str, rows: Any) -> Any:
+    """The bytes of an array with a value in each row, or None if each must be checked."""
+    _refuse_masked("the array", rows)
+    if not layout(type)[1]:
+        return None
+    element, has_padding = _plan_for(type)
+    whole = numpy().dtype((element.base, (len(rows), *element.shape)))
+    converted = _convert(whole, has_padding, rows)
+    return None if converted is None else converted.reshape(-1).view("u1")
+
+
 def check_target(key: str, type: str, size: int, target: Any) -> None:
     """Raises unless a value of this type, copied into `target`, means the same there."""
-    if not _is_numpy(target) or target.dtype == "u1" and target.ndim == 1:
+    if not is_numpy(target) or target.dtype == "u1" and target.ndim == 1:
         return
     node = layout(type)
     wanted = dtype(type, size) if node[1] or varying(node) else None

@@ -10,9 +10,10 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Generic, TypeVar
 
 from . import _native
-from ._snapshot import Closing, Frame, Snapshot, following
+from ._snapshot import Closing, Frame, Sample, Snapshot, following
 
 _Event = TypeVar("_Event")
+_BY_CURSOR = 3
 
 
 class _Events(Closing, Generic[_Event], abc.ABC):
@@ -69,16 +70,46 @@ class Watch(_Events[Frame]):
     """
 
     def __init__(
-        self, reader: _native.Handle, patterns: tuple[str, ...], flags: int, interval: float
+        self,
+        reader: _native.Handle,
+        patterns: tuple[str, ...],
+        flags: int,
+        interval: float,
+        tells_of_writer: bool,
     ) -> None:
         self._reader = reader
-        self.snapshot = Snapshot(reader, patterns, flags & _native.NOTICE_STALE)
+        self.snapshot = Snapshot(
+            reader, patterns, flags & (_native.NOTICE_STALE | _native.NO_VALUES)
+        )
+        flags &= ~_native.NO_VALUES
         self._handle = _native.open_watch(reader, patterns, flags, round(interval * 1e9))
-        self._behind = False
+        self._behind = tells_of_writer
+        self._tells_of_writer = tells_of_writer
+        self._writer: tuple[int, int] | None = None  # as last told: bus and epoch, or zeros
 
     def close(self) -> None:
         self._handle.close()
         self.snapshot.close()
+
+    def _present_writer(self) -> tuple[int, int]:
+        try:
+            status = following(self._reader, _native.status, self._reader)
+        except FileNotFoundError:
+            return 0, 0
+        alive, bus_id, epoch = status[0], status[2], status[9]
+        return (bus_id, epoch) if alive else (0, 0)
+
+    def _next_frame(self) -> Frame:
+        # First, so that the frame which tells of a writer's end has its last values.
+        writer = self._present_writer() if self._tells_of_writer else None
+        try:
+            frame = self.snapshot.refresh()
+        except FileNotFoundError:  # there is no bus, and the watch will tell of the next
+            frame = Frame(self.snapshot.generation)
+        if writer != self._writer:
+            frame.writer_alive = writer != (0, 0)
+            self._writer = writer
+        return frame
 
     def _pull(self) -> Frame | None:
         while True:
@@ -86,16 +117,50 @@ class Watch(_Events[Frame]):
                 self._behind = self._behind or bool(_native.events(self._handle))
                 if not self._behind:
                     return None
-                frame = self.snapshot.refresh()
+                frame = self._next_frame()
                 self._behind = False
                 if frame:
                     return frame
-            except FileNotFoundError:  # there is no bus, and the watch will tell of the next
-                self._behind = False
             except OSError as error:
                 if error.errno != errno.ESTALE:
                     raise
                 self._behind = True
+
+
+class Follower(_Events[Sample]):
+    """Yields every version of one key in order, from the oldest in its history.
+
+    A sample's `skipped` counts the versions before it that left the history unread, and `lost` is
+    their sum.
+    """
+
+    def __init__(self, reader: _native.Handle, key: str) -> None:
+        self._reader = reader
+        self._name = key
+        self._key = _native.open_key(reader, key)
+        self._handle = _native.open_watch(reader, (key,), 0, 0)
+        self.lost = 0
+
+    def close(self) -> None:
+        self._handle.close()
+        self._key.close()
+
+    def _read(self) -> Sample | None:
+        try:
+            fields = following(self._reader, _native.read, self._key, _BY_CURSOR, 0)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENODATA):
+                raise
+            return None
+        sample = Sample(self._name, fields)
+        self.lost += sample.skipped
+        return sample
+
+    def _pull(self) -> Sample | None:
+        while not (sample := self._read()):
+            if not following(self._reader, _native.events, self._handle):
+                break
+        return sample
 
 
 class Viewers(_Events[bool]):

@@ -6,20 +6,19 @@ import functools
 import inspect
 import math
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from . import _native, _values
+from . import _native
+from ._key_types import KEYS_KEPT, KeyTypes
 from ._snapshot import Closing
 
-_SLOTS_KEPT = 1 << 17
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
 class _Declaration(NamedTuple):
-    type: str | None = None
     depth: int = 0
     capacity: int = 0
     max_age_ns: int = 0
@@ -41,6 +40,32 @@ def _nanoseconds(name: str, seconds: float | None) -> int:
     if not seconds > 0:
         raise ValueError(f"{name} must be above 0, not {seconds}")
     return -1 if math.isinf(seconds) else max(1, round(seconds * 1e9))
+
+
+def declaration_of(
+    depth: int = 0, capacity: int = 0, max_age: float = 0, ttl: float | None = None
+) -> _Declaration:
+    options = _unsigned("depth", depth, 32), _unsigned("capacity", capacity, 64)
+    return _Declaration(*options, round(max_age * 1e9), _nanoseconds("ttl", ttl))
+
+
+def pairs_of(keys: Any, values: Any) -> Iterable[tuple[str, Any]]:
+    """The arguments of update()."""
+    if isinstance(keys, str):
+        raise TypeError("update() takes a sequence of keys, not one key")
+    if values is None:
+        return keys.items() if isinstance(keys, Mapping) else keys
+    if len(keys) != len(values):
+        raise ValueError(f"there are {len(keys)} keys and {len(values)} values")
+    return zip(keys, values, strict=True)
+
+
+class _Batch(NamedTuple):
+    """The keys of the last update() with an array, which the next will probably have again."""
+
+    keys: tuple[str, ...]
+    shared: tuple[str, bool]
+    slots: tuple[_native.Handle, ...]
 
 
 def _handles_a_signal(code: CodeType) -> bool:
@@ -68,7 +93,7 @@ class _Frame(_native.OpenFrame):
         return framed
 
 
-class Writer(Closing):
+class Writer(_native.Assigner, Closing):
     """Made by own() or connect(). Each assignment and deletion outside a frame is one commit.
 
     Threads may share it: a frame keeps the others waiting. While a frame is open, a write from
@@ -76,15 +101,20 @@ class Writer(Closing):
     a generator, or by a signal handler.
     """
 
-    def __init__(self, handle: _native.Handle) -> None:
+    def __init__(self, handle: _native.Handle, bus: str | None, is_owner: bool) -> None:
         self._handle = handle
+        self._is_owner = is_owner
+        self._types = KeyTypes(bus)
+        self._batch: _Batch | None = None
         self._declared: dict[str, _Declaration] = {}
         self._slots: dict[str, tuple[str | None, _native.Handle]] = {}
         self._closed = False
+        super().__init__(handle, self._slots)
 
     def close(self) -> None:
         self._closed = True
         self._handle.close()
+        self._types.close()
 
     def __exit__(self, *exception: object) -> None:
         """Flushes first, so that a frame that the daemon refused does not pass unnoticed."""
@@ -100,45 +130,58 @@ class Writer(Closing):
         frame.writer = self
         return frame
 
+    def _open_slot(self, key: str, type: str | None, options: _Declaration) -> _native.Handle:
+        slot = _native.declare(self._handle, key, type, key in self._types.declared, *options)
+        if len(self._slots) >= KEYS_KEPT:
+            self._slots.clear()
+        self._batch = None
+        self._slots[key] = type, slot
+        if type:
+            self._types.note(key, type)
+        return slot
+
     def _slot(self, key: str, type: str | None) -> _native.Handle:
         known = self._slots.get(key)
         if known and type in (None, known[0]):
             return known[1]
-        if len(self._slots) >= _SLOTS_KEPT:
-            self._slots.clear()
-        options = self._declared.get(key, _Declaration())[1:]
-        slot = _native.declare(self._handle, key, type, *options)
-        self._slots[key] = type, slot
-        return slot
+        return self._open_slot(key, type, self._declared.get(key, _Declaration()))
+
+    def _declare(self, key: str, type: str | None, options: _Declaration) -> None:
+        declared = self._types.declared
+        before = declared.get(key)
+        try:
+            if type:
+                declared[key] = type
+            self._open_slot(key, type, options)
+        except BaseException:
+            declared.pop(key, None)
+            if before:
+                declared[key] = before
+            raise
+        self._declared[key] = options
 
     def declare(
         self,
         key: str,
-        type: str | None = None,
+        type: Any = None,
         *,
         depth: int = 0,
         capacity: int = 0,
         max_age: float = 0,
         ttl: float | None = None,
     ) -> None:
-        """Fixes a key's type, to which its values are then converted, or how it is kept.
+        """Fixes a key's type, to which its values are then converted, and how it is kept.
 
+        The type is text or a NumPy dtype. Without one, it is the type that the key has, if any.
         With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
         """
-        if not isinstance(type, str | None):
-            raise TypeError(f"a type is a string such as 'f64', not {type!r}")
-        options = _unsigned("depth", depth, 32), _unsigned("capacity", capacity, 64)
-        declaration = _Declaration(type, *options, round(max_age * 1e9), _nanoseconds("ttl", ttl))
-        self._slots[key] = type, _native.declare(self._handle, key, *declaration)
-        self._declared[key] = declaration
+        self._check_open()
+        options = declaration_of(depth, capacity, max_age, ttl)
+        self._declare(key, self._types.to_declare(key, type), options)
 
-    def _infer(self, key: str, value: Any) -> str:
-        """A 0 among floats must not change the type under the key's readers."""
-        type = _values.infer(value)
-        known = self._slots.get(key)
-        if known and known[0] == "f64" and type == "i64" and abs(int(value)) <= 1 << 53:
-            return "f64"
-        return type
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ValueError("the writer is closed")
 
     def _write(self, write: Callable[..., None], *arguments: Any) -> None:
         """A write that raises also fails the frame that it is in, even if the caller goes on."""
@@ -148,19 +191,46 @@ class Writer(Closing):
             _native.spoil(self._handle)
             raise
 
-    def __setitem__(self, key: str, value: Any) -> None:
+    def _put(self, key: str, type: str, data: Any) -> None:
+        _native.put(self._slot(key, type), data)
+
+    def _assign(self, key: str, value: Any) -> None:
+        """Any assignment that assign.c does not make by itself."""
         try:
-            declared = self._declared.get(key)
-            type = declared and declared.type or self._infer(key, value)
-            data = _values.encode(key, type, value)
-            _native.put(self._slot(key, type), data)
+            self._check_open()
+            self._put(key, *self._types.encode(key, value))
         except BaseException:
             _native.spoil(self._handle)
             raise
 
-    def __delitem__(self, pattern: str) -> None:
-        """Deletes the keys that match, if any do."""
+    def _delete(self, pattern: str) -> None:
+        """`del writer[pattern]` deletes the keys that match, if any do."""
         self._write(_native.delete, self._handle, pattern)
+
+    def update(self, keys: Any, values: Any = None) -> None:
+        """Assigns many keys in one commit: a mapping, or keys and as many values.
+
+        It is fastest for keys of one type, and an array with a row for each.
+        """
+        with self.frame():
+            pairs = pairs_of(keys, values)
+            if values is None or not self._put_rows(tuple(keys), values):
+                for key, value in pairs:
+                    self[key] = value
+
+    def _put_rows(self, keys: Sequence[str], rows: Any) -> bool:
+        """Returns False if they must be assigned one at a time."""
+        batch = self._batch if self._batch and self._batch.keys == keys else None
+        shared = batch.shared if batch else self._types.shared(keys)
+        encoded = shared and self._types.encode_rows(shared, rows)
+        if not shared or not encoded:
+            return False
+        type, data = encoded
+        if not batch:
+            slots = tuple(self._slot(key, type) for key in keys)
+            batch = self._batch = _Batch(tuple(keys), (type, shared[1]), slots)
+        _native.put_rows(self._handle, batch.slots, data)
+        return True
 
     def expect(self, key: str, version: int) -> None:
         """Makes the frame raise VersionConflict unless the key has this version; 0 for no key."""
@@ -206,6 +276,8 @@ class Writer(Closing):
 
     def watched(self, key: str) -> bool:
         """Whether a connected watch covers this key."""
+        if self._is_owner:
+            return _native.watched_key(self._handle, key)
         return _native.watched(self._slot(key, None))
 
 
@@ -219,13 +291,13 @@ def own(
 ) -> Writer:
     """Creates a bus in this process, or takes over its values in place."""
     geometry = _unsigned("size", size, 64), _unsigned("max_slots", max_slots, 32)
-    return Writer(_native.own(bus, *geometry, mode, -1 if group is None else group))
+    return Writer(_native.own(bus, *geometry, mode, -1 if group is None else group), bus, True)
 
 
 def connect(bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10) -> Writer:
     """Connects to snapbusd. Commits are asynchronous, and continue when the daemon restarts."""
     timeout_ns = -1 if timeout is None else max(1, round(timeout * 1e9))
-    return Writer(_native.connect(bus, lazy, timeout_ns))
+    return Writer(_native.connect(bus, lazy, timeout_ns), bus, False)
 
 
 def remove(bus: str | None = None) -> None:

@@ -1,0 +1,277 @@
+"""A producer for asyncio: a thread of its own does all that can wait for the daemon."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import functools
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from . import _native
+from ._key_types import KeyTypes
+from ._writer import Writer, connect, declaration_of, pairs_of
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+_COMMITS_MOST = 100_000
+_BYTES_MOST = 256 << 20
+
+_Step = Callable[[Writer], object]
+
+
+class AsyncFrame:
+    """The changes of one commit. It holds them until the end of its `async with` block."""
+
+    def __init__(self, writer: AsyncWriter) -> None:
+        self._writer = writer
+        self._steps: list[_Step] = []
+        self._size = 0
+        self._claimed: str | None = None
+        self._is_spoiled = False
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.update([(key, value)])
+
+    def update(self, keys: Any, values: Any = None) -> None:
+        """As Writer.update(), but a row at a time."""
+        types = self._writer._types
+        try:
+            for key, value in pairs_of(keys, values):
+                type, data = types.encode(key, value)
+                copy = bytes(data)
+                types.note(key, type)
+                self._size += len(copy)
+                self._steps.append(functools.partial(Writer._put, key=key, type=type, data=copy))
+        except BaseException:
+            self._is_spoiled = True
+            raise
+
+    def __delitem__(self, pattern: str) -> None:
+        self._steps.append(lambda writer: writer.__delitem__(pattern))
+
+    def expect(self, key: str, version: int) -> None:
+        self._steps.append(lambda writer: writer.expect(key, version))
+
+    def claim(self, pattern: str, **options: Any) -> None:
+        """It takes the options of Writer.claim()."""
+        self._claimed = pattern
+        self._steps.append(lambda writer: writer.claim(pattern, **options))
+
+    def release(self, pattern: str) -> None:
+        self._steps.append(lambda writer: writer.release(pattern))
+
+    def _commit(self, writer: Writer) -> None:
+        with writer.frame():
+            for step in self._steps:
+                step(writer)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        if exception[0] is not None:
+            return
+        if self._is_spoiled:
+            raise RuntimeError("the frame was aborted, because a part of it failed")
+        pattern = self._claimed
+        undo = None if pattern is None else functools.partial(Writer.release, pattern=pattern)
+        await self._writer._run(self._commit, undo)
+
+
+class AsyncWriter:
+    """Made by connect_async(). It never blocks the loop, and its calls take effect in order.
+
+    Assignments, deletions and declarations are queued. Once one has failed, those behind it are
+    dropped and every call raises, until flush() has reported that.
+    """
+
+    def __init__(self, writer: Writer, thread: ThreadPoolExecutor, bus: str | None) -> None:
+        self._writer = writer
+        self._thread = thread
+        self._types = KeyTypes(bus)
+        self._closed = False
+        self._lock = threading.Lock()  # for the fields below, which the thread changes too
+        self._queued = 0
+        self._queued_bytes = 0
+        self._failure: Exception | None = None
+        self._running: object = None
+        self._cancelled: set[object] = set()
+
+    def _check(self) -> None:
+        if self._closed:
+            raise ValueError("the writer is closed")
+        if self._failure:
+            raise self._failure.with_traceback(None)
+
+    def _queue(self, step: _Step, size: int = 0) -> None:
+        self._check()
+        with self._lock:
+            if self._queued >= _COMMITS_MOST or self._queued_bytes >= _BYTES_MOST:
+                raise BlockingIOError(errno.EAGAIN, "the queue is full: await flush(), and retry")
+            self._queued += 1
+            self._queued_bytes += size
+        self._thread.submit(self._do_queued, step, size)
+
+    def _do_queued(self, step: _Step, size: int) -> None:
+        try:
+            if not self._failure:
+                step(self._writer)
+        except Exception as error:
+            self._failure = error
+        with self._lock:
+            self._queued -= 1
+            self._queued_bytes -= size
+
+    def _do_awaited(self, step: _Step, token: object) -> object:
+        with self._lock:
+            self._running = token
+            _native.set_interrupted(self._writer._handle, self._closed or token in self._cancelled)
+        try:
+            return step(self._writer)
+        finally:
+            with self._lock:
+                self._running = None
+                _native.set_interrupted(self._writer._handle, self._closed)
+
+    def _settle(self, future: Future[object], token: object, undo: _Step | None) -> None:
+        """On the thread, after a call whose task was cancelled."""
+        with self._lock:
+            self._cancelled.discard(token)
+        if not undo or future.cancelled():
+            return
+        # An interrupted claim may have been granted all the same.
+        try:
+            self._writer.flush()
+            with contextlib.suppress(FileNotFoundError):
+                undo(self._writer)
+        except OSError as error:
+            self._failure = self._failure or error
+
+    async def _await(self, step: _Step, undo: _Step | None = None) -> Any:
+        import asyncio  # slow to import, and loaded already if this runs
+
+        token = object()
+        future = self._thread.submit(self._do_awaited, step, token)
+        try:
+            return await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            if not future.cancel() and not self._closed:
+                with self._lock:
+                    self._cancelled.add(token)
+                    if self._running is token:
+                        _native.set_interrupted(self._writer._handle, True)
+                self._thread.submit(self._settle, future, token, undo)
+            raise
+
+    async def _run(self, step: _Step, undo: _Step | None = None) -> Any:
+        def unless_failed(writer: Writer) -> object:
+            if self._failure:
+                raise self._failure.with_traceback(None)
+            return step(writer)
+
+        self._check()
+        return await self._await(unless_failed, undo)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.update([(key, value)])
+
+    def update(self, keys: Any, values: Any = None) -> None:
+        """Queues one commit, as Writer.update() takes it."""
+        self._check()
+        frame = AsyncFrame(self)
+        frame.update(keys, values)
+        self._queue(frame._commit, frame._size)
+
+    def __delitem__(self, pattern: str) -> None:
+        self._queue(lambda writer: writer.__delitem__(pattern))
+
+    def declare(self, key: str, type: Any = None, **options: Any) -> None:
+        """It takes the options of Writer.declare()."""
+        text = self._types.to_declare(key, type)
+        declaration = declaration_of(**options)
+        self._queue(lambda writer: writer._declare(key, text, declaration))
+        if text:
+            self._types.declared[key] = text
+
+    def frame(self) -> AsyncFrame:
+        """For `async with`, whose end commits it and raises as that of Writer.frame() does."""
+        return AsyncFrame(self)
+
+    async def claim(self, pattern: str, **options: Any) -> None:
+        """As Writer.claim(). If it is cancelled, this writer ends up without the claim."""
+        async with self.frame() as frame:
+            frame.claim(pattern, **options)
+
+    async def release(self, pattern: str) -> None:
+        await self._run(lambda writer: writer.release(pattern))
+
+    async def renew(self) -> None:
+        await self._run(Writer.renew)
+
+    async def watched(self, key: str) -> bool:
+        return bool(await self._run(lambda writer: writer.watched(key)))
+
+    async def flush(self, *, durable: bool = False) -> None:
+        """Waits until the commits are visible, or in the state file, and raises for a failure."""
+
+        def flush(writer: Writer) -> Exception | None:
+            try:
+                writer.flush(durable=durable)
+            except (InterruptedError, TimeoutError):
+                if not self._failure:
+                    raise
+            except OSError as error:
+                self._failure = self._failure or error
+            return self._failure
+
+        if self._closed:
+            raise ValueError("the writer is closed")
+        # The failure stays until all that was queued has been dropped, and if this is cancelled.
+        failure = await self._await(flush)
+        if failure:
+            await self._await(lambda _: None)
+            self._failure = None
+            raise failure.with_traceback(None)
+
+    async def close(self) -> None:
+        """Without a flush before it, what is still queued may be lost."""
+        import asyncio
+
+        if self._closed:
+            return
+        self._closed = True
+        self._types.close()
+        self._failure = ValueError("the writer is closed")
+        _native.set_interrupted(self._writer._handle, True)
+        closing = self._thread.submit(self._writer.close)
+        self._thread.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(closing))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            if exception[0] is None and not self._closed:
+                await self.flush()
+        finally:
+            await self.close()
+
+
+async def connect_async(
+    bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10
+) -> AsyncWriter:
+    """As connect(), for asyncio."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    thread = ThreadPoolExecutor(1, "snapbus-writer")
+    connecting = thread.submit(connect, bus, lazy=lazy, timeout=timeout)
+    try:
+        return AsyncWriter(await asyncio.wrap_future(connecting), thread, bus)
+    except BaseException:
+        thread.shutdown(wait=False)
+        raise
