@@ -53,7 +53,7 @@ SB_INLINE void sb_commit_fence(void)
     sb_fence(seq_cst);
 }
 
-/* Whether the commit may have to wake a watch. Without a fence, a publish took 7 ns and not 10. */
+/* Whether the commit may have to wake a watch. A fence would be a third of a publish. */
 SB_INLINE bool sb_commit_may_be_watched(const struct sb_store *store,
                                         const struct sb_key_state *state)
 {
