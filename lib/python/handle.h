@@ -93,6 +93,10 @@ PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, ui
 /* The tuple keeps the texts alive. Free the result with PyMem_Free(). */
 const char **texts_of(PyObject *patterns);
 
+/* In snapshot.c. Returns NULL with an exception. */
+snapbus_snapshot *snapshot_of(PyObject *parent, PyObject *patterns,
+                              const struct snapbus_snapshot_options *options);
+
 /* In table.c. */
 void table_free(void *table);
 

@@ -78,17 +78,24 @@ static PyObject *describe(const struct snapbus_layout *layout)
                          names_of(layout));
 }
 
-static PyObject *layout(PyObject *module, PyObject *arguments)
+/* Returns NULL with an exception. */
+static snapbus_type *parse_type(PyObject *arguments)
 {
-    (void)module;
     const char *description;
     if (!PyArg_ParseTuple(arguments, "s", &description))
         return NULL;
     snapbus_type *type;
     int r = snapbus_type_open(description, &type);
     if (r < 0)
-        return raise_result(r);
-    PyObject *result = describe(snapbus_type_layout(type));
+        raise_result(r);
+    return r < 0 ? NULL : type;
+}
+
+static PyObject *layout(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    snapbus_type *type = parse_type(arguments);
+    PyObject *result = type ? describe(snapbus_type_layout(type)) : NULL;
     snapbus_type_close(type);
     return result;
 }
@@ -96,14 +103,8 @@ static PyObject *layout(PyObject *module, PyObject *arguments)
 static PyObject *canonical(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    const char *description;
-    if (!PyArg_ParseTuple(arguments, "s", &description))
-        return NULL;
-    snapbus_type *type;
-    int r = snapbus_type_open(description, &type);
-    if (r < 0)
-        return raise_result(r);
-    PyObject *text = PyUnicode_FromString(snapbus_type_text(type));
+    snapbus_type *type = parse_type(arguments);
+    PyObject *text = type ? PyUnicode_FromString(snapbus_type_text(type)) : NULL;
     snapbus_type_close(type);
     return text;
 }

@@ -46,6 +46,22 @@ PyTypeObject memory_type = {
     .tp_methods = (PyMethodDef[]){{"__reduce__", reduce, METH_NOARGS}, {NULL}},
 };
 
+snapbus_snapshot *snapshot_of(PyObject *parent, PyObject *patterns,
+                              const struct snapbus_snapshot_options *options)
+{
+    snapbus_reader *reader = handle_get(parent, READER);
+    const char **texts = reader ? texts_of(patterns) : NULL;
+    if (!texts)
+        return NULL;
+    size_t count = (size_t)PyTuple_GET_SIZE(patterns);
+    snapbus_snapshot *snapshot;
+    int r = snapbus_snapshot_open(reader, texts, count, options, &snapshot);
+    PyMem_Free(texts);
+    if (r < 0)
+        raise_result(r);
+    return r < 0 ? NULL : snapshot;
+}
+
 static PyObject *open_snapshot(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -54,15 +70,10 @@ static PyObject *open_snapshot(PyObject *module, PyObject *arguments)
     struct snapbus_snapshot_options options = {sizeof options};
     if (!PyArg_ParseTuple(arguments, "OO!I", &parent, &PyTuple_Type, &patterns, &options.flags))
         return NULL;
-    snapbus_reader *reader = handle_get(parent, READER);
-    const char **texts = reader ? texts_of(patterns) : NULL;
-    if (!texts)
+    snapbus_snapshot *snapshot = snapshot_of(parent, patterns, &options);
+    if (!snapshot)
         return NULL;
-    size_t count = (size_t)PyTuple_GET_SIZE(patterns);
-    snapbus_snapshot *snapshot;
-    int r = snapbus_snapshot_open(reader, texts, count, &options, &snapshot);
-    PyMem_Free(texts);
-    Handle *made = (Handle *)handle_new(r, SNAPSHOT, snapshot, (Handle *)parent);
+    Handle *made = (Handle *)handle_new(0, SNAPSHOT, snapshot, (Handle *)parent);
     if (made)
         made->taken = PyDict_New();
     if (made && !made->taken)

@@ -128,6 +128,7 @@ static PyObject *refresh_table(PyObject *module, PyObject *arguments)
         return NULL;
     const struct table *table = handle->native;
     int64_t *rows = columns.changed.buf;
+    handle->first = 1;
     handle_pin(handle);
     PyThreadState *thread = handle_release_gil(handle);
     int r = snapbus_snapshot_refresh(table->snapshot);
@@ -209,7 +210,6 @@ static PyObject *sort_table(PyObject *module, PyObject *object)
     if (!check_one_type(table->snapshot))
         return NULL;
     Handle *handle = (Handle *)object;
-    handle->first = 1;
     handle_pin(handle);
     PyThreadState *thread = handle_release_gil(handle);
     struct place *rows = sort_rows(table);
@@ -267,16 +267,9 @@ static PyObject *open_table(PyObject *module, PyObject *arguments)
     struct snapbus_snapshot_options options = {sizeof options};
     if (!PyArg_ParseTuple(arguments, "OO!z", &parent, &PyTuple_Type, &patterns, &options.type))
         return NULL;
-    snapbus_reader *reader = handle_get(parent, READER);
-    const char **texts = reader ? texts_of(patterns) : NULL;
-    if (!texts)
+    snapbus_snapshot *snapshot = snapshot_of(parent, patterns, &options);
+    if (!snapshot)
         return NULL;
-    size_t count = (size_t)PyTuple_GET_SIZE(patterns);
-    snapbus_snapshot *snapshot;
-    int r = snapbus_snapshot_open(reader, texts, count, &options, &snapshot);
-    PyMem_Free(texts);
-    if (r < 0)
-        return raise_result(r);
     struct table *table = calloc(1, sizeof *table);
     if (!table) {
         snapbus_snapshot_close(snapshot);

@@ -7,6 +7,8 @@ import numpy
 import pytest
 import snapbus
 
+from harness import until
+
 
 def run(test):
     async def main():
@@ -99,5 +101,48 @@ def test_a_full_queue_is_refused_and_a_close_ends_the_wait(bus):
         await writer.close()
         with pytest.raises(ValueError, match="closed"):
             writer["k"] = 1
+
+    run(test)
+
+
+def test_a_cancelled_claim_is_given_up_beside_a_refusal(bus):
+    async def test(writer):
+        with snapbus.connect() as other:
+            other.claim("taken")
+            claim = asyncio.create_task(writer.claim("free"))
+            await asyncio.sleep(0)
+            writer["taken"] = 1
+            until(lambda: bus.status()["refused_frames"])
+            claim.cancel()
+            await asyncio.wait([claim])
+            with pytest.raises(snapbus.Claimed):
+                await writer.flush()
+            other.claim("free")
+
+    run(test)
+
+
+def test_a_slower_flush_erases_no_later_failure(bus):
+    async def fail_again(writer):
+        with pytest.raises(ValueError, match="empty"):
+            await writer.flush()
+        del writer["x" * 300]
+        until(lambda: writer._failure)
+
+    async def test(writer):
+        del writer[""]
+        await asyncio.gather(fail_again(writer), writer.flush(), return_exceptions=True)
+        with pytest.raises(ValueError, match="255"):
+            await writer.flush()
+
+    run(test)
+
+
+def test_a_frame_that_has_ended_takes_no_write(bus):
+    async def test(writer):
+        async with writer.frame() as frame:
+            frame["k"] = 1
+        with pytest.raises(RuntimeError, match="has ended"):
+            frame["k"] = 2
 
     run(test)

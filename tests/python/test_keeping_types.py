@@ -27,6 +27,7 @@ POINT = "{x:f32,y:u8}"
         ("i8", 0, 128, "i64"),
         ("u8", 0, 1.0, "f64"),
         ("bool", False, 1, "i64"),
+        ("bool", False, numpy.array([True]), "bool[1]"),
         ("u8(a,b)", 0, "b", "u8(a,b)"),
         ("char[3]", "", "abc", "char[3]"),
         ("char[3]", "", "abcd", "text"),

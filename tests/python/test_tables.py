@@ -130,3 +130,22 @@ def test_a_table_follows_a_new_bus_and_closes_with_its_reader():
         assert (table.deleted, table.values.tolist()) == (["a"], [[0, 0, 0]])
     with pytest.raises(ValueError, match="closed"):
         table.refresh()
+
+
+def test_a_reopening_within_a_refresh_mixes_no_types(reader, monkeypatch):
+    with snapbus.own() as writer:
+        writer["a"] = 0.5
+    sort = snapbus._native.sort_table
+
+    def replace_bus_and_sort(table):
+        monkeypatch.setattr(snapbus._native, "sort_table", sort)
+        snapbus.remove()
+        with snapbus.own() as writer:
+            writer["a"] = 7
+        assert reader["a"] == 7
+        return sort(table)
+
+    monkeypatch.setattr(snapbus._native, "sort_table", replace_bus_and_sort)
+    table = reader.table()
+    table.refresh()
+    assert (table.type, [*table.values]) == ("i64", [7])

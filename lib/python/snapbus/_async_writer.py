@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import functools
 import threading
@@ -31,6 +30,12 @@ class AsyncFrame:
         self._size = 0
         self._claimed: str | None = None
         self._is_spoiled = False
+        self._has_ended = False
+
+    def _add(self, step: _Step) -> None:
+        if self._has_ended:
+            raise RuntimeError("the frame has ended")
+        self._steps.append(step)
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update([(key, value)])
@@ -44,24 +49,24 @@ class AsyncFrame:
                 copy = bytes(data)
                 types.note(key, type)
                 self._size += len(copy)
-                self._steps.append(functools.partial(Writer._put, key=key, type=type, data=copy))
+                self._add(functools.partial(Writer._put, key=key, type=type, data=copy))
         except BaseException:
             self._is_spoiled = True
             raise
 
     def __delitem__(self, pattern: str) -> None:
-        self._steps.append(lambda writer: writer.__delitem__(pattern))
+        self._add(lambda writer: writer.__delitem__(pattern))
 
     def expect(self, key: str, version: int) -> None:
-        self._steps.append(lambda writer: writer.expect(key, version))
+        self._add(lambda writer: writer.expect(key, version))
 
     def claim(self, pattern: str, **options: Any) -> None:
         """It takes the options of Writer.claim()."""
         self._claimed = pattern
-        self._steps.append(lambda writer: writer.claim(pattern, **options))
+        self._add(lambda writer: writer.claim(pattern, **options))
 
     def release(self, pattern: str) -> None:
-        self._steps.append(lambda writer: writer.release(pattern))
+        self._add(lambda writer: writer.release(pattern))
 
     def _commit(self, writer: Writer) -> None:
         with writer.frame():
@@ -69,9 +74,11 @@ class AsyncFrame:
                 step(writer)
 
     async def __aenter__(self) -> Self:
+        self._add(lambda _: None)  # which refuses a second use
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        self._has_ended = True
         if exception[0] is not None:
             return
         if self._is_spoiled:
@@ -84,8 +91,8 @@ class AsyncFrame:
 class AsyncWriter:
     """Made by connect_async(). It never blocks the loop, and its calls take effect in order.
 
-    Assignments, deletions and declarations are queued. Once one has failed, those behind it are
-    dropped and every call raises, until flush() has reported that.
+    Assignments, deletions and declarations are queued. Once one has failed, the commits behind it
+    are dropped and every call raises, until flush() has reported that.
     """
 
     def __init__(self, writer: Writer, thread: ThreadPoolExecutor, bus: str | None) -> None:
@@ -143,12 +150,12 @@ class AsyncWriter:
         if not undo or future.cancelled():
             return
         # An interrupted claim may have been granted all the same.
-        try:
-            self._writer.flush()
-            with contextlib.suppress(FileNotFoundError):
-                undo(self._writer)
-        except OSError as error:
-            self._failure = self._failure or error
+        for step in (Writer.flush, undo):
+            try:
+                step(self._writer)
+            except OSError as error:
+                if step is not undo or error.errno != errno.ENOENT:
+                    self._failure = self._failure or error
 
     async def _await(self, step: _Step, undo: _Step | None = None) -> Any:
         import asyncio  # slow to import, and loaded already if this runs
@@ -192,9 +199,18 @@ class AsyncWriter:
         """It takes the options of Writer.declare()."""
         text = self._types.to_declare(key, type)
         declaration = declaration_of(**options)
-        self._queue(lambda writer: writer._declare(key, text, declaration))
+        self._check()
         if text:
             self._types.declared[key] = text
+        self._thread.submit(self._do_declare, key, text, declaration)
+
+    def _do_declare(self, key: str, text: str | None, declaration: Any) -> None:
+        """It is no commit, so it holds even behind a failure."""
+        try:
+            self._writer._declare(key, text, declaration)
+        except Exception as error:
+            self._failure = self._failure or error
+            self._types.declared.pop(key, None)
 
     def frame(self) -> AsyncFrame:
         """For `async with`, whose end commits it and raises as that of Writer.frame() does."""
@@ -232,8 +248,10 @@ class AsyncWriter:
         # The failure stays until all that was queued has been dropped, and if this is cancelled.
         failure = await self._await(flush)
         if failure:
-            await self._await(lambda _: None)
-            self._failure = None
+            if not self._closed:
+                await self._await(lambda _: None)
+            if self._failure is failure and not self._closed:
+                self._failure = None
             raise failure.with_traceback(None)
 
     async def close(self) -> None:

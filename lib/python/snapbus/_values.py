@@ -240,6 +240,8 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
             raise ValueError(f"{path} needs a sequence of {count} elements")
         for index, item in enumerate(value):
             _pack(element, item, data, at + index * element[1], f"{path}[{index}]")
+    elif is_numpy(value) and value.ndim:
+        raise ValueError(f"{path} needs one value, not an array")
     elif kind == "chars":
         text = value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
         if not isinstance(text, bytes) or len(text) > size:
