@@ -48,8 +48,9 @@ once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, snapbus, li
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
-  args: ['--filter', '@(access|clients|cost|daemon|failover|model|resize|restart|scale|state|system|watch)/*'], kwargs: once)
-test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], kwargs: once)
+  args: ['--filter', '@(access|clients|cost|daemon|failover|model|resize|restart|scale|state|system|watch)/*'],
+  suite: 'slow', kwargs: once)
+test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], suite: 'slow', kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.
 test('every step', suite, args: ['--filter', 'step_*/*'], env: {'MALLOC_PERTURB_': '0'},
   suite: 'slow', kwargs: once)
