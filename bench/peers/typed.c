@@ -24,12 +24,14 @@
                                                           .write_many = language##_write_many,     \
                                                           .read_many = language##_read}
 
+/* NOLINTBEGIN(readability-non-const-parameter): other transports write to that buffer. */
 #ifdef WITH_CPP
 TYPED_TRANSPORT(cpp);
 #endif
 #ifdef WITH_RUST
 TYPED_TRANSPORT(rust);
 #endif
+/* NOLINTEND(readability-non-const-parameter) */
 
 void add_typed(struct entry model, const struct entry *ours)
 {

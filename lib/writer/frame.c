@@ -38,8 +38,10 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         return r;
     if (writer->producer) {
         if (SB_UNLIKELY(!sb_slot_fits(slot, size)))
-            return note(writer, sb_slot_check_size(slot, size));
-        return note(writer, sb_producer_put(writer->producer, slot->numbered, size, value));
+            r = sb_slot_check_size(slot, size);
+        if (SB_LIKELY(r == 0))
+            r = sb_producer_put(writer->producer, slot->numbered, size, value);
+        return note(writer, r);
     }
     if (SB_UNLIKELY(slot->serial != slot->state->serial || !sb_slot_fits(slot, size))) {
         r = make_fit(slot, size);
