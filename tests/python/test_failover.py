@@ -59,6 +59,8 @@ def test_the_exceptions_are_still_those_of_release_0_1(bus):
 
 
 def test_ctrl_c_ends_a_standby(bus):
+    # A process that a script starts in the background inherits SIGINT as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with snapbus.connect() as leader, snapbus.connect() as standby:
         leader.claim("k")
 
