@@ -143,7 +143,8 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         return sb_reader_fail_replaced(reader);
 
     const struct sb_header *header = region->header;
-    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end(). */
+    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end().
+     * Not in the weak-memory check: sb_region_writer() acquires the same word again. */
     uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
     if (sb_reader_finds_unmarked_death(reader, sb_region_writer(region)))
         liveness = FUTEX_OWNER_DIED;
