@@ -169,7 +169,7 @@ static int stage_put(struct work *work, const struct sb_record *record)
         if (!work->claim)
             slot->claims_serial = serial;
     }
-    bool was_bound = slot->serial == slot->state->serial;
+    bool was_bound = slot->serial == slot->state->serial && !(slot->state->mode & SB_DELETE);
     int r = snapbus_stage(slot, record->body, record->size);
     if (r < 0 || was_bound)
         return r;

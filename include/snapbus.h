@@ -199,10 +199,10 @@ enum snapbus_info_flags {
 struct snapbus_info {
     uint64_t version;    /* rises with each commit of this key, and never falls within a bus id */
     uint64_t generation; /* the commit that wrote it */
-    int64_t time_ns;     /* when its writer or producer committed it; it never falls */
+    int64_t time_ns;     /* when its writer or producer committed it; see snapbus_set_time() */
     uint32_t size;
     uint32_t flags;         /* SNAPBUS_STALE, SNAPBUS_DELETED */
-    uint64_t first_version; /* with which the key appeared or took its present type */
+    uint64_t first_version; /* with which its history started, as a new key or type */
     uint64_t reserved;
 };
 
@@ -507,8 +507,9 @@ int snapbus_reserve(snapbus_slot *slot, size_t size, void **value);
 
 /* Gives the puts that follow in this frame a time, in place of that of the commit. It is for values
  * that were old already when they came: from a sensor, a recording or another bus. A time in the
- * future counts as now. A key's times never fall, so one that is before the key's present value
- * counts as that value's. -ENOTSUP: the daemon is of release 0.1. */
+ * future counts as now. Times never fall within a key's history, so one that is before the key's
+ * present value counts as that value's. To put an older value back, delete the key earlier in the
+ * frame: its history then starts again. -ENOTSUP: the daemon is of release 0.1. */
 int snapbus_set_time(snapbus_writer *writer, int64_t time_ns);
 
 /* Deletes the keys that match, if any do. */

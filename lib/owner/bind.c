@@ -106,7 +106,7 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
     if (!state)
         state = sb_store_take_entry(store, key);
     *bound = state;
-    if (has_type(state->shown, shape.type))
+    if (has_type(state->shown, shape.type) && !(state->mode & SB_FRESH))
         sb_store_free_block(store, sb_store_move(store, state, block));
     else
         sb_store_set_fresh(store, state, block);
@@ -135,6 +135,20 @@ int sb_store_bind_for_put(struct sb_store *store, struct sb_pattern key,
     if (r <= 0)
         return r;
     (*state)->mode |= SB_GROWN;
+    return 0;
+}
+
+int sb_store_start_again(struct sb_store *store, struct sb_key_state *state)
+{
+    struct sb_pattern key = sb_block_key(state->shown);
+    struct sb_block *block;
+    int r = make_block(store, state, key, sb_block_shape(state->block), &block);
+    if (r < 0) {
+        sb_error_format(0, "no room for '%s': %s", key.text, snapbus_error());
+        return r;
+    }
+    sb_store_set_fresh(store, state, block);
+    state->mode |= SB_GROWN;
     return 0;
 }
 

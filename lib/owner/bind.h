@@ -11,5 +11,8 @@ int sb_store_bind(struct sb_store *store, struct sb_pattern key, const struct sb
 int sb_store_bind_for_put(struct sb_store *store, struct sb_pattern key,
                           const struct sb_shape *shape, uint32_t size, struct sb_key_state **state);
 
+/* After that call, gives a key that readers see a block without its history. */
+int sb_store_start_again(struct sb_store *store, struct sb_key_state *state);
+
 /* Gives back the space that such calls took for a key, in a frame that is not committed. */
 void sb_store_undo_growth(struct sb_store *store, struct sb_key_state *state);

@@ -76,17 +76,15 @@ SB_NOINLINE static void switch_entry(struct sb_store *store, struct sb_key_state
                     sb_region_offset(&store->region, block), generation);
 }
 
-/* The time that a staged cell was given, but not below that of the key's newest version. */
+/* The time that a staged cell was given, but not below that of the newest version in its history.
+ */
 static int64_t given_time(const struct sb_key_state *state)
 {
     const struct sb_cell *staged = sb_cell_of(&state->cells, state->version + 1);
     int64_t time_ns = (int64_t)sb_atomic_load(&staged->time_ns, relaxed);
-    if (!state->shown)
+    if (SB_UNLIKELY(state->mode & SB_FRESH))
         return time_ns;
-    if (SB_LIKELY(state->shown == state->block))
-        return sb_time_after(&state->cells, state->version, time_ns);
-    struct sb_cells shown = sb_block_cells(state->shown);
-    return sb_time_after(&shown, state->version, time_ns);
+    return sb_time_after(&state->cells, state->version, time_ns);
 }
 
 /* Step 1. Leaves only the keys that change on the list, and returns how many those are. */

@@ -13,7 +13,7 @@
 #include "wake/waker.h"
 
 enum {
-    SB_FRESH = 1 << 0, /* readers cannot reach the block: the key is new, or has a new type */
+    SB_FRESH = 1 << 0, /* readers cannot reach the block: the key is new, or starts again */
     SB_PUT = 1 << 1,
     SB_DELETE = 1 << 2,
     SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */

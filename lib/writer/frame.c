@@ -43,7 +43,8 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
             r = sb_producer_put(writer->producer, slot->numbered, size, value);
         return note(writer, r);
     }
-    if (SB_UNLIKELY(slot->serial != slot->state->serial || !sb_slot_fits(slot, size))) {
+    bool is_ready = slot->serial == slot->state->serial && !(slot->state->mode & SB_DELETE);
+    if (SB_UNLIKELY(!is_ready || !sb_slot_fits(slot, size))) {
         r = make_fit(slot, size);
         if (r < 0)
             return note(writer, r);

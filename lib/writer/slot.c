@@ -3,6 +3,7 @@
 
 #include "base/fork.h"
 #include "owner/bind.h"
+#include "owner/commit.h"
 #include "writer/writer.h"
 
 /* The state of a slot that has no block. Its serial is not that of a new slot. */
@@ -116,6 +117,14 @@ int sb_slot_check_size(const snapbus_slot *slot, size_t size)
     return 0;
 }
 
+/* Whether the frame has deleted the key, and now gives it a value that is older than its last. */
+static bool is_put_back(const snapbus_writer *writer, const struct sb_key_state *state)
+{
+    if (!writer->time_ns || (state->mode & (SB_DELETE | SB_FRESH)) != SB_DELETE)
+        return false;
+    return sb_time_after(&state->cells, state->version, writer->time_ns) != writer->time_ns;
+}
+
 int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
 {
     struct sb_store *store = &slot->writer->store;
@@ -123,7 +132,10 @@ int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
     int r = sb_store_bind_for_put(store, sb_slot_key(slot), &slot->shape, size, &state);
     if (r < 0)
         return r;
-    r = attach(slot, state);
+    if (is_put_back(slot->writer, state))
+        r = sb_store_start_again(store, state);
+    if (r == 0)
+        r = attach(slot, state);
     if (r == 0)
         r = sb_slot_check_size(slot, size);
     if (r < 0 && !(state->mode & SB_STAGED))

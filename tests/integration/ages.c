@@ -56,6 +56,25 @@ Test(ages, the_times_of_a_key_do_not_fall_when_producers_overtake_each_other)
     EQ(cursor.version, 20);
 }
 
+static void check_putting_back(snapbus_writer *writer, int64_t time_ns)
+{
+    snapbus_slot *slot = DECLARE(writer, "old", NULL);
+    for (int commits = 0; commits < 2; commits++) {
+        OK(snapbus_delete(writer, "old"));
+        OK(snapbus_set_time(writer, time_ns));
+        OK(stage_payload(slot, 16, 3));
+        OK(stage_payload(slot, 4000, 4));
+        if (commits)
+            OK(snapbus_commit(writer));
+        snapbus_abort(writer);
+        OK(snapbus_flush(writer, 0, NULL));
+        EQ(time_of("old") == time_ns, commits);
+    }
+    struct snapbus_info info;
+    EQ(read_seed(open_key(READER(), "old"), &info), 4);
+    EQ(info.first_version, info.version);
+}
+
 static void check_given_times(snapbus_writer *writer)
 {
     int64_t past_ns = sb_now_ns() - 1000 * SB_SECOND;
@@ -69,9 +88,10 @@ static void check_given_times(snapbus_writer *writer)
     CHECK(time_of("future") < sb_now_ns() + SB_MILLISECOND);
 
     OK(snapbus_set_time(writer, past_ns - 1));
-    OK(stage_payload(DECLARE(writer, "old", "u8[16]"), 16, 2));
+    OK(stage(writer, "old", 16, 2));
     put(writer, "other", 1);
     EQ(time_of("old"), past_ns);
+    check_putting_back(writer, past_ns - 5);
     put(writer, "next frame", 1);
     CHECK(time_of("next frame") >= time_of("now"));
 }
