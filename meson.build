@@ -19,6 +19,7 @@ with_programs = get_option('programs') and not get_option('python') and not meso
 
 subdir('lib')
 if get_option('python')
+  subdir('lib/stream')
   subdir('lib/python')
 elif with_programs
   subdir('lib/stream')

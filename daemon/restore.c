@@ -89,8 +89,8 @@ static int choose_new_version(const struct sb_contents *contents, uint64_t *vers
     if (getrandom(&random, sizeof random, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
     uint64_t highest = contents->mark.version;
-    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
-         each = sb_contents_next(contents, each))
+    for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each))
         highest = SB_MAX(highest, each->item.info.version);
     *version = highest + VERSION_GAP + random % VERSION_GAP;
     return 0;
@@ -104,8 +104,8 @@ static int restore_contents(const struct sb_contents *contents, struct sb_store 
     bool is_final = final->bus_id && memcmp(final, &provenance.origin, sizeof *final) == 0;
     uint64_t new_version = 0;
     int r = is_final || contents->format == 1 ? 0 : choose_new_version(contents, &new_version);
-    for (const struct sb_content *each = sb_contents_next(contents, NULL); r == 0 && each;
-         each = sb_contents_next(contents, each)) {
+    for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); r == 0 && each;
+         each = sb_keys_next(&contents->keys, each)) {
         struct snapbus_item item = each->item;
         item.info.version = SB_MAX(item.info.version, new_version);
         r = sb_store_restore_key(store, &item, time_of(&item, &contents->mark, saving));
@@ -119,7 +119,7 @@ static int restore_contents(const struct sb_contents *contents, struct sb_store 
     struct sb_header *header = store->region.header;
     sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
     sb_atomic_store(&header->saved_time_ns, (uint64_t)saving.at_ns, relaxed);
-    sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->table.count,
+    sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->keys.count,
            contents->mark.generation, path);
     if (new_version)
         sb_log("later commits may be lost, so versions go on from %" PRIu64, new_version);
@@ -150,8 +150,8 @@ static bool descends_from(const struct sb_store *store, const struct sb_contents
                    SB_INHERITS_NOTHING &&
                inherited >= origin.generation;
     /* Format 1 names no bus. It is safe to replace if it holds nothing that this one lacks. */
-    for (const struct sb_content *each = sb_contents_next(contents, NULL); each;
-         each = sb_contents_next(contents, each))
+    for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each))
         if (!bus_has(store, &each->item))
             return false;
     return true;
@@ -174,11 +174,7 @@ static int set_aside(const char *path)
 
 static int read_state_file(const char *path, struct sb_contents *contents)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return sb_fail_errno("cannot open %s", path);
-    int r = sb_contents_read(contents, file, path);
-    fclose(file);
+    int r = sb_contents_read(contents, path);
     if (r == -EBADMSG || r == -ENODATA)
         return sb_fail(-r, "%s; restore a backup, or move it away", snapbus_error());
     if (r == 0 && contents->kind != SB_STATE_FILE)

@@ -3,14 +3,12 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "handover.h"
 #include "lineage.h"
 #include "reader/reader.h"
-#include "stream/archive.h"
-#include "stream/encoder.h"
-
-enum { FRAME_BYTES = 256 << 10 };
+#include "stream/state_file.h"
 
 struct boot_id boot_id(void)
 {
@@ -53,71 +51,21 @@ void state_deinit(struct state *state)
     sb_buffer_free(&state->notes);
 }
 
-static int begin_first_frame(const struct state *state, struct sb_encoder *encoder)
+int state_save(const struct state *state, const char *path)
 {
     int64_t now_ns = sb_now_ns();
     int64_t bus_time_ns = now_ns - state->reader->namespace_offset_ns;
-    struct sb_origin mark = {state->retired_version, state->origin.generation,
-                             sb_time_convert(now_ns, encoder->wall_offset_ns)};
-    int r = sb_encoder_begin(encoder, &mark);
+    struct sb_state_file file = {state->snapshot, sb_reader_wall_offset_ns(state->reader)};
+    file.mark = (struct sb_origin){state->retired_version, state->origin.generation,
+                                   sb_time_convert(now_ns, file.wall_offset_ns)};
+    int r = sb_record_add_with_text(&file.notes, SB_OP_BOOT, 0, &bus_time_ns, sizeof bus_time_ns,
+                                    boot_id().text);
     if (r == 0)
-        r = sb_record_add_with_text(&encoder->frame, SB_OP_BOOT, 0, &bus_time_ns,
-                                    sizeof bus_time_ns, boot_id().text);
+        r = sb_buffer_append(&file.notes, state->notes.data, state->notes.size);
     if (r == 0)
-        r = sb_buffer_append(&encoder->frame, state->notes.data, state->notes.size);
+        r = sb_state_file_write(&file, path);
+    sb_buffer_free(&file.notes);
     return r;
-}
-
-static int write_frames(const struct state *state, FILE *file, const char *path)
-{
-    struct sb_archive archive;
-    struct sb_encoder encoder = {.wall_offset_ns = sb_reader_wall_offset_ns(state->reader),
-                                 .once = true};
-    size_t count = snapbus_snapshot_count(state->snapshot);
-    size_t next = 0;
-    int r = sb_archive_begin(&archive, file, path, SB_STATE_FILE);
-    for (bool first = true; r == 0 && (first || next < count); first = false) {
-        r = first ? begin_first_frame(state, &encoder) : sb_encoder_begin(&encoder, NULL);
-        while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES)
-            r = sb_encoder_add(&encoder, snapbus_snapshot_item(state->snapshot, next++));
-        if (r == 0)
-            r = sb_archive_write(&archive, sb_encoder_end(&encoder));
-    }
-    sb_encoder_deinit(&encoder);
-    if (r < 0)
-        return r;
-    return sb_archive_end(&archive);
-}
-
-static int sync_directory(const char *path)
-{
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int r = fd < 0 || fsync(fd) < 0 ? sb_fail_errno("cannot sync the directory of %s", path) : 0;
-    sb_close(&fd);
-    return r;
-}
-
-int state_save(const struct state *state, const char *path)
-{
-    char temporary[PATH_MAX + 8];
-    snprintf(temporary, sizeof temporary, "%s.tmp", path);
-    unlink(temporary);
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    FILE *file = fd < 0 || fchmod(fd, 0600) < 0 ? NULL : fdopen(fd, "w");
-    int r = file ? write_frames(state, file, path) : sb_fail_errno("cannot write %s", path);
-    if (r == 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
-        r = sb_fail_errno("cannot write %s", path);
-    if (file)
-        fclose(file);
-    else
-        sb_close(&fd);
-    if (r < 0)
-        unlink(temporary);
-    if (r < 0)
-        return r;
-    return sync_directory(path);
 }
 
 int state_check_replaceable(const char *path)

@@ -7,9 +7,10 @@
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
-    &put_verb,     &get_verb,    &del_verb,    &load_verb,   &dump_verb, &watch_verb,
-    &history_verb, &type_verb,   &status_verb, &claims_verb, &top_verb,  &ls_verb,
-    &rm_verb,      &doctor_verb, &record_verb, &replay_verb,
+    &put_verb,    &get_verb,     &del_verb,    &load_verb,   &dump_verb,
+    &watch_verb,  &history_verb, &type_verb,   &status_verb, &claims_verb,
+    &top_verb,    &ls_verb,      &rm_verb,     &doctor_verb, &record_verb,
+    &replay_verb, &info_verb,    &export_verb, &save_verb,   &restore_verb,
 #ifdef WITH_BRIDGE
     &bridge_verb,
 #endif
@@ -45,9 +46,8 @@ static int distance(const char *a, const char *b, int most)
 
 static const char *suggestion(const char *word)
 {
-    static const char *const habits[][2] = {{"set", "put"},    {"delete", "del"}, {"list", "ls"},
-                                            {"remove", "rm"},  {"keys", "dump"},  {"echo", "watch"},
-                                            {"info", "status"}};
+    static const char *const habits[][2] = {{"set", "put"},   {"delete", "del"}, {"list", "ls"},
+                                            {"remove", "rm"}, {"keys", "dump"},  {"echo", "watch"}};
     for (size_t i = 0; i < SB_COUNT(habits); i++)
         if (strcmp(word, habits[i][0]) == 0)
             return habits[i][1];
@@ -78,9 +78,9 @@ static int run(int argc, char **argv)
     struct command command = {0};
     for (argc--, argv++; argc > 0 && strncmp(*argv, "--bus", 5) == 0; argc--, argv++) {
         if ((*argv)[5] == '=')
-            command.bus = *argv + 6;
+            command_add_bus(&command, *argv + 6);
         else if (!(*argv)[5] && argc > 1)
-            command.bus = (argc--, *++argv);
+            command_add_bus(&command, (argc--, *++argv));
         else
             break;
     }

@@ -4,9 +4,9 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 
 # What the verbs share, and the parts of them that tests link.
 toolkit_sources = files(
-  'support/bus.c', 'support/command.c', 'support/follower.c', 'support/history.c',
-  'support/inspect.c', 'support/stop.c', 'support/terminal.c',
-  'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
+  'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
+  'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
+  'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
   'values/print.c', 'values/types.c',
   'verbs/bridge/mirror.c', 'verbs/bridge/wire.c',
 )
@@ -16,8 +16,9 @@ toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_
 
 verb_sources = files(
   'verbs/claims.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
-  'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/record.c', 'verbs/replay.c', 'verbs/rm.c',
-  'verbs/status.c', 'verbs/watch.c',
+  'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/replay.c', 'verbs/restore.c', 'verbs/rm.c',
+  'verbs/info.c', 'verbs/save.c', 'verbs/status.c', 'verbs/watch.c',
+  'verbs/export/csv.c', 'verbs/export/export.c', 'verbs/record/record.c', 'verbs/record/source.c',
   'verbs/type/c.c', 'verbs/type/emit.c', 'verbs/type/rust.c', 'verbs/type/type.c',
   'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
 )

@@ -38,12 +38,6 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	before it stay. Versions and times in the input are ignored.
 	*--max-value* raises the limit on one value's JSON from 128M, up to 1.5G.
 
-*replay* _FILE_
-	Commit a recording's frames with their timing, under new versions. Each value is as old as it
-	was in the recording, unless its key has a newer one already. *--speed* is a
-	factor, or max. *--loop* starts again at the end. A cut recording plays up to the cut. A state
-	file can be replayed too.
-
 # READING
 
 *get* _KEY_
@@ -75,11 +69,41 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	select, Enter shows every field and a sparkline, / filters, s picks the order, r reverses it,
 	and q quits. Values over 16 MiB are not shown.
 
+# RECORDINGS AND BACK-UPS
+
+*--from* and *--to* take a time after the file's start, or a date such as 2026-12-27T14:05:00. A
+recording that is cut short is good up to the cut. Verbs that read one also read a state file.
+
 *record* _FILE_ [_PATTERN_...]
 	Write the present state and each change, until a signal, *--duration* or *--size*. It takes
 	every version still in its key's history, keeps frames whole, and says how many it skipped.
 	If it ends while the writer outruns it, it says how many commits it missed, and exits with 1.
-	*--force* overwrites the file. The file's permissions follow the umask, not the bus.
+	It is the one verb that takes *--bus* several times; keys then become _BUS_/_KEY_.
+	*--interval* reads on a timer, and costs the writer no wakes. *--compress* uses zstd. *--split*
+	goes on in _FILE_.001 and so on, in parts of that size. *--force* overwrites. The file's
+	permissions follow the umask, not the bus.
+
+*info* _FILE_ [_PATTERN_...]
+	Check the file, and print its span and each key's count, rate, skipped versions, size and type;
+	also as *--json*.
+
+*export* _FILE_ [_PATTERN_...]
+	Print every version between *--from* and *--to*. *--format* is jsonl, a frame a line, or csv.
+
+*replay* _FILE_ [_PATTERN_...]
+	Commit the state at *--from*, and then the frames up to *--to* with their timing, under new
+	versions. Each value is as old as it was in the recording, unless its key has a newer one
+	already. *--speed* is a factor, or max. *--strip* takes a text from the start of the keys, and
+	*--prefix* puts one there. *--clock* names an i64 key for the recorded wall-clock time in ns.
+	*--loop* starts again from the first state.
+
+*save* _FILE_ [_PATTERN_...]
+	Write the keys at one generation as a state file, which only you may read. It replaces an
+	earlier one, and with *--force* any file.
+
+*restore* _FILE_
+	Make the keys under the saved patterns exactly the file's, with their times, in one commit.
+	Without patterns, that DELETES every other key of the bus.
 
 # OPERATION
 
@@ -137,6 +161,8 @@ doubles, such as jq 1.6, round integers above 2^53.
 line for each bus, with "bus" and either "error" or "alive", "writer_pid", "generation", "size",
 "used" and "slots". *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
 away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
+*info* gives "kind", "format", "size", "cut", "start_ns", "end_ns", "frames", "count", "skipped" and
+"keys", each with "key", "type", "count", "rate", "skipped" and "bytes".
 
 # EXIT STATUS
 

@@ -36,6 +36,8 @@ static bool is_well_formed(struct sb_record *record)
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
         return split(record, &record->version, sizeof record->version, 1);
+    case SB_OP_SKIPPED:
+        return split(record, &record->version, sizeof record->version, 0);
     case SB_OP_ORIGIN:
     case SB_OP_MARK:
         return split(record, &record->origin, sizeof record->origin, 0);

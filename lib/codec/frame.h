@@ -40,6 +40,9 @@ enum sb_op {
     SB_OP_TTL,            /* the time to live of the next declaration, in 8 bytes */
     SB_OP_CLAIM_ON_TERMS, /* as SB_OP_RENEW, for a new claim */
     SB_OP_RELEASE, /* the pattern of a claim; or "" for each that this ring has not renewed */
+
+    /* Only in a recording of format 2. */
+    SB_OP_SKIPPED, /* how many versions were lost before the next put, in 8 bytes */
 };
 
 /* Beside SNAPBUS_TAKE_OVER: the same as SB_OP_RENEW, where the time of the grant is not known. */

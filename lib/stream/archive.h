@@ -1,4 +1,5 @@
-/* Files of frames: the daemon's state, and recordings. docs/formats.md describes them. */
+/* The header of state files and recordings, and their frames where they have no blocks.
+ * docs/formats.md describes them. */
 #pragma once
 
 #include <stdio.h>
@@ -7,7 +8,7 @@
 
 /* The formats that this release writes. It reads every earlier one. */
 #define SB_STATE_FORMAT 2
-#define SB_RECORDING_FORMAT 1
+#define SB_RECORDING_FORMAT 2
 
 enum sb_archive_kind { SB_STATE_FILE = 1, SB_RECORDING };
 
@@ -16,9 +17,10 @@ struct sb_archive {
     const char *path;
     enum sb_archive_kind kind;
     uint32_t format;
-    uint64_t checksum; /* of the last frame, which seeds that of the next */
+    uint64_t checksum; /* the seed of the next one */
     uint64_t offset;
     struct sb_buffer frame; /* the last one read */
+    struct sb_buffer spare;
 };
 
 int sb_archive_begin(struct sb_archive *archive, FILE *file, const char *path,
@@ -37,3 +39,16 @@ int sb_archive_open(struct sb_archive *archive, FILE *file, const char *path);
  * -EBADMSG: it is damaged. */
 int sb_archive_read(struct sb_archive *archive, struct sb_records *records);
 void sb_archive_deinit(struct sb_archive *archive);
+
+/* The rest is for block.c. */
+uint64_t sb_checksum(const void *data, size_t size, uint64_t seed);
+int sb_archive_put(struct sb_archive *archive, const void *data, size_t size);
+int sb_archive_get(struct sb_archive *archive, void *data, size_t size);
+
+/* Appends to `archive->frame`. */
+int sb_archive_get_more(struct sb_archive *archive, uint64_t size);
+
+/* Checks a checksum that was just read, of the data from `start` on. */
+int sb_archive_verify(struct sb_archive *archive, uint64_t stored, uint64_t expected,
+                      uint64_t start);
+int sb_archive_check_end(struct sb_archive *archive);

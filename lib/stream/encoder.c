@@ -97,10 +97,14 @@ int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
     if (info->flags & SNAPBUS_DELETED)
         return add_delete(encoder, known, item->key);
     int id = declare(encoder, known, item);
+    if (id < 0)
+        return id;
     struct sb_origin origin = {info->version, info->generation,
                                sb_time_convert(info->time_ns, encoder->wall_offset_ns)};
-    int r =
-        id < 0 ? id : sb_record_add_bytes(&encoder->frame, SB_OP_ORIGIN, 0, &origin, sizeof origin);
+    int r = sb_record_add_bytes(&encoder->frame, SB_OP_ORIGIN, 0, &origin, sizeof origin);
+    if (r == 0 && item->skipped && encoder->counts_skipped)
+        r = sb_record_add_bytes(&encoder->frame, SB_OP_SKIPPED, 0, &item->skipped,
+                                sizeof item->skipped);
     if (r < 0)
         return r;
     return sb_record_add_bytes(&encoder->frame, SB_OP_PUT, (uint32_t)id, item->value, info->size);

@@ -9,6 +9,7 @@ struct sb_encoder {
     struct sb_buffer frame;
     int64_t wall_offset_ns;
     bool once; /* no key comes twice, so none is remembered; and keys keep their time to live */
+    bool counts_skipped;
     struct sb_table declared;
     struct sb_buffer free_ids;
 };

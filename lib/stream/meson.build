@@ -1,4 +1,10 @@
-# For the programs only. None of it is in libsnapbus.
-xxhash = dependency('libxxhash').partial_dependency(compile_args: true, includes: true)
-stream = static_library('snapbus-stream', 'archive.c', 'contents.c', 'decoder.c', 'encoder.c',
-  dependencies: [internal_dep, xxhash])
+# For the programs and the Python package. None of it is in libsnapbus.
+xxhash = dependency('libxxhash', required: with_programs)
+zstd = dependency('libzstd', required: with_programs)
+with_stream = xxhash.found() and zstd.found()
+if with_stream
+  stream = static_library('snapbus-stream', 'archive.c', 'block.c', 'contents.c', 'decoder.c',
+    'encoder.c', 'items.c', 'keys.c', 'playback.c', 'recording.c', 'state_file.c', pic: true,
+    dependencies: [internal_dep, zstd,
+                   xxhash.partial_dependency(compile_args: true, includes: true)])
+endif

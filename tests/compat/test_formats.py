@@ -49,6 +49,22 @@ def test_a_recording_is_replayed(bus, expected):
     assert bus.get("counter")["version"] == 3
 
 
+def test_both_files_are_exported_whole_and_the_state_is_restored_by_hand(bus, expected):
+    for name in ("state", "recording"):
+        state = {}
+        for line in bus.run("export", STORED / name).splitlines():
+            apply(state, json.loads(line))
+        assert kept(state) == kept(expected)
+    bus.run("restore", STORED / "state")
+    assert values(bus.state()) == values(expected)
+
+
+def test_a_recording_that_ends_in_zeros_is_cut(idle, expected, tmp_path):
+    (tmp_path / "cut").write_bytes((STORED / "recording").read_bytes()[:-16] + bytes(4096))
+    assert "cut short" in idle.fails(0, "dump", tmp_path / "cut")
+    assert kept(idle.state(tmp_path / "cut")) == kept(expected)
+
+
 def test_an_independent_reader_reads_the_flight_log(idle, flight):
     idle.serve("--max-slots", 1100).run("load", FLIGHT)
     region = Region(idle.region)

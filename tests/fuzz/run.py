@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
-TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL, TERMS, RELEASE = range(9, 17)
+TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL, TERMS, RELEASE, SKIPPED = range(9, 18)
 
 
 def record(op, number, body):
@@ -32,6 +32,14 @@ def origin(op):
 def message(kind, records):
     head = struct.pack("IHHQQQQQQII", 0x67646272, 1, kind, 1, 1, 1, 0, 1, len(records), 0, 100)
     return bytes([len(head + records)]) + head + records
+
+
+def block(kind, body, compressed=False):
+    if compressed:  # one zstd frame, of one raw block
+        size = (len(body) << 3 | 1).to_bytes(3, "little")
+        body = b"\x28\xb5\x2f\xfd\x20" + bytes([len(body)]) + size + body
+        body += bytes(-len(body) % 8)
+    return struct.pack("4sIQqQ", kind, compressed, len(body), 5, 0) + body + bytes(8)
 
 
 def control(choices, kind, text=b""):
@@ -68,6 +76,15 @@ SEEDS = {
         b'{"key":"a","type":"{a:f32[2],b:char[3]}","value":{"a":[1e3,"NaN"],"b":"x"}}\n'
         b'{"slots":[{"key":"b","value":[1.5,{"\\u00e9":null}]},{"key":"a","deleted":true}]}\n'
         b'{"key":"c","type":"bytes","value":"AP8=","depth":8}'
+    ],
+    "recording": [
+        b"\x89snapbus" + struct.pack("II", 1, 2) + saved + bytes(24),
+        b"\x89snapbus"
+        + struct.pack("IIQQ", 2, 2, 7, 0)
+        + block(b"Frms", saved + frame(record(SKIPPED, 0, bytes(8)), *second))
+        + block(b"Keys", saved, compressed=True)
+        + block(b"Frms", frame(*second), compressed=True)
+        + block(b"Done", b""),
     ],
     "region": [bytes(4)],
     "state": [

@@ -101,13 +101,11 @@ static void check_swaps(void)
 static void check_file(const struct producer *producer)
 {
     struct sb_contents contents;
-    FILE *file = fopen(scratch_file("state"), "re");
-    OK(sb_contents_read(&contents, file, "the state file"));
-    fclose(file);
+    OK(sb_contents_read(&contents, scratch_file("state")));
     for (uint64_t number = 1; number <= commit_count; number++) {
         if (commits[number].session != producer->session || commits[number].told != YES)
             continue;
-        CHECK(sb_table_find(&contents.table, key_of(number), strlen(key_of(number))));
+        CHECK(sb_keys_find(&contents.keys, key_of(number)));
         commits[number].durable = true;
     }
     sb_contents_deinit(&contents);

@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT
 
 VERBS = """put get del load dump watch history type status claims top ls rm doctor record replay
-bridge"""
+info export save restore bridge"""
 
 
 def test_each_verb_has_help_with_examples(idle):
@@ -124,7 +124,7 @@ def test_bash_completes_verbs_options_and_live_keys(bus):
         done = bus.execute("bash", "-c", script, path, "snapbus", *words)
         return sorted(done.stdout.decode().splitlines())
 
-    assert complete("re") == ["record", "replay"]
+    assert complete("re") == ["record", "replay", "restore"]
     assert complete("dump", "--j") == ["--json"]
     assert complete("get", "robot/") == ["robot/a\\ b", "robot/pose"]
     assert complete("--bus", "t") == ["test"]

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import FLIGHT, apply, until, values
+from recordings import start_recording
 
 
 def test_watch_starts_first_and_follows_restarts_and_a_new_bus(idle):
@@ -39,12 +40,6 @@ def test_watch_says_how_many_versions_it_skipped(bus):
     watch.send_signal(signal.SIGCONT)
     (slot,) = json.loads(watch.out.next())["slots"]
     assert (slot["version"], slot["skipped"], watch.finish()) == (11, 9, 0)
-
-
-def start_recording(bus, *arguments):
-    recorder = bus.start("snapbus", "record", *arguments)
-    recorder.err.expect("recording bus")
-    return recorder
 
 
 def test_the_flight_log_replays_to_the_same_state(bus, flight, tmp_path):

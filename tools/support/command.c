@@ -52,6 +52,23 @@ void command_check_patterns(const struct command *command, size_t first)
         command_check(command, sb_pattern_parse(command->operands[i], &(struct sb_pattern){0}));
 }
 
+void command_check_output(const struct command *command, const char *path)
+{
+    if (strcmp(path, "-") == 0 || (*path && path[strlen(path) - 1] == '*'))
+        command_refuse(command, "the first argument names the file to write, not '%s'", path);
+}
+
+void command_add_bus(struct command *command, const char *bus)
+{
+    for (size_t i = 0; i < command->bus_count; i++)
+        if (strcmp(command->buses[i], bus) == 0)
+            return;
+    if (command->bus_count == BUSES_MAX)
+        command_refuse(command, "that is over the limit of %d buses", BUSES_MAX);
+    command->buses[command->bus_count++] = bus;
+    command->bus = bus;
+}
+
 void command_exclude(const struct command *command, const char *one, const char *other)
 {
     if (flag_text(command, one) && flag_text(command, other))
@@ -91,7 +108,7 @@ void command_parse(struct command *command, int argc, char **argv)
         else if (option >= FIRST_FLAG)
             command->values[option - FIRST_FLAG] = optarg ? optarg : "";
         else if (option == 'b')
-            command->bus = optarg;
+            command_add_bus(command, optarg);
         else if (option == ':')
             command_refuse(command, "%s needs a value", word);
         else if (option == '?')
@@ -100,6 +117,9 @@ void command_parse(struct command *command, int argc, char **argv)
     }
     while (optind < argc)
         argv[command->count++] = argv[optind++];
+    if (command->bus_count > 1 && !verb->takes_many_buses)
+        command_refuse(command, "%s takes one --bus, not both '%.64s' and '%.64s'", verb->name,
+                       command->buses[0], command->buses[1]);
     if (command->count < verb->least)
         command_refuse(command, "%s needs %s", verb->name, verb->operands);
     if (command->count > verb->most)

@@ -11,6 +11,7 @@
 enum status { DONE, FAILED, WRONG_USAGE, NO_SUCH_KEY, TIMED_OUT, VERSION_CONFLICT };
 
 #define FLAGS_MAX 16
+#define BUSES_MAX 32
 #define ANY_NUMBER INT32_MAX
 
 struct flag {
@@ -22,6 +23,8 @@ struct flag {
 struct command {
     const struct verb *verb;
     const char *bus; /* NULL for the default */
+    const char *buses[BUSES_MAX];
+    size_t bus_count;
     const char *const *operands;
     size_t count;
     const char *values[FLAGS_MAX];
@@ -35,6 +38,7 @@ struct verb {
     const char *examples;
     size_t least;
     size_t most;
+    bool takes_many_buses;
     /* Returns an exit status, or a failure whose message is yet to be printed. */
     int (*run)(const struct command *command);
     struct flag flags[FLAGS_MAX];
@@ -45,9 +49,14 @@ void command_parse(struct command *command, int argc, char **argv);
 _Noreturn SB_PRINTF(2, 3) void command_refuse(const struct command *command, const char *format,
                                               ...);
 
+void command_add_bus(struct command *command, const char *bus);
+
 /* Refuses the usage with snapbus_error() if `result` is a failure. */
 void command_check(const struct command *command, int result);
 void command_check_patterns(const struct command *command, size_t first);
+
+/* Refuses a pattern or "-" in place of the name of a file to write. */
+void command_check_output(const struct command *command, const char *path);
 void command_exclude(const struct command *command, const char *one, const char *other);
 
 /* NULL if the flag was not given, and "" if it takes no value. */

@@ -7,9 +7,8 @@ int follower_open(struct follower *follower, const struct command *command, size
                   int64_t interval_ns, uint32_t flags)
 {
     struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
-    struct snapbus_watch_options options = {sizeof options, SNAPBUS_POLLABLE | flags, 0,
-                                            interval_ns};
-    struct snapbus_snapshot_options copying = {sizeof copying, flags};
+    struct snapbus_watch_options options = {sizeof options, flags, 0, interval_ns};
+    struct snapbus_snapshot_options copying = {sizeof copying, flags & SNAPBUS_NOTICE_STALE};
     if (flag_text(command, "passive"))
         options.flags |= SNAPBUS_PASSIVE;
     const char *const *patterns = command->operands + first;
@@ -85,21 +84,19 @@ static int await_event(struct follower *follower, int64_t deadline_ns)
     struct pollfd fds[] = {{snapbus_watch_fd(follower->watch), POLLIN, 0},
                            {follower->output, 0, 0}};
     for (;;) {
-        int64_t left_ns = deadline_ns - sb_now_ns();
-        if (left_ns <= 0)
+        if (sb_now_ns() >= deadline_ns)
             return sb_fail_constant(ETIME, "timed out");
         int r = snapbus_watch_wait(follower->watch, 0);
         if (r != 0)
             return r;
-        struct timespec timeout = sb_timespec(SB_MIN(left_ns, SB_SECOND));
-        if (ppoll(fds, SB_COUNT(fds), &timeout, NULL) > 0 && fds[1].revents)
+        if (poll_until(fds, SB_COUNT(fds), deadline_ns) && fds[1].revents)
             stop_request();
         if (stop_requested())
             return -EINTR;
     }
 }
 
-static int fail_outrun(const struct follower *follower)
+int follower_fail_outrun(const struct follower *follower)
 {
     struct snapbus_status status = {sizeof status};
     int r = snapbus_reader_status(follower->view.reader, &status);
@@ -110,6 +107,19 @@ static int fail_outrun(const struct follower *follower)
                    " commits were missed, because the writer outran every copy: "
                    "give the hottest keys a greater depth",
                    status.generation - SB_MIN(follower->reached, status.generation));
+}
+
+int follower_look(struct follower *follower, bool without_event)
+{
+    int event = snapbus_watch_wait(follower->watch, 0);
+    if (event == -ESTALE)
+        follower->attached = false;
+    else if (event < 0 && event != -EINTR)
+        return event;
+    follower->fresh = false;
+    int r = event || without_event || !follower->whole ? refresh(follower) : 0;
+    follower->may_sleep = !event && !follower->outrun;
+    return r == -ENOENT || r == -EAGAIN ? 0 : r;
 }
 
 int follower_pull(struct follower *follower, int64_t deadline_ns)
@@ -125,7 +135,7 @@ int follower_pull(struct follower *follower, int64_t deadline_ns)
         if (r < 0 && r != -ENOENT && r != -EAGAIN)
             return r;
         if (follower->outrun && (follower->stopping || sb_now_ns() >= deadline_ns))
-            return fail_outrun(follower);
+            return follower_fail_outrun(follower);
         at_once = follower->outrun;
         if (r > 0 || follower->fresh || (event == -EINTR && !stop_requested()))
             return SB_MAX(r, 0);

@@ -15,7 +15,7 @@ struct version *history_add(struct sb_buffer *versions, const struct snapbus_ite
     return copy;
 }
 
-static void drop_from(struct sb_buffer *versions, size_t count)
+void history_drop_from(struct sb_buffer *versions, size_t count)
 {
     while (history_count(versions) > count) {
         free(history_at(versions, history_count(versions) - 1));
@@ -42,7 +42,7 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
         if (r <= 0 || info.version >= item->info.version)
             break;
         if (cursor.lost)
-            drop_from(versions, start);
+            history_drop_from(versions, start);
         struct version *older = history_add(versions, item, info.size);
         older->item.value = memcpy(older + 1, value.data, info.size);
         older->item.info = info;
@@ -72,7 +72,7 @@ uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, u
     most = SB_MIN(most, item->info.version - item->info.first_version);
     struct snapbus_cursor cursor = {.version = item->info.version - most - 1};
     if (!read_up_to(key, cursor, item, versions))
-        drop_from(versions, start);
+        history_drop_from(versions, start);
     snapbus_key_close(key);
     reverse_from(versions, start);
     return history_count(versions) - start;
@@ -80,6 +80,6 @@ uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, u
 
 void history_free(struct sb_buffer *versions)
 {
-    drop_from(versions, 0);
+    history_drop_from(versions, 0);
     sb_buffer_free(versions);
 }

@@ -26,4 +26,5 @@ struct version *history_add(struct sb_buffer *versions, const struct snapbus_ite
  * gap. They share the item's key and type. Returns how many older ones it got. */
 uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, uint64_t most,
                       struct sb_buffer *versions);
+void history_drop_from(struct sb_buffer *versions, size_t count);
 void history_free(struct sb_buffer *versions);

@@ -45,6 +45,13 @@ void sleep_until(int64_t time_ns)
     }
 }
 
+bool poll_until(struct pollfd *fds, size_t count, int64_t time_ns)
+{
+    int64_t left_ns = time_ns - sb_now_ns();
+    struct timespec timeout = sb_timespec(SB_MAX(SB_MIN(left_ns, SB_SECOND), 0));
+    return ppoll(fds, count, &timeout, NULL) > 0;
+}
+
 void stop_request(void)
 {
     stop = true;

@@ -71,6 +71,15 @@ const char *count_text(uint64_t count, const char *noun)
     return scratch_text();
 }
 
+struct date_text date_text(int64_t wall_ns)
+{
+    struct date_text date = {""};
+    struct tm parts;
+    if (localtime_r(&(time_t){(time_t)(wall_ns / SB_SECOND)}, &parts))
+        strftime(date.text, sizeof date.text, "%F %T %z", &parts);
+    return date;
+}
+
 /* Returns the columns of the longest start of `text` that fits, and gives its size. */
 static int fit(const char *text, int most, size_t *size)
 {

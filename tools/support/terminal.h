@@ -21,6 +21,13 @@ const char *escaped(const char *text);
 const char *age_text(int64_t time_ns, int64_t now_ns);
 const char *count_text(uint64_t count, const char *noun);
 
+/* A wall-clock time in the local zone, such as "2026-12-27 14:05:09 +0100". */
+struct date_text {
+    char text[40];
+};
+
+struct date_text date_text(int64_t wall_ns);
+
 /* The columns that escaped text takes. */
 int text_width(const char *text);
 

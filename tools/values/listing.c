@@ -30,45 +30,46 @@ void listing_deinit(struct listing *listing)
     sb_buffer_free(&listing->items);
 }
 
-void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns)
+void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns)
 {
     const struct snapbus_info *info = &item->info;
-    fputs("{\"key\":", stdout);
-    print_string(stdout, item->key, strlen(item->key));
+    fputs("{\"key\":", out);
+    print_string(out, item->key, strlen(item->key));
     if (info->flags & SNAPBUS_DELETED) {
-        fputs(",\"deleted\":true", stdout);
+        fputs(",\"deleted\":true", out);
     } else {
         const snapbus_type *type = type_of_item(item);
-        printf(",\"type\":\"%s\",\"value\":", snapbus_type_text(type));
-        if (!print_json(stdout, type, item->value, info->size)) {
-            fputs(",\"raw\":", stdout);
-            print_base64(stdout, item->value, info->size);
+        fprintf(out, ",\"type\":\"%s\",\"value\":", snapbus_type_text(type));
+        if (!print_json(out, type, item->value, info->size)) {
+            fputs(",\"raw\":", out);
+            print_base64(out, item->value, info->size);
         }
         if (item->depth != DEFAULT_DEPTH)
-            printf(",\"depth\":%u", item->depth);
+            fprintf(out, ",\"depth\":%u", item->depth);
         if (item->max_age_ns)
-            printf(",\"max_age_ns\":%" PRId64 ",\"stale\":%s", item->max_age_ns,
-                   info->flags & SNAPBUS_STALE ? "true" : "false");
+            fprintf(out, ",\"max_age_ns\":%" PRId64 ",\"stale\":%s", item->max_age_ns,
+                    info->flags & SNAPBUS_STALE ? "true" : "false");
         if (item->ttl_ns)
-            printf(",\"ttl_ns\":%" PRId64, item->ttl_ns);
+            fprintf(out, ",\"ttl_ns\":%" PRId64, item->ttl_ns);
         if (item->skipped)
-            printf(",\"skipped\":%" PRIu64, item->skipped);
+            fprintf(out, ",\"skipped\":%" PRIu64, item->skipped);
     }
-    printf(",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64
-           ",\"size\":%u}",
-           info->version, info->generation, sb_time_convert(info->time_ns, wall_offset_ns),
-           info->size);
+    fprintf(out,
+            ",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64
+            ",\"size\":%u}",
+            info->version, info->generation, sb_time_convert(info->time_ns, wall_offset_ns),
+            info->size);
 }
 
-void print_frame(const struct listing *listing, uint64_t generation)
+void print_frame(FILE *out, const struct listing *listing, uint64_t generation)
 {
-    printf("{\"generation\":%" PRIu64 ",\"slots\":[", generation);
-    for (size_t i = 0; i < listing_count(listing) && !ferror(stdout); i++) {
+    fprintf(out, "{\"generation\":%" PRIu64 ",\"slots\":[", generation);
+    for (size_t i = 0; i < listing_count(listing) && !ferror(out); i++) {
         if (i)
-            putchar(',');
-        print_slot(listing_item(listing, i), listing->wall_offset_ns);
+            fputc(',', out);
+        print_slot(out, listing_item(listing, i), listing->wall_offset_ns);
     }
-    puts("]}");
+    fputs("]}\n", out);
 }
 
 int value_width(int taken)

@@ -1,5 +1,7 @@
-/* Items on standard output: as JSON, and as a table. */
+/* Items as JSON, and as a table on standard output. */
 #pragma once
+
+#include <stdio.h>
 
 #include "base/buffer.h"
 
@@ -26,9 +28,9 @@ static inline const struct snapbus_item *listing_item(const struct listing *list
 }
 
 /* Without a newline. */
-void print_slot(const struct snapbus_item *item, int64_t wall_offset_ns);
+void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns);
 
-void print_frame(const struct listing *listing, uint64_t generation);
+void print_frame(FILE *out, const struct listing *listing, uint64_t generation);
 void print_table(const struct listing *listing);
 
 /* The value, cut to `width` columns. */

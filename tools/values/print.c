@@ -166,6 +166,11 @@ void print_part(FILE *out, const struct snapbus_layout *node, const void *value)
         print_node(&(struct printer){out, SIZE_MAX, true}, node, value);
 }
 
+void print_array(FILE *out, const struct snapbus_layout *node, const void *value, size_t length)
+{
+    print_node(&(struct printer){out, SIZE_MAX, true, length}, node, value);
+}
+
 void print_plain(FILE *out, const struct snapbus_item *item, size_t enough)
 {
     const snapbus_type *type = type_of_item(item);

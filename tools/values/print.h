@@ -18,3 +18,6 @@ void print_hex(FILE *out, const void *data, size_t size);
 
 /* One part of a value of fixed size. */
 void print_part(FILE *out, const struct snapbus_layout *node, const void *value);
+
+/* A part that is an array. `length` counts if its own varies. */
+void print_array(FILE *out, const struct snapbus_layout *node, const void *value, size_t length);

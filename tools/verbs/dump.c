@@ -25,7 +25,7 @@ static void print(const struct command *command, struct listing *listing, uint64
     if (is_table(command))
         print_table(listing);
     else if (flag_text(command, "json"))
-        print_frame(listing, generation);
+        print_frame(stdout, listing, generation);
     else
         for (size_t i = 0; i < listing_count(listing); i++)
             puts(escaped(listing_item(listing, i)->key));
@@ -83,22 +83,18 @@ static void print_contents(const struct command *command, const char *path,
                            struct sb_contents *contents, const struct sb_filter *filter)
 {
     struct listing listing = {.now_ns = contents->mark.wall_ns};
-    for (struct sb_named *each = sb_table_next(&contents->table, NULL); each;
-         each = sb_table_next(&contents->table, each)) {
-        struct snapbus_item *item = &((struct sb_content *)each)->item;
+    for (struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each)) {
+        struct snapbus_item *item = &each->item;
         item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, listing.now_ns);
-        if (sb_filter_covers(filter, sb_pattern_of_key(each->key, each->key_size)))
+        if (sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
             add(command, &listing, item);
     }
     if (is_table(command)) {
-        char when[40] = "";
-        struct tm parts;
-        if (localtime_r(&(time_t){(time_t)(listing.now_ns / SB_SECOND)}, &parts))
-            strftime(when, sizeof when, "%F %T %z", &parts);
         printf("%s '%s': ", contents->kind == SB_STATE_FILE ? "state file" : "recording",
                escaped(path));
         printf("generation %" PRIu64 ", %s, as of %s\n", contents->mark.generation,
-               count_text(contents->table.count, "key"), when);
+               count_text(contents->keys.count, "key"), date_text(listing.now_ns).text);
     }
     print(command, &listing, contents->mark.generation);
 }
@@ -108,11 +104,7 @@ static int dump_file(const struct command *command, const char *path, size_t fir
     struct sb_filter filter;
     struct sb_contents contents;
     command_check_patterns(command, first);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return sb_fail_errno("cannot open %s", path);
-    int r = sb_contents_read(&contents, file, path);
-    fclose(file);
+    int r = sb_contents_read(&contents, path);
     if (r == -ENODATA && contents.kind == SB_RECORDING) {
         sb_log("warning: %s; this is the state at the cut", snapbus_error());
         r = 0;

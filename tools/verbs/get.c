@@ -12,7 +12,7 @@ static int run(const struct command *command)
     if (r == 0 && flag_text(command, "raw")) {
         fwrite(item->value, 1, item->info.size, stdout);
     } else if (r == 0 && flag_text(command, "json")) {
-        print_slot(item, view.status.wall_offset_ns);
+        print_slot(stdout, item, view.status.wall_offset_ns);
         putchar('\n');
     } else if (r == 0) {
         print_plain(stdout, item, SIZE_MAX);

@@ -17,7 +17,7 @@ static int run(const struct command *command)
     if (r == 0 && !flag_text(command, "json"))
         print_table(&listing);
     for (size_t i = 0; flag_text(command, "json") && i < listing_count(&listing); i++) {
-        print_slot(listing_item(&listing, i), view.status.wall_offset_ns);
+        print_slot(stdout, listing_item(&listing, i), view.status.wall_offset_ns);
         putchar('\n');
     }
     listing_deinit(&listing);

@@ -34,7 +34,7 @@ static void print_changes(const struct view *view, size_t count, bool json)
         listing_add(&listing, snapbus_snapshot_change(view->snapshot, i));
     listing_sort(&listing);
     if (json)
-        print_frame(&listing, generation);
+        print_frame(stdout, &listing, generation);
     for (size_t i = 0; !json && i < count; i++)
         print_change(listing_item(&listing, i), generation);
     listing_deinit(&listing);
@@ -47,7 +47,7 @@ static int run(const struct command *command)
     int64_t deadline_ns = sb_deadline_ns(sb_now_ns(), flag_duration(command, "timeout", -1));
     int64_t interval_ns = flag_duration(command, "interval", 0);
     uint32_t flags = flag_text(command, "stale") ? SNAPBUS_NOTICE_STALE : 0;
-    int r = follower_open(&follower, command, 0, SB_MAX(interval_ns, 0), flags);
+    int r = follower_open(&follower, command, 0, SB_MAX(interval_ns, 0), SNAPBUS_POLLABLE | flags);
     follower.output = STDOUT_FILENO;
     while (r >= 0 && left && fflush(stdout) == 0 && !ferror(stdout)) {
         r = follower_pull(&follower, deadline_ns);

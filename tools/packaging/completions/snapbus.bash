@@ -29,8 +29,8 @@ _snapbus() {
     else
         case $verb:$operands in
         bridge:0) candidates=$'export\nimport' ;;
-        load:* | replay:* | record:0) return ;;
-        put:0 | get:0 | type:0 | history:0 | del:* | dump:* | watch:* | top:* | record:* | bridge:*)
+        load:* | replay:* | info:* | export:* | restore:* | record:0 | save:0) return ;;
+        put:0 | get:0 | type:0 | history:0 | del:* | dump:* | watch:* | top:* | record:* | save:* | bridge:*)
             candidates=$("$program" "${bus[@]}" dump --keys -- "$word*" 2>/dev/null)
             ;;
         esac

@@ -26,8 +26,8 @@ elif [[ $PREFIX == -* ]]; then
 else
     case $verb:$operands in
     bridge:0) compadd export import ;;
-    load:* | replay:* | record:0) _files ;;
-    put:0 | get:0 | history:0 | del:* | dump:* | watch:* | top:* | record:* | bridge:*)
+    load:* | replay:* | info:* | export:* | restore:* | record:0 | save:0) _files ;;
+    put:0 | get:0 | history:0 | del:* | dump:* | watch:* | top:* | record:* | save:* | bridge:*)
         compadd -- ${(f)"$($program $bus dump --keys -- "${(Q)PREFIX}*" 2>/dev/null)"} || _files
         ;;
     esac

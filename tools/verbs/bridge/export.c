@@ -194,7 +194,7 @@ int bridge_export(const struct command *command, struct link *link)
                                        .exporter = exporter.id,
                                        .beat_ms = (uint32_t)(exporter.beat_ns / SB_MILLISECOND)};
     int64_t interval_ns = flag_duration(command, "interval", 0);
-    int r = follower_open(&exporter.follower, command, 1, SB_MAX(interval_ns, 0), 0);
+    int r = follower_open(&exporter.follower, command, 1, SB_MAX(interval_ns, 0), SNAPBUS_POLLABLE);
     while (r == 0) {
         r = link_connect(link);
         if (r == 0)

@@ -1,0 +1,52 @@
+/* The blocks of a recording of format 2. Each holds whole frames, and can be checked without the
+ * blocks before it. docs/formats.md describes them. */
+#pragma once
+
+#include "stream/archive.h"
+
+/* No block expands more than this, so a small file cannot take much memory. */
+#define SB_EXPANSION_MAX 1024
+
+enum sb_block_kind {
+    SB_BLOCK_KEYS = 0x7379654b,   /* "Keys": one frame with every key. The numbers start again. */
+    SB_BLOCK_FRAMES = 0x736d7246, /* "Frms" */
+    SB_BLOCK_MORE = 0x65726f4d,   /* "More": the recording goes on in its next part */
+    SB_BLOCK_END = 0x656e6f44,    /* "Done" */
+};
+
+struct sb_block_head {
+    uint32_t kind;
+    uint32_t compressed;
+    uint64_t size;   /* of the body, a multiple of 8 */
+    int64_t wall_ns; /* of its first frame */
+    uint64_t checksum;
+};
+
+/* It follows the file's header. */
+struct sb_part {
+    uint64_t recording_id;
+    uint64_t number; /* from 0 */
+};
+
+#define SB_BLOCK_OVERHEAD (sizeof(struct sb_block_head) + sizeof(uint64_t))
+
+/* The file name of a part, from that of the first. Free it. */
+char *sb_part_path(const char *first, uint64_t number);
+
+/* Each continues the sb_archive call of that name. */
+int sb_blocks_begin(struct sb_archive *archive, const struct sb_part *part);
+int sb_blocks_open(struct sb_archive *archive, struct sb_part *part);
+
+/* Makes the body of a compressed block. `context` starts as NULL, and is kept for the next call. */
+int sb_block_compress(void **context, const struct sb_buffer *frames, struct sb_buffer *body);
+void sb_block_free_compressor(void *context);
+
+/* Takes the head's size and checksum from `body`. */
+int sb_block_write(struct sb_archive *archive, struct sb_block_head head,
+                   const struct sb_buffer *body);
+
+/* Leaves the block's frames in `archive->frame`. Fails as sb_archive_read() does. */
+int sb_block_read(struct sb_archive *archive, struct sb_block_head *head);
+
+/* Moves to the last SB_BLOCK_KEYS that is before a time, if the file can seek and has one ahead. */
+int sb_blocks_seek(struct sb_archive *archive, int64_t wall_ns);

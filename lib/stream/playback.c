@@ -1,0 +1,295 @@
+#include "stream/playback.h"
+
+#include <stdlib.h>
+
+static bool has_blocks(const struct sb_playback *playback)
+{
+    return playback->archive.kind == SB_RECORDING && playback->archive.format > 1;
+}
+
+static int name_the_file(const struct sb_playback *playback, int result)
+{
+    if (result == -EBADMSG && !strstr(snapbus_error(), playback->path))
+        sb_error_format(0, "%s is damaged: %s", playback->path, snapbus_error());
+    return result;
+}
+
+static void close_part(struct sb_playback *playback)
+{
+    if (playback->archive.file)
+        fclose(playback->archive.file);
+    sb_archive_deinit(&playback->archive);
+    free(playback->path);
+    playback->archive = (struct sb_archive){0};
+    playback->path = NULL;
+    playback->frames = (struct sb_records){0};
+}
+
+/* Takes over `path`. */
+static int open_part(struct sb_playback *playback, char *path)
+{
+    playback->path = path;
+    if (!path)
+        return sb_fail_memory();
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return sb_fail_errno("cannot open %s", path);
+    int r = sb_archive_open(&playback->archive, file, path);
+    if (r < 0 || !has_blocks(playback))
+        return r;
+    return sb_blocks_open(&playback->archive, &playback->part);
+}
+
+/* Opens the part after that of `from` in `to`, which has none open. */
+static int open_next_part(const struct sb_playback *from, struct sb_playback *to)
+{
+    struct sb_part wanted = {from->part.recording_id, from->part.number + 1};
+    int r = open_part(to, sb_part_path(from->first_path, wanted.number));
+    bool is_too_short = r == -EBADMSG && feof(to->archive.file);
+    if (r == -ENOENT || is_too_short)
+        return sb_fail(ENODATA, "the recording is cut short: its part %s is missing", to->path);
+    if (r == 0 && (!has_blocks(to) || memcmp(&to->part, &wanted, sizeof wanted) != 0))
+        return sb_fail(EBADMSG, "%s is not the next part of this recording", to->path);
+    return r;
+}
+
+static void move_to_part(struct sb_playback *playback, struct sb_playback *next)
+{
+    playback->earlier_bytes += playback->archive.offset;
+    close_part(playback);
+    playback->archive = next->archive;
+    playback->path = next->path;
+    playback->part = next->part;
+}
+
+static int go_to_next_part(struct sb_playback *playback)
+{
+    struct sb_playback next = {0};
+    int r = open_next_part(playback, &next);
+    if (r == 0)
+        move_to_part(playback, &next);
+    else
+        close_part(&next);
+    return r;
+}
+
+/* Returns 1 for a block of frames, and 0 at the end. */
+static int read_block(struct sb_playback *playback, struct sb_block_head *head)
+{
+    for (;;) {
+        int r = sb_block_read(&playback->archive, head);
+        if (r < 0)
+            return r;
+        playback->frames = sb_records_in(&playback->archive.frame);
+        if (head->kind == SB_BLOCK_KEYS)
+            sb_items_deinit(&playback->items);
+        if (head->kind == SB_BLOCK_KEYS || head->kind == SB_BLOCK_FRAMES)
+            return 1;
+        playback->frames = (struct sb_records){0};
+        if (head->kind != SB_BLOCK_MORE && head->kind != SB_BLOCK_END)
+            return sb_fail(EBADMSG, "a block is of no known kind");
+        r = sb_archive_check_end(&playback->archive);
+        if (r < 0 || head->kind == SB_BLOCK_END)
+            return r;
+        r = go_to_next_part(playback);
+        if (r < 0)
+            return r;
+    }
+}
+
+static int take_mark(struct sb_playback *playback)
+{
+    struct sb_records rest = playback->records;
+    struct sb_record record;
+    int r = sb_records_next(&rest, &record);
+    if (r > 0 && record.op == SB_OP_MARK) {
+        playback->mark = record.origin;
+        playback->records = rest;
+    }
+    return SB_MIN(r, 0);
+}
+
+static int take_frame_of_block(struct sb_playback *playback)
+{
+    struct sb_records *frames = &playback->frames;
+    size_t left = (size_t)(frames->end - frames->at);
+    uint64_t size;
+    if (left < sizeof size)
+        return sb_fail(EBADMSG, "a block ends within a frame");
+    memcpy(&size, frames->at, sizeof size);
+    if (size > left - sizeof size || size % 8)
+        return sb_fail(EBADMSG, "a block ends within a frame");
+    playback->records.at = frames->at + sizeof size;
+    playback->records.end = playback->records.at + size;
+    frames->at = playback->records.end;
+    return take_mark(playback);
+}
+
+int sb_playback_pass_items(struct sb_playback *playback, struct sb_table *keys)
+{
+    for (;;) {
+        struct snapbus_item item;
+        int r = sb_playback_next_item(playback, &item);
+        if (r <= 0)
+            return r;
+        r = keys ? sb_keys_apply(keys, &item) : 0;
+        if (r < 0)
+            return r;
+    }
+}
+
+static int read_frame_from_blocks(struct sb_playback *playback)
+{
+    for (;;) {
+        struct sb_block_head head = {0};
+        int r = playback->frames.at == playback->frames.end ? read_block(playback, &head) : 1;
+        if (r <= 0)
+            return r;
+        r = take_frame_of_block(playback);
+        if (r < 0)
+            return r;
+        bool is_empty = playback->records.at == playback->records.end;
+        if (head.kind != SB_BLOCK_KEYS || (!playback->has_begun && !is_empty))
+            return 1;
+        r = sb_playback_pass_items(playback, NULL);
+        if (r < 0)
+            return r;
+    }
+}
+
+static int read_frame(struct sb_playback *playback)
+{
+    if (has_blocks(playback))
+        return read_frame_from_blocks(playback);
+    int r = sb_archive_read(&playback->archive, &playback->records);
+    if (r <= 0)
+        return r;
+    r = take_mark(playback);
+    return r < 0 ? r : 1;
+}
+
+int sb_playback_next_frame(struct sb_playback *playback)
+{
+    if (playback->is_waiting) {
+        playback->is_waiting = false;
+        return 1;
+    }
+    if (playback->end < 0)
+        return sb_fail(-playback->end, "%s", playback->cause);
+    if (playback->end)
+        return 0;
+    int r = sb_playback_pass_items(playback, NULL);
+    if (r == 0)
+        r = name_the_file(playback, read_frame(playback));
+    if (r <= 0) {
+        playback->records = (struct sb_records){0};
+        playback->end = r ? r : 1;
+        snprintf(playback->cause, sizeof playback->cause, "%s", snapbus_error());
+    }
+    playback->has_begun = true;
+    return r;
+}
+
+static bool is_note(const struct sb_playback *playback, const struct sb_record *record)
+{
+    if (!playback->is_state_file)
+        return false;
+    return record->op == SB_OP_ANCESTOR || record->op == SB_OP_HOLDER || record->op == SB_OP_BOOT ||
+           record->op == SB_OP_DELETE;
+}
+
+int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *item)
+{
+    for (;;) {
+        struct sb_record record;
+        int r = sb_records_next(&playback->records, &record);
+        if (r <= 0)
+            return name_the_file(playback, r);
+        if (is_note(playback, &record))
+            r = sb_record_add_bytes(&playback->notes, record.op, 0, record.body, record.size);
+        else
+            r = sb_items_take(&playback->items, &record, item);
+        if (r != 0)
+            return name_the_file(playback, r);
+    }
+}
+
+/* Makes the next frame, if there is one, the one at hand. Its failure comes when it is asked for.
+ */
+static bool look_ahead(struct sb_playback *playback)
+{
+    playback->is_waiting = sb_playback_next_frame(playback) > 0;
+    return playback->is_waiting;
+}
+
+int sb_playback_open(struct sb_playback *playback, const char *path)
+{
+    *playback = (struct sb_playback){.first_path = strdup(path)};
+    int r = playback->first_path ? open_part(playback, strdup(path)) : sb_fail_memory();
+    playback->is_state_file = playback->archive.kind == SB_STATE_FILE;
+    if (r == -ENODATA) {
+        playback->end = r;
+        snprintf(playback->cause, sizeof playback->cause, "%s", snapbus_error());
+        return 0;
+    }
+    if (r < 0)
+        return r;
+    char *number = strrchr(playback->first_path, '.');
+    if (playback->part.number && number)
+        *number = '\0';
+    look_ahead(playback);
+    playback->start_ns = playback->mark.wall_ns;
+    return 0;
+}
+
+void sb_playback_close(struct sb_playback *playback)
+{
+    close_part(playback);
+    free(playback->first_path);
+    sb_items_deinit(&playback->items);
+    sb_buffer_free(&playback->notes);
+    *playback = (struct sb_playback){0};
+}
+
+static bool skip_part(struct sb_playback *playback, int64_t wall_ns)
+{
+    struct sb_playback next = {0};
+    struct sb_block_head head;
+    bool is_before = open_next_part(playback, &next) == 0;
+    uint64_t start = next.archive.offset;
+    is_before = is_before && sb_block_read(&next.archive, &head) == 0 && head.wall_ns < wall_ns &&
+                fseeko(next.archive.file, (off_t)start, SEEK_SET) == 0;
+    next.archive.offset = start;
+    if (is_before)
+        move_to_part(playback, &next);
+    else
+        close_part(&next);
+    return is_before;
+}
+
+static int jump(struct sb_playback *playback, int64_t wall_ns)
+{
+    uint64_t before = playback->archive.offset;
+    bool has_moved = false;
+    while (skip_part(playback, wall_ns))
+        has_moved = true;
+    int r = sb_blocks_seek(&playback->archive, wall_ns);
+    if (r < 0 || (!has_moved && playback->archive.offset == before))
+        return r;
+    playback->frames = (struct sb_records){0};
+    playback->records = (struct sb_records){0};
+    playback->is_waiting = false;
+    playback->has_begun = false;
+    return 0;
+}
+
+int sb_playback_seek(struct sb_playback *playback, int64_t wall_ns, struct sb_table *keys)
+{
+    bool may_jump = has_blocks(playback) && playback->is_waiting && wall_ns > playback->start_ns;
+    int r = may_jump ? jump(playback, wall_ns) : 0;
+    while (r == 0 && look_ahead(playback) && playback->mark.wall_ns < wall_ns) {
+        playback->is_waiting = false;
+        r = sb_playback_pass_items(playback, keys);
+    }
+    return r;
+}

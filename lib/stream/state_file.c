@@ -1,0 +1,65 @@
+#include "stream/state_file.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "stream/archive.h"
+#include "stream/encoder.h"
+
+enum { FRAME_BYTES = 256 << 10 };
+
+static int write_frames(const struct sb_state_file *state, FILE *file, const char *path)
+{
+    struct sb_archive archive;
+    struct sb_encoder encoder = {.wall_offset_ns = state->wall_offset_ns, .once = true};
+    size_t count = snapbus_snapshot_count(state->snapshot);
+    size_t next = 0;
+    int r = sb_archive_begin(&archive, file, path, SB_STATE_FILE);
+    for (bool first = true; r == 0 && (first || next < count); first = false) {
+        r = sb_encoder_begin(&encoder, first ? &state->mark : NULL);
+        if (r == 0 && first)
+            r = sb_buffer_append(&encoder.frame, state->notes.data, state->notes.size);
+        while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES)
+            r = sb_encoder_add(&encoder, snapbus_snapshot_item(state->snapshot, next++));
+        if (r == 0)
+            r = sb_archive_write(&archive, sb_encoder_end(&encoder));
+    }
+    sb_encoder_deinit(&encoder);
+    if (r < 0)
+        return r;
+    return sb_archive_end(&archive);
+}
+
+static int sync_directory(const char *path)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int r = fd < 0 || fsync(fd) < 0 ? sb_fail_errno("cannot sync the directory of %s", path) : 0;
+    sb_close(&fd);
+    return r;
+}
+
+int sb_state_file_write(const struct sb_state_file *state, const char *path)
+{
+    char temporary[PATH_MAX + 8];
+    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    unlink(temporary);
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    FILE *file = fd < 0 || fchmod(fd, 0600) < 0 ? NULL : fdopen(fd, "w");
+    int r = file ? write_frames(state, file, path) : sb_fail_errno("cannot write %s", path);
+    if (r == 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
+        r = sb_fail_errno("cannot write %s", path);
+    if (file)
+        fclose(file);
+    else
+        sb_close(&fd);
+    if (r < 0)
+        unlink(temporary);
+    if (r < 0)
+        return r;
+    return sync_directory(path);
+}

@@ -1,0 +1,96 @@
+#include "support/stager.h"
+
+#include <stdlib.h>
+
+#include "support/command.h"
+
+struct staged {
+    struct sb_named named;
+    snapbus_slot *slot;
+    char *type;
+    struct snapbus_slot_options options;
+    char key[];
+};
+
+static void free_staged(void *named)
+{
+    struct staged *staged = named;
+    snapbus_slot_close(staged->slot);
+    free(staged->type);
+    free(staged);
+}
+
+int stager_keep_ages(struct stager *stager)
+{
+    int r = snapbus_set_time(stager->writer, sb_now_ns());
+    snapbus_abort(stager->writer);
+    stager->keeps_ages = r == 0;
+    return r;
+}
+
+static struct staged *remember(struct stager *stager, const char *key)
+{
+    size_t size = strlen(key);
+    struct staged *made = must(calloc(1, sizeof *made + size + 1));
+    memcpy(made->key, key, size + 1);
+    return must(sb_table_insert(&stager->keys, &made->named, made->key, size) < 0 ? NULL : made);
+}
+
+static int declare(struct stager *stager, struct staged *staged, const struct snapbus_item *item)
+{
+    struct snapbus_slot_options options = {sizeof options, item->depth};
+    options.max_age_ns = item->max_age_ns ? item->max_age_ns : SNAPBUS_FOREVER;
+    if (stager->copies_capacity)
+        options.capacity = item->declared_capacity;
+    if (stager->copies_ttl)
+        options.ttl_ns = item->ttl_ns ? item->ttl_ns : SNAPBUS_FOREVER;
+    if (staged->slot && strcmp(staged->type, item->type) == 0 &&
+        memcmp(&staged->options, &options, sizeof options) == 0)
+        return 0;
+    snapbus_slot_close(staged->slot);
+    free(staged->type);
+    staged->type = must(strdup(item->type));
+    staged->options = options;
+    return snapbus_declare(stager->writer, staged->key, item->type, &options, &staged->slot);
+}
+
+static int delete_key(struct stager *stager, struct staged *staged, const char *key)
+{
+    int r = snapbus_delete(stager->writer, key);
+    if (staged) {
+        sb_table_remove(&stager->keys, &staged->named);
+        free_staged(staged);
+    }
+    return r;
+}
+
+int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
+               int64_t time_ns)
+{
+    struct staged *staged = (struct staged *)sb_table_find(&stager->keys, key, strlen(key));
+    if (item->info.flags & SNAPBUS_DELETED)
+        return delete_key(stager, staged, key);
+    if (!staged)
+        staged = remember(stager, key);
+    int r = declare(stager, staged, item);
+    if (r == 0 && stager->keeps_ages)
+        r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
+    if (r < 0)
+        return r;
+    return snapbus_stage(staged->slot, item->value, item->info.size);
+}
+
+void stager_forget(struct stager *stager)
+{
+    sb_table_clear(&stager->keys, free_staged);
+}
+
+int stager_delete_all(struct stager *stager)
+{
+    int r = 0;
+    for (const struct sb_named *each = sb_table_next(&stager->keys, NULL); r == 0 && each;
+         each = sb_table_next(&stager->keys, each))
+        r = snapbus_delete(stager->writer, each->key);
+    stager_forget(stager);
+    return r;
+}

@@ -1,0 +1,28 @@
+/* Stages items that come from a file or another bus, and keeps a slot for each of their keys. */
+#pragma once
+
+#include "base/table.h"
+
+/* The caller sets the writer, and the rest to zero. */
+struct stager {
+    snapbus_writer *writer;
+    struct sb_table keys; /* those that it has put, and not deleted */
+    bool keeps_ages;
+    bool copies_capacity;
+    bool copies_ttl; /* otherwise a key keeps its own */
+};
+
+/* Makes the puts from now on keep their times. No frame is open.
+ * -ENOTSUP: the daemon cannot, and so they will be new. */
+int stager_keep_ages(struct stager *stager);
+
+/* Stages a put or a delete of `key`, in place of the item's own key. `time_ns` is on this process's
+ * clock, or 0 for now. */
+int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
+               int64_t time_ns);
+
+/* Stages a delete of each key that it has put. */
+int stager_delete_all(struct stager *stager);
+
+/* Closes the slots. */
+void stager_forget(struct stager *stager);
