@@ -9,6 +9,7 @@ from . import _native
 from ._async_writer import AsyncFrame, AsyncWriter, connect_async
 from ._native import Claimed, Fenced, VersionConflict
 from ._reader import Reader, Status
+from ._recording import Recording, Series
 from ._snapshot import Frame, Sample, Snapshot
 from ._table import Table
 from ._watch import Follower, Viewers, Watch
@@ -23,7 +24,9 @@ __all__ = [
     "Follower",
     "Frame",
     "Reader",
+    "Recording",
     "Sample",
+    "Series",
     "Snapshot",
     "Status",
     "Table",

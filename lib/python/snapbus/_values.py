@@ -107,13 +107,13 @@ def dtype(type: str, size: int = 0) -> Any:
     return _dtype(sized(type, size))
 
 
-def _unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
+def unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
     kind, size, count, parts, names = node
     if kind == "record":
-        return {name: _unpack(field, data, at + offset) for name, offset, field in parts}
+        return {name: unpack(field, data, at + offset) for name, offset, field in parts}
     if kind == "array":
         element = parts[0][2]
-        return [_unpack(element, data, at + index * element[1]) for index in range(count)]
+        return [unpack(element, data, at + index * element[1]) for index in range(count)]
     if kind == "chars":
         return _text(bytes(memoryview(data)[at : at + size]).rstrip(b"\0"))
     return _named(names, struct.unpack_from("=" + _CODES[kind][size], data, at)[0])
@@ -121,7 +121,7 @@ def _unpack(node: _Layout, data: bytes, at: int = 0) -> Any:
 
 def _decode_varying(type: str, data: bytes) -> Any:
     if not numpy():
-        return _unpack(sized(type, len(data)), data)
+        return unpack(sized(type, len(data)), data)
     whole = dtype(type, len(data))
     array = numpy().ndarray(whole.shape, whole.base, data)
     return array if whole.shape else array[()]
@@ -134,14 +134,14 @@ def decoder(type: str) -> tuple[str, Callable[[Any], Any] | None, bool]:
     if varying(node):
         return type, functools.partial(_decode_varying, type), bool(numpy())
     if node[4]:
-        return type, functools.partial(_unpack, node), False
+        return type, functools.partial(unpack, node), False
     if not size:
         return type, {"bytes": None, "text": _text, "json": json.loads}[kind], False
     if kind in _CODES:
-        unpack = struct.Struct("=" + _CODES[kind][size]).unpack
-        return type, lambda data: unpack(data)[0], False
+        from_bytes = struct.Struct("=" + _CODES[kind][size]).unpack
+        return type, lambda data: from_bytes(data)[0], False
     if kind == "chars" or not numpy():
-        return type, functools.partial(_unpack, node), False
+        return type, functools.partial(unpack, node), False
     array, base, shape = numpy().ndarray, dtype(type).base, dtype(type).shape
     if kind == "record":
         return type, lambda data: array((), base, data)[()], True

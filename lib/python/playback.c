@@ -1,0 +1,190 @@
+/* The module snapbus._playback: a recording's versions, by the tools' decoder, in batches that have
+ * a column for each key and type. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "stream/playback.h"
+
+enum { BATCH_BYTES = 4 << 20, FRAMES_A_BATCH = 1 << 18 };
+
+/* As FACTS in _recording.py. */
+struct facts {
+    uint64_t version;
+    int64_t time_ns;
+    int64_t frame_ns;
+    uint64_t skipped;
+    uint32_t size;
+    uint32_t order; /* within the batch */
+};
+
+struct column {
+    struct sb_named named;
+    struct sb_buffer facts;
+    struct sb_buffer values;
+    char *type;
+    char key[];
+};
+
+struct scan {
+    struct sb_playback playback;
+    const char *key;          /* the only one to take, or NULL */
+    struct sb_table open;     /* each key's latest column */
+    struct sb_buffer columns; /* pointers */
+    size_t bytes;
+    uint32_t count;
+    uint64_t deletes;
+};
+
+static struct column *add_column(struct scan *scan, const struct snapbus_item *item)
+{
+    size_t size = strlen(item->key);
+    struct column *made = calloc(1, sizeof *made + size + strlen(item->type) + 2);
+    if (!made || sb_buffer_append(&scan->columns, &made, sizeof(void *)) < 0) {
+        free(made);
+        return NULL;
+    }
+    made->type = stpcpy(made->key, item->key) + 1;
+    stpcpy(made->type, item->type);
+    return sb_table_insert(&scan->open, &made->named, made->key, size) < 0 ? NULL : made;
+}
+
+static int add_item(struct scan *scan, const struct snapbus_item *item)
+{
+    if (scan->key && strcmp(scan->key, item->key) != 0)
+        return 0;
+    if (item->info.flags & SNAPBUS_DELETED) {
+        scan->deletes++;
+        return 0;
+    }
+    struct column *column = (void *)sb_table_find(&scan->open, item->key, strlen(item->key));
+    if (column && strcmp(column->type, item->type) != 0) {
+        sb_table_remove(&scan->open, &column->named);
+        column = NULL;
+    }
+    if (!column)
+        column = add_column(scan, item);
+    if (!column)
+        return sb_fail_memory();
+    struct facts facts = {item->info.version, item->info.time_ns, scan->playback.mark.wall_ns,
+                          item->skipped,      item->info.size,    scan->count++};
+    scan->bytes += sizeof facts + item->info.size;
+    int r = sb_buffer_append(&column->facts, &facts, sizeof facts);
+    if (r < 0)
+        return r;
+    return sb_buffer_append(&column->values, item->value, item->info.size);
+}
+
+static int add_frame(struct scan *scan)
+{
+    for (;;) {
+        struct snapbus_item item;
+        int r = sb_playback_next_item(&scan->playback, &item);
+        if (r <= 0)
+            return r;
+        r = add_item(scan, &item);
+        if (r < 0)
+            return r;
+    }
+}
+
+/* Returns 1 if there is more. It runs without the GIL. */
+static int fill_batch(struct scan *scan)
+{
+    for (size_t frames = 0; frames < FRAMES_A_BATCH && scan->bytes < BATCH_BYTES; frames++) {
+        int r = sb_playback_next_frame(&scan->playback);
+        if (r <= 0)
+            return r;
+        r = add_frame(scan);
+        if (r < 0)
+            return r;
+    }
+    return 1;
+}
+
+static PyObject *bytes_of(const struct sb_buffer *buffer)
+{
+    return PyBytes_FromStringAndSize((const char *)buffer->data, (Py_ssize_t)buffer->size);
+}
+
+/* Empties the batch into a list of (key, type, facts, values). */
+static PyObject *take_batch(struct scan *scan)
+{
+    PyObject *list = PyList_New(0);
+    sb_table_clear(&scan->open, NULL);
+    for (size_t i = 0; i < SB_LENGTH(void *, &scan->columns); i++) {
+        struct column *column = SB_ARRAY(struct column *, &scan->columns)[i];
+        PyObject *entry = NULL;
+        if (list)
+            entry = Py_BuildValue("ssNN", column->key, column->type, bytes_of(&column->facts),
+                                  bytes_of(&column->values));
+        if (!entry || PyList_Append(list, entry) < 0)
+            Py_CLEAR(list);
+        Py_XDECREF(entry);
+        sb_buffer_free(&column->facts);
+        sb_buffer_free(&column->values);
+        free(column);
+    }
+    sb_buffer_free(&scan->columns);
+    scan->bytes = 0;
+    scan->count = 0;
+    return list;
+}
+
+static PyObject *decode(const char *message)
+{
+    return PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "backslashreplace");
+}
+
+static PyObject *outcome(const struct scan *scan, int result, const char *cause)
+{
+    if (PyErr_Occurred())
+        return NULL;
+    if (result == 0)
+        return Py_BuildValue("KO", scan->deletes, Py_None);
+    if (result == -ENODATA && !scan->playback.is_state_file)
+        return Py_BuildValue("KN", scan->deletes, decode(cause));
+    if (result == -ENOMEM)
+        return PyErr_NoMemory();
+    PyObject *arguments = Py_BuildValue("iN", -result, decode(cause));
+    if (arguments)
+        PyErr_SetObject(PyExc_OSError, arguments);
+    Py_XDECREF(arguments);
+    return NULL;
+}
+
+/* scan(path, key, take) calls take(batch), and returns (deletes, the cut or None). */
+static PyObject *scan_file(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    struct scan scan = {0};
+    const char *path;
+    PyObject *take;
+    if (!PyArg_ParseTuple(arguments, "yzO", &path, &scan.key, &take))
+        return NULL;
+    char cause[SB_MESSAGE_MAX];
+    int r = sb_playback_open(&scan.playback, path);
+    snprintf(cause, sizeof cause, "%s", snapbus_error());
+    for (bool has_more = r == 0; has_more;) {
+        PyThreadState *thread = PyEval_SaveThread();
+        r = fill_batch(&scan);
+        PyEval_RestoreThread(thread);
+        snprintf(cause, sizeof cause, "%s", snapbus_error());
+        PyObject *batch = take_batch(&scan);
+        PyObject *taken = batch && r != -ENOMEM ? PyObject_CallOneArg(take, batch) : NULL;
+        has_more = r > 0 && taken && PyErr_CheckSignals() == 0;
+        Py_XDECREF(taken);
+        Py_XDECREF(batch);
+    }
+    PyObject *result = outcome(&scan, r, cause);
+    sb_playback_close(&scan.playback);
+    return result;
+}
+
+static PyMethodDef functions[] = {{"scan", scan_file, METH_VARARGS}, {NULL}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "snapbus._playback", NULL, -1, functions};
+
+PyMODINIT_FUNC PyInit__playback(void);
+PyMODINIT_FUNC PyInit__playback(void)
+{
+    return PyModule_Create(&definition);
+}

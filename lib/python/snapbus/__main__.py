@@ -1,0 +1,52 @@
+"""python -m snapbus mcap IN OUT"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from ._mcap import Converter
+
+
+def _say(message: object) -> None:
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(message))
+    print(f"snapbus: {text}", file=sys.stderr)
+
+
+def _write_mcap(source: str, target: Path, force: bool) -> None:
+    if target.exists() and (not target.is_file() or target.samefile(source)):
+        raise ValueError(f"{target} cannot be replaced")
+    if target.exists() and not force:
+        raise ValueError(f"{target} exists: give --force to overwrite it")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".snapbus-") as folder:
+        with open(Path(folder, "mcap"), "wb") as output:
+            converter = Converter(output)
+            deletes, cut = converter.convert(source)
+        os.replace(output.name, target)
+    if cut:
+        _say(f"warning: {cut}; it is good up to the cut")
+    _say(f"wrote {converter.messages} messages; left out {deletes} deletes, which MCAP lacks")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m snapbus", allow_abbrev=False)
+    verbs = parser.add_subparsers(required=True, metavar="VERB")
+    mcap = verbs.add_parser("mcap", help="convert a recording to MCAP", allow_abbrev=False)
+    mcap.add_argument("source", metavar="IN", help="a recording")
+    mcap.add_argument("target", metavar="OUT", type=Path, help="the MCAP file to write")
+    mcap.add_argument("--force", action="store_true", help="overwrite that file")
+    arguments = parser.parse_args()
+    try:
+        _write_mcap(arguments.source, arguments.target, arguments.force)
+    except ModuleNotFoundError as error:
+        _say(f"{error}: install the extra snapbus[mcap]")
+    except (OSError, ValueError, ImportError) as error:
+        _say(error)
+    else:
+        return 0
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

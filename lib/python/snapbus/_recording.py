@@ -1,0 +1,141 @@
+"""A recording's versions as NumPy arrays."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import itertools
+import os
+import struct
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from . import _values
+from ._table import flat_columns
+
+# As struct facts in playback.c.
+FACTS = {"version": "Q", "time_ns": "q", "frame_ns": "q", "skipped": "Q", "size": "I", "order": "I"}
+_KEPT_BYTES = 256 << 20
+
+
+class Column(NamedTuple):
+    """Some versions of one key, of one type."""
+
+    key: str
+    type: str
+    facts: bytes
+    values: bytes
+
+    def rows(self) -> Iterator[tuple[tuple[int, ...], bytes]]:
+        at = 0
+        for facts in struct.iter_unpack("".join(FACTS.values()), self.facts):
+            yield facts, self.values[at : at + facts[4]]
+            at += facts[4]
+
+
+def scan(
+    path: str | os.PathLike[str], key: str | None, take: Callable[[list[Column]], None]
+) -> tuple[int, str | None]:
+    """Hands over the file in batches. Returns the number of deletes, and what cut it short."""
+    try:
+        playback = importlib.import_module("snapbus._playback")
+    except ModuleNotFoundError:
+        raise ImportError(
+            "this snapbus was built without recordings: install the headers of xxHash and zstd"
+            " (libxxhash-dev, libzstd-dev), and then this package again"
+        ) from None
+    outcome: tuple[int, str | None] = playback.scan(
+        os.fsencode(path), key, lambda batch: take([*itertools.starmap(Column, batch)])
+    )
+    return outcome
+
+
+class Series:
+    """Every recorded version of one key, the oldest first. Times are on the wall clock."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        self._numpy = importlib.import_module("numpy")
+        self._columns = columns
+        self.key = columns[0].key
+        self.types = tuple(dict.fromkeys(column.type for column in columns))
+        data = bytearray().join(column.facts for column in columns)
+        facts = self._numpy.frombuffer(data, [*FACTS.items()])
+        self.versions = facts["version"].copy()
+        self.times_ns = self._numpy.where(facts["time_ns"], facts["time_ns"], facts["frame_ns"])
+        self.skipped = facts["skipped"].copy()
+
+    def __len__(self) -> int:
+        return len(self.versions)
+
+    def __repr__(self) -> str:
+        return f"<Series {self.key!r}: {len(self)} versions>"
+
+    @functools.cached_property
+    def values(self) -> Any:
+        """An array with a row for each version; of objects if their size or type varies."""
+        if len(self.types) == 1 and _values.layout(self.types[0])[1]:
+            data = bytearray().join(column.values for column in self._columns)
+            return self._numpy.frombuffer(data, _values.dtype(self.types[0]))
+        objects = (
+            _decode(column.type, data) for column in self._columns for _, data in column.rows()
+        )
+        return self._numpy.fromiter(objects, object, len(self))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame by time in UTC, with a column for each field and each array element."""
+        pandas = importlib.import_module("pandas")
+        if len(self.types) > 1:
+            runs = itertools.groupby(self._columns, lambda column: column.type)
+            return pandas.concat(Series([*run]).to_pandas() for _, run in runs)
+        index = pandas.to_datetime(self.times_ns, unit="ns", utc=True).rename("time")
+        return pandas.DataFrame(dict(flat_columns("", self.values)), index, copy=True)
+
+
+def _decode(type: str, data: bytes) -> Any:
+    _, decode, shares_memory = _values.decoder(type)
+    return decode(bytearray(data) if shares_memory else data) if decode else data
+
+
+class Recording(Mapping[str, Series]):
+    """The keys of a recording, each with all its versions.
+
+    Opening reads and checks the whole file. If its values take over 256 MiB, none is kept, and each
+    key that you ask for is read by another pass. A cut file gives a warning, and sets `is_cut`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.path.abspath(path)
+        self._columns: dict[str, list[Column]] = {}
+        self._bytes = 0
+        _, cut = scan(path, None, self._keep)
+        self.is_cut = cut is not None
+        if cut:
+            warnings.warn(f"{cut}; it is good up to the cut", stacklevel=2)
+
+    def _keep(self, batch: list[Column]) -> None:
+        was_kept = self._bytes <= _KEPT_BYTES
+        for column in batch:
+            self._bytes += len(column.facts) + len(column.values)
+            columns = self._columns.setdefault(column.key, [])
+            if was_kept:
+                columns.append(column)
+        if was_kept and self._bytes > _KEPT_BYTES:
+            self._columns = {key: [] for key in self._columns}
+
+    def __getitem__(self, key: str) -> Series:
+        columns = [*self._columns[key]]
+        if not columns:
+            scan(self._path, key, columns.extend)
+        if not columns:
+            raise OSError(f"{self._path} has changed since it was opened")
+        return Series(columns)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._columns))
+
+    def __len__(self) -> int:
+        return len(self._columns)

@@ -1,0 +1,96 @@
+"""Recording, and the conversion to MCAP."""
+
+import json
+import sys
+
+import numpy
+import pytest
+import snapbus
+from mcap.reader import make_reader
+
+from recordings import record, record_flight
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "test.rec"
+
+
+def is_equal(value, expected):
+    """`expected` is as in JSON, where a float has its shortest form."""
+    if isinstance(expected, dict):
+        return all(is_equal(value[name], field) for name, field in expected.items())
+    if isinstance(expected, list):
+        return len(value) == len(expected) and all(map(is_equal, value, expected))
+    if isinstance(value, bytes):
+        return value.decode() == expected
+    if isinstance(value, float | numpy.floating) and expected != "NaN":
+        return float(value) in (float(expected), float(numpy.float32(expected)))
+    return str(value).lower() == str(expected).lower()
+
+
+def messages_of(bus, path):
+    bus.execute(sys.executable, "-m", "snapbus", "mcap", path, path.with_suffix(".mcap"))
+    with path.with_suffix(".mcap").open("rb") as file:
+        return [*make_reader(file, validate_crcs=True).iter_messages(log_time_order=False)]
+
+
+def test_every_version_of_the_flight_log_comes_back(bus, flight, path):
+    lines = [*record_flight(bus, path, "--compress")]
+    series = dict(snapbus.Recording(path))
+    counts = dict.fromkeys(flight, 0)
+    for (key, _, value), (_, channel, message) in zip(lines, messages_of(bus, path), strict=True):
+        assert is_equal(series[key].values[counts[key]], value)
+        assert series[key].times_ns[counts[key]] == message.publish_time
+        counts[key] += 1
+        assert series[key].versions[counts[key] - 1] == message.sequence == counts[key]
+        assert channel.topic == key
+        assert is_equal(json.loads(message.data), value if "uorb/" in key else {"value": value})
+    assert {key: len(one) for key, one in series.items()} == counts
+
+
+@pytest.mark.parametrize("kept_bytes", [1 << 20, 10])
+def test_a_series_becomes_arrays_and_a_data_frame(bus, path, monkeypatch, kept_bytes):
+    monkeypatch.setattr(snapbus._recording, "_KEPT_BYTES", kept_bytes)
+    poses = [
+        {"key": "p", "type": "{t:u8,q:f32[2]}", "value": {"t": t, "q": [t, 2]}} for t in (1, 3)
+    ]
+    scans = [{"key": "s", "type": "u8[]", "value": value} for value in ([1], [1, 2], [])]
+    record(bus, path, [*poses, *scans, {"key": "j", "value": {"a": 1}}])
+    recording = snapbus.Recording(path)
+    assert [*recording] == ["j", "p", "s"]
+    assert recording["p"].values["q"].tolist() == [[1, 2], [3, 2]]
+    frame = recording["p"].to_pandas()
+    assert frame.to_dict("list") == {"t": [1, 3], "q[0]": [1, 3], "q[1]": [2, 2]}
+    assert frame.index[-1].value == pytest.approx(bus.get("p")["time_ns"], abs=1e6)
+    assert [scan.tolist() for scan in recording["s"].values] == [[1], [1, 2], []]
+    assert recording["j"].to_pandas()["value"].tolist() == [{"a": 1}]
+    assert "absent" not in recording
+
+
+def test_a_key_that_changes_its_type_keeps_both(bus, path):
+    bus.load({"key": "k", "type": "{a:u8}", "value": {"a": 1}})
+    record(
+        bus, path, [{"key": "k", "type": "{a:u8,b:f32[2][1]}", "value": {"a": 2, "b": [[3], [4]]}}]
+    )
+    series = snapbus.Recording(path)["k"]
+    assert [value["a"] for value in series.values] == series.to_pandas()["a"].tolist() == [1, 2]
+    schema, _, message = messages_of(bus, path)[1]
+    assert json.loads(message.data) == {"a": 2, "b": [{"value": [3]}, {"value": [4]}]}
+    assert json.loads(schema.data)["properties"]["b"]["items"]["type"] == "object"
+
+
+def test_a_cut_warns_and_damage_raises_and_leaves_no_mcap(bus, path):
+    record(bus, path, [{"key": "k", "value": 1}])
+    data = path.read_bytes()
+    path.write_bytes(data[:-9])
+    with pytest.warns(UserWarning, match="cut short"):
+        assert len(snapbus.Recording(path)["k"]) == 1
+    path.write_bytes(data[:70] + b"\xff" + data[71:])
+    with pytest.raises(OSError, match="test.rec is damaged"):
+        snapbus.Recording(path)
+    done = bus.execute(sys.executable, "-m", "snapbus", "mcap", path, f"{path}.mcap", status=1)
+    assert b"is damaged" in done.stderr
+    assert [*path.parent.iterdir()] == [path]
+    with pytest.raises(FileNotFoundError):
+        snapbus.Recording(path.parent / "absent")
