@@ -1,9 +1,12 @@
+import contextlib
 import json
 import tempfile
 
 import pytest
 
 from harness import FLIGHT, Bus
+from nats import Server
+from proxy import Proxy
 
 
 @pytest.fixture
@@ -19,6 +22,22 @@ def idle():
 @pytest.fixture
 def bus(idle):
     return idle.serve()
+
+
+@pytest.fixture
+def server(idle):
+    return Server(idle).start()
+
+
+@pytest.fixture
+def proxy(server):
+    with contextlib.closing(Proxy(server.port)) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def mirror(idle):
+    return idle.sibling("mirror").serve()
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ toolkit_sources = files(
   'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
   'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
   'values/print.c', 'values/types.c',
-  'verbs/bridge/mirror.c', 'verbs/bridge/wire.c',
+  'verbs/bridge/chain.c', 'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
 toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_include,
@@ -24,8 +24,9 @@ verb_sources = files(
 )
 nats = dependency('libnats', required: get_option('bridge'))
 if nats.found()
-  verb_sources += files('verbs/bridge/bridge.c', 'verbs/bridge/export.c', 'verbs/bridge/import.c',
-                        'verbs/bridge/link.c')
+  verb_sources += files('verbs/bridge/bridge.c', 'verbs/bridge/broadcast.c',
+    'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/link.c',
+    'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
 endif
 
 snapbus = executable('snapbus', 'main.c', verb_sources,

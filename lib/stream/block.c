@@ -81,21 +81,19 @@ int sb_block_write(struct sb_archive *archive, struct sb_block_head head,
     return sb_archive_put(archive, &checksum, sizeof checksum);
 }
 
-static int expand(struct sb_archive *archive, uint64_t start)
+int sb_block_expand(const struct sb_buffer *body, uint64_t most, struct sb_buffer *frames)
 {
-    struct sb_buffer body = archive->frame;
-    struct sb_buffer *frames = &archive->frame;
-    *frames = archive->spare;
-    archive->spare = body;
+    unsigned long long size = ZSTD_getFrameContentSize(body->data, body->size);
+    size_t packed = ZSTD_findFrameCompressedSize(body->data, body->size);
+    if (size > (uint64_t)body->size * SB_EXPANSION_MAX || ZSTD_isError(packed))
+        return sb_fail(EBADMSG, "a compressed block is impossible");
+    if (size > most)
+        return sb_fail(EMSGSIZE, "a compressed block of %llu bytes is too large", size);
     frames->size = 0;
-    unsigned long long size = ZSTD_getFrameContentSize(body.data, body.size);
-    size_t packed = ZSTD_findFrameCompressedSize(body.data, body.size);
-    bool is_possible = size <= (uint64_t)body.size * SB_EXPANSION_MAX && !ZSTD_isError(packed);
-    if (is_possible && (size > SIZE_MAX / 2 || !sb_buffer_extend(frames, (size_t)size)))
-        return sb_fail_memory();
-    if (!is_possible || ZSTD_decompress(frames->data, frames->size, body.data, packed) != size)
-        return sb_fail(EBADMSG, "%s is damaged: the block at byte %" PRIu64 " does not expand",
-                       archive->path, start);
+    if (!sb_buffer_extend(frames, (size_t)size))
+        return -ENOMEM;
+    if (ZSTD_decompress(frames->data, frames->size, body->data, packed) != size)
+        return sb_fail(EBADMSG, "a compressed block does not expand");
     return 0;
 }
 
@@ -120,7 +118,10 @@ int sb_block_read(struct sb_archive *archive, struct sb_block_head *head)
     r = sb_archive_verify(archive, stored, checksum, start);
     if (r < 0 || !head->compressed)
         return r;
-    return expand(archive, start);
+    struct sb_buffer body = archive->frame;
+    archive->frame = archive->spare;
+    archive->spare = body;
+    return sb_block_expand(&body, SIZE_MAX / 2, &archive->frame);
 }
 
 /* Returns where the first SB_BLOCK_KEYS in a span starts, or 0. It goes from head to head once it

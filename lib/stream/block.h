@@ -41,6 +41,9 @@ int sb_blocks_open(struct sb_archive *archive, struct sb_part *part);
 int sb_block_compress(void **context, const struct sb_buffer *frames, struct sb_buffer *body);
 void sb_block_free_compressor(void *context);
 
+/* The reverse. -EMSGSIZE: the frames take more than `most` bytes. */
+int sb_block_expand(const struct sb_buffer *body, uint64_t most, struct sb_buffer *frames);
+
 /* Takes the head's size and checksum from `body`. */
 int sb_block_write(struct sb_archive *archive, struct sb_block_head head,
                    const struct sb_buffer *body);

@@ -34,6 +34,12 @@ def message(kind, records):
     return bytes([len(head + records)]) + head + records
 
 
+def in_session(offset, marks, *records):
+    head = struct.pack("IIQQQQqqqIHH", 0x67646273, 1, 1, 1, 1, offset, 9, 1, 5, 0, 100, 2)
+    data = head + struct.pack("Q", sum(map(len, records)) | marks) + b"".join(records)
+    return bytes([len(data)]) + data
+
+
 def block(kind, body, compressed=False):
     if compressed:  # one zstd frame, of one raw block
         size = (len(body) << 3 | 1).to_bytes(3, "little")
@@ -97,7 +103,10 @@ SEEDS = {
         b"{t:u64,m:i8(a=-2,b,c=9)[2],p:f32[][3]}\0" + bytes(40),
         b"{x:u8(on),...}\0a",
     ],
-    "wire": [message(1, b"".join(first)) + message(3, b"".join(second))],
+    "wire": [
+        message(1, b"".join(first)) + message(2, b"".join(second)),
+        in_session(0, 1 << 62, origin(MARK), *first) + in_session(104, 0, *second),
+    ],
 }
 
 build, seconds, names = Path(sys.argv[1]) / "tests/fuzz", sys.argv[2], sys.argv[3:] or SEEDS

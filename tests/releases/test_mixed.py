@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import BUILD, FLIGHT, apply, until, values
+from nats import converges, link_turns
 
 
 @pytest.fixture
@@ -133,3 +134,25 @@ def test_release_0_1_shows_new_types_as_bytes_and_its_daemon_refuses_them(idle, 
     idle.daemon.stop()
     old.serve()
     assert "0.1, and has no enums" in idle.fails(1, "put", "mode", "off")
+
+
+@pytest.mark.parametrize("old_side", ["export", "import"])
+def test_the_bridge_works_with_the_other_releases(bus, mirror, server, released, old_side):
+    bus.load({"key": "gone", "value": 1}, {"key": "large", "type": "text", "value": "x" * 10**6})
+    sides = {"export": bus, "import": mirror}
+    sides[old_side] = sides[old_side].with_programs(released)
+    parts = {side: sides[side].start(*server.bridge(side)) for side in sides}
+    beside = bus.sibling("beside").serve()
+    beside.start(*server.bridge("import"))
+    for side in sides:
+        for importer in (mirror, beside):
+            converges(importer, bus)
+            link_turns(importer, "up")
+        parts[side].crash()
+        bus.load({"key": "gone", "deleted": True}, {"key": side, "value": 2})
+        sides[side].start(*server.bridge(side))
+    converges(mirror, bus)
+    bus.run("put", "last", 3)
+    converges(mirror, bus)
+    converges(beside, bus)
+    assert beside.get("large")["version"] == 1

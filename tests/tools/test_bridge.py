@@ -1,57 +1,11 @@
 """The bridge, against a real nats-server on loopback."""
 
 import random
-import re
-import shutil
 import signal
 import socket
 
-import pytest
-
 from harness import FLIGHT, until, values
-
-
-class Server:
-    def __init__(self, bus):
-        if not shutil.which("nats-server", path=bus.env["PATH"]):
-            pytest.skip("nats-server is not installed")
-        self.bus, self.port = bus, -1
-
-    def start(self, *flags):
-        self.process = self.bus.start("nats-server", "-a", "127.0.0.1", "-p", self.port, *flags)
-        line = self.process.err.expect("Listening for client connections")
-        self.port = int(re.search(r":(\d+)$", line)[1])
-        self.process.err.expect("Server is ready")
-        return self
-
-    def bridge(self, direction, *arguments):
-        heartbeat = ["--heartbeat", "100ms"] if direction == "export" else []
-        url = f"nats://127.0.0.1:{self.port}"
-        return "snapbus", "bridge", direction, "--server", url, *heartbeat, *arguments
-
-
-@pytest.fixture
-def server(bus):
-    return Server(bus).start()
-
-
-@pytest.fixture
-def mirror(bus):
-    return bus.sibling("mirror").serve()
-
-
-def converges(mirror, source, *patterns):
-    expected = values(source.state(*patterns))
-
-    def mirrored():
-        state = values(mirror.state(*patterns))
-        return {key: slot for key, slot in state.items() if not key.startswith("_bridge/")}
-
-    until(lambda: mirrored() == expected, "the mirror")
-
-
-def link_turns(mirror, word):
-    until(lambda: mirror.run("get", "_bridge/snapbus", status=None) == word + "\n", word)
+from nats import Server, converges, link_turns
 
 
 def test_the_flight_log_and_8_mib_reach_an_early_and_a_late_importer(bus, mirror, server, flight):
@@ -120,7 +74,8 @@ def test_an_importer_claims_and_writes_only_its_patterns(bus, mirror, server):
     mirror.load({"key": "local", "value": 3}, {"key": "far/robot/leftover", "value": 4})
     bus.start(*server.bridge("export"))
     mirror.start(*server.bridge("import", "--prefix", "far/", "robot/*"))
-    until(lambda: {*mirror.state()} == {"local", "far/robot/x", "far/_bridge/snapbus"})
+    status = {"far/_bridge/snapbus", "far/_bridge/snapbus/detail"}
+    until(lambda: {*mirror.state()} == {"local", "far/robot/x", *status})
     assert "claim" in mirror.fails(1, "put", "far/robot/x", 5)
 
 

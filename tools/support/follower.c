@@ -137,7 +137,7 @@ int follower_pull(struct follower *follower, int64_t deadline_ns)
         if (follower->outrun && (follower->stopping || sb_now_ns() >= deadline_ns))
             return follower_fail_outrun(follower);
         at_once = follower->outrun;
-        if (r > 0 || follower->fresh || (event == -EINTR && !stop_requested()))
+        if (r > 0 || follower->fresh)
             return SB_MAX(r, 0);
     }
     return sb_fail_constant(EINTR, "stopped");

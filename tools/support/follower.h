@@ -24,7 +24,7 @@ int follower_open(struct follower *follower, const struct command *command, size
 void follower_close(struct follower *follower);
 
 /* For a pollable watch. Waits, refreshes the snapshot, and returns the number of changes. That can
- * be 0 on a fresh bus, or after snapbus_watch_interrupt(). -ETIME: the deadline. -EINTR: it was
+ * be 0 on a fresh bus. -ETIME: the deadline. -EINTR: it was
  * told to stop. -EAGAIN: one of those came while it was behind, and the message says what it
  * missed. */
 int follower_pull(struct follower *follower, int64_t deadline_ns);

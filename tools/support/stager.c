@@ -9,6 +9,7 @@ struct staged {
     snapbus_slot *slot;
     char *type;
     struct snapbus_slot_options options;
+    uint64_t version; /* that of the item, at its source */
     char key[];
 };
 
@@ -26,6 +27,11 @@ int stager_keep_ages(struct stager *stager)
     snapbus_abort(stager->writer);
     stager->keeps_ages = r == 0;
     return r;
+}
+
+static struct staged *find(const struct stager *stager, const char *key)
+{
+    return (struct staged *)sb_table_find(&stager->keys, key, strlen(key));
 }
 
 static struct staged *remember(struct stager *stager, const char *key)
@@ -67,17 +73,32 @@ static int delete_key(struct stager *stager, struct staged *staged, const char *
 int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
                int64_t time_ns)
 {
-    struct staged *staged = (struct staged *)sb_table_find(&stager->keys, key, strlen(key));
+    struct staged *staged = find(stager, key);
     if (item->info.flags & SNAPBUS_DELETED)
         return delete_key(stager, staged, key);
     if (!staged)
         staged = remember(stager, key);
+    staged->version = item->info.version;
     int r = declare(stager, staged, item);
     if (r == 0 && stager->keeps_ages)
         r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
     if (r < 0)
         return r;
     return snapbus_stage(staged->slot, item->value, item->info.size);
+}
+
+void stager_adopt(struct stager *stager, const char *key, const struct snapbus_item *item)
+{
+    struct staged *staged = find(stager, key);
+    if (!staged)
+        staged = remember(stager, key);
+    staged->version = item->info.version;
+}
+
+uint64_t stager_version(const struct stager *stager, const char *key)
+{
+    const struct staged *staged = find(stager, key);
+    return staged ? staged->version : 0;
 }
 
 void stager_forget(struct stager *stager)

@@ -21,6 +21,12 @@ int stager_keep_ages(struct stager *stager);
 int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
                int64_t time_ns);
 
+/* Counts a key as put, for an item that the bus has already. */
+void stager_adopt(struct stager *stager, const char *key, const struct snapbus_item *item);
+
+/* The version of the key's last item, or 0. */
+uint64_t stager_version(const struct stager *stager, const char *key);
+
 /* Stages a delete of each key that it has put. */
 int stager_delete_all(struct stager *stager);
 

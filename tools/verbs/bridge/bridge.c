@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "support/stop.h"
-#include "verbs/bridge/link.h"
+#include "verbs/bridge/bridge.h"
 #include "verbs/verbs.h"
 
 static bool is_subject(const char *text)
@@ -27,13 +27,11 @@ static int run(const struct command *command)
         if (flag_text(command, one_sided[exports][i]))
             command_refuse(command, "--%s is not for %s", one_sided[exports][i],
                            command->operands[0]);
-    struct link link;
-    int r = link_init(&link, command, subject);
-    if (r < 0) {
-        link_deinit(&link);
-        return r;
-    }
-    r = exports ? bridge_export(command, &link) : bridge_import(command, &link, subject);
+    struct link *link;
+    int r = link_open(command, subject, &link);
+    if (r == 0)
+        r = exports ? bridge_export(command, link) : bridge_import(command, link, subject);
+    link_close(link);
     return stop_requested() ? DONE : r;
 }
 
@@ -43,7 +41,8 @@ const struct verb bridge_verb = {
     .summary = "Mirror keys to other machines through NATS",
     .details = "An importer REPLACES the local keys that its patterns cover, under its prefix. It "
                "shows\nthe link as \"up\" or \"down\" in the key _bridge/SUBJECT, also under the "
-               "prefix.\nSecrets can come from $NATS_USER, $NATS_PASSWORD and $NATS_TOKEN.",
+               "prefix,\nand the source's writer and the lag in _bridge/SUBJECT/detail.\nSecrets "
+               "can come from $NATS_USER, $NATS_PASSWORD and $NATS_TOKEN.",
     .examples = "  snapbus bridge export --server nats://hub:4222 'robot/*'\n"
                 "  snapbus bridge import --server nats://hub:4222 --prefix remote/",
     .least = 1,

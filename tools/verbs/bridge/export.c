@@ -1,213 +1,246 @@
-/* The exporter: an ordinary reader, whose pulls become frames.
- *
- * It keeps no queue. While the link is slow it pulls less often, and so skips versions.
+/* The exporter: an ordinary reader, with a sender for each importer. One loop owns them all. */
+#include <stdlib.h>
+
+#include "support/bus.h"
+#include "support/stop.h"
+#include "verbs/bridge/bridge.h"
+#include "verbs/bridge/broadcast.h"
+#include "verbs/bridge/sender.h"
+
+enum { SENDERS_MAX = 256, SILENT_SENDERS_MAX = 4 };
+
+/* A silent importer gets no more messages after the first, and loses its session after the second.
  */
-#include <sys/random.h>
-
-#include "stream/encoder.h"
-#include "support/follower.h"
-#include "verbs/bridge/link.h"
-#include "verbs/bridge/wire.h"
-
-enum {
-    CHUNK_MAX = 256 << 10,
-    UNCONFIRMED_BYTES = 1 << 20, /* at most this much is on its way to the server */
-    UNCONFIRMED_MESSAGES = 128,
-    CONFIRM_MS = 30000,
-};
+#define SILENT_NS (10 * SB_SECOND)
+#define FORGOTTEN_NS (600 * SB_SECOND)
 
 struct exporter {
-    struct follower follower;
-    struct link *link;
-    struct sb_encoder encoder;
-    struct wire_head head; /* of the last frame */
-    struct sb_buffer message;
-    size_t unconfirmed_bytes;
-    size_t unconfirmed_messages;
-    int64_t beat_ns;
-    int64_t beat_at_ns;
-    int64_t full_at_ns; /* a full frame comes no sooner */
-
-    /* Set by libnats's threads, and cleared by the main one. */
-    atomic_bool asked;
-    atomic_bool has_rival;
-    uint64_t id;
+    const struct command *command;
+    struct origin origin;
+    snapbus_watch *watch;
+    struct broadcast broadcast;
+    struct sender *senders[SENDERS_MAX];
+    size_t count;
+    int64_t look_at_ns; /* at the writer, and for a new bus */
+    int64_t glance_at_ns;
 };
 
-static void on_ask(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
-                   void *context)
+static bool is_silent(const struct exporter *exporter, const struct sender *sender, int64_t now_ns)
 {
-    struct exporter *exporter = context;
-    (void)connection, (void)subscription;
-    if (!atomic_exchange(&exporter->asked, true))
-        snapbus_watch_interrupt(exporter->follower.watch);
-    natsMsg_Destroy(message);
+    return now_ns - sender->heard_ns > SILENT_NS + BEATS_TO_SILENCE * exporter->origin.beat_ns;
 }
 
-static void on_beat(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
-                    void *context)
+static void remove_sender(struct exporter *exporter, size_t index)
 {
-    struct exporter *exporter = context;
-    struct wire_head head;
-    (void)connection, (void)subscription;
-    if (wire_read_head(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), &head) ==
-            0 &&
-        head.exporter != exporter->id && head.kind == WIRE_BEAT)
-        exporter->has_rival = true;
-    natsMsg_Destroy(message);
+    sender_deinit(exporter->senders[index]);
+    free(exporter->senders[index]);
+    exporter->senders[index] = exporter->senders[--exporter->count];
 }
 
-static int send_message(struct exporter *exporter, const char *subject, const void *chunk,
-                        size_t size)
+/* Each holds a copy of the keys, so few are kept for importers that may never return. */
+static void forget_silent(struct exporter *exporter, int64_t now_ns)
 {
-    natsConnection *connection = exporter->link->connection;
-    struct sb_buffer *message = &exporter->message;
-    message->size = 0;
-    if (sb_buffer_append(message, &exporter->head, sizeof exporter->head) < 0 ||
-        sb_buffer_append(message, chunk, size) < 0)
-        return -ENOMEM;
-    int r =
-        link_check(natsConnection_Publish(connection, subject, message->data, (int)message->size));
-    exporter->unconfirmed_bytes += message->size;
-    if (r < 0 || (++exporter->unconfirmed_messages < UNCONFIRMED_MESSAGES &&
-                  exporter->unconfirmed_bytes < UNCONFIRMED_BYTES))
+    size_t silent = 0;
+    size_t oldest = 0;
+    for (size_t i = 0; i < exporter->count; i++) {
+        silent += is_silent(exporter, exporter->senders[i], now_ns);
+        if (exporter->senders[i]->heard_ns < exporter->senders[oldest]->heard_ns)
+            oldest = i;
+    }
+    if (silent > SILENT_SENDERS_MAX ||
+        (silent && now_ns - exporter->senders[oldest]->heard_ns > FORGOTTEN_NS))
+        remove_sender(exporter, oldest);
+}
+
+static int add_sender(struct exporter *exporter, uint64_t importer, const char *patterns,
+                      size_t size)
+{
+    if (exporter->count == SENDERS_MAX)
+        return sb_fail(EUSERS, "an importer is over the limit of %d", SENDERS_MAX);
+    if (size > SESSION_PATTERNS_MAX)
+        return sb_fail(EBADMSG, "an importer's patterns are too long");
+    struct sender *sender = must(malloc(sizeof *sender));
+    exporter->senders[exporter->count++] = sender;
+    int r = sender_init(sender, &exporter->origin, importer, patterns, size);
+    if (r < 0)
+        remove_sender(exporter, exporter->count - 1);
+    return r;
+}
+
+static int take_pull(struct exporter *exporter, const struct message *message)
+{
+    struct session_head head;
+    int r = wire_read_session_head(message->data, message->size, &head);
+    if (r < 0 || (head.exporter && head.exporter != exporter->origin.exporter))
         return r;
-    exporter->unconfirmed_bytes = 0;
-    exporter->unconfirmed_messages = 0;
-    return link_check(natsConnection_FlushTimeout(connection, CONFIRM_MS));
+    size_t index = 0;
+    while (index < exporter->count && exporter->senders[index]->head.importer != head.importer)
+        index++;
+    if (index == exporter->count && (head.flags & SESSION_ANSWER))
+        r = add_sender(exporter, head.importer, (const char *)message->data + sizeof head,
+                       message->size - sizeof head);
+    if (index == exporter->count)
+        return r;
+    if (head.flags & SESSION_LEAVING)
+        remove_sender(exporter, index);
+    else
+        sender_take(exporter->senders[index], &head);
+    return 0;
 }
 
-static int send_frame(struct exporter *exporter, enum wire_kind kind, size_t count)
+static void take_message(struct exporter *exporter, const struct message *message)
 {
-    const struct view *view = &exporter->follower.view;
-    struct wire_head *head = &exporter->head;
-    /* The mark gives the importer each value's age, by this machine's clock alone. */
-    struct sb_origin mark = {0, snapbus_snapshot_generation(view->snapshot),
-                             sb_time_convert(sb_now_ns(), exporter->encoder.wall_offset_ns)};
-    int r = sb_encoder_begin(&exporter->encoder, &mark);
-    for (size_t i = 0; r == 0 && i < count; i++)
-        r = sb_encoder_add(&exporter->encoder, kind == WIRE_FULL
-                                                   ? snapbus_snapshot_item(view->snapshot, i)
-                                                   : snapbus_snapshot_change(view->snapshot, i));
+    struct wire_head head;
+    if (strcmp(message->topic, TOPIC_PULL) == 0) {
+        if (take_pull(exporter, message) < 0)
+            link_complain(snapbus_error());
+    } else if (strcmp(message->topic, TOPIC_ASK) == 0) {
+        broadcast_take_request(&exporter->broadcast);
+    } else if (wire_read_head(message->data, message->size, &head) == 0 &&
+               head.exporter != exporter->origin.exporter && head.kind == WIRE_BEAT) {
+        link_complain("two exporters use this subject: stop one, or give it another --subject");
+    }
+}
+
+static enum source_state state_of(const struct snapbus_status *status)
+{
+    if (status->flags & SNAPBUS_ALIVE)
+        return SOURCE_ALIVE;
+    return status->flags & SNAPBUS_CRASHED ? SOURCE_DEAD : SOURCE_STOPPED;
+}
+
+static int look_at_bus(struct exporter *exporter)
+{
+    struct origin *origin = &exporter->origin;
+    struct snapbus_status status = {sizeof status};
+    int r = snapbus_reader_status(origin->reader, &status);
+    if (r == -ESTALE && snapbus_reader_reopen(origin->reader) == 0)
+        r = snapbus_reader_status(origin->reader, &status);
+    else if (r == -ESTALE)
+        r = bus_advise(exporter->command, snapbus_reader_reopen(origin->reader));
+    if (r < 0 && r != -ENOENT && r != -ESTALE)
+        return r;
+    if (r < 0 && origin->state != SOURCE_ABSENT)
+        sb_log("waiting, since %s", snapbus_error());
+    enum source_state state = status.bus_id && r == 0 ? state_of(&status) : SOURCE_ABSENT;
+    for (size_t i = 0; state != origin->state && i < exporter->count; i++)
+        exporter->senders[i]->beat_at_ns = 0;
+    origin->state = state;
+    origin->bus_id = state == SOURCE_ABSENT ? 0 : status.bus_id;
+    return 0;
+}
+
+/* While nobody can take a change it waits for the link alone, and so costs the writer no wakes. */
+static int await_event(struct exporter *exporter, bool wants_changes, int64_t until_ns)
+{
+    struct origin *origin = &exporter->origin;
+    int64_t left_ns = SB_MAX(until_ns - sb_now_ns(), 0);
+    int event = wants_changes ? snapbus_watch_wait(exporter->watch, left_ns) : 0;
+    if (event < 0 && event != -EINTR && event != -ESTALE)
+        return event;
+    if (event > 0 || event == -ESTALE)
+        origin->events++;
+    if (event == -ESTALE || (event > 0 && (event & SNAPBUS_WRITER_CHANGED)))
+        exporter->look_at_ns = 0;
+    for (left_ns = wants_changes ? 0 : left_ns;; left_ns = 0) {
+        struct message message;
+        int r = link_receive(origin->link, left_ns, &message);
+        if (r <= 0)
+            return r;
+        take_message(exporter, &message);
+    }
+}
+
+static int take_turn(struct exporter *exporter)
+{
+    const struct origin *origin = &exporter->origin;
+    int64_t now_ns = sb_now_ns();
+    int r = 0;
+    if (now_ns >= exporter->look_at_ns) {
+        exporter->look_at_ns = now_ns + SB_MIN(origin->beat_ns / 2, SB_TICK_NS);
+        forget_silent(exporter, now_ns);
+        r = look_at_bus(exporter);
+    }
+    bool wants_changes = exporter->broadcast.is_wanted;
+    for (size_t i = 0; r == 0 && i < exporter->count; i++) {
+        if (is_silent(exporter, exporter->senders[i], now_ns))
+            continue;
+        r = sender_send(exporter->senders[i], origin);
+        wants_changes |= sender_has_room(exporter->senders[i]);
+    }
+    if (r == 0)
+        r = broadcast_send(&exporter->broadcast, origin);
+    if (r == 0 && !wants_changes && now_ns >= exporter->glance_at_ns) {
+        /* A watch finds a new writer, and so counts as a viewer again, only in a wait. */
+        exporter->glance_at_ns = now_ns + SB_TICK_NS;
+        return await_event(exporter, true, 0);
+    }
     if (r < 0)
         return r;
-    const uint8_t *records = exporter->encoder.frame.data + SB_FRAME_HEAD;
-    int64_t room = natsConnection_GetMaxPayload(exporter->link->connection) - (int64_t)sizeof *head;
-    if (room <= 0)
-        return sb_fail(EMSGSIZE, "the server's max_payload is too small");
-    size_t step = (size_t)SB_MIN(room, CHUNK_MAX);
-    head->kind = (uint16_t)kind;
-    head->bus_id = view->status.bus_id;
-    head->previous = head->generation;
-    head->generation = snapbus_snapshot_generation(view->snapshot);
-    head->size = exporter->encoder.frame.size - SB_FRAME_HEAD;
-    head->chunk = 0;
-    for (size_t at = 0; r == 0 && (at < head->size || !at); at += step, head->chunk++)
-        r = send_message(exporter, exporter->link->frames, records + at,
-                         (size_t)SB_MIN(step, head->size - at));
-    return r;
-}
-
-/* Full frames take at most a third of the time, however often they are asked for. */
-static int send_full(struct exporter *exporter)
-{
-    int64_t start_ns = sb_now_ns();
-    exporter->asked = false;
-    exporter->head.stream++;
-    sb_encoder_deinit(&exporter->encoder);
-    exporter->encoder.wall_offset_ns = sb_wall_offset_ns(0);
-    int r =
-        send_frame(exporter, WIRE_FULL, snapbus_snapshot_count(exporter->follower.view.snapshot));
-    exporter->full_at_ns = start_ns + 3 * (sb_now_ns() - start_ns) + SB_TICK_NS;
-    return r;
-}
-
-static int send_beat(struct exporter *exporter, enum wire_kind kind)
-{
-    exporter->head.kind = (uint16_t)kind;
-    exporter->head.size = 0;
-    exporter->head.chunk = 0;
-    if (atomic_exchange(&exporter->has_rival, false))
-        link_complain("two exporters use this subject: stop one, or give it another --subject");
-    return send_message(exporter, exporter->link->beats, NULL, 0);
-}
-
-static int take_turn(struct exporter *exporter, bool *must_restart)
-{
-    struct follower *follower = &exporter->follower;
-    int64_t until_ns = exporter->beat_at_ns;
-    if (exporter->asked && follower->whole)
-        until_ns = SB_MIN(until_ns, exporter->full_at_ns);
-    int r = follower_pull(follower, until_ns);
-    *must_restart |= r >= 0 && follower->fresh;
-    if (r > 0 && !*must_restart)
-        r = send_frame(exporter, WIRE_DELTA, (size_t)r);
-    if (r < 0 && r != -ETIME && r != -EAGAIN)
-        return r;
-    int64_t now_ns = sb_now_ns();
-    r = 0;
-    if (follower->whole && (*must_restart || (exporter->asked && now_ns >= exporter->full_at_ns))) {
-        r = send_full(exporter);
-        *must_restart = false;
-    }
-    if (r < 0 || now_ns < exporter->beat_at_ns)
-        return r;
-    exporter->beat_at_ns = now_ns + exporter->beat_ns;
-    if (follower->attached && !*must_restart)
-        return send_beat(exporter, WIRE_BEAT);
-    return 0;
+    return await_event(exporter, wants_changes, exporter->look_at_ns);
 }
 
 static int serve(struct exporter *exporter)
 {
-    struct link *link = exporter->link;
-    natsSubscription *asks = NULL;
-    natsSubscription *beats = NULL;
-    int r =
-        link_check(natsConnection_Subscribe(&asks, link->connection, link->asks, on_ask, exporter));
+    static const char *const topics[] = {TOPIC_ASK, TOPIC_BEAT, TOPIC_PULL};
+    int r = link_connect(exporter->origin.link);
     if (r == 0)
-        r = link_check(
-            natsConnection_Subscribe(&beats, link->connection, link->beats, on_beat, exporter));
-    exporter->beat_at_ns = 0;
-    for (bool must_restart = true; r == 0;)
-        r = take_turn(exporter, &must_restart);
-    if (r == -EINTR && send_beat(exporter, WIRE_END) == 0)
-        natsConnection_FlushTimeout(link->connection, 1000);
-    natsSubscription_Destroy(asks);
-    natsSubscription_Destroy(beats);
-    link_close(link);
+        r = link_listen(exporter->origin.link, topics, SB_COUNT(topics));
+    broadcast_begin(&exporter->broadcast, &exporter->origin);
+    for (size_t i = 0; i < exporter->count; i++)
+        exporter->senders[i]->beat_at_ns = 0;
+    while (r == 0 && !stop_requested())
+        r = take_turn(exporter);
+    if (r == 0)
+        broadcast_end(&exporter->broadcast, &exporter->origin);
     return r;
+}
+
+static int open_bus(struct exporter *exporter)
+{
+    const struct command *command = exporter->command;
+    struct origin *origin = &exporter->origin;
+    int64_t interval_ns = flag_duration(command, "interval", 0);
+    struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
+    struct snapbus_watch_options options = {sizeof options, .interval_ns = SB_MAX(interval_ns, 0)};
+    if (flag_text(command, "passive"))
+        options.flags = SNAPBUS_PASSIVE;
+    command_check_patterns(command, 1);
+    int r = snapbus_reader_open(bus_name(command), &lazy, &origin->reader);
+    if (r < 0)
+        return r;
+    return snapbus_watch_open(origin->reader, origin->patterns, origin->count, &options,
+                              &exporter->watch);
 }
 
 int bridge_export(const struct command *command, struct link *link)
 {
-    /* Static, since a thread of libnats may still be in a handler after the connection's end. */
-    static struct exporter exporter;
-    exporter.link = link;
-    exporter.beat_ns = flag_duration(command, "heartbeat", SB_SECOND);
-    if (exporter.beat_ns < 10 * SB_MILLISECOND || exporter.beat_ns > 60 * SB_SECOND)
+    struct exporter exporter = {command,
+                                {.link = link,
+                                 .patterns = command->operands + 1,
+                                 .count = command->count - 1,
+                                 .exporter = wire_new_id(),
+                                 .beat_ns = flag_duration(command, "heartbeat", SB_SECOND)}};
+    if (exporter.origin.beat_ns < 10 * SB_MILLISECOND || exporter.origin.beat_ns > 60 * SB_SECOND)
         command_refuse(command, "--heartbeat is from 10ms to 60s");
-    if (getrandom(&exporter.id, sizeof exporter.id, 0) < 0)
-        return sb_fail_errno("cannot get random numbers");
-    exporter.head = (struct wire_head){.magic = WIRE_MAGIC,
-                                       .protocol = WIRE_PROTOCOL,
-                                       .exporter = exporter.id,
-                                       .beat_ms = (uint32_t)(exporter.beat_ns / SB_MILLISECOND)};
-    int64_t interval_ns = flag_duration(command, "interval", 0);
-    int r = follower_open(&exporter.follower, command, 1, SB_MAX(interval_ns, 0), SNAPBUS_POLLABLE);
-    while (r == 0) {
-        r = link_connect(link);
-        if (r == 0)
-            r = serve(&exporter);
+    stop_on_signals();
+    int r = open_bus(&exporter);
+    stop_interrupts(exporter.watch);
+    link_interrupts(link, exporter.watch);
+    while (r == 0 && !stop_requested()) {
+        r = serve(&exporter);
         if (r != -ENOLINK)
             break;
         link_complain(snapbus_error());
         sleep_until(sb_now_ns() + LINK_RETRY_NS);
         r = 0;
     }
-    link_deinit(link);
-    follower_close(&exporter.follower);
-    sb_encoder_deinit(&exporter.encoder);
-    sb_buffer_free(&exporter.message);
+    link_interrupts(link, NULL);
+    stop_interrupts(NULL);
+    while (exporter.count)
+        remove_sender(&exporter, 0);
+    feed_deinit(&exporter.broadcast.feed);
+    snapbus_watch_close(exporter.watch);
+    snapbus_reader_close(exporter.origin.reader);
     return r;
 }

@@ -1,169 +1,260 @@
-/* The importer: it follows one exporter's chain of frames, and commits only frames that continue
- * the mirror's state, or replace it. */
-#include "support/follower.h"
-#include "verbs/bridge/link.h"
-#include "verbs/bridge/mirror.h"
-#include "verbs/bridge/wire.h"
+/* The importer: it follows one exporter, in a session if that has them, and publishes how the link
+ * is. A session outlives the connection to NATS. */
+#include <math.h>
 
-#define ASK_INTERVAL_NS (SB_SECOND / 2)
+#include "support/bus.h"
+#include "support/stop.h"
+#include "verbs/bridge/bridge.h"
+#include "verbs/bridge/chain.h"
+#include "verbs/bridge/receiver.h"
 
-enum { POLL_MS = 100, PENDING_MESSAGES = 65536, PENDING_BYTES = 256 << 20, CLAIM_TRIES = 4 };
+#define CALL_INTERVAL_NS (SB_SECOND / 2)
+
+enum { CLAIM_TRIES = 4 };
 
 struct importer {
     const struct command *command;
     struct link *link;
+    bool is_connected;
     struct mirror mirror;
-    struct assembly assembly;
-    uint64_t frame_limit;     /* no larger frame can fit in the local bus */
-    struct wire_head applied; /* holds while `in_sync` */
-    bool in_sync;
-    bool shown_up;
+    struct receiver receiver;
+    struct chain chain;
+    uint64_t id;
+    bool uses_chain;
+    bool hears_chain; /* the topics that it listens to are those of the broadcast */
+
     uint64_t exporter; /* the one that it follows, or 0 */
     bool has_rival;    /* another was heard since */
+    enum source_state source;
+    int64_t beat_ns;
     int64_t silent_at_ns;
-    int64_t ask_at_ns;
-    int64_t ask_delay_ns;
+    int64_t call_at_ns; /* when to ask for a session, a sign of life or a full frame */
+
+    int64_t retry_ns; /* after a failure of the mirror */
+
+    const char *why_down;
+    bool shown_up;
+    enum source_state shown_source;
     int64_t show_at_ns;
 };
 
-static void mark_out_of_sync(struct importer *importer, const char *why)
+static void lose_exporter(struct importer *importer, const char *why)
 {
-    if (importer->shown_up)
-        sb_log("the link is down: %s", why);
-    importer->in_sync = false;
+    importer->exporter = 0;
+    importer->source = SOURCE_UNKNOWN;
+    importer->chain.has_state = false;
+    importer->chain.is_joining = false;
+    importer->why_down = why;
 }
 
-/* Returns whether the message is from the exporter to follow. */
-static bool listen_to(struct importer *importer, const struct wire_head *head, int64_t now_ns)
+/* Returns whether a message is from the exporter to follow. */
+static bool listen_to(struct importer *importer, uint64_t exporter, uint32_t beat_ms)
 {
-    if (importer->exporter && head->exporter != importer->exporter) {
+    if (importer->exporter && exporter != importer->exporter) {
         importer->has_rival = true;
         return false;
     }
-    if (importer->has_rival && importer->exporter && head->kind != WIRE_END)
+    if (importer->has_rival && importer->exporter)
         link_complain("two exporters use this subject: following the one that was heard first");
     importer->has_rival = false;
-    importer->exporter = head->kind == WIRE_END ? 0 : head->exporter;
-    int64_t beat_ns = SB_MIN(head->beat_ms, 60000U) * SB_MILLISECOND;
-    importer->silent_at_ns = now_ns + BEATS_TO_SILENCE * beat_ns + SB_TICK_NS;
+    importer->exporter = exporter;
+    importer->beat_ns = SB_MIN(beat_ms, 60000U) * SB_MILLISECOND;
+    importer->silent_at_ns = sb_now_ns() + BEATS_TO_SILENCE * importer->beat_ns + SB_TICK_NS;
     return true;
 }
 
-static bool continues(const struct importer *importer, const struct wire_head *head)
+/* `answered` is the exporter's message that this answers, or NULL. */
+static int send_pull(struct importer *importer, uint32_t flags, const struct session_head *answered)
 {
-    const struct wire_head *applied = &importer->applied;
-    return importer->in_sync && head->exporter == applied->exporter &&
-           head->bus_id == applied->bus_id &&
-           head->stream == applied->stream + (head->kind == WIRE_FULL) &&
-           (head->kind == WIRE_DELTA ? head->previous : head->generation) == applied->generation;
-}
-
-static int take_frame(struct importer *importer, const struct wire_head *head)
-{
-    const struct sb_buffer *records = &importer->assembly.records;
-    enum mirror_action action = MIRROR_REPLACE;
-    if (head->kind == WIRE_DELTA)
-        action = MIRROR_CHANGE;
-    else if (continues(importer, head))
-        action = MIRROR_RENUMBER;
-    int r = mirror_apply(&importer->mirror, action,
-                         (struct sb_records){records->data, records->data + records->size});
-    if (r == 0 && action == MIRROR_REPLACE)
-        r = snapbus_flush(importer->mirror.decoder.writer, 0, NULL);
-    if (r < 0)
-        return r;
-    if (action == MIRROR_REPLACE) {
-        sb_log("the link is up, at the source's generation %" PRIu64, head->generation);
-        importer->shown_up = true;
-        importer->ask_delay_ns = ASK_INTERVAL_NS;
+    struct session_head head = {SESSION_MAGIC,
+                                flags,
+                                importer->exporter,
+                                importer->id,
+                                importer->receiver.stream,
+                                importer->receiver.offset,
+                                sb_now_ns()};
+    if (answered) {
+        head.echo_ns = answered->sent_ns;
+        head.attempt = answered->attempt;
     }
-    importer->applied = *head;
-    importer->in_sync = true;
-    return 0;
+    const struct sb_filter *filter = &importer->mirror.filter;
+    bool has_patterns = (flags & SESSION_ANSWER) && filter->text_size <= SESSION_PATTERNS_MAX;
+    return link_send(importer->link, TOPIC_PULL, &head, sizeof head, filter->text,
+                     has_patterns ? filter->text_size : 0);
 }
 
-static int take_message(struct importer *importer, const char *message, size_t size)
+static int take_from_session(struct importer *importer, const struct message *message)
 {
-    struct wire_head head;
-    int64_t now_ns = sb_now_ns();
-    if (wire_read_head(message, size, &head) < 0) {
+    struct session_head head;
+    if (wire_read_session_head(message->data, message->size, &head) < 0) {
         link_complain(snapbus_error());
         return 0;
     }
-    if (!listen_to(importer, &head, now_ns))
+    if (!listen_to(importer, head.exporter, head.beat_ms))
         return 0;
-    if (head.kind == WIRE_END || (head.kind != WIRE_FULL && !continues(importer, &head))) {
-        mark_out_of_sync(importer,
-                         head.kind == WIRE_END ? "the exporter has stopped" : "a frame was lost");
-        return 0;
-    }
-    if (head.kind == WIRE_BEAT)
-        return 0;
-    int r = assembly_add(&importer->assembly, &head, message + sizeof head, size - sizeof head,
-                         importer->frame_limit);
-    if (r >= 0)
-        importer->ask_at_ns = SB_MAX(importer->ask_at_ns, now_ns + ASK_INTERVAL_NS / 4);
-    if (r != -EPIPE) {
-        if (r > 0)
-            return take_frame(importer, &head);
+    importer->source = head.source <= SOURCE_DEAD ? head.source : SOURCE_UNKNOWN;
+    importer->why_down = "the exporter has started again";
+    int r = receiver_take(&importer->receiver, &importer->mirror, &head,
+                          message->data + sizeof head, message->size - sizeof head);
+    listen_to(importer, head.exporter, head.beat_ms); /* a large frame takes time to commit */
+    importer->call_at_ns = sb_now_ns() + importer->beat_ns + CALL_INTERVAL_NS;
+    if (r < 0 || (r == 0 && !(head.flags & SESSION_ANSWER)))
         return r;
-    }
-    mark_out_of_sync(importer, snapbus_error());
-    return 0;
+    return send_pull(importer, r ? SESSION_MISSING : 0, &head);
 }
 
-static int show_link(struct importer *importer, int64_t now_ns)
+static int take_from_broadcast(struct importer *importer, const struct message *message)
 {
-    if (importer->in_sync == importer->shown_up && now_ns < importer->show_at_ns)
+    struct wire_head head;
+    if (wire_read_head(message->data, message->size, &head) < 0) {
+        link_complain(snapbus_error());
         return 0;
-    importer->show_at_ns = now_ns + SB_SECOND;
-    importer->shown_up = importer->in_sync;
-    return mirror_show_link(&importer->mirror, importer->in_sync ? "up" : "down");
+    }
+    if (head.kind == WIRE_END) {
+        if (head.exporter == importer->exporter)
+            lose_exporter(importer, "the exporter has stopped");
+        return 0;
+    }
+    bool may_follow = !importer->exporter || importer->exporter == head.exporter;
+    if (may_follow && head.kind == WIRE_BEAT)
+        importer->uses_chain = !head.chunk || link_forbids_sessions(importer->link);
+    if (!importer->uses_chain) {
+        importer->has_rival |= !may_follow;
+        if (!importer->exporter)
+            importer->call_at_ns = 0;
+        return 0;
+    }
+    if (!listen_to(importer, head.exporter, head.beat_ms))
+        return 0;
+    importer->why_down = "a frame was lost";
+    return chain_take(&importer->chain, &importer->mirror, &head, message->data + sizeof head,
+                      message->size - sizeof head);
 }
 
-static int take_turn(struct importer *importer, natsSubscription *subscription)
+static bool is_up(const struct importer *importer)
 {
-    natsMsg *message = NULL;
-    natsStatus status = natsSubscription_NextMsg(&message, subscription, POLL_MS);
-    int r = status == NATS_TIMEOUT || status == NATS_SLOW_CONSUMER ? 0 : link_check(status);
-    if (message)
-        r = take_message(importer, natsMsg_GetData(message),
-                         (size_t)natsMsg_GetDataLength(message));
-    natsMsg_Destroy(message);
+    if (importer->uses_chain)
+        return importer->chain.has_state;
+    return importer->exporter && importer->receiver.has_state && importer->source != SOURCE_ABSENT;
+}
+
+static struct link_detail detail_of(const struct importer *importer, int64_t now_ns)
+{
+    static const char *const words[] = {"unknown", "absent", "alive", "stopped", "dead"};
+    const struct mirror *mirror = &importer->mirror;
+    struct link_detail detail = {.lag_seconds = NAN};
+    stpcpy(detail.source, words[importer->source]);
+    detail.pending_bytes = importer->receiver.pending.size;
+    bool is_current = is_up(importer) && !detail.pending_bytes;
+    int64_t lag_ns = is_current ? mirror->delay_ns : sb_time_subtract(now_ns, mirror->as_of_ns);
+    if (mirror->as_of_ns)
+        detail.lag_seconds = (double)lag_ns / 1e9;
+    return detail;
+}
+
+static int show_link(struct importer *importer)
+{
     int64_t now_ns = sb_now_ns();
-    if (importer->exporter && now_ns > importer->silent_at_ns &&
-        (!message || importer->has_rival)) {
-        importer->exporter = 0;
-        mark_out_of_sync(importer, "the exporter is silent");
-    }
-    if (r == 0 && !importer->in_sync && now_ns >= importer->ask_at_ns) {
-        importer->ask_at_ns = now_ns + importer->ask_delay_ns;
-        r = link_check(
-            natsConnection_Publish(importer->link->connection, importer->link->asks, NULL, 0));
-    }
+    bool up = is_up(importer);
+    if (up == importer->shown_up && importer->source == importer->shown_source &&
+        now_ns < importer->show_at_ns)
+        return 0;
+    if (up && !importer->shown_up)
+        sb_log("the link is up, at the source's generation %" PRIu64, importer->mirror.generation);
+    if (!up && importer->shown_up)
+        sb_log("the link is down: %s",
+               importer->source == SOURCE_ABSENT ? "the source has no bus" : importer->why_down);
+    if (up)
+        importer->retry_ns = LINK_RETRY_NS;
+    importer->show_at_ns = now_ns + SB_SECOND;
+    importer->shown_up = up;
+    importer->shown_source = importer->source;
+    struct link_detail detail = detail_of(importer, now_ns);
+    return mirror_show_link(&importer->mirror, up, &detail);
+}
+
+static int choose_topics(struct importer *importer)
+{
+    struct topic own = wire_topic_to(importer->id);
+    importer->hears_chain = importer->uses_chain;
+    importer->call_at_ns = 0;
+    importer->chain.has_state = false;
+    if (!importer->uses_chain)
+        return link_listen(importer->link, (const char *[]){own.text, TOPIC_BEAT}, 2);
+    /* The broadcast numbers the keys in its own way, so the session cannot go on after it. */
+    receiver_deinit(&importer->receiver);
+    importer->id = wire_new_id();
+    importer->source = SOURCE_UNKNOWN;
+    return link_listen(importer->link, (const char *[]){TOPIC_BROADCAST}, 1);
+}
+
+/* Neither kind of call makes the exporter repeat what is still on its way. */
+static int call(struct importer *importer, int64_t now_ns)
+{
+    const struct chain *chain = &importer->chain;
+    if (now_ns < importer->call_at_ns)
+        return 0;
+    if (importer->uses_chain && (chain->has_state || chain->is_joining || !importer->exporter))
+        return 0;
+    importer->call_at_ns = now_ns + CALL_INTERVAL_NS;
+    if (!importer->uses_chain)
+        return send_pull(importer, SESSION_ANSWER, NULL);
+    importer->call_at_ns += BEATS_TO_SILENCE * importer->beat_ns;
+    return link_send(importer->link, TOPIC_ASK, NULL, 0, NULL, 0);
+}
+
+static int take_turn(struct importer *importer)
+{
+    struct message message;
+    int r = importer->uses_chain == importer->hears_chain ? 0 : choose_topics(importer);
+    if (r == 0)
+        r = call(importer, sb_now_ns());
+    if (r == 0)
+        r = link_receive(importer->link, SB_TICK_NS / 2, &message);
+    bool has_come = r > 0;
+    if (has_come && strncmp(message.topic, TOPIC_TO, strlen(TOPIC_TO)) == 0)
+        r = take_from_session(importer, &message);
+    else if (has_come)
+        r = take_from_broadcast(importer, &message);
+    /* In a chain, silence in the middle of a frame only means a slow link. */
+    int64_t patience_ns = importer->chain.is_joining && !importer->has_rival ? 30 * SB_SECOND : 0;
+    if (importer->exporter && sb_now_ns() > importer->silent_at_ns + patience_ns &&
+        (!has_come || importer->has_rival))
+        lose_exporter(importer, "the exporter is silent");
+    return r;
+}
+
+static int connect_link(struct importer *importer)
+{
+    int r = link_connect(importer->link);
+    importer->is_connected = r == 0;
     if (r < 0)
         return r;
-    if (stop_requested())
-        return -EINTR;
-    return show_link(importer, now_ns);
+    return choose_topics(importer);
 }
 
+/* Returns when the mirror cannot go on. */
 static int serve(struct importer *importer)
 {
-    struct link *link = importer->link;
-    natsSubscription *subscription = NULL;
-    int r = link->connection ? 0 : link_connect(link);
-    if (r == 0)
-        r = link_check(natsConnection_SubscribeSync(&subscription, link->connection, link->both));
-    if (r == 0)
-        natsSubscription_SetPendingLimits(subscription, PENDING_MESSAGES, PENDING_BYTES);
-    while (r == 0)
-        r = take_turn(importer, subscription);
-    natsSubscription_Destroy(subscription);
-    if (r == -ENOLINK)
-        link_close(link);
-    mark_out_of_sync(importer, r == -EINTR ? "the importer is stopping" : snapbus_error());
-    return r;
+    int r = importer->is_connected ? choose_topics(importer) : 0;
+    while (!stop_requested()) {
+        if (r == 0)
+            r = importer->is_connected ? take_turn(importer) : connect_link(importer);
+        bool is_cut = r == -ENOLINK;
+        if (is_cut) {
+            link_complain(snapbus_error());
+            lose_exporter(importer, "the connection to NATS has ended");
+            importer->is_connected = false;
+            r = 0;
+        }
+        if (r == 0)
+            r = show_link(importer);
+        if (r < 0)
+            return r;
+        if (is_cut)
+            sleep_until(sb_now_ns() + LINK_RETRY_NS);
+    }
+    return sb_fail_constant(EINTR, "the importer is stopping");
 }
 
 /* A predecessor that was killed holds its claim until the daemon has noticed. */
@@ -178,37 +269,28 @@ static int claim_keys(struct importer *importer)
     }
 }
 
-static int learn_frame_limit(struct importer *importer)
-{
-    snapbus_reader *reader;
-    int r = snapbus_reader_open(bus_name(importer->command), NULL, &reader);
-    if (r < 0)
-        return r;
-    struct snapbus_status status = {.struct_size = sizeof status};
-    r = snapbus_reader_status(reader, &status);
-    snapbus_reader_close(reader);
-    importer->frame_limit = status.size + SB_FRAME_SLACK;
-    return r;
-}
-
 /* Each frame builds on those before it, so the importer starts again when its daemon does. */
 static int join_bus(struct importer *importer)
 {
     const struct command *command = importer->command;
+    struct mirror *mirror = &importer->mirror;
     struct snapbus_connect_options options = {sizeof options, SNAPBUS_NO_RECONNECT};
-    int r = snapbus_writer_connect(bus_name(command), &options, &importer->mirror.decoder.writer);
+    struct snapbus_status status = {sizeof status};
+    int r = snapbus_writer_connect(bus_name(command), &options, &mirror->stager.writer);
     if (r < 0)
         return bus_advise(command, r);
-    r = learn_frame_limit(importer);
+    r = snapbus_reader_open(bus_name(command), NULL, &mirror->reader);
+    if (r == 0)
+        r = snapbus_reader_status(mirror->reader, &status);
+    if (r == 0)
+        r = claim_keys(importer);
     if (r < 0)
         return r;
-    r = claim_keys(importer);
-    if (r < 0)
-        return r;
-    if (sb_decoder_keep_ages(&importer->mirror.decoder) < 0)
+    mirror->frame_limit = status.size + SB_FRAME_SLACK;
+    if (stager_keep_ages(&mirror->stager) < 0)
         link_complain("the daemon is of release 0.1, so mirrored values do not keep their ages");
     importer->show_at_ns = 0;
-    return show_link(importer, sb_now_ns());
+    return show_link(importer);
 }
 
 static bool is_final(int failure)
@@ -220,30 +302,37 @@ static bool is_final(int failure)
 static int run_until_failure(struct importer *importer)
 {
     char cause[SB_MESSAGE_MAX];
+    importer->id = wire_new_id();
     int r = join_bus(importer);
-    if (r == 0)
+    bool has_joined = r == 0;
+    if (has_joined)
         r = serve(importer);
     snprintf(cause, sizeof cause, "%s", snapbus_error());
-    snapbus_writer *writer = importer->mirror.decoder.writer;
-    if (writer && importer->shown_up) {
+    if (has_joined && importer->is_connected && !importer->uses_chain &&
+        send_pull(importer, SESSION_LEAVING, NULL) == 0)
+        link_flush(importer->link, SB_TICK_NS);
+    lose_exporter(importer, cause);
+    if (has_joined) {
         /* The first flush clears a refusal, which would keep "down" from being committed. */
-        snapbus_flush(writer, 0, NULL);
-        if (show_link(importer, sb_now_ns()) == 0)
-            snapbus_flush(writer, 0, NULL);
+        snapbus_flush(importer->mirror.stager.writer, 0, NULL);
+        if (show_link(importer) == 0)
+            snapbus_flush(importer->mirror.stager.writer, 0, NULL);
     }
+    importer->why_down = "";
     mirror_disconnect(&importer->mirror);
-    /* A full frame that cannot be committed must not be asked for over and over. */
-    if (r == -ENOSPC || r == -EMSGSIZE || r == -EBADMSG)
-        importer->ask_delay_ns = SB_MIN(2 * importer->ask_delay_ns, 30 * SB_SECOND);
+    receiver_deinit(&importer->receiver);
+    chain_deinit(&importer->chain);
+    /* A state that cannot be committed must not be asked for over and over. */
+    if (r == -ENOSPC || r == -EMSGSIZE || r == -EBADMSG || r == -EINVAL)
+        importer->retry_ns = SB_MIN(2 * importer->retry_ns, 30 * SB_SECOND);
     return sb_fail(-r, "%s", cause);
 }
 
 int bridge_import(const struct command *command, struct link *link, const char *subject)
 {
-    struct importer importer = {.command = command, .link = link, .ask_delay_ns = ASK_INTERVAL_NS};
+    struct importer importer = {.command = command, .link = link, .retry_ns = LINK_RETRY_NS};
     struct mirror *mirror = &importer.mirror;
     mirror->prefix = flag_text(command, "prefix") ? flag_text(command, "prefix") : "";
-    mirror->link_max_age_ns = 3 * SB_SECOND;
     if (strlen(mirror->prefix) > SNAPBUS_KEY_MAX / 2 - 8 || strchr(mirror->prefix, '*'))
         command_refuse(command, "--prefix has up to %d bytes, and no '*'", SNAPBUS_KEY_MAX / 2 - 8);
     snprintf(mirror->link_key, sizeof mirror->link_key, "%s_bridge/%s", mirror->prefix, subject);
@@ -251,16 +340,14 @@ int bridge_import(const struct command *command, struct link *link, const char *
     command_check(command,
                   sb_filter_init(&mirror->filter, command->operands + 1, command->count - 1));
     stop_on_signals();
-    int r;
-    for (;;) {
+    int r = 0;
+    while (!stop_requested()) {
         r = run_until_failure(&importer);
-        if (is_final(r) || stop_requested())
+        if (is_final(r))
             break;
         link_complain(snapbus_error());
-        sleep_until(sb_now_ns() + LINK_RETRY_NS);
+        sleep_until(sb_now_ns() + importer.retry_ns);
     }
-    link_deinit(link);
     sb_filter_deinit(&mirror->filter);
-    sb_buffer_free(&importer.assembly.records);
     return r;
 }

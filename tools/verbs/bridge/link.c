@@ -1,28 +1,56 @@
 #include "verbs/bridge/link.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "support/stop.h"
+#include "base/buffer.h"
+#include "verbs/bridge/login.h"
+#include "verbs/bridge/wire.h"
 
-enum { PING_MS = 2000, WRITE_MS = 10000, CLOSE_MS = 1000, SECRET_MAX = 4096 };
+enum {
+    CONNECT_MS = 5000,
+    PING_MS = 2000,
+    WRITE_MS = 10000,
+    CLOSE_MS = 1000,
+    TOPICS_MAX = 3,
+    PENDING_MESSAGES = 65536,
+    PENDING_BYTES = 256 << 20,
+    INBOX_MAX = 4096,
+    REFUSALS_MAX = 16,
+};
 
-static const char *reason(natsStatus status)
-{
-    static char text[SB_MESSAGE_MAX];
-    natsStatus last = NATS_OK;
-    const char *detail = nats_GetLastError(&last);
-    const char *place_end = detail ? strstr(detail, "): ") : NULL;
-    snprintf(text, sizeof text, "%s",
-             last == status && place_end ? place_end + 3 : natsStatus_GetText(status));
-    return text;
-}
+struct link {
+    natsOptions *options;
+    natsConnection *connection;
+    natsSubscription *subscriptions[TOPICS_MAX];
+    size_t count;
+    const char *server;
+    char subject[SUBJECT_MAX + 64]; /* with its dot, and then the topic of the last send */
+    size_t subject_size;
+    struct sb_buffer sending;
+    natsMsg *received;
+    bool was_connected;
+    atomic_bool forbids_sessions;
 
-int link_check(natsStatus status)
+    /* The threads of libnats share the rest, under the mutex. No other lock is taken under it. */
+    pthread_mutex_t mutex;
+    pthread_cond_t has_messages;
+    snapbus_watch *watch;
+    natsMsg *inbox[INBOX_MAX];
+    size_t inbox_start;
+    size_t inbox_count;
+    char refusals[REFUSALS_MAX][SB_MESSAGE_MAX];
+    size_t refusal_count;
+};
+
+/* Static, since a thread of libnats may still be in a handler after the connection's end. */
+static struct link only_link = {.mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .has_messages = PTHREAD_COND_INITIALIZER};
+
+static int check(natsStatus status)
 {
     if (status != NATS_OK)
-        return sb_fail(ENOLINK, "the NATS connection has failed: %s", reason(status));
+        return sb_fail(ENOLINK, "the NATS connection has failed: %s", nats_reason(status));
     return 0;
 }
 
@@ -37,79 +65,57 @@ void link_complain(const char *text)
     sb_log("%s", last);
 }
 
+static bool is_new_refusal(struct link *link, const char *text)
+{
+    pthread_mutex_lock(&link->mutex);
+    bool is_new = link->refusal_count < REFUSALS_MAX;
+    for (size_t i = 0; i < link->refusal_count; i++)
+        is_new &= strcmp(link->refusals[i], text) != 0;
+    if (is_new)
+        stpcpy(link->refusals[link->refusal_count++], text);
+    pthread_mutex_unlock(&link->mutex);
+    return is_new;
+}
+
+/* The server's text ends with the subject, in quotes. */
+static void note_refusal(struct link *link, const char *report)
+{
+    char text[SB_MESSAGE_MAX];
+    snprintf(text, sizeof text - sizeof "*\"", "%s", report);
+    char *quote = strchr(text, '"');
+    char *topic = quote && strlen(quote) > link->subject_size ? quote + 1 + link->subject_size : "";
+    bool is_to_importer = strncmp(topic, TOPIC_TO, strlen(TOPIC_TO)) == 0;
+    if (is_to_importer)
+        stpcpy(topic + strlen(TOPIC_TO), "*\"");
+    bool is_of_session = is_to_importer || strncmp(topic, TOPIC_PULL, strlen(TOPIC_PULL)) == 0;
+    if (is_of_session)
+        link->forbids_sessions = true;
+    if (is_new_refusal(link, text))
+        sb_log("the server refuses: %s%s", text,
+               is_of_session ? "; going on without flow control" : "");
+}
+
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
                      void *context)
 {
-    (void)connection, (void)subscription, (void)context;
-    sb_log("NATS reports: %s", natsStatus_GetText(status));
+    const char *report = NULL;
+    (void)subscription;
+    if (status == NATS_NOT_PERMITTED && natsConnection_GetLastError(connection, &report) == status)
+        note_refusal(context, report);
+    else
+        sb_log("NATS reports: %s", natsStatus_GetText(status));
 }
 
-static int read_secret(const char *path, char secret[SECRET_MAX])
+int link_open(const struct command *command, const char *subject, struct link **opened)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return sb_fail_errno("cannot open %s", path);
-    bool read = fgets(secret, SECRET_MAX, file);
-    fclose(file);
-    secret[read ? strcspn(secret, "\r\n") : 0] = '\0';
-    if (!*secret)
-        return sb_fail(EINVAL, "%s has no password on its first line", path);
-    return 0;
-}
-
-static int set_identity(natsOptions *options, const struct command *command)
-{
-    char secret[SECRET_MAX];
-    const char *user =
-        flag_text(command, "user") ? flag_text(command, "user") : getenv("NATS_USER");
-    const char *file = flag_text(command, "password-file");
-    const char *password = file ? secret : getenv("NATS_PASSWORD");
-    if (!user != !password)
-        command_refuse(command, "a user (--user or $NATS_USER) and a password (--password-file or "
-                                "$NATS_PASSWORD) go together");
-    int r = file ? read_secret(file, secret) : 0;
-    if (r == 0 && user)
-        r = link_check(natsOptions_SetUserInfo(options, user, password));
-    explicit_bzero(secret, sizeof secret);
-    if (r == 0 && getenv("NATS_TOKEN"))
-        r = link_check(natsOptions_SetToken(options, getenv("NATS_TOKEN")));
-    file = flag_text(command, "creds");
-    if (r < 0 || !file)
-        return r;
-    if (access(file, R_OK) < 0)
-        return sb_fail_errno("cannot read %s", file);
-    return link_check(natsOptions_SetUserCredentialsFromFiles(options, file, NULL));
-}
-
-static int set_tls(natsOptions *options, const struct command *command, const char *server)
-{
-    const char *authority = flag_text(command, "tls-ca");
-    const char *certificate = flag_text(command, "tls-cert");
-    const char *key = flag_text(command, "tls-key");
-    if (!authority && !certificate && strncmp(server, "tls://", 6) != 0)
-        return 0;
-    natsStatus status = natsOptions_SetSecure(options, true);
-    if (status == NATS_OK && authority)
-        status = natsOptions_LoadCATrustedCertificates(options, authority);
-    if (status == NATS_OK && certificate)
-        status = natsOptions_LoadCertificatesChain(options, certificate, key ? key : certificate);
-    if (status != NATS_OK)
-        return sb_fail(EINVAL, "cannot set up TLS: %s", reason(status));
-    return 0;
-}
-
-int link_init(struct link *link, const struct command *command, const char *subject)
-{
-    *link = (struct link){.server = flag_text(command, "server")};
+    struct link *link = *opened = &only_link;
+    link->server = flag_text(command, "server");
     if (!link->server)
         command_refuse(command, "bridge needs --server URL");
     if (strchr(link->server, '@'))
         command_refuse(command, "anyone can read a command line: give the password by "
                                 "--password-file or $NATS_PASSWORD, not in the URL");
-    snprintf(link->frames, sizeof link->frames, "%s.out.frame", subject);
-    snprintf(link->beats, sizeof link->beats, "%s.out.beat", subject);
-    snprintf(link->both, sizeof link->both, "%s.out.*", subject);
-    snprintf(link->asks, sizeof link->asks, "%s.ask", subject);
+    link->subject_size = (size_t)snprintf(link->subject, sizeof link->subject, "%s.", subject);
 
     natsOptions_Create(&link->options);
     natsOptions *options = must(link->options);
@@ -117,45 +123,186 @@ int link_init(struct link *link, const struct command *command, const char *subj
     natsOptions_SetName(options, "snapbus bridge");
     natsOptions_SetAllowReconnect(options, false);
     natsOptions_SetSendAsap(options, true);
+    natsOptions_SetTimeout(options, CONNECT_MS);
     natsOptions_SetPingInterval(options, PING_MS);
     natsOptions_SetMaxPingsOut(options, WRITE_MS / PING_MS);
     natsOptions_SetWriteDeadline(options, WRITE_MS);
-    natsOptions_SetErrorHandler(options, on_error, NULL);
-    int r = status == NATS_OK ? set_identity(options, command) : link_check(status);
-    if (r < 0)
-        return r;
-    return set_tls(options, command, link->server);
+    natsOptions_SetErrorHandler(options, on_error, link);
+    if (status != NATS_OK)
+        return check(status);
+    return login_set(options, command, link->server);
 }
 
-int link_connect(struct link *link)
+void link_interrupts(struct link *link, snapbus_watch *watch)
 {
-    for (; !stop_requested(); sleep_until(sb_now_ns() + LINK_RETRY_NS)) {
-        natsStatus status = natsConnection_Connect(&link->connection, link->options);
-        if (status == NATS_OK) {
-            sb_log("connected to %s", link->server);
-            return 0;
-        }
-        if (status == NATS_CONNECTION_AUTH_FAILED)
-            return sb_fail(EACCES, "%s refused the user, password or credentials: %s", link->server,
-                           reason(status));
-        sb_error_format(0, "cannot connect to %s: %s", link->server, reason(status));
-        if (status == NATS_SSL_ERROR || status == NATS_SECURE_CONNECTION_WANTED ||
-            status == NATS_SECURE_CONNECTION_REQUIRED || status == NATS_INVALID_ARG)
-            return -EACCES;
-        link_complain(snapbus_error());
-    }
-    return -EINTR;
+    pthread_mutex_lock(&link->mutex);
+    link->watch = watch;
+    pthread_mutex_unlock(&link->mutex);
 }
 
-void link_close(struct link *link)
+static void disconnect(struct link *link)
 {
+    link_listen(link, NULL, 0);
     natsConnection_Destroy(link->connection);
     link->connection = NULL;
 }
 
-void link_deinit(struct link *link)
+/* A link that has worked may work again, and a handshake that was cut says nothing about the login.
+ */
+static bool is_hopeless(const struct link *link, natsStatus status, const char *reason)
 {
-    link_close(link);
+    if (link->was_connected)
+        return false;
+    if (status == NATS_SSL_ERROR)
+        return strcasestr(reason, "certificate") || strcasestr(reason, "mismatch");
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return !strcasestr(reason, "timeout");
+    return status == NATS_SECURE_CONNECTION_WANTED || status == NATS_SECURE_CONNECTION_REQUIRED ||
+           status == NATS_INVALID_ARG;
+}
+
+int link_connect(struct link *link)
+{
+    disconnect(link);
+    link->forbids_sessions = false;
+    natsStatus status = natsConnection_Connect(&link->connection, link->options);
+    if (status == NATS_OK) {
+        link->was_connected = true;
+        sb_log("connected to %s", link->server);
+        return 0;
+    }
+    const char *reason = nats_reason(status);
+    int error = is_hopeless(link, status, reason) ? EACCES : ENOLINK;
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return sb_fail(error, "%s refused the user, password or credentials: %s", link->server,
+                       reason);
+    return sb_fail(error, "cannot connect to %s: %s", link->server, reason);
+}
+
+static const char *subject_of(struct link *link, const char *topic)
+{
+    stpcpy(link->subject + link->subject_size, topic);
+    return link->subject;
+}
+
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *context)
+{
+    struct link *link = context;
+    (void)connection, (void)subscription;
+    pthread_mutex_lock(&link->mutex);
+    bool is_kept = link->watch && link->inbox_count < INBOX_MAX;
+    if (is_kept) {
+        link->inbox[(link->inbox_start + link->inbox_count++) % INBOX_MAX] = message;
+        pthread_cond_signal(&link->has_messages);
+        snapbus_watch_interrupt(link->watch);
+    }
+    pthread_mutex_unlock(&link->mutex);
+    if (!is_kept)
+        natsMsg_Destroy(message);
+}
+
+/* Without a watch, the caller's own thread takes the messages, which saves a wake. */
+int link_listen(struct link *link, const char *const *topics, size_t count)
+{
+    while (link->count)
+        natsSubscription_Destroy(link->subscriptions[--link->count]);
+    for (; link->count < count; link->count++) {
+        natsSubscription **made = &link->subscriptions[link->count];
+        const char *subject = subject_of(link, topics[link->count]);
+        int r = check(link->watch ? natsConnection_Subscribe(made, link->connection, subject,
+                                                             on_message, link)
+                                  : natsConnection_SubscribeSync(made, link->connection, subject));
+        if (r < 0)
+            return r;
+        natsSubscription_SetPendingLimits(*made, PENDING_MESSAGES, PENDING_BYTES);
+    }
+    return 0;
+}
+
+size_t link_room(const struct link *link)
+{
+    int64_t room = natsConnection_GetMaxPayload(link->connection);
+    return (size_t)SB_MAX(room, 0);
+}
+
+int link_send(struct link *link, const char *topic, const void *head, size_t head_size,
+              const void *body, size_t body_size)
+{
+    struct sb_buffer *message = &link->sending;
+    message->size = 0;
+    if (sb_buffer_append(message, head, head_size) < 0 ||
+        sb_buffer_append(message, body, body_size) < 0)
+        return -ENOMEM;
+    return check(natsConnection_Publish(link->connection, subject_of(link, topic), message->data,
+                                        (int)message->size));
+}
+
+int link_flush(struct link *link, int64_t timeout_ns)
+{
+    return check(natsConnection_FlushTimeout(link->connection, timeout_ns / SB_MILLISECOND));
+}
+
+static natsMsg *take_from_inbox(struct link *link, int64_t timeout_ns)
+{
+    natsMsg *message = NULL;
+    pthread_mutex_lock(&link->mutex);
+    if (!link->inbox_count && timeout_ns > 0) {
+        struct timespec end = sb_timespec(sb_now_ns() + timeout_ns);
+        pthread_cond_clockwait(&link->has_messages, &link->mutex, CLOCK_MONOTONIC, &end);
+    }
+    if (link->inbox_count) {
+        message = link->inbox[link->inbox_start];
+        link->inbox_start = (link->inbox_start + 1) % INBOX_MAX;
+        link->inbox_count--;
+    }
+    pthread_mutex_unlock(&link->mutex);
+    return message;
+}
+
+static int take_from_subscriptions(struct link *link, int64_t timeout_ns)
+{
+    natsSubscription *chosen = link->subscriptions[0];
+    for (size_t i = 1; i < link->count; i++) {
+        int pending = 0;
+        natsSubscription_GetPending(link->subscriptions[i], &pending, NULL);
+        if (pending)
+            chosen = link->subscriptions[i];
+    }
+    int64_t timeout_ms = SB_MAX(timeout_ns / SB_MILLISECOND, 1);
+    natsStatus status = natsSubscription_NextMsg(&link->received, chosen, timeout_ms);
+    return status == NATS_TIMEOUT || status == NATS_SLOW_CONSUMER ? 0 : check(status);
+}
+
+int link_receive(struct link *link, int64_t timeout_ns, struct message *message)
+{
+    natsMsg_Destroy(link->received);
+    link->received = link->watch ? take_from_inbox(link, timeout_ns) : NULL;
+    int r = link->watch ? 0 : take_from_subscriptions(link, timeout_ns);
+    if (r == 0 && !link->received && natsConnection_IsClosed(link->connection))
+        r = check(NATS_CONNECTION_CLOSED);
+    if (r < 0 || !link->received)
+        return r;
+    *message = (struct message){natsMsg_GetSubject(link->received) + link->subject_size,
+                                (const uint8_t *)natsMsg_GetData(link->received),
+                                (size_t)natsMsg_GetDataLength(link->received)};
+    return 1;
+}
+
+bool link_forbids_sessions(const struct link *link)
+{
+    return link->forbids_sessions;
+}
+
+void link_close(struct link *link)
+{
+    link_interrupts(link, NULL);
+    disconnect(link);
+    do {
+        natsMsg_Destroy(link->received);
+        link->received = take_from_inbox(link, 0);
+    } while (link->received);
     natsOptions_Destroy(link->options);
+    sb_buffer_free(&link->sending);
     nats_CloseAndWait(CLOSE_MS);
 }

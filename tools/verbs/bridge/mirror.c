@@ -1,8 +1,19 @@
 #include "verbs/bridge/mirror.h"
 
+#include <math.h>
 #include <stdio.h>
 
-#define LOCAL_MAX (2 * SNAPBUS_KEY_MAX + 2)
+#include "cli/log.h"
+
+#define LOCAL_MAX (SNAPBUS_KEY_MAX + SB_STREAM_KEY_MAX + 2)
+#define LINK_MAX_AGE_NS (3 * SB_SECOND)
+
+/* What a full frame is compared with. */
+struct present {
+    snapbus_snapshot *snapshot;
+    struct stager noted; /* the source's version of each key, as far as this run knows it */
+    bool is_same_bus;
+};
 
 static const char *local_pattern(const struct mirror *mirror, size_t index, char local[LOCAL_MAX])
 {
@@ -12,20 +23,19 @@ static const char *local_pattern(const struct mirror *mirror, size_t index, char
     return local;
 }
 
-/* Returns 1 if the key is mirrored, and gives its local name. */
-static int local_key(const struct mirror *mirror, const char *key, char local[LOCAL_MAX])
+static bool is_mirrored(const struct mirror *mirror, const char *local)
 {
-    int size = sb_key_check(key);
-    if (size < 0)
-        return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
-    snprintf(local, LOCAL_MAX, "%s%s", mirror->prefix, key);
-    return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, (size_t)size)) &&
-           strcmp(local, mirror->link_key) != 0;
+    const char *key = local + strlen(mirror->prefix);
+    size_t size = strlen(mirror->link_key);
+    if (strncmp(local, mirror->link_key, size) == 0 &&
+        (!local[size] || strcmp(local + size, MIRROR_DETAIL) == 0))
+        return false;
+    return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, strlen(key)));
 }
 
 int mirror_claim(struct mirror *mirror, uint32_t flags)
 {
-    snapbus_writer *writer = mirror->decoder.writer;
+    snapbus_writer *writer = mirror->stager.writer;
     int r = 0;
     for (size_t i = 0; r == 0 && i < mirror->filter.count; i++) {
         snapbus_claim(writer, local_pattern(mirror, i, (char[LOCAL_MAX]){0}), flags);
@@ -36,67 +46,216 @@ int mirror_claim(struct mirror *mirror, uint32_t flags)
 
 void mirror_disconnect(struct mirror *mirror)
 {
-    sb_decoder_deinit(&mirror->decoder);
-    snapbus_writer_close(mirror->decoder.writer);
-    mirror->decoder.writer = NULL;
+    stager_forget(&mirror->stager);
+    sb_items_deinit(&mirror->items);
+    snapbus_writer_close(mirror->stager.writer);
+    snapbus_reader_close(mirror->reader);
+    mirror->stager.writer = NULL;
+    mirror->reader = NULL;
 }
 
-static int stage_link(struct mirror *mirror, const char *state)
+int mirror_check_size(const struct mirror *mirror, uint64_t size)
 {
-    struct snapbus_slot_options options = {sizeof options, .max_age_ns = mirror->link_max_age_ns};
+    if (size > mirror->frame_limit)
+        return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for this bus", size);
+    return 0;
+}
+
+static int stage_status(struct mirror *mirror, const char *key, const char *type, const void *value,
+                        size_t size)
+{
+    struct snapbus_slot_options options = {sizeof options, .max_age_ns = LINK_MAX_AGE_NS};
     snapbus_slot *slot;
-    int r = snapbus_declare(mirror->decoder.writer, mirror->link_key, "text", &options, &slot);
+    int r = snapbus_declare(mirror->stager.writer, key, type, &options, &slot);
     if (r == 0)
-        r = snapbus_stage(slot, state, strlen(state));
+        r = snapbus_stage(slot, value, size);
     snapbus_slot_close(slot);
     return r;
 }
 
-int mirror_show_link(struct mirror *mirror, const char *state)
+static int stage_link(struct mirror *mirror, bool is_up)
 {
-    int r = stage_link(mirror, state);
+    const char *word = is_up ? "up" : "down";
+    return stage_status(mirror, mirror->link_key, "text", word, strlen(word));
+}
+
+int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail *detail)
+{
+    char key[LOCAL_MAX];
+    int size = snprintf(key, sizeof key, "%s" MIRROR_DETAIL, mirror->link_key);
+    int r = stage_link(mirror, is_up);
+    if (r == 0 && size <= SNAPBUS_KEY_MAX)
+        r = stage_status(mirror, key, "{source:char[8],lag_seconds:f64,pending_bytes:u64}", detail,
+                         sizeof *detail);
     if (r < 0)
         return r;
-    return snapbus_commit(mirror->decoder.writer);
+    return snapbus_commit(mirror->stager.writer);
 }
 
-static int take(struct mirror *mirror, enum mirror_action action, struct sb_record record)
+void mirror_note_current(struct mirror *mirror, int64_t as_of_ns)
 {
-    struct sb_decoder *decoder = &mirror->decoder;
-    char local[LOCAL_MAX];
-    if (record.op == SB_OP_DECLARE || record.op == SB_OP_DELETE) {
-        int mirrored = local_key(mirror, record.key, local);
-        if (mirrored < 0 || (!mirrored && record.op == SB_OP_DELETE))
-            return mirrored;
-        record.op = mirrored ? record.op : SB_OP_CLOSE;
-        record.key = local;
-        record.declaration.capacity = 0;
-    }
-    if (record.op == SB_OP_PUT && record.id < SB_LENGTH(snapbus_slot *, &decoder->slots) &&
-        (action == MIRROR_RENUMBER || !SB_ARRAY(snapbus_slot *, &decoder->slots)[record.id]))
+    mirror->as_of_ns = as_of_ns;
+    mirror->delay_ns = sb_time_subtract(sb_now_ns(), as_of_ns);
+}
+
+static bool has_same_value(const struct snapbus_item *ours, const struct snapbus_item *theirs)
+{
+    return strcmp(ours->type, theirs->type) == 0 && ours->depth == theirs->depth &&
+           ours->max_age_ns == theirs->max_age_ns && ours->info.size == theirs->info.size &&
+           memcmp(ours->value, theirs->value, ours->info.size) == 0;
+}
+
+/* Where the source's versions say nothing, the same value at nearly the same time is unchanged. */
+static int stage_if_changed(struct mirror *mirror, const struct present *present, const char *local,
+                            const struct snapbus_item *item, int64_t doubt_ns)
+{
+    const struct snapbus_item *ours = snapbus_snapshot_find(present->snapshot, local);
+    int64_t time_ns = item->info.time_ns;
+    if (!ours)
+        return stager_add(&mirror->stager, local, item, time_ns);
+    double newer_ns = time_ns ? (double)time_ns - (double)ours->info.time_ns : 0;
+    double drift_ns = ((double)sb_now_ns() - (double)ours->info.time_ns) / 1000;
+    double slack_ns = 2 * (double)doubt_ns + drift_ns + (double)SB_TICK_NS;
+    uint64_t version = present->is_same_bus ? stager_version(&present->noted, local) : 0;
+    bool is_same_time = !mirror->stager.keeps_ages || fabs(newer_ns) <= slack_ns;
+    if (has_same_value(ours, item) && (version ? version == item->info.version : is_same_time)) {
+        stager_adopt(&mirror->stager, local, item);
         return 0;
-    return sb_decoder_stage(decoder, &record);
+    }
+    /* Otherwise an older value would take the time of ours. */
+    if (mirror->stager.keeps_ages && newer_ns < -slack_ns)
+        snapbus_delete(mirror->stager.writer, local);
+    return stager_add(&mirror->stager, local, item, time_ns);
 }
 
-int mirror_apply(struct mirror *mirror, enum mirror_action action, struct sb_records records)
+/* `present` is NULL for a frame of changes. */
+static int stage_items(struct mirror *mirror, const struct present *present,
+                       const struct remote_frame *frame)
 {
-    snapbus_writer *writer = mirror->decoder.writer;
-    struct sb_record record;
-    int r = 0;
-    if (action != MIRROR_CHANGE)
-        sb_decoder_deinit(&mirror->decoder);
-    for (size_t i = 0; r == 0 && action == MIRROR_REPLACE && i < mirror->filter.count; i++)
-        r = snapbus_delete(writer, local_pattern(mirror, i, (char[LOCAL_MAX]){0}));
-    if (r == 0 && action == MIRROR_REPLACE)
-        r = stage_link(mirror, "up");
-    while (r == 0) {
-        r = sb_records_next(&records, &record);
+    for (struct sb_records records = frame->records;;) {
+        struct sb_record record;
+        struct snapbus_item item;
+        int r = sb_records_next(&records, &record);
         if (r <= 0)
-            break;
-        r = take(mirror, action, record);
+            return r;
+        r = sb_items_take(&mirror->items, &record, &item);
+        if (r < 0)
+            return r;
+        if (r == 0)
+            continue;
+        if ((item.info.flags & SNAPBUS_DELETED) && sb_key_check(item.key) < 0)
+            return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
+        char local[LOCAL_MAX];
+        stpcpy(stpcpy(local, mirror->prefix), item.key);
+        if (!is_mirrored(mirror, local))
+            continue;
+        item.info.time_ns = sb_time_convert(item.info.time_ns, frame->clock_offset_ns);
+        if (!frame->has_offset && !frame->clock_offset_ns)
+            item.info.time_ns = 0;
+        if (present && !(item.info.flags & SNAPBUS_DELETED))
+            r = stage_if_changed(mirror, present, local, &item, frame->doubt_ns);
+        else
+            r = stager_add(&mirror->stager, local, &item, item.info.time_ns);
+        if (r < 0)
+            return r;
     }
+}
+
+/* Deletes the mirrored keys that the stager does not have, and returns how many those are. */
+static int delete_others(struct mirror *mirror, snapbus_snapshot *snapshot)
+{
+    int count = 0;
+    for (size_t i = 0; i < snapbus_snapshot_count(snapshot); i++) {
+        const char *key = snapbus_snapshot_item(snapshot, i)->key;
+        if (!is_mirrored(mirror, key) || sb_table_find(&mirror->stager.keys, key, strlen(key)))
+            continue;
+        snapbus_delete(mirror->stager.writer, key);
+        count++;
+    }
+    return count;
+}
+
+static int copy_present(struct mirror *mirror, snapbus_snapshot **snapshot)
+{
+    char everything[LOCAL_MAX];
+    stpcpy(stpcpy(everything, mirror->prefix), "*");
+    int r = snapbus_flush(mirror->stager.writer, 0, NULL);
     if (r == 0)
-        return snapbus_commit(writer);
-    snapbus_abort(writer);
+        r = snapbus_reader_reopen(mirror->reader);
+    if (r == 0)
+        r = snapbus_snapshot_open(mirror->reader, (const char *[]){everything}, 1, NULL, snapshot);
+    if (r == 0)
+        r = snapbus_snapshot_refresh(*snapshot);
+    return SB_MIN(r, 0);
+}
+
+static int commit_and_flush(struct mirror *mirror)
+{
+    int r = snapbus_commit(mirror->stager.writer);
+    if (r < 0)
+        return r;
+    return snapbus_flush(mirror->stager.writer, 0, NULL);
+}
+
+/* Returns 1 if the bus had no room for the old keys beside the new, and is empty now. */
+static int replace_all(struct mirror *mirror, const struct remote_frame *frame)
+{
+    struct present present = {NULL, mirror->stager, mirror->bus_id == frame->bus_id};
+    mirror->stager.keys = (struct sb_table){0};
+    mirror->bus_id = frame->bus_id;
+    sb_items_deinit(&mirror->items);
+    int r = copy_present(mirror, &present.snapshot);
+    if (r == 0)
+        r = stage_link(mirror, true);
+    if (r == 0)
+        r = stage_items(mirror, &present, frame);
+    int leaving = r == 0 ? delete_others(mirror, present.snapshot) : 0;
+    if (r == 0)
+        r = commit_and_flush(mirror);
+    snapbus_abort(mirror->stager.writer);
+    stager_forget(&present.noted);
+    if (r == -ENOSPC && leaving) {
+        sb_log("emptying the mirror first, since %s", snapbus_error());
+        stager_forget(&mirror->stager);
+        delete_others(mirror, present.snapshot);
+        stage_link(mirror, false);
+        r = commit_and_flush(mirror);
+        r = r < 0 ? r : 1;
+    }
+    snapbus_snapshot_close(present.snapshot);
+    return r;
+}
+
+/* Takes the mark from the start of the frame. Release 0.1 sends none. */
+static void read_mark(struct mirror *mirror, struct remote_frame *frame, int64_t *as_of_ns)
+{
+    struct sb_records rest = frame->records;
+    struct sb_record mark;
+    if (sb_records_next(&rest, &mark) <= 0 || mark.op != SB_OP_MARK)
+        return;
+    frame->records = rest;
+    mirror->generation = mark.origin.generation;
+    if (!frame->bus_id)
+        frame->bus_id = mark.origin.version;
+    if (frame->has_offset)
+        *as_of_ns = sb_time_add(mark.origin.wall_ns, frame->clock_offset_ns);
+    else
+        frame->clock_offset_ns = sb_time_subtract(sb_now_ns(), mark.origin.wall_ns);
+}
+
+int mirror_apply(struct mirror *mirror, const struct remote_frame *given)
+{
+    struct remote_frame frame = *given;
+    int64_t as_of_ns = 0;
+    read_mark(mirror, &frame, &as_of_ns);
+    int r = frame.is_full ? replace_all(mirror, &frame) : stage_items(mirror, NULL, &frame);
+    if (r > 0)
+        r = replace_all(mirror, &frame);
+    if (r == 0 && !frame.is_full)
+        r = snapbus_commit(mirror->stager.writer);
+    if (r == 0)
+        mirror_note_current(mirror, as_of_ns);
+    else
+        snapbus_abort(mirror->stager.writer);
     return r;
 }

@@ -1,28 +1,49 @@
 /* The importer's side of the local bus: a producer that writes only what its patterns cover. */
 #pragma once
 
-#include "stream/decoder.h"
+#include "stream/items.h"
+#include "support/stager.h"
+
+#define MIRROR_DETAIL "/detail"
 
 struct mirror {
-    struct sb_decoder decoder; /* with no slot for a key that the patterns do not cover */
-    struct sb_filter filter;   /* of the source's keys */
+    /* The caller sets these, and the writer. The mirror closes both handles. */
+    struct stager stager;
+    snapbus_reader *reader;
+    struct sb_filter filter; /* of the source's keys */
     const char *prefix;
     char link_key[SNAPBUS_KEY_MAX + 1];
-    int64_t link_max_age_ns;
+    uint64_t frame_limit; /* no larger frame can fit in the local bus */
+
+    struct sb_items items;
+    uint64_t bus_id;     /* the source's, whose versions the stager has noted */
+    uint64_t generation; /* the source's, in the last frame */
+    int64_t as_of_ns;    /* the source had the mirror's state then; 0 if that is not known */
+    int64_t delay_ns;    /* how much later the mirror learned that */
 };
 
-/* Claims the keys. The writer is `decoder.writer`, and becomes the mirror's. */
+struct remote_frame {
+    struct sb_records records;
+    bool is_full;            /* it has every key, and numbers them again */
+    bool has_offset;         /* otherwise the frame is taken to be new */
+    int64_t clock_offset_ns; /* this clock minus the frame's */
+    int64_t doubt_ns;        /* by how much that may be too low */
+    uint64_t bus_id;         /* 0 if the mark has it */
+};
+
 int mirror_claim(struct mirror *mirror, uint32_t flags);
 void mirror_disconnect(struct mirror *mirror);
+int mirror_check_size(const struct mirror *mirror, uint64_t size);
 
-enum mirror_action {
-    MIRROR_CHANGE,
-    MIRROR_REPLACE,  /* the records hold every key */
-    MIRROR_RENUMBER, /* the same, but the mirror has those values already */
+/* One commit, of the keys that differ. After a failure only a full frame may follow. */
+int mirror_apply(struct mirror *mirror, const struct remote_frame *frame);
+void mirror_note_current(struct mirror *mirror, int64_t as_of_ns);
+
+struct link_detail {
+    char source[8];
+    double lag_seconds;
+    uint64_t pending_bytes;
 };
 
-/* One commit. After a failure nothing is committed, and only MIRROR_REPLACE may follow. */
-int mirror_apply(struct mirror *mirror, enum mirror_action action, struct sb_records records);
-
-/* Publishes "up" or "down". It turns stale if the importer itself has ended. */
-int mirror_show_link(struct mirror *mirror, const char *state);
+/* Publishes "up" or "down", and the detail. They turn stale if the importer itself has ended. */
+int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail *detail);

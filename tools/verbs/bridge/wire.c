@@ -1,6 +1,9 @@
 #include "verbs/bridge/wire.h"
 
-#include <string.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+#include "base/clock.h"
 
 int wire_read_head(const void *message, size_t size, struct wire_head *head)
 {
@@ -18,27 +21,27 @@ int wire_read_head(const void *message, size_t size, struct wire_head *head)
     return 0;
 }
 
-int assembly_add(struct assembly *assembly, const struct wire_head *head, const void *chunk,
-                 size_t size, uint64_t limit)
+int wire_read_session_head(const void *message, size_t size, struct session_head *head)
 {
-    struct sb_buffer *records = &assembly->records;
-    bool follows = assembly->open;
-    assembly->open = false;
-    assembly->head.chunk++;
-    if (!head->chunk) {
-        assembly->head = *head;
-        sb_buffer_consume(records, records->size);
-    } else if (!follows || memcmp(head, &assembly->head, sizeof *head) != 0) {
-        return sb_fail(EPIPE, "a part of a frame was lost");
-    }
-    if (head->size > limit)
-        return sb_fail(EMSGSIZE, "a frame of %" PRIu64 " bytes is too large for this bus",
-                       head->size);
-    if (size > head->size - records->size)
-        return sb_fail(EBADMSG, "a frame is longer than it says");
-    int r = sb_buffer_append(records, chunk, size);
-    assembly->open = r == 0 && records->size < head->size;
-    if (r < 0)
-        return r;
-    return !assembly->open;
+    if (size >= sizeof *head)
+        memcpy(head, message, sizeof *head);
+    if (size < sizeof *head || head->magic != SESSION_MAGIC || !head->importer)
+        return sb_fail(EBADMSG, "a message on the subject is not from a snapbus bridge");
+    return 0;
+}
+
+uint64_t wire_new_id(void)
+{
+    uint64_t id = 0;
+    while (!id)
+        if (getrandom(&id, sizeof id, 0) < 0 && errno != EINTR)
+            id = (uint64_t)sb_clock_ns(CLOCK_REALTIME);
+    return id;
+}
+
+struct topic wire_topic_to(uint64_t importer)
+{
+    struct topic topic;
+    snprintf(topic.text, sizeof topic.text, TOPIC_TO "%016" PRIx64, importer);
+    return topic;
 }

@@ -1,19 +1,29 @@
 /* The bridge's messages. docs/formats.md describes them.
  *
- * An exporter's frames form a chain: each names the generation before it. A full frame starts a new
- * stream, with its own numbers for keys. Whoever has missed a frame asks for a full frame.
+ * Each importer has a session: a stream of frames of its own, which it acknowledges. Release 0.1
+ * knows only the broadcast: one chain of frames for all, in which each names the generation before
+ * it, and whoever has missed one asks for a full frame.
  */
 #pragma once
 
 #include "base/buffer.h"
 
+#define TOPIC_BROADCAST "out.*"
+#define TOPIC_FRAME "out.frame"
+#define TOPIC_BEAT "out.beat"
+#define TOPIC_ASK "ask"
+#define TOPIC_PULL "pull"
+#define TOPIC_TO "to." /* and the importer's id */
+
+#define BEATS_TO_SILENCE 3 /* an exporter that has missed this many is gone */
+
 #define WIRE_MAGIC 0x67646272U /* "rbdg" */
 #define WIRE_PROTOCOL 1
-#define BEATS_TO_SILENCE 3 /* an exporter that has missed this many is gone */
+#define WIRE_HAS_SESSIONS 1 /* in place of a heartbeat's chunk */
 
 enum wire_kind { WIRE_FULL = 1, WIRE_DELTA, WIRE_BEAT, WIRE_END };
 
-/* A chunk of the frame's records follows. */
+/* Of the broadcast. A chunk of the frame's records follows. */
 struct wire_head {
     uint32_t magic;
     uint16_t protocol;
@@ -28,17 +38,48 @@ struct wire_head {
     uint32_t beat_ms;
 };
 
-_Static_assert(sizeof(struct wire_head) == 64, "protocol");
+#define SESSION_MAGIC 0x67646273U /* "sbdg" */
+#define SESSION_PATTERNS_MAX 2048 /* bytes; an importer with more asks for every key */
 
-/* Joins chunks. All zero is empty. */
-struct assembly {
-    struct wire_head head;
-    struct sb_buffer records;
-    bool open;
+/* In the size of a frame in the stream. */
+#define SESSION_COMPRESSED (UINT64_C(1) << 63)
+#define SESSION_FULL (UINT64_C(1) << 62)
+
+enum session_flags {
+    SESSION_ANSWER = 1 << 0,  /* answer this at once; an importer's patterns follow */
+    SESSION_CURRENT = 1 << 1, /* from an exporter: the stream up to here has the present state */
+    SESSION_MISSING = 1 << 2, /* from an importer: the bytes from `offset` on were lost */
+    SESSION_LEAVING = 1 << 3,
 };
 
-int wire_read_head(const void *message, size_t size, struct wire_head *head);
+enum source_state { SOURCE_UNKNOWN, SOURCE_ABSENT, SOURCE_ALIVE, SOURCE_STOPPED, SOURCE_DEAD };
 
-/* Takes a message of a frame. Returns 1 once the frame is whole. -EPIPE: a chunk was lost. */
-int assembly_add(struct assembly *assembly, const struct wire_head *head, const void *chunk,
-                 size_t size, uint64_t limit);
+/* Bytes of the stream follow an exporter's. Times are on each side's own monotonic clock. */
+struct session_head {
+    uint32_t magic;
+    uint32_t flags;
+    uint64_t exporter; /* from an importer: 0 for any */
+    uint64_t importer;
+    uint64_t stream; /* random; 0 before the importer has one */
+    uint64_t offset; /* of the bytes that follow, or of the first that the importer lacks */
+    int64_t sent_ns;
+    int64_t echo_ns;    /* `sent_ns` of the other side's last message, or 0 */
+    int64_t echo_at_ns; /* when that came */
+    uint32_t attempt;   /* how often the exporter has gone back in the stream */
+    uint16_t beat_ms;
+    uint16_t source; /* enum source_state */
+};
+
+_Static_assert(sizeof(struct wire_head) == 64 && sizeof(struct session_head) == 72, "protocol");
+
+int wire_read_head(const void *message, size_t size, struct wire_head *head);
+int wire_read_session_head(const void *message, size_t size, struct session_head *head);
+
+/* A random number that is not 0. */
+uint64_t wire_new_id(void);
+
+struct topic {
+    char text[sizeof TOPIC_TO + 16];
+};
+
+struct topic wire_topic_to(uint64_t importer);

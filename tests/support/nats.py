@@ -1,0 +1,41 @@
+"""A real nats-server on loopback, and what the tests of the bridge share."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import until, values
+
+
+class Server:
+    def __init__(self, bus):
+        if not shutil.which("nats-server", path=bus.env["PATH"]):
+            pytest.skip("nats-server is not installed")
+        self.bus, self.port = bus, -1
+
+    def start(self, *flags):
+        self.process = self.bus.start("nats-server", "-a", "127.0.0.1", "-p", self.port, *flags)
+        line = self.process.err.expect("Listening for client connections")
+        self.port = int(re.search(r":(\d+)$", line)[1])
+        self.process.err.expect("Server is ready")
+        return self
+
+    def bridge(self, direction, *arguments, proxy=None):
+        heartbeat = ["--heartbeat", "100ms"] if direction == "export" else []
+        url = f"nats://127.0.0.1:{(proxy or self).port}"
+        return "snapbus", "bridge", direction, "--server", url, *heartbeat, *arguments
+
+
+def converges(mirror, source, *patterns):
+    expected = values(source.state(*patterns))
+
+    def mirrored():
+        state = values(mirror.state(*patterns))
+        return {key: slot for key, slot in state.items() if not key.startswith("_bridge/")}
+
+    until(lambda: mirrored() == expected, "the mirror")
+
+
+def link_turns(mirror, word):
+    until(lambda: mirror.run("get", "_bridge/snapbus", status=None) == word + "\n", word)

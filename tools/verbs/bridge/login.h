@@ -1,0 +1,11 @@
+/* The user, the credentials and TLS, from the command line into the options of libnats. */
+#pragma once
+
+#include <nats/nats.h>
+
+#include "support/command.h"
+
+int login_set(natsOptions *options, const struct command *command, const char *server);
+
+/* Why this thread's last call of libnats failed. Valid until the next call. */
+const char *nats_reason(natsStatus status);

@@ -1,0 +1,168 @@
+#include "verbs/bridge/sender.h"
+
+#include "stream/block.h"
+
+enum { COMPRESSED_LEAST = 1024 };
+
+int sender_init(struct sender *sender, const struct origin *origin, uint64_t importer,
+                const char *patterns, size_t size)
+{
+    *sender = (struct sender){
+        .head = {.magic = SESSION_MAGIC,
+                 .exporter = origin->exporter,
+                 .importer = importer,
+                 .stream = wire_new_id(),
+                 .beat_ms = (uint16_t)(origin->beat_ns / SB_MILLISECOND)},
+        .topic = wire_topic_to(importer),
+    };
+    window_init(&sender->window);
+    if (size)
+        return sb_filter_init_text(&sender->filter, patterns, size);
+    return sb_filter_init(&sender->filter, NULL, 0);
+}
+
+void sender_deinit(struct sender *sender)
+{
+    sb_filter_deinit(&sender->filter);
+    feed_deinit(&sender->feed);
+    sb_block_free_compressor(sender->compressor);
+    sb_buffer_free(&sender->packed);
+    sb_buffer_free(&sender->stream);
+}
+
+static void acknowledge(struct sender *sender, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < sender->frames && sender->frame_ends[done] <= offset)
+        done++;
+    sender->frames -= done;
+    memmove(sender->frame_ends, sender->frame_ends + done, sender->frames * sizeof(uint64_t));
+    sender->acknowledged = offset;
+    sender->sent = SB_MAX(sender->sent, offset);
+    size_t spent = (size_t)(offset - sender->start);
+    if (spent >= sender->stream.size / 2) {
+        sb_buffer_consume(&sender->stream, spent);
+        sender->start = offset;
+    }
+}
+
+void sender_take(struct sender *sender, const struct session_head *head)
+{
+    int64_t now_ns = sb_now_ns();
+    sender->heard_ns = now_ns;
+    sender->head.echo_ns = head->sent_ns;
+    sender->head.echo_at_ns = now_ns;
+    if (head->flags & SESSION_ANSWER)
+        sender->beat_at_ns = 0;
+    if (head->stream != sender->head.stream || head->offset < sender->acknowledged ||
+        head->offset > sender->reached)
+        return;
+    if (head->echo_ns > 0 && head->echo_ns <= now_ns)
+        window_note_answer(&sender->window, now_ns - head->echo_ns,
+                           (size_t)(head->offset - sender->acknowledged),
+                           (size_t)(sender->sent - sender->acknowledged));
+    acknowledge(sender, head->offset);
+    if ((head->flags & SESSION_MISSING) && head->attempt == sender->head.attempt) {
+        sender->head.attempt++;
+        sender->sent = sender->acknowledged;
+        sender->asked = sender->acknowledged;
+        sender->beat_at_ns = 0;
+        window_init(&sender->window);
+    }
+}
+
+static uint64_t end_of(const struct sender *sender)
+{
+    return sender->start + sender->stream.size;
+}
+
+static size_t in_flight(const struct sender *sender)
+{
+    return (size_t)(sender->sent - sender->acknowledged);
+}
+
+bool sender_has_room(const struct sender *sender)
+{
+    return sender->sent == end_of(sender) && sender->frames < sender->window.frames &&
+           in_flight(sender) < sender->window.bytes;
+}
+
+static int add_frame(struct sender *sender)
+{
+    struct feed *feed = &sender->feed;
+    struct sb_buffer *frame = &feed->encoder.frame;
+    struct sb_buffer records = {frame->data + SB_FRAME_HEAD, frame->size - SB_FRAME_HEAD};
+    uint64_t marks = feed->is_full ? SESSION_FULL : 0;
+    if (records.size >= COMPRESSED_LEAST && window_is_narrow(&sender->window)) {
+        int r = sb_block_compress(&sender->compressor, &records, &sender->packed);
+        if (r < 0)
+            return r;
+        if (sender->packed.size < records.size) {
+            records = sender->packed;
+            marks |= SESSION_COMPRESSED;
+        }
+    }
+    uint64_t size = records.size | marks;
+    if (sb_buffer_append(&sender->stream, &size, sizeof size) < 0 ||
+        sb_buffer_append(&sender->stream, records.data, records.size) < 0)
+        return -ENOMEM;
+    sb_buffer_consume(frame, frame->size);
+    sb_buffer_consume(&sender->packed, sender->packed.size);
+    sender->frame_ends[sender->frames++] = end_of(sender);
+    sender->unasked_frames++;
+    return 0;
+}
+
+/* With no bytes, this is a heartbeat. */
+static int send_bytes(struct sender *sender, const struct origin *origin, size_t size)
+{
+    struct session_head head = sender->head;
+    head.offset = sender->sent;
+    head.source = (uint16_t)origin->state;
+    head.sent_ns = sb_now_ns();
+    const uint8_t *bytes = size ? sender->stream.data + (sender->sent - sender->start) : NULL;
+    sender->sent += size;
+    sender->reached = SB_MAX(sender->reached, sender->sent);
+    bool is_whole = sender->sent == end_of(sender);
+    if (is_whole && !size && !feed_is_behind(&sender->feed, origin))
+        head.flags |= SESSION_CURRENT;
+    /* On a quick link few messages are answered, since an answer costs as much as a frame. */
+    if (!size || sender->sent - sender->asked >= window_chunk(&sender->window) ||
+        (is_whole && 2 * sender->unasked_frames >= sender->window.frames)) {
+        head.flags |= SESSION_ANSWER;
+        sender->asked = sender->sent;
+        sender->unasked_frames = 0;
+    }
+    if (head.flags & SESSION_ANSWER)
+        sender->beat_at_ns = head.sent_ns + origin->beat_ns;
+    return link_send(origin->link, sender->topic.text, &head, sizeof head, bytes, size);
+}
+
+static int send_stream(struct sender *sender, const struct origin *origin)
+{
+    size_t room = link_room(origin->link);
+    if (room <= sizeof sender->head)
+        return sb_fail(EMSGSIZE, "the server's max_payload is too small");
+    size_t chunk = SB_MIN(window_chunk(&sender->window), room - sizeof sender->head);
+    int r = 0;
+    while (r == 0 && sender->sent < end_of(sender) && in_flight(sender) < sender->window.bytes)
+        r = send_bytes(sender, origin, (size_t)SB_MIN(end_of(sender) - sender->sent, chunk));
+    return r;
+}
+
+int sender_send(struct sender *sender, const struct origin *origin)
+{
+    /* First, so that the answer to a new session's heartbeat measures the empty link. */
+    int r = sb_now_ns() >= sender->beat_at_ns ? send_bytes(sender, origin, 0) : 0;
+    if (r == 0 && sender_has_room(sender) && feed_is_behind(&sender->feed, origin)) {
+        r = feed_encode(&sender->feed, origin, &sender->filter);
+        if (r > 0)
+            r = add_frame(sender);
+    }
+    if (r == 0)
+        r = send_stream(sender, origin);
+    bool awaits_nothing = sender->asked <= sender->acknowledged;
+    if (r == 0 && !sender_has_room(sender) && awaits_nothing)
+        r = send_bytes(sender, origin, 0);
+    return r;
+}
