@@ -8,6 +8,7 @@ struct declared {
     struct sb_declaration declaration;
     int64_t ttl_ns;
     snapbus_type *type;
+    struct sb_memo memo;
     char key[];
 };
 
@@ -65,7 +66,7 @@ static int take_name(struct sb_items *items, const struct sb_record *record)
 static int take_put(struct sb_items *items, const struct sb_record *record,
                     struct snapbus_item *item)
 {
-    const struct declared *declared = sb_numbered_get(&items->declared, record->id);
+    struct declared *declared = sb_numbered_get(&items->declared, record->id);
     if (!declared)
         return -EBADMSG;
     if (snapbus_type_length(declared->type, record->size) < 0)
@@ -85,6 +86,7 @@ static int take_put(struct sb_items *items, const struct sb_record *record,
     };
     items->origin = (struct sb_origin){0};
     items->skipped = 0;
+    items->memo = &declared->memo;
     return 1;
 }
 

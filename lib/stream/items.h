@@ -6,12 +6,19 @@
 /* In a recording of several buses, a key has its bus's name and a slash before it. */
 #define SB_STREAM_KEY_MAX (SNAPBUS_NAME_MAX + 1 + SNAPBUS_KEY_MAX)
 
+/* What the caller has worked out about a declaration, to save looking its key up again. */
+struct sb_memo {
+    void *pointer; /* NULL at first */
+    uint64_t serial;
+};
+
 /* All zero is a new stream. */
 struct sb_items {
     struct sb_buffer declared; /* by number */
     struct sb_origin origin;   /* of the next put */
     uint64_t skipped;          /* before the next put */
     int64_t ttl_ns;            /* of the next declaration */
+    struct sb_memo *memo;      /* of the last put */
 };
 
 /* Takes a record about keys. Returns 1 if it is a put or a delete, and fills in `item`. That is

@@ -7,9 +7,9 @@
 struct staged {
     struct sb_named named;
     snapbus_slot *slot;
+    uint64_t version; /* that of the item, at its source */
     char *type;
     struct snapbus_slot_options options;
-    uint64_t version; /* that of the item, at its source */
     char key[];
 };
 
@@ -53,6 +53,7 @@ static int declare(struct stager *stager, struct staged *staged, const struct sn
     if (staged->slot && strcmp(staged->type, item->type) == 0 &&
         memcmp(&staged->options, &options, sizeof options) == 0)
         return 0;
+    stager->last.serial += staged->slot != NULL;
     snapbus_slot_close(staged->slot);
     free(staged->type);
     staged->type = must(strdup(item->type));
@@ -64,10 +65,22 @@ static int delete_key(struct stager *stager, struct staged *staged, const char *
 {
     int r = snapbus_delete(stager->writer, key);
     if (staged) {
+        stager->last.serial++;
         sb_table_remove(&stager->keys, &staged->named);
         free_staged(staged);
     }
     return r;
+}
+
+static int put(struct stager *stager, struct staged *staged, const struct snapbus_item *item,
+               int64_t time_ns)
+{
+    staged->version = item->info.version;
+    int r =
+        stager->keeps_ages ? snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX) : 0;
+    if (r < 0)
+        return r;
+    return snapbus_stage(staged->slot, item->value, item->info.size);
 }
 
 int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
@@ -78,13 +91,20 @@ int stager_add(struct stager *stager, const char *key, const struct snapbus_item
         return delete_key(stager, staged, key);
     if (!staged)
         staged = remember(stager, key);
-    staged->version = item->info.version;
     int r = declare(stager, staged, item);
-    if (r == 0 && stager->keeps_ages)
-        r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
     if (r < 0)
         return r;
-    return snapbus_stage(staged->slot, item->value, item->info.size);
+    stager->last.pointer = staged;
+    return put(stager, staged, item, time_ns);
+}
+
+int stager_repeat(struct stager *stager, const struct sb_memo *memo,
+                  const struct snapbus_item *item, int64_t time_ns)
+{
+    if (!memo->pointer || memo->serial != stager->last.serial)
+        return 0;
+    int r = put(stager, memo->pointer, item, time_ns);
+    return r < 0 ? r : 1;
 }
 
 void stager_adopt(struct stager *stager, const char *key, const struct snapbus_item *item)
@@ -103,6 +123,7 @@ uint64_t stager_version(const struct stager *stager, const char *key)
 
 void stager_forget(struct stager *stager)
 {
+    stager->last.serial++;
     sb_table_clear(&stager->keys, free_staged);
 }
 

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/table.h"
+#include "stream/items.h"
 
 /* The caller sets the writer, and the rest to zero. */
 struct stager {
     snapbus_writer *writer;
     struct sb_table keys; /* those that it has put, and not deleted */
+    struct sb_memo last;  /* for the last put; its serial rises when any slot is closed */
     bool keeps_ages;
     bool copies_capacity;
     bool copies_ttl; /* otherwise a key keeps its own */
@@ -20,6 +22,11 @@ int stager_keep_ages(struct stager *stager);
  * clock, or 0 for now. */
 int stager_add(struct stager *stager, const char *key, const struct snapbus_item *item,
                int64_t time_ns);
+
+/* The same for a put of a declaration, with `last` from after an earlier put of it. Returns 0 if
+ * that no longer holds, and 1 if the put is staged. */
+int stager_repeat(struct stager *stager, const struct sb_memo *memo,
+                  const struct snapbus_item *item, int64_t time_ns);
 
 /* Counts a key as put, for an item that the bus has already. */
 void stager_adopt(struct stager *stager, const char *key, const struct snapbus_item *item);

@@ -129,6 +129,31 @@ static int stage_if_changed(struct mirror *mirror, const struct present *present
 }
 
 /* `present` is NULL for a frame of changes. */
+static int stage_item(struct mirror *mirror, const struct present *present,
+                      const struct remote_frame *frame, struct snapbus_item *item)
+{
+    struct stager *stager = &mirror->stager;
+    bool is_deleted = item->info.flags & SNAPBUS_DELETED;
+    bool has_times = frame->has_offset || frame->clock_offset_ns;
+    int64_t time_ns = has_times ? sb_time_convert(item->info.time_ns, frame->clock_offset_ns) : 0;
+    item->info.time_ns = time_ns;
+    int r = is_deleted ? 0 : stager_repeat(stager, mirror->items.memo, item, time_ns);
+    if (r != 0)
+        return SB_MIN(r, 0);
+    if (is_deleted && sb_key_check(item->key) < 0)
+        return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
+    char local[LOCAL_MAX];
+    stpcpy(stpcpy(local, mirror->prefix), item->key);
+    if (!is_mirrored(mirror, local))
+        return 0;
+    if (present && !is_deleted)
+        return stage_if_changed(mirror, present, local, item, frame->doubt_ns);
+    r = stager_add(stager, local, item, time_ns);
+    if (r == 0 && !is_deleted)
+        *mirror->items.memo = stager->last;
+    return r;
+}
+
 static int stage_items(struct mirror *mirror, const struct present *present,
                        const struct remote_frame *frame)
 {
@@ -139,23 +164,8 @@ static int stage_items(struct mirror *mirror, const struct present *present,
         if (r <= 0)
             return r;
         r = sb_items_take(&mirror->items, &record, &item);
-        if (r < 0)
-            return r;
-        if (r == 0)
-            continue;
-        if ((item.info.flags & SNAPBUS_DELETED) && sb_key_check(item.key) < 0)
-            return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
-        char local[LOCAL_MAX];
-        stpcpy(stpcpy(local, mirror->prefix), item.key);
-        if (!is_mirrored(mirror, local))
-            continue;
-        item.info.time_ns = sb_time_convert(item.info.time_ns, frame->clock_offset_ns);
-        if (!frame->has_offset && !frame->clock_offset_ns)
-            item.info.time_ns = 0;
-        if (present && !(item.info.flags & SNAPBUS_DELETED))
-            r = stage_if_changed(mirror, present, local, &item, frame->doubt_ns);
-        else
-            r = stager_add(&mirror->stager, local, &item, item.info.time_ns);
+        if (r > 0)
+            r = stage_item(mirror, present, frame, &item);
         if (r < 0)
             return r;
     }

@@ -103,9 +103,15 @@ static int add_frame(struct sender *sender)
         }
     }
     uint64_t size = records.size | marks;
-    if (sb_buffer_append(&sender->stream, &size, sizeof size) < 0 ||
-        sb_buffer_append(&sender->stream, records.data, records.size) < 0)
+    if (!sender->stream.size && !(marks & SESSION_COMPRESSED)) {
+        struct sb_buffer empty = sender->stream;
+        memcpy(frame->data, &size, sizeof size);
+        sender->stream = *frame;
+        *frame = empty;
+    } else if (sb_buffer_append(&sender->stream, &size, sizeof size) < 0 ||
+               sb_buffer_append(&sender->stream, records.data, records.size) < 0) {
         return -ENOMEM;
+    }
     sb_buffer_consume(frame, frame->size);
     sb_buffer_consume(&sender->packed, sender->packed.size);
     sender->frame_ends[sender->frames++] = end_of(sender);

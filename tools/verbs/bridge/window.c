@@ -24,7 +24,9 @@ void window_note_answer(struct window *window, int64_t round_trip_ns, size_t byt
         return;
     int64_t least_ns = window->least_round_trip_ns;
     int64_t delay_ns = round_trip_ns - least_ns;
-    if (delay_ns > FRAMES_DELAY_NS + least_ns / 4)
+    /* On a wide link, encoding takes as long as sending, and the two should overlap. */
+    int64_t frames_delay_ns = window_is_narrow(window) ? FRAMES_DELAY_NS : 10 * FRAMES_DELAY_NS;
+    if (delay_ns > frames_delay_ns + least_ns / 4)
         window->frames = SB_MAX(window->frames / 2, 1U);
     else if (window->frames < WINDOW_FRAMES_MOST)
         window->frames++;
