@@ -14,6 +14,9 @@ static const struct verb *const verbs[] = {
 #ifdef WITH_BRIDGE
     &bridge_verb,
 #endif
+#ifdef WITH_SERVE
+    &serve_verb,
+#endif
 };
 
 static void print_help(FILE *out)
@@ -65,6 +68,8 @@ static const struct verb *find_verb(const struct command *command, const char *w
             return verbs[i];
     if (strcmp(word, "bridge") == 0)
         command_refuse(command, "this snapbus was built without the bridge, which needs libnats");
+    if (strcmp(word, "serve") == 0)
+        command_refuse(command, "this snapbus was built without serve, which needs libmicrohttpd");
     if (*word == '-')
         command_refuse(command, "only --bus NAME may come before the verb, not %.40s", word);
     if (suggestion(word))

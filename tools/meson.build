@@ -7,7 +7,7 @@ toolkit_sources = files(
   'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
   'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
   'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
-  'values/print.c', 'values/types.c',
+  'values/metrics.c', 'values/print.c', 'values/status.c', 'values/types.c',
   'verbs/bridge/chain.c', 'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
@@ -23,15 +23,22 @@ verb_sources = files(
   'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
 )
 nats = dependency('libnats', required: get_option('bridge'))
+verb_args = []
 if nats.found()
+  verb_args += '-DWITH_BRIDGE'
   verb_sources += files('verbs/bridge/bridge.c', 'verbs/bridge/broadcast.c',
     'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/link.c',
     'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
 endif
 
-snapbus = executable('snapbus', 'main.c', verb_sources,
-  c_args: nats.found() ? '-DWITH_BRIDGE' : [],
-  dependencies: [toolkit_dep, dependency('ncursesw'), dependency('inih'), nats], install: true)
+microhttpd = dependency('libmicrohttpd', required: get_option('serve'))
+if microhttpd.found()
+  verb_args += '-DWITH_SERVE'
+  subdir('verbs/serve')
+endif
+
+snapbus = executable('snapbus', 'main.c', verb_sources, c_args: verb_args, install: true,
+  dependencies: [toolkit_dep, dependency('ncursesw'), dependency('inih'), nats, microhttpd])
 
 install_data('packaging/completions/snapbus.bash', rename: 'snapbus',
   install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -47,7 +47,8 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *dump* [_FILE_] [_PATTERN_...]
 	Print keys at one generation, as a table or with *--json* as a frame. *--keys* prints only
 	names, *--stale* only stale keys, *--hex* values in hexadecimal, *--full* nothing cut short,
-	and *--layout* the region's structure. A first argument that names a recording or a state
+	and *--layout* the region's structure. *--prometheus* prints numeric values and their ages, in
+	up to *--max-series* series. A first argument that names a recording or a state
 	file, or *--file*, shows the last state in that.
 
 *watch* [_PATTERN_...]
@@ -68,6 +69,11 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	Show live keys with rate, bandwidth, age, viewers and value, every *--interval*. Arrows
 	select, Enter shows every field and a sparkline, / filters, s picks the order, r reverses it,
 	and q quits. Values over 16 MiB are not shown.
+
+*serve* [_PATTERN_...]
+	Serve a live page, JSON and Prometheus metrics over HTTP, and print the URL. Whoever can connect
+	can read these keys. *--listen* is _ADDRESS_:_PORT_, by default 127.0.0.1:7627. *--allow-host*
+	lists host names beside localhost, with commas. *--max-series* is as for *dump*.
 
 # RECORDINGS AND BACK-UPS
 

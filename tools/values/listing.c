@@ -6,7 +6,13 @@
 #include "support/terminal.h"
 #include "values/print.h"
 
-enum { DEFAULT_DEPTH = 4, TYPE_WIDTH = 20, VALUE_WIDTH_LEAST = 20, VALUE_WIDTH_PIPED = 4096 };
+enum {
+    BRIEF_WIDTH = 40,
+    DEFAULT_DEPTH = 4,
+    TYPE_WIDTH = 20,
+    VALUE_WIDTH_LEAST = 20,
+    VALUE_WIDTH_PIPED = 4096
+};
 
 void listing_add(struct listing *listing, const struct snapbus_item *item)
 {
@@ -30,7 +36,39 @@ void listing_deinit(struct listing *listing)
     sb_buffer_free(&listing->items);
 }
 
+static void print_value(FILE *out, const struct snapbus_item *item, enum value_form form)
+{
+    if (form == VALUE_BRIEF) {
+        fputs(",\"type\":", out);
+        print_string(out, item->type, strlen(item->type));
+        if (!item->value)
+            return;
+        print_plain(scratch(), item, BRIEF_WIDTH);
+        const char *text = scratch_text();
+        fputs(",\"text\":", out);
+        print_string(out, text, strlen(text));
+        return;
+    }
+    const snapbus_type *type = type_of_item(item);
+    fprintf(out, ",\"type\":\"%s\"", snapbus_type_text(type));
+    bool is_exact = false;
+    if (form == VALUE_JSON) {
+        fputs(",\"value\":", out);
+        is_exact = print_json(out, type, item->value, item->info.size);
+    }
+    if (!is_exact) {
+        fputs(",\"raw\":", out);
+        print_base64(out, item->value, item->info.size);
+    }
+}
+
 void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns)
+{
+    print_slot_as(out, item, wall_offset_ns, VALUE_JSON);
+}
+
+void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
+                   enum value_form form)
 {
     const struct snapbus_info *info = &item->info;
     fputs("{\"key\":", out);
@@ -38,12 +76,7 @@ void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_
     if (info->flags & SNAPBUS_DELETED) {
         fputs(",\"deleted\":true", out);
     } else {
-        const snapbus_type *type = type_of_item(item);
-        fprintf(out, ",\"type\":\"%s\",\"value\":", snapbus_type_text(type));
-        if (!print_json(out, type, item->value, info->size)) {
-            fputs(",\"raw\":", out);
-            print_base64(out, item->value, info->size);
-        }
+        print_value(out, item, form);
         if (item->depth != DEFAULT_DEPTH)
             fprintf(out, ",\"depth\":%u", item->depth);
         if (item->max_age_ns)

@@ -161,6 +161,14 @@ static void print_finite(FILE *out, double number, bool narrow)
         fprintf(out, "%c%.*s.%s", *text, exponent, rest, rest + exponent);
 }
 
+/* An image has a million numbers, and fprintf() takes several times as long for each. */
+static void print_digits(FILE *out, uint64_t number)
+{
+    if (number >= 10)
+        print_digits(out, number / 10);
+    fputc_unlocked('0' + (int)(number % 10), out);
+}
+
 void number_print(FILE *out, const struct snapbus_layout *node, const void *value, bool quote)
 {
     const char *mark = quote ? "\"" : "";
@@ -177,7 +185,9 @@ void number_print(FILE *out, const struct snapbus_layout *node, const void *valu
     const char *name = name_of(node, bits);
     if (name)
         fprintf(out, "%s%s%s", mark, name, mark);
-    else if (node->kind == SNAPBUS_KIND_SIGNED || bits <= INT64_MAX)
+    else if (bits <= INT64_MAX)
+        print_digits(out, bits);
+    else if (node->kind == SNAPBUS_KIND_SIGNED)
         fprintf(out, "%" PRId64, (int64_t)bits);
     else
         fprintf(out, "%s%" PRIu64 "%s", mark, bits, mark);

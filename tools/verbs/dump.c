@@ -2,7 +2,7 @@
 #include "support/bus.h"
 #include "support/inspect.h"
 #include "support/terminal.h"
-#include "values/listing.h"
+#include "values/metrics.h"
 #include "verbs/verbs.h"
 
 static void add(const struct command *command, struct listing *listing,
@@ -14,7 +14,8 @@ static void add(const struct command *command, struct listing *listing,
 
 static bool is_table(const struct command *command)
 {
-    return !flag_text(command, "json") && !flag_text(command, "keys");
+    return !flag_text(command, "json") && !flag_text(command, "keys") &&
+           !flag_text(command, "prometheus");
 }
 
 static void print(const struct command *command, struct listing *listing, uint64_t generation)
@@ -26,6 +27,9 @@ static void print(const struct command *command, struct listing *listing, uint64
         print_table(listing);
     else if (flag_text(command, "json"))
         print_frame(stdout, listing, generation);
+    else if (flag_text(command, "prometheus"))
+        print_value_metrics(stdout, bus_name(command), listing,
+                            flag_count(command, "max-series", SERIES_MAX_DEFAULT));
     else
         for (size_t i = 0; i < listing_count(listing); i++)
             puts(escaped(listing_item(listing, i)->key));
@@ -132,7 +136,7 @@ static bool is_archive(const char *path)
 
 static int run(const struct command *command)
 {
-    static const char *const forms[] = {"json", "keys", "hex", "layout"};
+    static const char *const forms[] = {"json", "keys", "hex", "layout", "prometheus"};
     for (size_t i = 0; i < SB_COUNT(forms); i++)
         for (size_t j = 0; j < i; j++)
             command_exclude(command, forms[j], forms[i]);
@@ -159,6 +163,8 @@ const struct verb dump_verb = {
     .most = ANY_NUMBER,
     .run = run,
     .flags = {{"json", NULL, "one frame of JSON"},
+              {"prometheus", NULL, "numeric values and their ages, as Prometheus text"},
+              {"max-series", "N", "the most series in that; default: 10000"},
               {"keys", NULL, "only the keys, one a line"},
               {"stale", NULL, "only keys that are older than their maximum age"},
               {"hex", NULL, "values in hexadecimal"},

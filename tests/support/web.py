@@ -1,0 +1,36 @@
+"""`snapbus serve` on a port of its own, and clients of it."""
+
+import http.client
+import json
+from urllib.parse import urlsplit
+
+from harness import PATIENCE
+
+
+class Site:
+    def __init__(self, bus, *arguments, port=0):
+        self.process = bus.start("snapbus", "serve", "--listen", f"127.0.0.1:{port}", *arguments)
+        self.url = self.process.out.next().strip()
+        self.port = urlsplit(self.url).port
+
+    def open(self, path, method="GET", **headers):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request(method, path, headers=named | {"Connection": "close"})
+        return connection.getresponse()
+
+    def get(self, path, status=200, **options):
+        with self.open(path, **options) as response:
+            text = response.read().decode()
+        assert response.status == status, text
+        return text
+
+
+def events(response, name="message"):
+    """The data of each server-sent event of that name."""
+    kind = "message"
+    for line in response:
+        field, _, text = line.decode().partition(": ")
+        if field == "data" and kind == name:
+            yield json.loads(text)
+        kind = text.strip() if field == "event" else "message"

@@ -1,0 +1,205 @@
+/* The server: its socket, its routes, and the one loop that drives libmicrohttpd and the viewers.
+ */
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "support/bus.h"
+#include "support/stop.h"
+#include "values/metrics.h"
+#include "verbs/serve/answers.h"
+#include "verbs/serve/viewer.h"
+#include "verbs/verbs.h"
+
+#define LISTEN_DEFAULT "127.0.0.1:7627"
+
+enum {
+    CONNECTIONS_MAX = 512,
+    IDLE_SECONDS = 30,
+    CONNECTION_BYTES = 256 << 10, /* for a request's head, and then for sending */
+    UNSENT_BYTES = 32 << 10,      /* in the kernel, so that a slow viewer's frames are not old */
+};
+
+struct server {
+    struct site site;
+    struct viewers viewers;
+    const char *hosts;
+    struct MHD_Daemon *http;
+    int connections;
+};
+
+static const struct {
+    const char *path;
+    answer_function *answer;
+} routes[] = {{"/api/dump", answer_dump},
+              {"/api/keys", answer_keys},
+              {"/api/history", answer_history},
+              {"/metrics", answer_metrics}};
+
+/* NOLINTBEGIN(readability-non-const-parameter): libmicrohttpd gives the signature. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *body, size_t *body_size, void **state)
+{
+    struct server *server = context;
+    (void)version, (void)body, (void)body_size, (void)state;
+    unsigned refusal = http_check(connection, method, path, server->hosts);
+    if (refusal)
+        return http_refuse(connection, refusal);
+    if (strcmp(path, "/api/watch") == 0)
+        return viewers_add(&server->viewers, &server->site, connection);
+    for (size_t i = 0; i < SB_COUNT(routes); i++)
+        if (strcmp(path, routes[i].path) == 0)
+            return routes[i].answer(&server->site, connection);
+    return answer_file(connection, path);
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+/* It closes the others at once. At its own limit, libmicrohttpd would leave them waiting. */
+static enum MHD_Result on_connection(void *context, const struct sockaddr *address, socklen_t size)
+{
+    struct server *server = context;
+    (void)address, (void)size;
+    return server->connections < CONNECTIONS_MAX ? MHD_YES : MHD_NO;
+}
+
+static void count_connection(void *context, struct MHD_Connection *connection, void **state,
+                             enum MHD_ConnectionNotificationCode code)
+{
+    struct server *server = context;
+    (void)connection, (void)state;
+    server->connections += code == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+}
+
+/* "HOST:PORT" or "[ADDRESS]:PORT". Without a host it is loopback. */
+static struct addrinfo *find_address(const struct command *command, const char *given)
+{
+    char host[NI_MAXHOST] = "127.0.0.1";
+    const char *colon = strrchr(given, ':');
+    const char *port = colon ? colon + 1 : given;
+    bool has_brackets = *given == '[' && colon && colon[-1] == ']';
+    if (colon && colon != given)
+        snprintf(host, sizeof host, "%.*s", (int)(colon - given) - 2 * has_brackets,
+                 given + has_brackets);
+    if (sb_parse_count(port, UINT16_MAX, &(uint64_t){0}) < 0)
+        command_refuse(command,
+                       "--listen is ADDRESS:PORT, such as " LISTEN_DEFAULT ", not '%.100s'", given);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    struct addrinfo *found;
+    int error = getaddrinfo(host, port, &hints, &found);
+    if (error)
+        command_refuse(command, "--listen '%.100s': %s", given, gai_strerror(error));
+    return found;
+}
+
+static int open_socket(const struct command *command, int *fd)
+{
+    const char *given =
+        flag_text(command, "listen") ? flag_text(command, "listen") : LISTEN_DEFAULT;
+    struct addrinfo *address = find_address(command, given);
+    *fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int r = 0;
+    if (*fd < 0 || setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        setsockopt(*fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){UNSENT_BYTES}, sizeof(int)) < 0 ||
+        bind(*fd, address->ai_addr, address->ai_addrlen) < 0 || listen(*fd, SOMAXCONN) < 0)
+        r = sb_fail_errno("cannot listen on %s, which --listen can change", given);
+    freeaddrinfo(address);
+    return r;
+}
+
+static int announce(int fd)
+{
+    struct sockaddr_storage address = {0};
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST];
+    char port[NI_MAXSERV];
+    if (getsockname(fd, (struct sockaddr *)&address, &size) < 0 ||
+        getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return sb_fail_errno("cannot find the address that it listens on");
+    if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
+        sb_log("warning: whoever can reach this address can read these keys");
+    printf(strchr(host, ':') ? "http://[%s]:%s/\n" : "http://%s:%s/\n", host, port);
+    fflush(stdout);
+    return 0;
+}
+
+static int start(struct server *server, const struct command *command)
+{
+    int fd;
+    int r = open_socket(command, &fd);
+    if (r < 0) {
+        sb_close(&fd);
+        return r;
+    }
+    server->http = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, on_connection, server, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, 2U * CONNECTIONS_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        (size_t)CONNECTION_BYTES, MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
+        MHD_OPTION_END);
+    if (!server->http)
+        return sb_fail(EIO, "libmicrohttpd does not start");
+    return announce(fd);
+}
+
+static void take_turn(struct server *server)
+{
+    struct pollfd fds[1 + VIEWERS_MAX];
+    fds[0] = (struct pollfd){MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+                             POLLIN, 0};
+    int64_t until_ns = viewers_prepare(&server->viewers, fds + 1);
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+    if (MHD_get_timeout(server->http, &wait_ms) == MHD_YES) {
+        int64_t due_ns = sb_now_ns() + (int64_t)SB_MIN(wait_ms, 1000U) * SB_MILLISECOND;
+        until_ns = SB_MIN(until_ns, due_ns);
+    }
+    poll_until(fds, 1 + server->viewers.count, until_ns);
+    viewers_serve(&server->viewers, &server->site, fds + 1);
+    MHD_run(server->http);
+}
+
+static int run(const struct command *command)
+{
+    struct server server = {.hosts = flag_text(command, "allow-host")};
+    struct site *site = &server.site;
+    struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
+    if (!server.hosts)
+        server.hosts = "";
+    site->bus = bus_name(command);
+    site->series_max = flag_count(command, "max-series", SERIES_MAX_DEFAULT);
+    command_check(command, sb_filter_init(&site->shown, command->operands, command->count));
+    stop_on_signals();
+    int r = snapbus_reader_open(site->bus, &lazy, &site->reader);
+    if (r == 0)
+        r = start(&server, command);
+    if (r == 0 && bus_advise(command, site_look(site)) < 0)
+        sb_log("waiting, since %s", snapbus_error());
+    if (r == 0 && files_check() < 0)
+        sb_log("warning: %s", snapbus_error());
+    while (r == 0 && !stop_requested())
+        take_turn(&server);
+    if (server.http) {
+        viewers_end(&server.viewers);
+        MHD_stop_daemon(server.http);
+    }
+    snapbus_reader_close(site->reader);
+    sb_filter_deinit(&site->shown);
+    return r;
+}
+
+const struct verb serve_verb = {
+    .name = "serve",
+    .operands = "[PATTERN...]",
+    .summary = "Show keys live in a browser, and to Prometheus",
+    .details =
+        "It prints its URL, and only reads. It has no login: WHOEVER CAN CONNECT SEES THESE\n"
+        "KEYS, which on loopback is every user of this machine.",
+    .examples = "  snapbus serve\n"
+                "  snapbus serve 'robot/*' --listen 0.0.0.0:8080 --allow-host robot7.local",
+    .most = ANY_NUMBER,
+    .run = run,
+    .flags = {{"listen", "ADDRESS", "with a port, or port 0 for any; default: " LISTEN_DEFAULT},
+              {"allow-host", "NAMES", "host names beside localhost, with commas between them"},
+              {"max-series", "N", "the most series of values in /metrics; default: 10000"}},
+};

@@ -1,0 +1,313 @@
+#include "verbs/serve/viewer.h"
+
+#include <stdlib.h>
+
+#include "support/command.h"
+#include "values/print.h"
+#include "values/status.h"
+#include "verbs/serve/slot_cache.h"
+
+#define INTERVAL_LEAST_NS (10 * SB_MILLISECOND)
+#define GLANCE_INTERVAL_NS (SB_SECOND / 4)
+#define ALL_VIEWERS_BYTES (UINT64_C(512) << 20)
+
+enum { BLOCK_BYTES = 64 << 10, RAW_LEAST = 1024, GLANCED_BYTES = 4096 };
+
+struct viewer {
+    struct viewers *viewers;
+    struct MHD_Connection *connection;
+    int fd;
+    snapbus_snapshot *snapshot; /* these three can be NULL */
+    snapbus_watch *watch;
+    snapbus_snapshot *glance; /* without values */
+    int64_t interval_ns;
+    bool takes_raw;
+
+    int64_t due_ns;
+    int64_t glance_due_ns;
+    int64_t status_due_ns;
+    int changes;     /* in the last refresh, or its failure */
+    uint64_t bytes;  /* of its values */
+    bool has_pulled; /* in this tick */
+    bool has_begun;
+    bool is_due;
+
+    struct text events;
+    size_t sent;
+    bool is_suspended; /* it has taken all events, and libmicrohttpd leaves it alone */
+    bool is_ending;
+};
+
+static ssize_t read_events(void *context, uint64_t position, char *buffer, size_t room)
+{
+    struct viewer *viewer = context;
+    (void)position;
+    size_t size = SB_MIN(viewer->events.size - viewer->sent, room);
+    if (size) {
+        memcpy(buffer, viewer->events.data + viewer->sent, size);
+        viewer->sent += size;
+        return (ssize_t)size;
+    }
+    if (viewer->is_ending)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    free(viewer->events.data);
+    viewer->events = (struct text){0};
+    viewer->sent = 0;
+    viewer->is_suspended = true;
+    MHD_suspend_connection(viewer->connection);
+    return 0;
+}
+
+static void resume(struct viewer *viewer)
+{
+    if (viewer->is_suspended)
+        MHD_resume_connection(viewer->connection);
+    viewer->is_suspended = false;
+}
+
+static void free_viewer(void *context)
+{
+    struct viewer *viewer = context;
+    struct viewers *viewers = viewer->viewers;
+    for (size_t i = 0; i < viewers->count; i++)
+        if (viewers->all[i] == viewer)
+            viewers->all[i] = viewers->all[--viewers->count];
+    snapbus_watch_close(viewer->watch);
+    snapbus_snapshot_close(viewer->snapshot);
+    snapbus_snapshot_close(viewer->glance);
+    free(viewer->events.data);
+    free(viewer);
+}
+
+static int read_interval(struct viewer *viewer)
+{
+    const char *text = http_parameter(viewer->connection, "interval");
+    viewer->interval_ns = SB_TICK_NS;
+    int r = text ? sb_parse_duration(text, &viewer->interval_ns) : 0;
+    if (r < 0 || viewer->interval_ns < INTERVAL_LEAST_NS || viewer->interval_ns > 3600 * SB_SECOND)
+        return sb_fail(EINVAL, "an interval is from 10ms to 1h");
+    return 0;
+}
+
+static int open_keys(struct viewer *viewer, struct site *site)
+{
+    struct choice watched = {0};
+    struct choice glanced = {0};
+    site_look(site);
+    int r = choice_read(&watched, site, viewer->connection, "pattern");
+    if (r == 0)
+        r = choice_read(&glanced, site, viewer->connection, "glance");
+    if (r == 0 && !watched.given && !http_parameter(viewer->connection, "page"))
+        r = choice_add(&watched, site, "*");
+    if (r == 0)
+        r = choice_check_size(&watched, site);
+    if (r == 0)
+        r = choice_open_snapshot(&watched, site, 0, &viewer->snapshot);
+    if (r == 0)
+        r = choice_open_watch(&watched, site, &viewer->watch);
+    if (r == 0)
+        r = choice_open_snapshot(&glanced, site, SNAPBUS_NO_VALUES, &viewer->glance);
+    choice_deinit(&watched);
+    choice_deinit(&glanced);
+    return r;
+}
+
+static int check_room(const struct viewers *viewers)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < viewers->count; i++)
+        bytes += viewers->all[i]->bytes;
+    if (viewers->count == VIEWERS_MAX || bytes > ALL_VIEWERS_BYTES)
+        return sb_fail(EUSERS, "the server is at its limit of %d viewers, or of 512 MiB for them",
+                       VIEWERS_MAX);
+    return 0;
+}
+
+enum MHD_Result viewers_add(struct viewers *viewers, struct site *site,
+                            struct MHD_Connection *connection)
+{
+    struct viewer *viewer = must(calloc(1, sizeof *viewer));
+    viewer->viewers = viewers;
+    viewer->connection = connection;
+    viewer->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    viewer->takes_raw = http_parameter(connection, "page");
+    int r = check_room(viewers);
+    if (r == 0)
+        r = read_interval(viewer);
+    if (r == 0)
+        r = open_keys(viewer, site);
+    if (r < 0) {
+        free_viewer(viewer);
+        return http_fail(connection, r);
+    }
+    viewers->all[viewers->count++] = viewer;
+    return http_send(connection, MHD_HTTP_OK, "text/event-stream",
+                     MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_events,
+                                                       viewer, free_viewer));
+}
+
+int64_t viewers_prepare(const struct viewers *viewers, struct pollfd *fds)
+{
+    int64_t due_ns = INT64_MAX;
+    for (size_t i = 0; i < viewers->count; i++) {
+        const struct viewer *viewer = viewers->all[i];
+        fds[i] = (struct pollfd){viewer->is_suspended ? viewer->fd : -1, POLLRDHUP, 0};
+        if (viewer->is_suspended)
+            due_ns = SB_MIN(due_ns, SB_MIN(viewer->due_ns, viewer->status_due_ns));
+    }
+    return due_ns;
+}
+
+/* The ticks of all viewers with one interval fall together, so they see the same versions. */
+static int64_t next_tick_ns(int64_t now_ns, int64_t interval_ns)
+{
+    return now_ns - now_ns % interval_ns + interval_ns;
+}
+
+static enum value_form form_of(const struct viewer *viewer, const struct snapbus_item *item)
+{
+    if (!viewer->takes_raw || item->info.size < RAW_LEAST || (item->info.flags & SNAPBUS_DELETED))
+        return VALUE_JSON;
+    bool is_array_of_numbers = strchr("uif", *item->type) && !strchr(item->type, '(');
+    return is_array_of_numbers ? VALUE_RAW : VALUE_JSON;
+}
+
+static void print_changes(struct viewer *viewer, const struct site *site, struct sb_table *cache)
+{
+    FILE *out = viewer->events.out;
+    fprintf(out, "data: {\"generation\":%" PRIu64 ",\"slots\":[",
+            snapbus_snapshot_generation(viewer->snapshot));
+    for (int i = 0; i < viewer->changes; i++) {
+        const struct snapbus_item *item = snapbus_snapshot_change(viewer->snapshot, (size_t)i);
+        if (i)
+            fputc_unlocked(',', out);
+        slot_cache_print(cache, out, item, site->status.wall_offset_ns, form_of(viewer, item));
+    }
+    fputs("]}\n\n", out);
+    viewer->has_begun = true;
+}
+
+/* A small value is read by itself, and a large one is not copied at all. */
+static void print_glanced(FILE *out, const struct site *site, struct snapbus_item item)
+{
+    _Alignas(8) char value[GLANCED_BYTES];
+    struct snapbus_info info;
+    snapbus_key *key = NULL;
+    if (!(item.info.flags & SNAPBUS_DELETED) && item.info.size <= sizeof value &&
+        snapbus_key_open(site->reader, item.key, item.type, &key) == 0 &&
+        snapbus_read(key, value, sizeof value, &info) == 0) {
+        item.value = value;
+        item.info = info;
+    }
+    snapbus_key_close(key);
+    print_slot_as(out, &item, site->status.wall_offset_ns, VALUE_BRIEF);
+}
+
+static void print_glance(struct viewer *viewer, const struct site *site)
+{
+    FILE *out = viewer->events.out;
+    int changes = snapbus_snapshot_refresh(viewer->glance);
+    for (int i = 0; i < changes; i++) {
+        fputs(i ? "," : "event: glance\ndata: [", out);
+        print_glanced(out, site, *snapbus_snapshot_change(viewer->glance, (size_t)i));
+    }
+    if (changes > 0)
+        fputs("]\n\n", out);
+}
+
+static void print_status(struct viewer *viewer, const struct site *site, bool has_bus)
+{
+    FILE *out = viewer->events.out;
+    fprintf(out,
+            "event: status\ndata: {\"bus\":\"%s\",\"now_ns\":%" PRId64 ",\"status\":", site->bus,
+            sb_clock_ns(CLOCK_REALTIME));
+    if (has_bus)
+        print_status_json(out, site->bus, &site->status);
+    fputs(has_bus ? "}\n\n" : "null}\n\n", out);
+}
+
+/* A bus that is gone or too fast may come right again, so only other failures end a viewer. */
+static void check_health(struct viewer *viewer, bool checks_size)
+{
+    int r = viewer->changes == -ESTALE || viewer->changes == -EAGAIN ? 0 : viewer->changes;
+    if (r >= 0 && checks_size && viewer->snapshot)
+        r = site_check_size(viewer->snapshot, &viewer->bytes);
+    if (r >= 0)
+        return;
+    fputs("event: failure\ndata: ", viewer->events.out);
+    print_string(viewer->events.out, snapbus_error(), strlen(snapbus_error()));
+    fputs("\n\n", viewer->events.out);
+    viewer->is_ending = true;
+}
+
+struct tick {
+    int64_t now_ns;
+    bool has_bus;
+    struct sb_table cache;
+};
+
+static void send_events(struct viewer *viewer, const struct site *site, struct tick *tick)
+{
+    bool is_status_due = tick->now_ns >= viewer->status_due_ns;
+    text_begin(&viewer->events);
+    check_health(viewer, is_status_due);
+    if (is_status_due) {
+        viewer->status_due_ns = next_tick_ns(tick->now_ns, SB_SECOND);
+        print_status(viewer, site, tick->has_bus);
+    }
+    /* Only a wait brings a watch to a new writer. */
+    if (is_status_due && viewer->watch)
+        snapbus_watch_wait(viewer->watch, 0);
+    bool has_frame =
+        viewer->changes > 0 || (!viewer->changes && !viewer->has_begun && viewer->has_pulled);
+    if (viewer->snapshot && has_frame && !viewer->is_ending)
+        print_changes(viewer, site, &tick->cache);
+    if (viewer->glance && tick->now_ns >= viewer->glance_due_ns) {
+        viewer->glance_due_ns = next_tick_ns(tick->now_ns, GLANCE_INTERVAL_NS);
+        print_glance(viewer, site);
+    }
+    text_end(&viewer->events);
+    if (viewer->events.size) {
+        resume(viewer);
+        return;
+    }
+    free(viewer->events.data);
+    viewer->events.data = NULL;
+}
+
+void viewers_serve(struct viewers *viewers, struct site *site, const struct pollfd *fds)
+{
+    struct tick tick = {sb_now_ns()};
+    bool has_looked = false;
+    for (size_t i = 0; i < viewers->count; i++) {
+        struct viewer *viewer = viewers->all[i];
+        if (fds[i].revents) {
+            viewer->is_ending = true;
+            resume(viewer);
+        }
+        viewer->is_due =
+            viewer->is_suspended && tick.now_ns >= SB_MIN(viewer->due_ns, viewer->status_due_ns);
+        if (viewer->is_due && !has_looked)
+            tick.has_bus = site_look(site) == 0;
+        has_looked |= viewer->is_due;
+        viewer->changes = 0;
+        viewer->has_pulled = viewer->is_due && tick.now_ns >= viewer->due_ns;
+        if (!viewer->has_pulled)
+            continue;
+        viewer->due_ns = next_tick_ns(tick.now_ns, viewer->interval_ns);
+        if (viewer->snapshot)
+            viewer->changes = snapbus_snapshot_refresh(viewer->snapshot);
+    }
+    for (size_t i = 0; i < viewers->count; i++)
+        if (viewers->all[i]->is_due)
+            send_events(viewers->all[i], site, &tick);
+    slot_cache_clear(&tick.cache);
+}
+
+void viewers_end(struct viewers *viewers)
+{
+    for (size_t i = 0; i < viewers->count; i++) {
+        viewers->all[i]->is_ending = true;
+        resume(viewers->all[i]);
+    }
+}
