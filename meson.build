@@ -16,6 +16,7 @@ if get_option('fuzz')
 endif
 
 with_programs = get_option('programs') and not get_option('python') and not meson.is_subproject()
+has_glibc = cc.has_header_symbol('features.h', '__GLIBC__')
 
 subdir('lib')
 if get_option('python')
@@ -26,10 +27,14 @@ elif with_programs
   subdir('lib/cli')
   programs_dep = declare_dependency(link_with: [stream, cli], dependencies: internal_dep)
   subdir('daemon')
-  subdir('tools')
-  subdir('bench')
-  subdir('docs/examples')
   subdir('docs/man')
+  if has_glibc
+    subdir('tools')
+    subdir('bench')
+    subdir('docs/examples')
+  else
+    message('Leaving out snapbus and snapbus-bench, which need glibc')
+  endif
 endif
 if not get_option('tests').disabled() and not get_option('python') and not meson.is_subproject()
   subdir('tests')

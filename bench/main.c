@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "cli/options.h"
 #include "scenarios/scenarios.h"
 
 struct settings settings = {.seconds = 10};
@@ -226,8 +227,12 @@ int main(int argc, char **argv)
         {"version", 0, NULL, 'V'},
         {0},
     };
-    for (int option; (option = getopt_long(argc, argv, ":hV", options, NULL)) != -1;)
+    for (;;) {
+        int option = sb_next_option(argc, argv, ":hV", options);
+        if (option == -1)
+            break;
         take_option(option, argv[optind - 1]);
+    }
     for (int i = optind; i < argc; i++)
         find_scenario(argv[i]);
 

@@ -1,4 +1,4 @@
-bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c',
+bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c', '../lib/cli/options.c',
   'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c', 'peers/typed.c',
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c', 'scenarios/read_many.c', 'scenarios/refresh.c',
@@ -46,5 +46,13 @@ if get_option('crate_adapter') != ''
   bench_args += '-DWITH_RUST'
 endif
 
+# Under /usr the loader finds the library, and distributions allow no search path.
+library_path = '$ORIGIN'
+foreach part : get_option('bindir').split('/')
+  library_path = library_path / '..'
+endforeach
+library_path = get_option('prefix') == '/usr' ? '' : library_path / get_option('libdir')
+
 snapbus_bench = executable('snapbus-bench', bench_sources, c_args: bench_args,
-  cpp_args: '-std=c++17', dependencies: bench_deps, install: true)
+  cpp_args: '-std=c++17', dependencies: bench_deps, install: true, install_rpath: library_path,
+  include_directories: include_directories('../lib'))

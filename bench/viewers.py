@@ -37,7 +37,7 @@ def check(stream: bytes) -> int:
 
 
 def measure(writer: snapbus.Writer, port: int, pid: int, viewers: int, groups: int) -> None:
-    """Every key changes twice between a viewer's frames. The viewers share `groups` sets of keys."""
+    """Every key changes twice a frame. The viewers share `groups` sets of keys."""
     keys = [f"g{group}/k{number}" for group in range(groups) for number in range(KEYS)]
     rows = numpy.zeros(len(keys), ROW)
     writer.update(keys, rows)

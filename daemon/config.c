@@ -117,6 +117,8 @@ struct source {
     struct config *config;
     FILE *file;
     int line;
+    char text[LINE_MAX_BYTES]; /* of that line */
+    const char *value;         /* within it */
     bool failed;
     bool seen[SB_COUNT(settings)];
 };
@@ -208,30 +210,60 @@ static int take_setting(struct source *source, const char *section, const char *
 static int on_setting(void *context, const char *section, const char *name, const char *value)
 {
     struct source *source = context;
-    source->failed = take_setting(source, section, name, value) < 0;
+    (void)value;
+    source->failed = take_setting(source, section, name, source->value) < 0;
     return !source->failed;
 }
 
-/* inih would split a long line, and end one at a zero byte, without a word. */
-static char *on_line(char *line, int size, void *context)
+/* Returns the length. inih would split a long line, and end one at a zero byte, without a word. */
+static int read_line(struct source *source)
 {
-    struct source *source = context;
+    char *line = source->text;
     int length = 0;
     source->line++;
-    for (int c = 0; c != '\n' && !source->failed;) {
+    for (int c = 0; c != '\n';) {
         c = getc(source->file);
         if (c == EOF)
             break;
         line[length++] = (char)c;
         if (!c)
-            source->failed = sb_fail(EINVAL, "a zero byte: save the file as UTF-8");
-        else if (length == size - 1)
-            source->failed = sb_fail(EINVAL, "the line is over the limit of %d bytes", size - 2);
-        else if (length > 1 && line[length - 2] == '\r' && c != '\n' && c != '\r')
-            source->failed = sb_fail(EINVAL, "a lone carriage return: end lines with LF or CRLF");
+            return sb_fail(EINVAL, "a zero byte: save the file as UTF-8");
+        if (length == LINE_MAX_BYTES - 1)
+            return sb_fail(EINVAL, "the line is over the limit of %d bytes", LINE_MAX_BYTES - 2);
+        if (length > 1 && line[length - 2] == '\r' && c != '\n' && c != '\r')
+            return sb_fail(EINVAL, "a lone carriage return: end lines with LF or CRLF");
     }
     line[length] = '\0';
-    return length && !source->failed ? line : NULL;
+    return length;
+}
+
+/* Without the blanks around it, or a comment after a blank. */
+static char *trim(char *text)
+{
+    char *end = text;
+    while (*end && !(end > text && isspace((unsigned char)end[-1]) && strchr(";#", *end)))
+        end++;
+    while (end > text && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return text + strspn(text, " \t");
+}
+
+/* How inih treats long, indented and commented values is chosen when it is built. So it gets each
+ * line without its value. */
+static char *on_line(char *line, int size, void *context)
+{
+    struct source *source = context;
+    int length = source->failed ? 0 : read_line(source);
+    source->failed |= length < 0;
+    if (length <= 0)
+        return NULL;
+    char *text = trim(source->text);
+    size_t name_size = *text == '[' ? strlen(text) : strcspn(text, "=:");
+    name_size += text[name_size] != '\0';
+    source->value = text + name_size + strspn(text + name_size, " \t");
+    snprintf(line, (size_t)size, "%.*s\n", (int)SB_MIN(name_size, (size_t)size - 3), text);
+    return line;
 }
 
 static int read_file(struct source *source)
@@ -239,16 +271,16 @@ static int read_file(struct source *source)
     source->file = fopen(source->path, "re");
     if (!source->file)
         return sb_fail_errno("cannot open %s", source->path);
-    ini_max_line = LINE_MAX_BYTES;
-    ini_allow_multiline = false;
-    ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = ";#";
     int r = ini_parse_stream(on_line, source, on_setting, source);
+    bool is_malformed = r > 0 && (!source->failed || r < source->line);
     if (ferror(source->file))
         r = sb_fail_errno("cannot read %s", source->path);
-    else if (r || source->failed)
-        r = sb_fail(EINVAL, "%s: line %d: %s", source->path, source->line,
-                    source->failed ? snapbus_error() : "expected 'name = value'");
+    else if (is_malformed)
+        r = sb_fail(EINVAL, "%s: line %d: expected 'name = value'", source->path, r);
+    else if (source->failed)
+        r = sb_fail(EINVAL, "%s: line %d: %s", source->path, source->line, snapbus_error());
+    else if (r < 0)
+        r = sb_fail_memory();
     fclose(source->file);
     return r;
 }

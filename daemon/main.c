@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <systemd/sd-daemon.h>
 
 #include "cli/log.h"
 #include "cli/options.h"
@@ -17,6 +16,7 @@
 #include "lineage.h"
 #include "logger.h"
 #include "loop.h"
+#include "notify.h"
 #include "pager.h"
 #include "resize.h"
 #include "restore.h"
@@ -239,7 +239,7 @@ static int save_first(struct saver *saver)
 static int stop(struct daemon *daemon, int ending)
 {
     if (ending == STOP)
-        sd_notify(0, "STOPPING=1");
+        notify_systemd("STOPPING=1");
     loop_deinit(&daemon->loop);
     pager_cancel(&daemon->pager);
     connections_stop(&daemon->producers);
@@ -276,7 +276,7 @@ static int serve(struct daemon *daemon)
            daemon->loop.epoll < 0 ? "io_uring" : "epoll",
            sb_format_size((double)host->store->region.size).text, host->store->region.max_slots,
            host->store->generation);
-    sd_notify(0, "READY=1");
+    notify_systemd("READY=1");
     daemon->dispatch_at_ns = 0;
     daemon->tick_at_ns = 0;
     return stop(daemon, run_loop(daemon));

@@ -1,10 +1,12 @@
 daemon_sources = files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
   'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c', 'turns.c',
   'deadlines.c', 'expiry.c', 'leases.c', 'roster.c', 'standbys.c')
+# Systems with musl have no systemd. Elsewhere the unit would never start without it.
+systemd = dependency('libsystemd', required: has_glibc)
 snapbusd = executable('snapbusd', daemon_sources, 'config.c', 'logger.c', 'loop.c', 'main.c', 'pager.c',
   'resize.c', 'saver.c',
-  c_args: lib_args,
-  dependencies: [programs_dep, dependency('liburing'), dependency('inih'), dependency('libsystemd')],
+  c_args: lib_args + (systemd.found() ? ['-DWITH_SYSTEMD'] : []),
+  dependencies: [programs_dep, dependency('liburing'), dependency('inih'), systemd],
   install: true)
 
 configure_file(input: 'snapbusd@.service.in', output: 'snapbusd@.service',

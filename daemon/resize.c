@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lineage.h"
@@ -71,7 +73,8 @@ int resize_bus(struct sb_host *host, uint64_t size, uint32_t max_slots, uint64_t
     r = sb_region_create(&store.region, fd, size, max_slots);
     if (r == 0)
         r = fill(&store, fd, path, host);
-    if (r == 0 && renameat2(AT_FDCWD, path, AT_FDCWD, host->paths.region, RENAME_EXCHANGE) < 0)
+    if (r == 0 &&
+        syscall(SYS_renameat2, AT_FDCWD, path, AT_FDCWD, host->paths.region, RENAME_EXCHANGE) < 0)
         r = sb_fail_errno("cannot replace %s", host->paths.region);
     if (r == 0) {
         *bus_id = store.region.bus_id;

@@ -101,7 +101,9 @@ static void end_save(struct saver *saver, int result)
     saver->outcome.origin = saver->state.origin;
     snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "%s", snapbus_error());
     state_deinit(&saver->state);
-    malloc_trim(0);
+#ifdef __GLIBC__
+    malloc_trim(0); /* other allocators give the copy back by themselves */
+#endif
     eventfd_write(saver->event, 1);
 }
 

@@ -4,6 +4,12 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#ifndef STATX_UID
+#include <linux/stat.h>
+#endif
 
 #include "handover.h"
 #include "lineage.h"
@@ -78,7 +84,7 @@ int state_check_replaceable(const char *path)
         stat(directory, &folder) < 0)
         return sb_fail_errno("cannot write %s", path);
     struct statx file;
-    if (statx(AT_FDCWD, path, 0, STATX_UID, &file) < 0)
+    if (syscall(SYS_statx, AT_FDCWD, path, 0, STATX_UID, &file) < 0)
         return 0;
     if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT)
         return sb_fail(

@@ -5,7 +5,7 @@ test_include = include_directories('.')
 support_sources = files('support/check.c', 'support/handles.c', 'support/ledger.c')
 executable('ledger', support_sources, 'support/ledger_main.c', dependencies: internal_dep,
   include_directories: test_include)
-if not with_programs or not criterion.found()
+if not with_programs or not has_glibc or not criterion.found()
   subdir_done()
 endif
 

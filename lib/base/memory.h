@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/mman.h>
+
 #include "base/base.h"
 
 /* Whether this process locks its new mappings. */
@@ -18,3 +20,8 @@ int sb_lock_memory(const void *address, size_t size);
 
 /* For a call that has failed to make or lock memory. Names the limit, if that may be why. */
 int sb_fail_mapping(const char *what);
+
+/* Linux has had it since 5.14, but musl does not name it. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif

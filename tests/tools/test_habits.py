@@ -46,6 +46,7 @@ def test_an_abbreviated_option_is_refused(idle, words):
     assert f"no option {words[0]}" in idle.fails(2, "watch", *words)
     assert "timed out" in idle.fails(4, "watch", "--timeout=0", "--json")
     assert b"--si is not" in idle.execute("snapbusd", "--si", "8M", status=2).stderr
+    assert b"--qui is not" in idle.execute("snapbus-bench", "--qui", status=2).stderr
 
 
 def test_a_closed_pipe_ends_quietly_and_a_full_disk_does_not(bus):
