@@ -1,16 +1,19 @@
-/* soak SECONDS LEAST_KILLS: kills writers, daemons, producers and readers at random.
+/* soak SECONDS LEAST_KILLS: ends writers, daemons, producers and readers at random.
  *
- * Three buses: one has an owner, one a daemon that is killed too, and one a daemon that is spared,
- * so that its leaks would show. Each also has a reader that is spared, and must keep advancing.
+ * Four buses: one has an owner, one a daemon that is killed or stopped, one a daemon whose bus is
+ * then removed and restored from its file, and one a daemon that is spared, so that its leaks would
+ * show. Each also has a reader that is spared, and must keep advancing.
  */
 #include "support/ledger.h"
 #include "support/process.h"
 
-enum { OWNED, SERVED, STEADY, BUSES, GROUPS = 60, LEAK_KIB = 1024 };
+enum { OWNED, SERVED, RESTORED, STEADY, BUSES, GROUPS = 60, LEAK_KIB = 1024 };
 
-static const char *const bus_names[BUSES] = {"owned", "served", "steady"};
+static const char *const bus_names[BUSES] = {"owned", "served", "restored", "steady"};
 static _Atomic uint64_t *progress;
 static int bus;
+static int clean_restarts;
+static int restores;
 
 static void write_ledger(void)
 {
@@ -46,6 +49,30 @@ static void follow(bool spared)
     }
 }
 
+/* Through any restore, a key's version never falls, and never names another value. */
+static void follow_restores(void)
+{
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "l/total");
+    uint64_t version = 0;
+    for (uint64_t seed = 0;; usleep(500)) {
+        char value[16];
+        struct snapbus_info info;
+        int r = snapbus_read(key, value, sizeof value, &info);
+        if (r == -ESTALE)
+            snapbus_reader_reopen(reader);
+        if (r == -ESTALE || r == -ENOENT || r == -EAGAIN)
+            continue;
+        OK(r);
+        uint64_t found = payload_check(value, info.size);
+        CHECK(info.version >= version);
+        CHECK(info.version > version || found == seed);
+        progress[bus] += info.version > version;
+        version = info.version;
+        seed = found;
+    }
+}
+
 static void follow_briefly(void)
 {
     follow(false);
@@ -66,7 +93,9 @@ static struct role {
 } roles[] = {
     {STEADY, NULL, true},
     {SERVED, NULL},
+    {RESTORED, NULL},
     {OWNED, write_ledger},
+    {RESTORED, write_ledger},
     {SERVED, write_ledger},
     {STEADY, write_ledger},
     {OWNED, follow_briefly},
@@ -75,13 +104,67 @@ static struct role {
     {OWNED, follow_steadily, true},
     {SERVED, follow_steadily, true},
     {STEADY, follow_steadily, true},
+    {RESTORED, follow_restores, true},
 };
 
 static void start_role(struct role *role)
 {
     bus = role->bus;
     OK(setenv("SNAPBUS_BUS", bus_names[bus], 1));
-    role->pid = role->body ? start(role->body) : LAUNCH();
+    if (role->body)
+        role->pid = start(role->body);
+    else if (bus == RESTORED)
+        role->pid = DAEMON("--state", scratch_file("state"), "--save-interval", "20ms");
+    else
+        role->pid = LAUNCH();
+}
+
+static uint64_t audit_once(void)
+{
+    static struct audit audit;
+    snapbus_reader *reader = READER();
+    audit = (struct audit){SNAPSHOT(reader, "l/*")};
+    audit_step(&audit);
+    uint64_t generation = snapbus_snapshot_generation(audit.snapshot);
+    release_all();
+    return generation;
+}
+
+/* As at a reboot, the producer ends too. After a clean stop, nothing is lost. */
+static void restore(struct role *daemon, bool is_clean)
+{
+    struct role *producer = roles;
+    while (producer->bus != RESTORED || producer->body != write_ledger)
+        producer++;
+    OK(setenv("SNAPBUS_BUS", bus_names[RESTORED], 1));
+    if (is_clean)
+        stop_daemon(daemon->pid);
+    else
+        crash(daemon->pid);
+    crash(producer->pid);
+    uint64_t before = audit_once();
+    OK(snapbus_remove(NULL));
+    start_role(daemon);
+    uint64_t after = audit_once();
+    CHECK(is_clean ? after == before : after <= before);
+    start_role(producer);
+    restores++;
+}
+
+static void replace(struct role *role, bool is_clean)
+{
+    if (role->bus == RESTORED && !role->body) {
+        restore(role, is_clean);
+        return;
+    }
+    OK(setenv("SNAPBUS_BUS", bus_names[role->bus], 1));
+    if (is_clean && !role->body) {
+        stop_daemon(await_writer(role->pid));
+        clean_restarts++;
+    } else {
+        crash(role->pid);
+    }
+    start_role(role);
 }
 
 static void await_progress(void)
@@ -101,8 +184,7 @@ static int kill_for(int64_t span_ns)
         if (role->spared)
             continue;
         usleep(random_below(&random, 1U << random_below(&random, 16)));
-        crash(role->pid);
-        start_role(role);
+        replace(role, random_below(&random, 2));
         if (++kills % 100 == 0)
             await_progress();
     }
@@ -121,6 +203,9 @@ int main(int argc, char **argv)
         if (role < roles + BUSES)
             await_writer(role->pid);
     }
+    await_progress(); /* so the state file has something */
+    OK(setenv("SNAPBUS_BUS", bus_names[RESTORED], 1));
+    AWAIT(access(scratch_file("state"), F_OK) == 0);
     int kills = kill_for(span_ns / 4);
     for (struct role *role = roles; role < roles + SB_COUNT(roles); role++) {
         role->descriptors = count_descriptors(role->pid);
@@ -143,7 +228,7 @@ int main(int argc, char **argv)
     }
     release_all();
     remove_tree(directory);
-    printf("%d kills\n", kills);
+    printf("%d ends, with %d clean restarts and %d restores\n", kills, clean_restarts, restores);
     CHECK(kills >= strtol(argv[2], NULL, 10));
     return 0;
 }

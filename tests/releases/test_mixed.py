@@ -1,11 +1,13 @@
 """Release 0.1 and today's code share a bus, whichever of them writes."""
 
+import itertools
 import json
 import os
+import threading
 
 import pytest
 
-from harness import BUILD, FLIGHT, apply, until, values
+from harness import BUILD, FLIGHT, apply, lines_of, until, values
 from nats import converges, link_turns
 
 
@@ -54,13 +56,13 @@ def test_the_command_line_writes_and_reads(mixed, tmp_path):
     assert server.state() == {}
 
 
-def test_the_flight_log_loads_and_is_recorded_and_replayed(mixed, flight, tmp_path):
+def test_the_flight_log_loads_and_is_recorded_and_replayed(mixed, old, flight, tmp_path):
     clients, server = mixed
     server.serve()
     clients.run("load", FLIGHT)
     loaded = values(server.state())
     assert loaded.keys() == flight.keys()
-    server.run("record", tmp_path / "log", "--duration", 0.2)
+    old.run("record", tmp_path / "log", "--duration", 0.2)
     clients.run("del", "*")
     clients.run("replay", tmp_path / "log", "--speed", "max")
     assert values(server.state()) == loaded
@@ -156,3 +158,46 @@ def test_the_bridge_works_with_the_other_releases(bus, mirror, server, released,
     converges(mirror, bus)
     converges(beside, bus)
     assert beside.get("large")["version"] == 1
+
+
+def test_release_0_1_refuses_new_files_by_name(bus, old, tmp_path):
+    bus.run("record", tmp_path / "log", "--duration", 0)
+    bus.run("save", tmp_path / "state")
+    for name in ("log", "state"):
+        assert "has format 2" in old.fails(1, "replay", tmp_path / name)
+
+
+def test_a_running_0_1_system_is_upgraded_in_place(idle, old, tmp_path):
+    old.serve("--state", tmp_path / "state")
+    watch = old.start("snapbus", "watch", "--json")
+    stream = old.start("snapbus", "load", stdin=-1)
+    flushed, is_done = [], threading.Event()
+
+    def produce():
+        for number in itertools.takewhile(lambda _: not is_done.is_set(), itertools.count()):
+            if old.execute("snapbus", "put", f"k{number}", number, status=None).returncode == 0:
+                flushed.append(f"k{number}")
+
+    def send(key):
+        stream.stdin.write(lines_of({"key": key, "value": 1}))
+        stream.stdin.flush()
+        until(lambda: idle.state(key))
+
+    producer = threading.Thread(target=produce, daemon=True)
+    producer.start()
+    send("before")
+    until(lambda: len(flushed) > 50)
+    assert old.daemon.stop() == 0
+    idle.serve("--state", tmp_path / "state")
+    count = len(flushed)
+    send("after")
+    until(lambda: len(flushed) > count + 50)
+    is_done.set()
+    producer.join()
+    stream.stdin.close()
+    assert stream.finish() == 0
+    seen = {}
+    while not {*flushed, "before", "after"} <= {*seen}:
+        apply(seen, json.loads(watch.out.next()))
+    assert values(seen) == values(idle.state())
+    assert not (tmp_path / "state.old").exists()
