@@ -42,13 +42,33 @@ def try_installed(bus, prefix, work, sysroot=""):
     assert (library / "libsnapbus.so.0").exists()
     try_cmake(bus, prefix, work)
     for part in ("snapbus.1*", "snapbusd.8*", "snapbusd@.service", "_snapbus", "completions/*"):
-        assert any(prefix.rglob(part)), part
+        assert any((sysroot or prefix).rglob(part)), part
 
 
-def test_the_debian_package(idle, tmp_path):
-    (package,) = (ROOT / "dist").glob("snapbus_*.deb")
-    idle.execute("dpkg", "-x", package, tmp_path / "root")
+def test_the_debian_packages(idle, tmp_path):
+    packages = [*(ROOT / "dist").glob("*.deb")]
+    assert len(packages) == 3
+    idle.execute("lintian", "--fail-on", "error", *packages)
+    for package in packages:
+        idle.execute("dpkg", "-x", package, tmp_path / "root")
     try_installed(idle, tmp_path / "root/usr", tmp_path, tmp_path / "root")
+
+
+def test_an_upgrade_restarts_the_running_instances_and_a_removal_stops_them(idle, tmp_path):
+    for program in ("systemctl", "deb-systemd-invoke"):
+        (tmp_path / program).write_text(
+            f'#!/bin/sh\n[ "$1" = list-units ] && echo "snapbusd@a.service loaded active" ||'
+            f' echo "$*" >>{tmp_path}/calls\n'
+        )
+        (tmp_path / program).chmod(0o755)
+    for script, action in ("prerm", "upgrade"), ("postinst", "configure"), ("prerm", "remove"):
+        path = ROOT / f"tools/packaging/debian/snapbus.{script}"
+        idle.execute("sh", path, action, env={"PATH": f"{tmp_path}:/usr/bin"})
+    assert (tmp_path / "calls").read_text().splitlines() == [
+        "--system daemon-reload",
+        "try-restart snapbusd@a.service",
+        "stop snapbusd@a.service",
+    ]
 
 
 def test_meson_install_from_a_git_url(idle, tmp_path):
@@ -57,6 +77,7 @@ def test_meson_install_from_a_git_url(idle, tmp_path):
     idle.execute("meson", "setup", "build", *options, cwd=tmp_path / "source")
     idle.execute("meson", "install", "-C", tmp_path / "source/build")
     idle.execute("rm", "-r", "-f", tmp_path / "source")
+    idle.execute(tmp_path / "prefix/bin/snapbus-bench", "--version")
     try_installed(idle, tmp_path / "prefix", tmp_path)
 
 
@@ -83,8 +104,12 @@ def test_pip(bus, tmp_path, source):
         (target,) = tmp_path.glob("snapbus-*.whl")
     bus.execute(pip, "install", target, cwd=tmp_path)
     bus.run("put", "k", "[1,2]", "--type", "u8[2]")
-    script = "import snapbus; print(snapbus.Reader()['k'])"
-    assert bus.execute(python, "-c", script, cwd=tmp_path).stdout == b"[1, 2]\n"
+    script = """import snapbus
+with snapbus.connect() as writer:
+    writer["k"] = [*reversed(snapbus.Reader()["k"])]
+    writer.flush()
+print(snapbus.Reader()["k"])"""
+    assert bus.execute(python, "-c", script, cwd=tmp_path).stdout == b"[2, 1]\n"
     (module,) = tmp_path.glob("venv/**/snapbus/_native*.so")
     assert b"libsnapbus" not in bus.execute("ldd", module).stdout
     assert (module.parent / "py.typed").exists()
