@@ -68,9 +68,12 @@ static int make_block(struct sb_store *store, const struct sb_key_state *state,
 /* A handle without a type keeps that of a value that is staged, or else the shown one. */
 static bool keeps_shown_type(const struct sb_key_state *state, const struct sb_shape *wanted)
 {
-    if (wanted->type)
-        return has_type(state->shown, wanted->type);
-    return state->shown && !(state->mode & SB_PUT);
+    bool is_staged = state->mode & SB_PUT;
+    if (!wanted->type)
+        return state->shown && !is_staged;
+    if (is_staged && has_type(state->block, wanted->type))
+        return false;
+    return has_type(state->shown, wanted->type);
 }
 
 /* `bound` is the key's state, or NULL if it has none yet. Returns 1 if the key got another block

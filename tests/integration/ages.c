@@ -56,14 +56,15 @@ Test(ages, the_times_of_a_key_do_not_fall_when_producers_overtake_each_other)
     EQ(cursor.version, 20);
 }
 
-static void check_putting_back(snapbus_writer *writer, int64_t time_ns)
+static void check_putting_back(snapbus_writer *writer, const char *type, size_t size,
+                               int64_t time_ns)
 {
-    snapbus_slot *slot = DECLARE(writer, "old", NULL);
+    snapbus_slot *slot = DECLARE(writer, "old", type);
     for (int commits = 0; commits < 2; commits++) {
         OK(snapbus_delete(writer, "old"));
         OK(snapbus_set_time(writer, time_ns));
         OK(stage_payload(slot, 16, 3));
-        OK(stage_payload(slot, 4000, 4));
+        OK(stage_payload(slot, size, 4));
         if (commits)
             OK(snapbus_commit(writer));
         snapbus_abort(writer);
@@ -91,7 +92,8 @@ static void check_given_times(snapbus_writer *writer)
     OK(stage(writer, "old", 16, 2));
     put(writer, "other", 1);
     EQ(time_of("old"), past_ns);
-    check_putting_back(writer, past_ns - 5);
+    check_putting_back(writer, NULL, 1000, past_ns - 5);
+    check_putting_back(writer, "bytes", 4000, past_ns - 9);
     put(writer, "next frame", 1);
     CHECK(time_of("next frame") >= time_of("now"));
 }
