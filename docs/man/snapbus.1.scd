@@ -98,8 +98,8 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 
 *replay* _FILE_ [_PATTERN_...]
 	Commit the state at *--from*, and then the frames up to *--to* with their timing, under new
-	versions. Each value is as old as it was in the recording, unless its key has a newer one
-	already. *--speed* is a factor, or max. *--strip* takes a text from the start of the keys, and
+	versions. Each value is as old as it was in the recording; a key that had a newer one loses
+	its history. *--speed* is a factor, or max. *--strip* takes a text from the start of the keys, and
 	*--prefix* puts one there. *--clock* names an i64 key for the recorded wall-clock time in ns.
 	*--loop* starts again from the first state.
 

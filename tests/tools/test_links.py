@@ -109,6 +109,61 @@ def test_keys_that_turn_over_need_no_more_slots_than_the_source(bus, server):
         link_turns(mirror, "up")
 
 
+def test_a_key_that_grows_needs_no_room_for_its_old_value(bus, server):
+    mirror = bus.sibling("small").serve("--size", "16M", "--max-slots", 64)
+    start_both(bus, mirror, server, None, None)
+    for size in (4_000_000, 5_000_000):
+        bus.run("put", "map", "-", "--type", "bytes", "--depth", 2, stdin=bytes(size))
+        converges(mirror, bus)
+
+
+def test_a_value_that_goes_back_is_as_old_on_a_mirror_and_in_a_replay(
+    bus, mirror, server, tmp_path
+):
+    bus.run("put", "k", 1, "--max-age", "1s")
+    bus.run("save", tmp_path / "state")
+    start_both(bus, mirror, server, None, None)
+    until(lambda: bus.get("k")["stale"])
+    bus.run("put", "k", 2)
+    converges(mirror, bus)
+    bus.run("restore", tmp_path / "state")
+    converges(mirror, bus)
+    assert mirror.get("k")["stale"]
+    bus.run("record", tmp_path / "log", "--duration", 0)
+    bus.run("put", "k", 3)
+    bus.run("replay", tmp_path / "log")
+    assert bus.get("k")["stale"]
+
+
+def test_an_importer_returns_to_an_earlier_exporter(bus, mirror, server):
+    other = bus.sibling("other").serve()
+    bus.run("put", "first", 1)
+    other.run("put", "second", 2)
+    first, _ = start_both(bus, mirror, server, None, None)
+    converges(mirror, bus)
+    first.send_signal(signal.SIGSTOP)
+    second = other.start(*server.bridge("export"))
+    converges(mirror, other)
+    first.send_signal(signal.SIGCONT)
+    second.stop()
+    converges(mirror, bus)
+
+
+def test_the_lag_grows_while_only_the_answers_are_held_up(bus, mirror, server, proxy):
+    start_both(bus, mirror, server, proxy, "import")
+    link_turns(mirror, "up")
+    proxy.rates["up"] = 200
+    until(lambda: put_noise(bus, "k", 100_000) or detail(mirror)["lag_seconds"] > 0.2)
+    assert mirror.get("_bridge/snapbus")["value"] == "up"
+
+
+def test_a_key_that_the_prefix_makes_too_long_is_left_out(bus, mirror, server):
+    bus.load({"key": "k" * 252, "value": 1}, {"key": "short", "value": 2})
+    bus.start(*server.bridge("export"))
+    mirror.start(*server.bridge("import", "--prefix", "robot7/")).err.expect("too long")
+    until(lambda: mirror.state("robot7/short"))
+
+
 def test_the_detail_tells_a_dead_writer_from_a_dead_link(bus, mirror, server):
     exporter, _ = start_both(bus, mirror, server, None, None)
 

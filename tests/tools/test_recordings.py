@@ -273,6 +273,14 @@ def test_restore_makes_the_saved_keys_exactly_the_files_with_their_ages(bus, tmp
         assert slot | {"generation": 0} == saved[key] | {"generation": 0}
 
 
+def test_restoring_an_unchanged_key_keeps_its_history(bus, tmp_path):
+    bus.load(*counting(2))
+    for _ in range(8):
+        bus.run("save", tmp_path / "state")
+        bus.run("restore", tmp_path / "state")
+    assert len(bus.run("history", "n", "--json").splitlines()) == 10
+
+
 def test_a_save_of_an_ended_bus_starts_a_daemon_and_restores_a_whole_bus(bus, tmp_path):
     bus.load(*counting(2))
     bus.daemon.stop()

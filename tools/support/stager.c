@@ -8,6 +8,7 @@ struct staged {
     struct sb_named named;
     snapbus_slot *slot;
     uint64_t version; /* that of the item, at its source */
+    int64_t time_ns;  /* the same; INT64_MAX while the bus may have any */
     char *type;
     struct snapbus_slot_options options;
     char key[];
@@ -39,6 +40,7 @@ static struct staged *remember(struct stager *stager, const char *key)
     size_t size = strlen(key);
     struct staged *made = must(calloc(1, sizeof *made + size + 1));
     memcpy(made->key, key, size + 1);
+    made->time_ns = INT64_MAX;
     return must(sb_table_insert(&stager->keys, &made->named, made->key, size) < 0 ? NULL : made);
 }
 
@@ -75,9 +77,15 @@ static int delete_key(struct stager *stager, struct staged *staged, const char *
 static int put(struct stager *stager, struct staged *staged, const struct snapbus_item *item,
                int64_t time_ns)
 {
+    bool may_go_back = item->info.time_ns && item->info.time_ns < staged->time_ns;
     staged->version = item->info.version;
-    int r =
-        stager->keeps_ages ? snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX) : 0;
+    staged->time_ns = item->info.time_ns;
+    int r = 0;
+    /* Otherwise an older value would take the time of the one that the key has. */
+    if (stager->keeps_ages && may_go_back)
+        r = snapbus_delete(stager->writer, staged->key);
+    if (stager->keeps_ages && r == 0)
+        r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
     if (r < 0)
         return r;
     return snapbus_stage(staged->slot, item->value, item->info.size);
@@ -113,6 +121,7 @@ void stager_adopt(struct stager *stager, const char *key, const struct snapbus_i
     if (!staged)
         staged = remember(stager, key);
     staged->version = item->info.version;
+    staged->time_ns = item->info.time_ns;
 }
 
 uint64_t stager_version(const struct stager *stager, const char *key)

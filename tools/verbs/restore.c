@@ -29,7 +29,18 @@ static int64_t age_of(const struct snapbus_item *item, int64_t saved_ns, int64_t
     return SB_MAX(age_ns, wall_ns < saved_ns ? item->max_age_ns : 0);
 }
 
-static int restore(const struct sb_contents *contents, struct stager *stager)
+/* The way through the wall clock moves a time a little. That must not cost a key its history. */
+static int64_t time_on_bus(const struct view *view, const char *key, int64_t time_ns)
+{
+    const struct snapbus_item *present = snapbus_snapshot_find(view->snapshot, key);
+    if (!present)
+        return time_ns;
+    int64_t later_ns = sb_time_subtract(present->info.time_ns, time_ns);
+    return later_ns > 0 && later_ns < SB_MILLISECOND ? present->info.time_ns : time_ns;
+}
+
+static int restore(const struct sb_contents *contents, const struct view *view,
+                   struct stager *stager)
 {
     if (stager_keep_ages(stager) < 0)
         sb_log("warning: every value will be new, since %s", snapbus_error());
@@ -41,7 +52,8 @@ static int restore(const struct sb_contents *contents, struct stager *stager)
     for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); r == 0 && each;
          each = sb_keys_next(&contents->keys, each)) {
         int64_t age_ns = age_of(&each->item, contents->mark.wall_ns, wall_ns);
-        r = stager_add(stager, each->item.key, &each->item, now_ns - age_ns);
+        int64_t time_ns = time_on_bus(view, each->item.key, now_ns - age_ns);
+        r = stager_add(stager, each->item.key, &each->item, time_ns);
     }
     if (r == 0)
         r = snapbus_commit(stager->writer);
@@ -57,6 +69,7 @@ static int run(const struct command *command)
 {
     const char *path = command->operands[0];
     struct sb_contents contents;
+    struct view view = {0};
     struct stager stager = {.copies_capacity = true, .copies_ttl = true};
     int r = sb_contents_read(&contents, path);
     if (contents.kind == SB_RECORDING)
@@ -64,7 +77,10 @@ static int run(const struct command *command)
     if (r == 0)
         r = bus_connect(command, &stager.writer);
     if (r == 0)
-        r = restore(&contents, &stager);
+        r = view_open(&view, command, NULL, 0, SNAPBUS_NO_VALUES);
+    if (r == 0)
+        r = restore(&contents, &view, &stager);
+    view_close(&view);
     stager_forget(&stager);
     snapbus_writer_close(stager.writer);
     sb_contents_deinit(&contents);

@@ -81,7 +81,7 @@ static int take_pull(struct exporter *exporter, const struct message *message)
                        message->size - sizeof head);
     if (index == exporter->count)
         return r;
-    if (head.flags & SESSION_LEAVING)
+    if ((head.flags & SESSION_LEAVING) || sender_is_outdated(exporter->senders[index], &head))
         remove_sender(exporter, index);
     else
         sender_take(exporter->senders[index], &head);
@@ -187,8 +187,11 @@ static int serve(struct exporter *exporter)
     if (r == 0)
         r = link_listen(exporter->origin.link, topics, SB_COUNT(topics));
     broadcast_begin(&exporter->broadcast, &exporter->origin);
-    for (size_t i = 0; i < exporter->count; i++)
+    /* Nobody could be heard without a connection. */
+    for (size_t i = 0; r == 0 && i < exporter->count; i++) {
         exporter->senders[i]->beat_at_ns = 0;
+        exporter->senders[i]->heard_ns = sb_now_ns();
+    }
     while (r == 0 && !stop_requested())
         r = take_turn(exporter);
     if (r == 0)

@@ -145,7 +145,7 @@ static struct link_detail detail_of(const struct importer *importer, int64_t now
     struct link_detail detail = {.lag_seconds = NAN};
     stpcpy(detail.source, words[importer->source]);
     detail.pending_bytes = importer->receiver.pending.size;
-    bool is_current = is_up(importer) && !detail.pending_bytes;
+    bool is_current = is_up(importer) && !detail.pending_bytes && !mirror->is_behind;
     int64_t lag_ns = is_current ? mirror->delay_ns : sb_time_subtract(now_ns, mirror->as_of_ns);
     if (mirror->as_of_ns)
         detail.lag_seconds = (double)lag_ns / 1e9;

@@ -95,6 +95,7 @@ int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail
 void mirror_note_current(struct mirror *mirror, int64_t as_of_ns)
 {
     mirror->as_of_ns = as_of_ns;
+    mirror->is_behind = false;
     mirror->delay_ns = sb_time_subtract(sb_now_ns(), as_of_ns);
 }
 
@@ -107,10 +108,9 @@ static bool has_same_value(const struct snapbus_item *ours, const struct snapbus
 
 /* Where the source's versions say nothing, the same value at nearly the same time is unchanged. */
 static int stage_if_changed(struct mirror *mirror, const struct present *present, const char *local,
-                            const struct snapbus_item *item, int64_t doubt_ns)
+                            const struct snapbus_item *item, int64_t time_ns, int64_t doubt_ns)
 {
     const struct snapbus_item *ours = snapbus_snapshot_find(present->snapshot, local);
-    int64_t time_ns = item->info.time_ns;
     if (!ours)
         return stager_add(&mirror->stager, local, item, time_ns);
     double newer_ns = time_ns ? (double)time_ns - (double)ours->info.time_ns : 0;
@@ -122,21 +122,17 @@ static int stage_if_changed(struct mirror *mirror, const struct present *present
         stager_adopt(&mirror->stager, local, item);
         return 0;
     }
-    /* Otherwise an older value would take the time of ours. */
-    if (mirror->stager.keeps_ages && newer_ns < -slack_ns)
-        snapbus_delete(mirror->stager.writer, local);
     return stager_add(&mirror->stager, local, item, time_ns);
 }
 
 /* `present` is NULL for a frame of changes. */
 static int stage_item(struct mirror *mirror, const struct present *present,
-                      const struct remote_frame *frame, struct snapbus_item *item)
+                      const struct remote_frame *frame, const struct snapbus_item *item)
 {
     struct stager *stager = &mirror->stager;
     bool is_deleted = item->info.flags & SNAPBUS_DELETED;
     bool has_times = frame->has_offset || frame->clock_offset_ns;
     int64_t time_ns = has_times ? sb_time_convert(item->info.time_ns, frame->clock_offset_ns) : 0;
-    item->info.time_ns = time_ns;
     int r = is_deleted ? 0 : stager_repeat(stager, mirror->items.memo, item, time_ns);
     if (r != 0)
         return SB_MIN(r, 0);
@@ -146,8 +142,14 @@ static int stage_item(struct mirror *mirror, const struct present *present,
     stpcpy(stpcpy(local, mirror->prefix), item->key);
     if (!is_mirrored(mirror, local))
         return 0;
+    if (strlen(local) > SNAPBUS_KEY_MAX) {
+        if (!mirror->has_left_out)
+            sb_log("leaving out keys that are too long with the prefix, such as '%s'", item->key);
+        mirror->has_left_out = true;
+        return 0;
+    }
     if (present && !is_deleted)
-        return stage_if_changed(mirror, present, local, item, frame->doubt_ns);
+        return stage_if_changed(mirror, present, local, item, time_ns, frame->doubt_ns);
     r = stager_add(stager, local, item, time_ns);
     if (r == 0 && !is_deleted)
         *mirror->items.memo = stager->last;
@@ -207,6 +209,19 @@ static int commit_and_flush(struct mirror *mirror)
     return snapbus_flush(mirror->stager.writer, 0, NULL);
 }
 
+/* Returns 1 if that has made room, and -ENOSPC with the message as it was if there is none to make.
+ */
+static int make_empty(struct mirror *mirror, snapbus_snapshot *snapshot)
+{
+    stager_forget(&mirror->stager);
+    if (!delete_others(mirror, snapshot))
+        return -ENOSPC;
+    sb_log("emptying the mirror first, since %s", snapbus_error());
+    stage_link(mirror, false);
+    int r = commit_and_flush(mirror);
+    return r < 0 ? r : 1;
+}
+
 /* Returns 1 if the bus had no room for the old keys beside the new, and is empty now. */
 static int replace_all(struct mirror *mirror, const struct remote_frame *frame)
 {
@@ -219,19 +234,14 @@ static int replace_all(struct mirror *mirror, const struct remote_frame *frame)
         r = stage_link(mirror, true);
     if (r == 0)
         r = stage_items(mirror, &present, frame);
-    int leaving = r == 0 ? delete_others(mirror, present.snapshot) : 0;
-    if (r == 0)
+    if (r == 0) {
+        delete_others(mirror, present.snapshot);
         r = commit_and_flush(mirror);
+    }
     snapbus_abort(mirror->stager.writer);
     stager_forget(&present.noted);
-    if (r == -ENOSPC && leaving) {
-        sb_log("emptying the mirror first, since %s", snapbus_error());
-        stager_forget(&mirror->stager);
-        delete_others(mirror, present.snapshot);
-        stage_link(mirror, false);
-        r = commit_and_flush(mirror);
-        r = r < 0 ? r : 1;
-    }
+    if (r == -ENOSPC && present.snapshot)
+        r = make_empty(mirror, present.snapshot);
     snapbus_snapshot_close(present.snapshot);
     return r;
 }

@@ -20,6 +20,8 @@ struct mirror {
     uint64_t generation; /* the source's, in the last frame */
     int64_t as_of_ns;    /* the source had the mirror's state then; 0 if that is not known */
     int64_t delay_ns;    /* how much later the mirror learned that */
+    bool is_behind;      /* the exporter has said since that it has more */
+    bool has_left_out;
 };
 
 struct remote_frame {

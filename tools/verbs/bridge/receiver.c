@@ -80,6 +80,8 @@ int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct
         sb_buffer_consume(&receiver->pending, start);
     if ((head->flags & SESSION_CURRENT) && receiver->has_state && !receiver->pending.size)
         mirror_note_current(mirror, sb_time_add(head->sent_ns, receiver->clock_offset_ns));
+    else if (!size)
+        mirror->is_behind = true;
     return 0;
 }
 

@@ -46,6 +46,12 @@ static void acknowledge(struct sender *sender, uint64_t offset)
     }
 }
 
+bool sender_is_outdated(const struct sender *sender, const struct session_head *head)
+{
+    return head->stream == sender->head.stream && head->offset < sender->acknowledged &&
+           (head->flags & SESSION_MISSING) && head->attempt == sender->head.attempt;
+}
+
 void sender_take(struct sender *sender, const struct session_head *head)
 {
     int64_t now_ns = sb_now_ns();

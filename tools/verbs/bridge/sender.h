@@ -38,6 +38,9 @@ int sender_init(struct sender *sender, const struct origin *origin, uint64_t imp
                 const char *patterns, size_t size);
 void sender_deinit(struct sender *sender);
 
+/* Whether the importer lacks bytes that it has acknowledged, as after following another exporter.
+ */
+bool sender_is_outdated(const struct sender *sender, const struct session_head *head);
 void sender_take(struct sender *sender, const struct session_head *head);
 
 /* Sends what the window allows, and a heartbeat if one is due. */
