@@ -80,3 +80,38 @@ def test_an_independent_reader_reads_the_flight_log(idle, flight):
     idle.run("del", "param/*")
     assert len(region.snapshot()) == 70
     assert not any(map(region.find, {*flight} - {*idle.state()}))
+
+
+SECOND = Path(__file__).parent / "format-2"
+
+
+def lasting(state):
+    """Without the key whose time to live will end one day."""
+    return {key: slot for key, slot in values(state).items() if key != "robot/lease"}
+
+
+@pytest.fixture
+def second():
+    return apply({}, json.loads((SECOND / "dump.json").read_text()))
+
+
+def test_a_state_file_of_format_2_is_restored(idle, second, tmp_path):
+    assert kept(idle.state(SECOND / "state")) == kept(second)
+    idle.serve("--state", shutil.copy(SECOND / "state", tmp_path))
+    assert lasting(idle.state()) == lasting(second)
+    assert idle.state(SECOND / "state")["robot/lease"]["ttl_ns"] == second["robot/lease"]["ttl_ns"]
+
+
+def test_a_saved_file_of_format_2_knows_its_patterns(bus, second):
+    bus.load({"key": "robot/extra", "value": 1}, {"key": "kept", "value": 1})
+    bus.run("restore", SECOND / "saved")
+    saved = {key: slot for key, slot in second.items() if key.startswith("robot/")}
+    assert lasting(bus.state()) == lasting(saved) | {"kept": ("json", 1)}
+
+
+@pytest.mark.parametrize("name", ["recording", "compressed"])
+def test_a_recording_of_format_2_is_replayed(bus, second, name):
+    bus.run("replay", SECOND / name, "--speed", "max")
+    assert values(bus.state()) == values(second)
+    about = json.loads(bus.run("info", SECOND / name, "counter", "--json"))
+    assert (about["format"], about["cut"], about["count"], about["skipped"]) == (2, False, 4, 2)
