@@ -227,10 +227,13 @@ SB_INLINE void write_bytes(struct sb_channel *channel, const uint8_t *from, size
 {
     uint8_t *data = sb_ring_data(channel->ring);
     size_t at = channel->head & (channel->ring_size - 1);
-    size_t first = SB_MIN(size, channel->ring_size - at);
-    sb_payload_write(data + at, from, first);
-    if (SB_UNLIKELY(first < size))
+    size_t first = channel->ring_size - at;
+    if (SB_LIKELY(size <= first)) {
+        sb_payload_write(data + at, from, size);
+    } else {
+        sb_payload_write(data + at, from, first);
         sb_payload_write(data, from + first, size - first);
+    }
     channel->head += size;
 }
 
