@@ -56,10 +56,16 @@ static bool press(struct screen *screen, struct model *model, int key)
 
 static void interact(struct screen *screen, struct model *model, int64_t interval_ns)
 {
+    int64_t repaint_ns = 0;
     for (int64_t due_ns = 0; !stop_requested() && isatty(STDIN_FILENO);) {
         if (sb_now_ns() >= due_ns) {
             model_update(model);
             due_ns = sb_deadline_ns(model->now_ns, interval_ns);
+        }
+        /* A terminal that shrinks and grows again loses text, and ncurses may see no change. */
+        if (sb_now_ns() >= repaint_ns) {
+            repaint_ns = sb_now_ns() + SB_SECOND;
+            redrawwin(stdscr);
         }
         screen_draw(screen, model);
         int64_t left_ns = SB_MIN(due_ns - sb_now_ns(), SB_SECOND);
