@@ -27,15 +27,10 @@ int sb_archive_put(struct sb_archive *archive, const void *data, size_t size)
     return 0;
 }
 
-static uint32_t format_of(uint32_t kind)
-{
-    return kind == SB_RECORDING ? SB_RECORDING_FORMAT : SB_STATE_FORMAT;
-}
-
 int sb_archive_begin(struct sb_archive *archive, FILE *file, const char *path,
                      enum sb_archive_kind kind)
 {
-    struct file_header header = {.format = format_of(kind), .kind = kind};
+    struct file_header header = {.format = SB_ARCHIVE_FORMAT, .kind = kind};
     memcpy(header.magic, magic, sizeof magic);
     *archive = (struct sb_archive){.file = file, .path = path, .kind = kind};
     archive->checksum = XXH3_64bits(&header, sizeof header);
@@ -81,9 +76,9 @@ int sb_archive_open(struct sb_archive *archive, FILE *file, const char *path)
         return r;
     if (r < 0 || memcmp(header.magic, magic, sizeof magic) != 0)
         return sb_fail(EBADMSG, "%s is not a snapbus state file or recording", path);
-    if (header.format > format_of(header.kind))
+    if (header.format > SB_ARCHIVE_FORMAT)
         return sb_fail(EPROTONOSUPPORT, "%s has format %u, and this snapbus reads format %u", path,
-                       header.format, format_of(header.kind));
+                       header.format, SB_ARCHIVE_FORMAT);
     if (!header.format || (header.kind != SB_STATE_FILE && header.kind != SB_RECORDING))
         return sb_fail(EBADMSG, "%s is damaged: its header is impossible", path);
     archive->kind = header.kind;

@@ -6,9 +6,8 @@
 
 #include "codec/frame.h"
 
-/* The formats that this release writes. It reads every earlier one. */
-#define SB_STATE_FORMAT 2
-#define SB_RECORDING_FORMAT 2
+/* The format that this release writes, for both kinds. It reads every earlier one. */
+#define SB_ARCHIVE_FORMAT 2
 
 enum sb_archive_kind { SB_STATE_FILE = 1, SB_RECORDING };
 

@@ -205,12 +205,13 @@ static int call(struct importer *importer, int64_t now_ns)
 
 static int take_turn(struct importer *importer)
 {
-    struct message message;
     int r = importer->uses_chain == importer->hears_chain ? 0 : choose_topics(importer);
     if (r == 0)
         r = call(importer, sb_now_ns());
-    if (r == 0)
-        r = link_receive(importer->link, SB_TICK_NS / 2, &message);
+    if (r < 0)
+        return r;
+    struct message message;
+    r = link_receive(importer->link, SB_TICK_NS / 2, &message);
     bool has_come = r > 0;
     if (has_come && strncmp(message.topic, TOPIC_TO, strlen(TOPIC_TO)) == 0)
         r = take_from_session(importer, &message);
