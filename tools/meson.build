@@ -6,8 +6,9 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 toolkit_sources = files(
   'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
   'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
-  'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c', 'values/number.c', 'values/parse.c',
-  'values/metrics.c', 'values/print.c', 'values/status.c', 'values/types.c',
+  'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
+  'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
+  'values/types.c',
   'verbs/bridge/chain.c', 'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)

@@ -56,6 +56,24 @@ def test_exit_statuses(bus):
     assert "--state" in bus.fails(1, "put", "k", "d", "--sync")
 
 
+def test_an_f32_is_printed_with_the_fewest_digits_that_read_back(bus):
+    def narrow(number):
+        return struct.unpack("f", struct.pack("f", number))[0]
+
+    def shortest(number):
+        rounded = (float(f"{number:.{places}e}") for places in range(9))
+        return next(repr(each) for each in rounded if narrow(each) == number)
+
+    chance = random.Random(1)
+    numbers = [0.0, -0.0, 1e-4, 1.0001e-4, 0.05, 0.99999994, 10.01, 999999.94, 1e6]
+    for _ in range(5000):
+        number = chance.uniform(-1, 1) * 10 ** chance.randint(-6, 8)
+        numbers += [number, round(number, chance.randint(0, 5))]
+    numbers = [narrow(number) for number in numbers]
+    bus.load({"key": "k", "type": "f32[]", "value": numbers})
+    assert bus.run("get", "k").strip("[]\n").split(",") == [shortest(each) for each in numbers]
+
+
 def test_del_takes_keys_and_prefixes_in_one_commit(bus):
     bus.load({"slots": [{"key": key, "value": 1} for key in ("a/1", "a/2", "b", "c")]})
     bus.run("del", "a/*", "b")

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "support/terminal.h"
+#include "values/decimal.h"
 #include "values/print.h"
 
 enum {
@@ -62,6 +63,12 @@ static void print_value(FILE *out, const struct snapbus_item *item, enum value_f
     }
 }
 
+static void print_count(FILE *out, const char *label, uint64_t count)
+{
+    fputs_unlocked(label, out);
+    decimal_print(out, count);
+}
+
 void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns)
 {
     print_slot_as(out, item, wall_offset_ns, VALUE_JSON);
@@ -85,13 +92,13 @@ void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offs
         if (item->ttl_ns)
             fprintf(out, ",\"ttl_ns\":%" PRId64, item->ttl_ns);
         if (item->skipped)
-            fprintf(out, ",\"skipped\":%" PRIu64, item->skipped);
+            print_count(out, ",\"skipped\":", item->skipped);
     }
-    fprintf(out,
-            ",\"version\":%" PRIu64 ",\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64
-            ",\"size\":%u}",
-            info->version, info->generation, sb_time_convert(info->time_ns, wall_offset_ns),
-            info->size);
+    print_count(out, ",\"version\":", info->version);
+    print_count(out, ",\"generation\":", info->generation);
+    fprintf(out, ",\"time_ns\":%" PRId64, sb_time_convert(info->time_ns, wall_offset_ns));
+    print_count(out, ",\"size\":", info->size);
+    fputc('}', out);
 }
 
 void print_frame(FILE *out, const struct listing *listing, uint64_t generation)

@@ -1,10 +1,11 @@
 #include "values/number.h"
 
 #include <ctype.h>
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "values/decimal.h"
 
 enum { TEXT_MAX = 1100 }; /* the longest exact decimal form of an f64 fits */
 
@@ -111,71 +112,13 @@ double number_value(const struct snapbus_layout *node, const void *value)
     return *(double *)memcpy(&wide, value, sizeof wide);
 }
 
-/* Most readers of JSON take an f32 by way of a double, so that must work as well. */
-static bool reads_back(const char *text, double number, bool narrow)
-{
-    double read = strtod(text, NULL);
-    if (narrow)
-        return (float)read == number && strtof(text, NULL) == number;
-    return read == number;
-}
-
-/* Gives the form "d.ddde+xx". Fewer digits than FLT_DIG or DBL_DIG show as zeros at the end. */
-static void shortest(char text[32], double number, bool narrow)
-{
-    int digits = narrow ? FLT_DIG : DBL_DIG;
-    if (number < (narrow ? FLT_MIN : DBL_MIN))
-        digits = 1;
-    for (; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, 32, "%#.*e", digits - 1, number);
-        if (reads_back(text, number, narrow))
-            return;
-        /* Above a power of two the gap is wider, so the farther neighbour can still read back. */
-        if (frexp(number, &(int){0}) == 0.5 && digits > 1 && text[digits] < '9' &&
-            (text[digits]++, reads_back(text, number, narrow)))
-            return;
-    }
-}
-
-static void print_finite(FILE *out, double number, bool narrow)
-{
-    static const char zeros[] = "0000000000000000";
-    char text[32];
-    shortest(text, fabs(number), narrow);
-    char *end = strchr(text, 'e');
-    int exponent = (int)strtol(end + 1, NULL, 10);
-    while (end[-1] == '0')
-        end--;
-    *end = '\0';
-    const char *rest = text + 2;
-    int more = (int)(end - rest);
-    if (signbit(number))
-        fputc('-', out);
-    if (exponent < -4 || exponent >= 16)
-        fprintf(out, "%c%s%se%+03d", *text, more ? "." : "", rest, exponent);
-    else if (exponent < 0)
-        fprintf(out, "0.%.*s%c%s", -exponent - 1, zeros, *text, rest);
-    else if (more <= exponent)
-        fprintf(out, "%c%s%.*s.0", *text, rest, exponent - more, zeros);
-    else
-        fprintf(out, "%c%.*s.%s", *text, exponent, rest, rest + exponent);
-}
-
-/* An image has a million numbers, and fprintf() takes several times as long for each. */
-static void print_digits(FILE *out, uint64_t number)
-{
-    if (number >= 10)
-        print_digits(out, number / 10);
-    fputc_unlocked('0' + (int)(number % 10), out);
-}
-
 void number_print(FILE *out, const struct snapbus_layout *node, const void *value, bool quote)
 {
     const char *mark = quote ? "\"" : "";
     if (node->kind == SNAPBUS_KIND_FLOAT) {
         double number = number_value(node, value);
         if (isfinite(number))
-            print_finite(out, number, node->size == sizeof(float));
+            decimal_print_float(out, number, node->size == sizeof(float));
         else
             fprintf(out, "%s%s%s%s", mark, number < 0 ? "-" : "",
                     isnan(number) ? "NaN" : "Infinity", mark);
@@ -186,7 +129,7 @@ void number_print(FILE *out, const struct snapbus_layout *node, const void *valu
     if (name)
         fprintf(out, "%s%s%s", mark, name, mark);
     else if (bits <= INT64_MAX)
-        print_digits(out, bits);
+        decimal_print(out, bits);
     else if (node->kind == SNAPBUS_KIND_SIGNED)
         fprintf(out, "%" PRId64, (int64_t)bits);
     else

@@ -84,7 +84,9 @@ static void print_members(struct printer *printer, const struct snapbus_layout *
             print_node(printer, member, value + i * member->size);
             continue;
         }
-        fprintf(printer->out, "\"%s\":", member->name);
+        fputc_unlocked('"', printer->out);
+        fputs_unlocked(member->name, printer->out);
+        fputs_unlocked("\":", printer->out);
         print_node(printer, member, value + member->offset);
         member = member->next;
     }
