@@ -19,7 +19,7 @@ import snapbus
 from programs import report
 
 VIEWERS, KEYS, HERTZ, SECONDS = 50, 300, 30, 10
-ROW = numpy.dtype([("tick", "u8"), ("position", "f32"), ("speed", "f32")])
+ROW = numpy.dtype([("tick", "u8"), ("position", "f4"), ("speed", "f4")])
 
 
 def used_seconds(pid: int) -> float:

@@ -23,6 +23,11 @@ void text_begin(struct text *text)
     text->out = must(open_memstream(&text->data, &text->size));
 }
 
+void text_flush(struct text *text)
+{
+    must(fflush(text->out) == 0 && !ferror(text->out) ? text->data : NULL);
+}
+
 void text_end(struct text *text)
 {
     must(fclose(text->out) == 0 ? text->data : NULL);

@@ -6,7 +6,7 @@
 
 #include "base/base.h"
 
-/* Text that is being composed in memory. It must not move between the two calls. */
+/* Text that is being composed in memory. It must not move until it has ended. */
 struct text {
     FILE *out;
     char *data;
@@ -14,6 +14,9 @@ struct text {
 };
 
 void text_begin(struct text *text);
+
+/* Brings `data` and `size` up to date, and leaves the stream open. */
+void text_flush(struct text *text);
 
 /* Then `data` is the caller's, to free. */
 void text_end(struct text *text);

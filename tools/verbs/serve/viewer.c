@@ -11,7 +11,7 @@
 #define GLANCE_INTERVAL_NS (SB_SECOND / 4)
 #define ALL_VIEWERS_BYTES (UINT64_C(512) << 20)
 
-enum { BLOCK_BYTES = 64 << 10, RAW_LEAST = 1024, GLANCED_BYTES = 4096 };
+enum { BLOCK_BYTES = 64 << 10, KEPT_BYTES = 256 << 10, RAW_LEAST = 1024, GLANCED_BYTES = 4096 };
 
 struct viewer {
     struct viewers *viewers;
@@ -38,6 +38,14 @@ struct viewer {
     bool is_ending;
 };
 
+static void free_events(struct viewer *viewer)
+{
+    if (viewer->events.out)
+        text_end(&viewer->events);
+    free(viewer->events.data);
+    viewer->events = (struct text){0};
+}
+
 static ssize_t read_events(void *context, uint64_t position, char *buffer, size_t room)
 {
     struct viewer *viewer = context;
@@ -50,8 +58,10 @@ static ssize_t read_events(void *context, uint64_t position, char *buffer, size_
     }
     if (viewer->is_ending)
         return MHD_CONTENT_READER_END_OF_STREAM;
-    free(viewer->events.data);
-    viewer->events = (struct text){0};
+    /* Fresh memory for each frame would cost page faults, but a large frame's is given back. */
+    if (viewer->events.size > KEPT_BYTES)
+        free_events(viewer);
+    viewer->events.size = 0;
     viewer->sent = 0;
     viewer->is_suspended = true;
     MHD_suspend_connection(viewer->connection);
@@ -75,7 +85,7 @@ static void free_viewer(void *context)
     snapbus_watch_close(viewer->watch);
     snapbus_snapshot_close(viewer->snapshot);
     snapbus_snapshot_close(viewer->glance);
-    free(viewer->events.data);
+    free_events(viewer);
     free(viewer);
 }
 
@@ -249,7 +259,9 @@ struct tick {
 static void send_events(struct viewer *viewer, const struct site *site, struct tick *tick)
 {
     bool is_status_due = tick->now_ns >= viewer->status_due_ns;
-    text_begin(&viewer->events);
+    if (!viewer->events.out)
+        text_begin(&viewer->events);
+    rewind(viewer->events.out);
     check_health(viewer, is_status_due);
     if (is_status_due) {
         viewer->status_due_ns = next_tick_ns(tick->now_ns, SB_SECOND);
@@ -266,13 +278,9 @@ static void send_events(struct viewer *viewer, const struct site *site, struct t
         viewer->glance_due_ns = next_tick_ns(tick->now_ns, GLANCE_INTERVAL_NS);
         print_glance(viewer, site);
     }
-    text_end(&viewer->events);
-    if (viewer->events.size) {
+    text_flush(&viewer->events);
+    if (viewer->events.size)
         resume(viewer);
-        return;
-    }
-    free(viewer->events.data);
-    viewer->events.data = NULL;
 }
 
 void viewers_serve(struct viewers *viewers, struct site *site, const struct pollfd *fds)
