@@ -125,11 +125,11 @@ def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
 def test_tls_trusts_only_the_given_authority(bus, mirror, tmp_path):
     for name in ("ours", "theirs"):
         request = f"""req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}
-            -addext subjectAltName=DNS:localhost -keyout {name}.key -out {name}.pem"""
+            -addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"""
         bus.execute("openssl", *request.split(), cwd=tmp_path)
     ours = tmp_path / "ours.pem"
     server = Server(bus).start("--tls", "--tlscert", ours, "--tlskey", tmp_path / "ours.key")
-    url = ["--server", f"tls://localhost:{server.port}"]
+    url = ["--server", f"tls://127.0.0.1:{server.port}"]
     bus.run("put", "k", "v")
     message = bus.fails(1, "bridge", "export", *url, "--tls-ca", tmp_path / "theirs.pem")
     assert "certificate" in message

@@ -210,13 +210,13 @@ def test_a_refused_subject_is_named_once_and_the_mirror_works(bus, mirror, tmp_p
 
 def test_a_cut_handshake_is_tried_again(bus, mirror, tmp_path):
     request = """req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=ours
-        -addext subjectAltName=DNS:localhost -keyout key -out pem"""
+        -addext subjectAltName=IP:127.0.0.1 -keyout key -out pem"""
     bus.execute("openssl", *request.split(), cwd=tmp_path)
     server = Server(bus).start("--tls", "--tlscert", tmp_path / "pem", "--tlskey", tmp_path / "key")
     proxy = Proxy(server.port)
     proxy.cuts_after = 0
     for side, end, port in ("export", bus, proxy.port), ("import", mirror, server.port):
-        url = f"tls://localhost:{port}"
+        url = f"tls://127.0.0.1:{port}"
         end.start("snapbus", "bridge", side, "--server", url, "--tls-ca", tmp_path / "pem")
     for number in range(2):
         bus.run("put", "k", number)
