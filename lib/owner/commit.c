@@ -146,10 +146,9 @@ void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t cou
         sb_count(&store->region.header->wakes, woken);
 }
 
-/* The next commit then does not wait for each line in turn, which takes the latency at 1 to 16 KiB
- * well below the floor's. Storing a byte back works where a prefetch may be
- * dropped. A writer that commits without a pause has no time for it, and above 64 KiB it gains
- * nothing. */
+/* The next commit then does not wait for each line in turn, which takes the latency at 4 to 16 KiB
+ * below the floor's. Storing a byte back works where a prefetch may be dropped. A writer that
+ * commits without a pause has no time for it, and above 64 KiB it gains nothing. */
 void sb_store_take_next_cell(struct sb_store *store, const struct sb_key_state *state,
                              uint32_t size)
 {
