@@ -48,9 +48,9 @@ static void copy_header(struct sb_region *region, const struct sb_region *old)
 
 static int fill(struct sb_store *store, int fd, const char *path, const struct sb_host *host)
 {
-    if (fchown(fd, (uid_t)-1, host->options.group) < 0 || fchmod(fd, host->options.mode) < 0)
-        return sb_fail_errno("cannot set the group and mode of %s", path);
-    int r = sb_store_init(store, fd, path);
+    int r = sb_host_set_access(host, fd, path);
+    if (r == 0)
+        r = sb_store_init(store, fd, path);
     if (r == 0)
         r = sb_store_copy(store, host->store);
     if (r < 0)

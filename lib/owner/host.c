@@ -145,14 +145,24 @@ bool sb_host_check_files(struct sb_host *host)
     return true;
 }
 
+int sb_host_set_access(const struct sb_host *host, int fd, const char *path)
+{
+    if (fchown(fd, (uid_t)-1, host->options.group) < 0)
+        return sb_fail_errno("cannot give %s to group %u, which only its members may do", path,
+                             host->options.group);
+    if (fchmod(fd, host->options.mode) < 0)
+        return sb_fail_errno("cannot set the mode of %s", path);
+    return 0;
+}
+
 int sb_host_listen(struct sb_host *host, bool is_daemon)
 {
     struct sb_region *region = &host->store->region;
-    if (fchown(host->fd, (uid_t)-1, host->options.group) < 0 ||
-        fchmod(host->fd, host->options.mode) < 0)
-        return sb_fail_errno("cannot set the group and mode of %s", host->paths.region);
+    int r = sb_host_set_access(host, host->fd, host->paths.region);
+    if (r < 0)
+        return r;
     sb_sweep_temporary_files(&host->paths);
-    int r = sb_server_listen(&host->server, &host->paths, host->options.mode, host->options.group);
+    r = sb_server_listen(&host->server, &host->paths, host->options.mode, host->options.group);
     if (r < 0)
         return r;
     sb_registry_init(&host->registry, &host->server, &host->store->waker, region->header);

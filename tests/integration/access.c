@@ -136,6 +136,20 @@ Test(access, groups_open_a_bus_to_readers_and_to_producers)
     EQ(get(READER(), "from/member"), 1);
 }
 
+static void share_with_a_foreign_group(void)
+{
+    snapbus_writer *writer;
+    become(NOBODY, NOBODY);
+    FAILS(snapbus_writer_open(NULL, OPTIONS(writer, SNAPBUS_SET_GROUP, .group = READERS), &writer),
+          EPERM, "group 60001, which only its members");
+}
+
+Test(access, a_writer_outside_the_group_is_told_so)
+{
+    share_directory();
+    join(start(share_with_a_foreign_group));
+}
+
 Test(access, files_of_another_user_are_never_used)
 {
     share_directory();
