@@ -71,6 +71,16 @@ def test_an_upgrade_restarts_the_running_instances_and_a_removal_stops_them(idle
     ]
 
 
+def test_a_purge_disables_the_instances(idle, tmp_path):
+    enabled = tmp_path / "etc/systemd/system/multi-user.target.wants"
+    enabled.mkdir(parents=True)
+    for unit in "snapbusd@a.service", "other.service":
+        (enabled / unit).symlink_to("/nowhere")
+    script = ROOT / "tools/packaging/debian/snapbus.postrm"
+    idle.execute("sh", script, "purge", env={"DPKG_ROOT": str(tmp_path)})
+    assert [link.name for link in enabled.iterdir()] == ["other.service"]
+
+
 def test_meson_install_from_a_git_url(idle, tmp_path):
     idle.execute("git", "clone", ROOT.as_uri(), tmp_path / "source")
     options = [f"--prefix={tmp_path}/prefix", "-Dtests=disabled", "-Dpeers=disabled"]
