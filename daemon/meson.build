@@ -1,4 +1,5 @@
-daemon_sources = files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
+batching_source = files('batching.c')
+daemon_sources = batching_source + files('apply.c', 'claim_log.c', 'claims.c', 'connections.c', 'handover.c',
   'ingest.c', 'lineage.c', 'restore.c', 'state.c', 'syncs.c', 'turns.c',
   'deadlines.c', 'expiry.c', 'leases.c', 'roster.c', 'standbys.c')
 # Systems with musl have no systemd. Elsewhere the unit would never start without it.

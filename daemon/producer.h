@@ -1,6 +1,7 @@
 /* The daemon's state for its producers. The loop is the one writer of all of it. */
 #pragma once
 
+#include "batching.h"
 #include "claims.h"
 #include "expiry.h"
 #include "state_version.h"
@@ -56,7 +57,7 @@ struct producers {
     struct claims *claims;
     struct expiry expiry;
     uint64_t writers_group;
-    unsigned streak; /* turns in a row that each found a little work */
+    struct batching batching;
     bool wants_save;
     bool stopping;
 

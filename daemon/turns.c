@@ -6,7 +6,7 @@
 
 #define PARK_INTERVAL_NS (10 * SB_MILLISECOND)
 
-enum { MOST_ROUNDS = 32, FEW_PRODUCERS = 16, STREAK = 4, STREAK_BYTES = 4 << 10 };
+enum { MOST_ROUNDS = 32, FEW_PRODUCERS = 16 };
 
 void turns_activate(struct producers *all, struct producer *producer)
 {
@@ -59,13 +59,15 @@ static void park_standby(struct producers *all, struct producer *producer)
 }
 
 /* Returns whether it had work. The producer may be gone afterwards. */
-static bool give_turn(struct producers *all, struct producer *producer, uint64_t *taken)
+static bool give_turn(struct producers *all, struct producer *producer, struct round *round)
 {
     if (SB_UNLIKELY(is_blocked(all, producer)))
         return false;
-    uint64_t before = producer->taken;
+    uint64_t taken_before = producer->taken;
+    uint64_t done_before = producer->done;
     int r = ingest_turn(all, producer);
-    *taken += producer->taken - before;
+    round->bytes += producer->taken - taken_before;
+    round->most_frames = SB_MAX(round->most_frames, producer->done - done_before);
     if (SB_UNLIKELY(r < 0 || (producer->left_at && !has_frames_left(producer)))) {
         ingest_disconnect(all, producer, SB_MIN(r, 0));
         return true;
@@ -89,7 +91,7 @@ bool turns_linger(struct producers *all, struct producer *producer)
     producer->left_at = ++all->comings_and_goings;
     producer_list_add(&all->leaving, producer);
     turns_activate(all, producer);
-    give_turn(all, producer, &(uint64_t){0});
+    give_turn(all, producer, &(struct round){0});
     return true;
 }
 
@@ -104,16 +106,13 @@ void turns_finish_earlier(struct producers *all, const struct producer *producer
     }
 }
 
-/* A daemon that keeps up with a stream frame by frame takes the head's cache line from the producer
- * for each, which slows both several times over. Falling behind once gets them into batches. */
-static void pause_to_batch(struct producers *all, uint64_t taken)
+static void pause_to_batch(struct producers *all, const struct round *round)
 {
-    all->streak = taken && taken < STREAK_BYTES ? all->streak + 1 : 0;
-    if (all->streak < STREAK)
+    int64_t pause_ns = batching_pause_ns(&all->batching, round);
+    if (!pause_ns)
         return;
-    for (int64_t until_ns = sb_now_ns() + SB_MICROSECOND; sb_now_ns() < until_ns;)
+    for (int64_t until_ns = sb_now_ns() + pause_ns; sb_now_ns() < until_ns;)
         sb_pause();
-    all->streak = 0;
 }
 
 /* Each turn with work reads the store's clock. */
@@ -125,14 +124,14 @@ static bool has_time(const struct producers *all, int64_t until_ns)
 static bool give_round(struct producers *all, int64_t until_ns)
 {
     bool worked = false;
-    uint64_t taken = 0;
+    struct round round = {0};
     size_t left = producer_count(&all->active);
     for (; left && all->active.size && has_time(all, until_ns); left--) {
         if (all->next_turn >= producer_count(&all->active))
             all->next_turn = 0;
-        worked |= give_turn(all, producer_list(&all->active)[all->next_turn++], &taken);
+        worked |= give_turn(all, producer_list(&all->active)[all->next_turn++], &round);
     }
-    pause_to_batch(all, taken);
+    pause_to_batch(all, &round);
     return worked;
 }
 
@@ -170,6 +169,8 @@ bool turns_take(struct producers *all)
         else
             sb_pause();
     }
+    if (!worked)
+        all->batching = (struct batching){0};
     return worked;
 }
 

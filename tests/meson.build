@@ -28,6 +28,7 @@ if get_option('fuzz')
 endif
 
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
+  'unit/batching.c', batching_source,
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
   'integration/ages.c', 'integration/types.c',
