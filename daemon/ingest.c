@@ -140,6 +140,7 @@ static int take(struct producers *all, struct producer *producer, size_t most)
     int r = copy_out(producer, (size_t)SB_MIN(queued, most));
     if (r < 0)
         return r;
+    all->writer->store.is_behind = queued > most;
     producer->in_turn = true;
     r = apply_inbox(all, producer);
     producer->in_turn = false;

@@ -57,6 +57,7 @@ struct sb_store {
     bool streaming;         /* a caller fills a large value in place */
     struct sb_commit_clock clock;
     uint64_t large_commit_ticks; /* when the last value above SB_SHORT_SIZE was published */
+    bool is_behind;              /* more commits are waiting: only the daemon knows that */
     struct sb_waker waker;
     struct sb_heap heap;
     struct sb_key_details *details; /* by entry */
