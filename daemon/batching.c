@@ -1,9 +1,9 @@
 #include "batching.h"
 
 #define TRIAL_PAUSE_NS SB_MICROSECOND
-#define STREAM_PAUSE_NS (2 * SB_MICROSECOND)
+#define STREAM_PAUSE_NS (4 * SB_MICROSECOND)
 
-enum { STREAK = 4, SMALL_BYTES = 8 << 10, STREAM_FRAMES = 5 };
+enum { STREAK = 4, SMALL_BYTES = 8 << 10, STREAM_FRAMES = 10 };
 
 int64_t batching_pause_ns(struct batching *batching, const struct round *round)
 {
