@@ -23,6 +23,15 @@ Test(batching, a_stream_gets_a_pause_after_every_round_until_it_ends)
     EQ(count_pauses(&batching, 3, 1, 1), 0);
 }
 
+Test(batching, only_a_short_pause_that_gathers_a_stream_leads_to_long_ones)
+{
+    struct batching batching = {0};
+    struct round burst = {.bytes = UINT64_C(20) * FRAME_BYTES, .most_frames = 20};
+    EQ(count_pauses(&batching, 3, 1, 20), 0);
+    EQ(batching_pause_ns(&batching, &burst), SB_MICROSECOND);
+    EQ(batching_pause_ns(&batching, &burst), 4 * SB_MICROSECOND);
+}
+
 Test(batching, a_daemon_that_is_behind_never_pauses)
 {
     struct batching batching = {0};
