@@ -27,6 +27,9 @@ struct sb_ancestor lineage_present(const struct sb_region *region)
 
 void lineage_add(struct sb_region *region, struct sb_ancestor ancestor)
 {
+    /* No writer has served that bus yet, as after a resize. So nobody will ask for it. */
+    if (!ancestor.epoch)
+        return;
     uint64_t count = count_of(region);
     struct sb_ancestor newest = ancestor_at(region, count - 1);
     if (count && memcmp(&newest, &ancestor, sizeof ancestor) == 0)
@@ -39,7 +42,8 @@ void lineage_add(struct sb_region *region, struct sb_ancestor ancestor)
 enum sb_inheritance lineage_find(const struct sb_region *region, uint64_t bus_id, uint64_t epoch,
                                  uint64_t *generation)
 {
-    enum sb_inheritance inheritance = SB_INHERITS_NOTHING;
+    bool has_forgotten = oldest_of(region) > 0;
+    enum sb_inheritance inheritance = has_forgotten ? SB_INHERITS_UNKNOWN : SB_INHERITS_NOTHING;
     *generation = 0;
     for (uint64_t number = oldest_of(region); number < count_of(region); number++) {
         struct sb_ancestor ancestor = ancestor_at(region, number);

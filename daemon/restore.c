@@ -144,11 +144,12 @@ static bool bus_has(const struct sb_store *store, const struct snapbus_item *ite
 static bool descends_from(const struct sb_store *store, const struct sb_contents *contents)
 {
     struct sb_ancestor origin = provenance_of(contents).origin;
-    uint64_t inherited;
-    if (contents->format > 1)
-        return lineage_find(&store->region, origin.bus_id, origin.epoch, &inherited) !=
-                   SB_INHERITS_NOTHING &&
-               inherited >= origin.generation;
+    if (contents->format > 1) {
+        uint64_t inherited;
+        enum sb_inheritance inheritance =
+            lineage_find(&store->region, origin.bus_id, origin.epoch, &inherited);
+        return sb_inherits_some(inheritance) && inherited >= origin.generation;
+    }
     /* Format 1 names no bus. It is safe to replace if it holds nothing that this one lacks. */
     for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
          each = sb_keys_next(&contents->keys, each))

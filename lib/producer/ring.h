@@ -42,7 +42,13 @@ enum sb_inheritance {
     SB_INHERITS_NOTHING,
     SB_INHERITS_AT_MOST, /* up to `inherited_generation`, which later writers may have raised */
     SB_INHERITS_EXACTLY, /* up to `inherited_generation`, and no later writer came before that */
+    SB_INHERITS_UNKNOWN, /* the lineage does not reach back so far; `inherited_generation` is 0 */
 };
+
+static inline bool sb_inherits_some(enum sb_inheritance inheritance)
+{
+    return inheritance == SB_INHERITS_AT_MOST || inheritance == SB_INHERITS_EXACTLY;
+}
 
 struct sb_ring {
     /* The producer's. */

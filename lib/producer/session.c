@@ -171,13 +171,13 @@ static void compare_buses(struct sb_session *session)
     if (place->generation > inherited) {
         uint64_t safe = inherited >= session->secured_generation ? session->secured : 0;
         note_unknown(session, SB_MAX(settled - safe, 1U), settled);
-        session->report.bus_was_lost = true;
+        session->report.bus_was_lost |= inheritance != SB_INHERITS_UNKNOWN;
         session->secured = settled;
         session->secured_generation = inherited;
         place->generation = inherited;
     }
 
-    bool is_absent = inheritance != SB_INHERITS_NOTHING && inherited <= session->doubt_generation;
+    bool is_absent = sb_inherits_some(inheritance) && inherited <= session->doubt_generation;
     if (session->in_doubt && !is_absent) {
         if (inheritance == SB_INHERITS_EXACTLY) {
             place->generation = session->doubt_generation + 1;

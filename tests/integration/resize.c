@@ -100,6 +100,38 @@ Test(resize, a_bus_that_would_not_hold_its_keys_stays)
     EQ(get(reader, "a"), 2);
 }
 
+static void resize_often(snapbus_reader *reader, int count)
+{
+    for (int i = 0; i < count; i++) {
+        uint64_t size = status_of(reader).size;
+        reload(size == 2 << 20 ? "size = 3M\n" : "size = 2M\n");
+        follow(reader);
+    }
+}
+
+Test(resize, a_flush_vouches_for_a_commit_from_63_resizes_ago)
+{
+    serve("size = 2M\n");
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    resize_often(READER(), 63);
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+Test(resize, a_commit_from_before_the_lineage_is_unknown_and_not_called_lost)
+{
+    serve("size = 2M\n");
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    put(writer, "k", 1);
+    resize_often(reader, 64);
+    uint64_t unknown;
+    FAILS(snapbus_flush(writer, 0, &unknown), ECONNRESET, "is unknown");
+    EQ(unknown, 1);
+    EQ(get(reader, "k"), 1);
+    put(writer, "k", 2);
+}
+
 static _Atomic bool *is_over;
 
 static void count_up(void)
@@ -131,6 +163,21 @@ static void reopen_often(void)
     }
 }
 
+static uint64_t generation_of(snapbus_reader *reader)
+{
+    struct snapbus_status status = {sizeof status};
+    OK(snapbus_reader_reopen(reader));
+    return snapbus_reader_status(reader, &status) == 0 ? status.generation : 0;
+}
+
+/* A daemon here can come and go between two of the producer's tries to connect. */
+static void await_producer(snapbus_reader *reader)
+{
+    uint64_t before;
+    AWAIT((before = generation_of(reader)) > 0);
+    AWAIT(generation_of(reader) > before);
+}
+
 Test(resize, there_is_always_a_bus_and_no_commit_is_lost_even_if_the_daemon_dies)
 {
     is_over = shared_memory(sizeof *is_over);
@@ -140,6 +187,8 @@ Test(resize, there_is_always_a_bus_and_no_commit_is_lost_even_if_the_daemon_dies
     pid_t children[] = {start(count_up), start(reopen_often)};
     uint64_t random = 7;
     for (int round = 0; round < 40; round++) {
+        if (round % 3 == 0)
+            await_producer(reader);
         reload(text("size = %dM\n", 3 + round));
         if (round % 2) {
             follow(reader);
