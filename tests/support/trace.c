@@ -72,7 +72,7 @@ struct calls trace_finish(pid_t child)
 }
 
 /* The linker sends the library's calls here. */
-_Atomic uint64_t allocations;
+_Thread_local uint64_t allocations;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 void *__real_malloc(size_t size), *__wrap_malloc(size_t size);

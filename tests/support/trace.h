@@ -25,5 +25,6 @@ struct calls {
 /* Lets the child run to its end, and checks that it exits with 0. */
 struct calls trace_finish(pid_t child);
 
-/* How often this process's own code has asked for memory. */
-extern _Atomic uint64_t allocations;
+/* How often our own code has asked for memory in this thread. An owner's service thread does so
+ * whenever a watch connects. */
+extern _Thread_local uint64_t allocations;
