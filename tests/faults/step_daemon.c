@@ -64,6 +64,26 @@ Test(step_daemon, each_commit_is_applied_once)
     CHECK(steps > 100);
 }
 
+Test(step_daemon, a_frame_in_doubt_is_not_sent_again_if_the_lineage_has_forgotten_its_bus)
+{
+    pid_t daemon = start_daemon();
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    suspend(daemon);
+    OK(stage(writer, "k", 16, 2));
+    OK(snapbus_commit(writer));
+    CHECK(kill_after(daemon, writer, 0));
+    OK(snapbus_remove(NULL));
+    for (int i = 0; i < SB_ANCESTORS; i++)
+        stop_daemon(start_daemon());
+    start_daemon();
+
+    uint64_t unknown;
+    FAILS(snapbus_flush(writer, 0, &unknown), ECONNRESET, "is unknown");
+    EQ(unknown, 2);
+    EQ(get(READER(), "k"), ABSENT);
+}
+
 static uint64_t published;
 
 /* It ends without a flush or a close, so its publish alone must have seen to the delivery. */

@@ -90,6 +90,19 @@ Test(restart, a_flush_says_once_that_unsaved_commits_are_gone)
     OK(snapbus_flush(saved, SNAPBUS_DURABLE, NULL));
 }
 
+Test(restart, a_flush_says_that_a_bus_without_a_state_file_was_lost)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    crash(daemon);
+    OK(snapbus_remove(NULL));
+    DAEMON();
+    uint64_t lost;
+    FAILS(snapbus_flush(writer, 0, &lost), ECONNRESET, "bus was lost");
+    EQ(lost, 1);
+}
+
 Test(restart, no_version_comes_twice_after_a_crash_or_from_a_backup)
 {
     pid_t daemon = start_daemon();
