@@ -1,4 +1,4 @@
-project('snapbus', 'c', version: '0.2.0', license: 'MIT', meson_version: '>=1.0.1',
+project('snapbus', 'c', version: '0.3.0', license: 'MIT', meson_version: '>=1.0.1',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized',
                     'default_library=both'])
 

@@ -58,7 +58,7 @@ typedef struct snapbus_type snapbus_type;
  * keys, so escape it as you would escape them. */
 const char *snapbus_error(void);
 
-/* The library's version, such as "0.2.0". */
+/* The library's version, such as "0.3.0". */
 const char *snapbus_version(void);
 
 /* Flags for the options structs, each of which lists those that it takes. */
@@ -75,6 +75,7 @@ enum snapbus_option_flags {
     SNAPBUS_PASSIVE = 1 << 9,      /* the watch is no viewer: snapbus_watched() does not count it */
     SNAPBUS_NOTICE_STALE = 1 << 10, /* a key that turns stale is an event, or a change */
     SNAPBUS_VIEWERS = 1 << 11,      /* the watch tells of the keys' viewers, and not of the keys */
+    SNAPBUS_FOLLOW = 1 << 12,       /* move to each new bus: see snapbus_reader_reopen() */
 };
 
 /* ---- Types ------------------------------------------------------------------------------ */
@@ -135,7 +136,7 @@ int snapbus_type_length(const snapbus_type *type, size_t size);
 
 struct snapbus_reader_options {
     uint32_t struct_size;
-    uint32_t flags; /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER */
+    uint32_t flags; /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER, SNAPBUS_FOLLOW */
     uint32_t owner;
 };
 
@@ -151,6 +152,11 @@ void snapbus_reader_close(snapbus_reader *reader);
  * keys, snapshots and watches to the present bus. That has a new id, and its versions start again
  * unless the daemon has resized or restored it. No other thread may use those handles meanwhile.
  * Fails as snapbus_reader_open() does.
+ *
+ * A reader with SNAPBUS_FOLLOW does this by itself: a call that would fail with -ESTALE reopens the
+ * reader and goes on, or fails as the reopening did. So that reader and its handles together serve
+ * one thread at a time, and any of their calls can end a borrow. While there is no bus, its reads
+ * make system calls and find no value, a refresh fails with -ENOENT, and a watch waits.
  *
  * If the files were deleted by other means than snapbus_remove(), reads go on giving the last
  * values. Only a watch or snapbus_reader_status() finds the new bus then. */

@@ -31,7 +31,7 @@ suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c'
   'unit/batching.c', batching_source,
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
-  'integration/ages.c', 'integration/types.c',
+  'integration/ages.c', 'integration/follow.c', 'integration/types.c',
   'integration/expiry.c', 'integration/failover.c', 'model/leaders.c',
   'integration/realtime.c', 'faults/guest.c',
   'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',

@@ -6,22 +6,24 @@
 int main(void)
 {
     const char *patterns[] = {"robot/*"};
-    struct snapbus_reader_options lazy = {.struct_size = sizeof lazy, .flags = SNAPBUS_LAZY};
+    /* The bus need not exist yet, and may be removed and created again. */
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_LAZY | SNAPBUS_FOLLOW};
     snapbus_reader *reader;
     snapbus_snapshot *snapshot;
     snapbus_watch *watch;
-    if (snapbus_reader_open(NULL, &lazy, &reader) < 0 ||
+    if (snapbus_reader_open(NULL, &options, &reader) < 0 ||
         snapbus_snapshot_open(reader, patterns, 1, NULL, &snapshot) < 0 ||
         snapbus_watch_open(reader, patterns, 1, NULL, &watch) < 0)
         errx(1, "%s", snapbus_error());
-    for (;;) {
-        if (snapbus_watch_wait(watch, SNAPBUS_FOREVER) == -ESTALE)
-            snapbus_reader_reopen(reader); /* the bus has appeared, or was created again */
+    while (snapbus_watch_wait(watch, SNAPBUS_FOREVER) > 0) {
         int changes = snapbus_snapshot_refresh(snapshot);
+        if (changes < 0 && changes != -ENOENT)
+            warnx("%s", snapbus_error());
         for (int i = 0; i < changes; i++) {
             const struct snapbus_item *item = snapbus_snapshot_change(snapshot, i);
             printf("%s %s\n", item->key, item->info.flags & SNAPBUS_DELETED ? "went" : "changed");
         }
         fflush(stdout);
     }
+    errx(1, "%s", snapbus_error());
 }

@@ -44,11 +44,19 @@ int sb_key_find(snapbus_key *key)
     return 0;
 }
 
+static int find_on_present_bus(snapbus_key *key)
+{
+    int r = sb_key_find(key);
+    while (sb_reader_moves_on(key->reader, &r))
+        r = sb_key_find(key);
+    return r;
+}
+
 int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_version)
 {
     int r = SB_RACED;
     for (int tries = 0; r == SB_RACED && tries < SB_RETRY_BYTES / SB_TRY_BYTES; tries++) {
-        r = sb_key_find(key);
+        r = find_on_present_bus(key);
         if (r < 0)
             continue;
         if (key->view.type_size >= size)
@@ -67,7 +75,7 @@ int snapbus_key_prefault(snapbus_key *key)
 {
     int r = SB_RACED;
     for (int tries = 0; r == SB_RACED && tries < SB_RETRY_BYTES / SB_TRY_BYTES; tries++)
-        r = sb_key_find(key);
+        r = find_on_present_bus(key);
     if (r == SB_RACED)
         return sb_fail_constant(EAGAIN, "the key keeps changing");
     if (r < 0)

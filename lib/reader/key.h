@@ -12,7 +12,7 @@
 #define SB_RACED (-EINPROGRESS)
 
 struct snapbus_key {
-    const snapbus_reader *reader;
+    snapbus_reader *reader;
     uint64_t mapping; /* the reader's while `view` can be used, else 0 */
     struct sb_view view;
 

@@ -9,6 +9,7 @@
 struct request {
     enum { NEWEST, NEXT, VERSION, TIME } which;
     uint64_t version; /* for NEWEST and NEXT, it must be above this */
+    uint64_t bus_id;  /* for NEXT: the bus of that version, or 0 for the present one */
     int64_t time_ns;
     void *buffer;
     size_t size;
@@ -53,6 +54,14 @@ static int fail_not_in_history(const struct sb_view *view)
     return sb_fail_constant(ENODATA, "that is not in the key's history");
 }
 
+/* The version that a value must be above. */
+static uint64_t last_version(const snapbus_key *key, const struct request *request)
+{
+    if (request->bus_id && request->bus_id != key->reader->region.bus_id)
+        return 0;
+    return request->version;
+}
+
 static int try_read(snapbus_key *key, const struct request *request, struct snapbus_info *opened,
                     struct snapbus_info *info)
 {
@@ -63,9 +72,10 @@ static int try_read(snapbus_key *key, const struct request *request, struct snap
     if (!sb_view_newest(&key->reader->region, view, SB_NEWEST, opened))
         return SB_RACED;
     bool wants_newer = request->which == NEWEST || request->which == NEXT;
-    if (wants_newer && opened->version <= request->version)
+    uint64_t last = last_version(key, request);
+    if (wants_newer && opened->version <= last)
         return sb_view_intact(view) ? 0 : SB_RACED;
-    if (request->which == NEXT && !sb_history_open_after(key, request->version, opened))
+    if (request->which == NEXT && !sb_history_open_after(key, last, opened))
         return SB_RACED;
     if (request->which == VERSION && !sb_history_open_at_version(key, request->version, opened))
         return fail_not_in_history(view);
@@ -82,6 +92,8 @@ SB_NOINLINE static int read_slowly(snapbus_key *key, struct request request,
     for (int tries = 0; tries < SB_LEAST_TRIES || wasted < SB_RETRY_BYTES; tries++) {
         struct snapbus_info opened = {0};
         int r = try_read(key, &request, &opened, info);
+        if (sb_reader_moves_on(key->reader, &r))
+            continue;
         if (r != SB_RACED)
             return r;
         if (!tries)
@@ -218,20 +230,21 @@ int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size
 int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buffer, size_t size,
                       struct snapbus_info *info)
 {
-    uint64_t bus_id = key->reader->region.bus_id;
-    bool same_bus = !cursor->bus_id || cursor->bus_id == bus_id;
-    uint64_t after = same_bus ? cursor->version : 0;
     struct snapbus_info unwanted;
     if (!info)
         info = &unwanted;
-    struct request request = {.which = NEXT, .version = after, .buffer = buffer, .size = size};
+    struct request request = {.which = NEXT,
+                              .version = cursor->version,
+                              .bus_id = cursor->bus_id,
+                              .buffer = buffer,
+                              .size = size};
     int r = read_slowly(key, request, info);
     if (r == -ENOENT)
         return 0;
     if (r <= 0)
         return r;
-    cursor->lost += info->version - SB_MAX(after + 1, info->first_version);
+    cursor->lost += info->version - SB_MAX(last_version(key, &request) + 1, info->first_version);
     cursor->version = info->version;
-    cursor->bus_id = bus_id;
+    cursor->bus_id = key->reader->region.bus_id;
     return 1;
 }

@@ -118,10 +118,8 @@ SB_NOINLINE static int run_more_rounds(struct snapbus_reading *readings, size_t 
     return sb_key_fail_outrun(key, first_generation);
 }
 
-int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *generation)
+SB_INLINE int read_on_this_bus(struct snapbus_reading *readings, size_t count, uint64_t *generation)
 {
-    if (SB_UNLIKELY(!count || count > INT32_MAX))
-        return sb_fail_constant(EINVAL, "a list has 1 to 2,147,483,647 readings");
     const snapbus_reader *reader = readings->key->reader;
     if (SB_UNLIKELY(!reader->region.header))
         return sb_reader_check(reader);
@@ -137,4 +135,15 @@ int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *
     if (SB_UNLIKELY(r == -EMSGSIZE))
         return sb_fail_constant(EMSGSIZE, "a value is larger than its buffer");
     return r;
+}
+
+int snapbus_read_many(struct snapbus_reading *readings, size_t count, uint64_t *generation)
+{
+    if (SB_UNLIKELY(!count || count > INT32_MAX))
+        return sb_fail_constant(EINVAL, "a list has 1 to 2,147,483,647 readings");
+    for (;;) {
+        int r = read_on_this_bus(readings, count, generation);
+        if (SB_LIKELY(r >= 0) || !sb_reader_moves_on(readings->key->reader, &r))
+            return r;
+    }
 }

@@ -64,7 +64,8 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
     int r =
         made ? sb_options_copy(&made->options, sizeof made->options, options) : sb_fail_memory();
     if (r == 0)
-        r = sb_flags_check(made->options.flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER);
+        r = sb_flags_check(made->options.flags,
+                           SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_FOLLOW);
     if (r == 0)
         r = sb_paths_init(&made->paths, bus);
     if (r == 0) {
@@ -92,6 +93,14 @@ void snapbus_reader_close(snapbus_reader *reader)
 int snapbus_reader_reopen(snapbus_reader *reader)
 {
     return attach(reader);
+}
+
+bool sb_reader_moves_on(snapbus_reader *reader, int *result)
+{
+    if (*result != -ESTALE || !(reader->options.flags & SNAPBUS_FOLLOW))
+        return false;
+    *result = attach(reader);
+    return *result == 0;
 }
 
 int sb_reader_check(const snapbus_reader *reader)
@@ -130,18 +139,27 @@ bool sb_reader_finds_unmarked_death(const snapbus_reader *reader, uint64_t epoch
     return is_refused && sb_region_writer(region) == epoch;
 }
 
+static int check_present(const snapbus_reader *reader)
+{
+    int r = sb_reader_check(reader);
+    if (r < 0)
+        return r;
+    if (sb_region_replaced(&reader->region, &reader->paths))
+        return sb_reader_fail_replaced(reader);
+    return 0;
+}
+
 int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status)
 {
     if (status->struct_size < 2 * sizeof(uint32_t))
         return sb_fail(EINVAL, "struct_size is %u: set it to the size of the struct",
                        status->struct_size);
-    int r = sb_reader_check(reader);
+    int r = check_present(reader);
+    /* No thread shares a reader that follows. */
+    sb_reader_moves_on((snapbus_reader *)reader, &r);
     if (r < 0)
         return r;
     const struct sb_region *region = &reader->region;
-    if (sb_region_replaced(region, &reader->paths))
-        return sb_reader_fail_replaced(reader);
-
     const struct sb_header *header = region->header;
     /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end().
      * Not in the weak-memory check: sb_region_writer() acquires the same word again. */

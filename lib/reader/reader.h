@@ -1,4 +1,4 @@
-/* A reader: a read-only mapping, which only snapbus_reader_reopen() changes. */
+/* A reader: a read-only mapping, which only a reopening changes. */
 #pragma once
 
 #include "base/clock.h"
@@ -15,6 +15,10 @@ struct snapbus_reader {
 
 /* A reader of the region in `fd`, which has no name. */
 int sb_reader_open_fd(int fd, snapbus_reader **reader);
+
+/* For the result of a public call. If that is -ESTALE and the reader has SNAPBUS_FOLLOW, this
+ * reopens the reader and replaces the result. Returns whether to make the call again. */
+bool sb_reader_moves_on(snapbus_reader *reader, int *result);
 
 /* -ESTALE if the bus was removed, or has not been found yet. */
 int sb_reader_check(const snapbus_reader *reader);

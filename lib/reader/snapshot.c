@@ -68,7 +68,7 @@ static int attach(snapbus_snapshot *snapshot)
     return 0;
 }
 
-int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
+int sb_snapshot_refresh(snapbus_snapshot *snapshot)
 {
     snapshot->valid = false;
     sb_members_begin(&snapshot->members);
@@ -94,6 +94,15 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     snapshot->valid = true;
     snapshot->shown = true;
     return (int)sb_member_count(&snapshot->members.touched);
+}
+
+int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
+{
+    for (;;) {
+        int r = sb_snapshot_refresh(snapshot);
+        if (SB_LIKELY(r >= 0) || !sb_reader_moves_on(snapshot->reader, &r))
+            return r;
+    }
 }
 
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot)

@@ -6,7 +6,7 @@
 #include "reader/reader.h"
 
 struct snapbus_snapshot {
-    const snapbus_reader *reader;
+    snapbus_reader *reader;
     uint64_t mapping;
     struct sb_filter filter;
     snapbus_type *type; /* NULL for any */
@@ -39,3 +39,6 @@ struct snapbus_snapshot {
     bool has_ages;
     char text[SNAPBUS_KEY_MAX + SNAPBUS_TYPE_MAX + 2];
 };
+
+/* As snapbus_snapshot_refresh(), but it never reopens the reader. */
+int sb_snapshot_refresh(snapbus_snapshot *snapshot);

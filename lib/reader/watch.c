@@ -96,7 +96,7 @@ static int64_t stale_due_ns(const snapbus_watch *watch)
 static int refresh(snapbus_watch *watch)
 {
     const snapbus_snapshot *snapshot = watch->snapshot;
-    int r = snapbus_snapshot_refresh(watch->snapshot);
+    int r = sb_snapshot_refresh(watch->snapshot);
     if (r < 0 || !snapshot->notices_stale)
         return r;
     if (snapshot->stale_count)
@@ -164,6 +164,18 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
             sb_atomic_load(&region->header->deleted_generation, relaxed) > watch->reported);
 }
 
+/* For a watch that has found a new bus. If that bus has gone again, the watch waits for the next.
+ */
+static int move_to_new_bus(snapbus_watch *watch)
+{
+    int r = sb_reader_fail_replaced(watch->reader);
+    sb_reader_moves_on(watch->reader, &r);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    watch->replaced = false;
+    return 0;
+}
+
 /* Returns what wait() should, or 0 to go on. */
 static int look(snapbus_watch *watch)
 {
@@ -178,8 +190,10 @@ static int look(snapbus_watch *watch)
         watch->events |= SNAPBUS_WRITER_CHANGED;
         follow_writer(watch, 0);
     }
-    if (SB_UNLIKELY(watch->replaced))
-        return sb_reader_fail_replaced(watch->reader);
+    if (SB_UNLIKELY(watch->replaced)) {
+        int r = move_to_new_bus(watch);
+        return r < 0 ? r : look(watch);
+    }
     if (SB_UNLIKELY(watch->options.flags & SNAPBUS_VIEWERS))
         return look_at_viewers(watch);
     if (may_have_missed_a_key(watch))

@@ -5,7 +5,7 @@
 #include "reader/watch_connection.h"
 
 struct snapbus_watch {
-    const snapbus_reader *reader;
+    snapbus_reader *reader;
     snapbus_snapshot *snapshot;
     struct snapbus_watch_options options;
     struct sb_watch_connection connection;
