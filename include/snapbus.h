@@ -465,6 +465,10 @@ int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options
  * some of them, this blocks to hand them to its successor, if one is there. */
 void snapbus_writer_close(snapbus_writer *writer);
 
+/* snapbus_flush() and snapbus_writer_close() in one: the close that waits and reports. It returns
+ * what the flush does, and the writer is closed whatever that is. */
+int snapbus_writer_finish(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
+
 /* Removes a bus and its values, and tells its readers. -EBUSY: its writer is alive. */
 int snapbus_remove(const char *bus);
 

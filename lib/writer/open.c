@@ -1,4 +1,5 @@
 /* Opening and closing a writer, as an owner or as a producer. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/fork.h"
@@ -75,4 +76,19 @@ void snapbus_writer_close(snapbus_writer *writer)
     free(writer->producer);
     free(writer->host);
     free(writer);
+}
+
+int snapbus_writer_finish(snapbus_writer *writer, uint32_t flags, uint64_t *lost)
+{
+    if (lost)
+        *lost = 0;
+    if (!writer)
+        return 0;
+    int r = snapbus_flush(writer, flags, lost);
+    char cause[SB_MESSAGE_MAX];
+    snprintf(cause, sizeof cause, "%s", snapbus_error());
+    snapbus_writer_close(writer);
+    if (r < 0)
+        return sb_fail(-r, "%s", cause);
+    return 0;
 }

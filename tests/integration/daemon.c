@@ -338,3 +338,18 @@ Test(daemon, a_producer_can_refuse_to_reconnect)
     EQ(snapbus_watched(slot), 0);
     FAILS(snapbus_publish(slot, "", 0), ENOTCONN, "has ended");
 }
+
+Test(daemon, a_finish_reports_the_commits_that_were_refused)
+{
+    DAEMON();
+    snapbus_writer *holder = CONNECT();
+    OK(snapbus_claim(holder, "k", 0));
+    OK(snapbus_commit(holder));
+    snapbus_writer *writer;
+    OK(snapbus_writer_connect(NULL, NULL, &writer));
+    OK(snapbus_delete(writer, "k"));
+    OK(snapbus_commit(writer));
+    uint64_t lost;
+    FAILS(snapbus_writer_finish(writer, 0, &lost), EPERM, "claimed by another producer");
+    EQ(lost, 1);
+}
