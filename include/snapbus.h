@@ -377,8 +377,7 @@ enum snapbus_watch_events {
 };
 
 /* Watches the keys that match, which need not exist yet. The patterns take up to 128 KiB together.
- * Waits up to 100 ms for the writer to accept the watch, and succeeds either way. A writer of
- * release 0.1 accepts none with SNAPBUS_PASSIVE or SNAPBUS_VIEWERS. */
+ * Waits up to 100 ms for the writer to accept the watch, and succeeds either way. */
 int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                        const struct snapbus_watch_options *options, snapbus_watch **watch);
 void snapbus_watch_close(snapbus_watch *watch);
@@ -456,7 +455,8 @@ struct snapbus_connect_options {
  * as they do for an owner, but commits are asynchronous. When the daemon restarts or crashes, the
  * next commit or flush reconnects, and sends again what was not applied: no commit is lost, doubled
  * or reordered unless a flush says so. Slots and claims carry over. -ENOENT: no such bus.
- * -ENOTCONN: no daemon serves it. -EACCES: you may not write to it. */
+ * -ENOTCONN: no daemon serves it. -EACCES: you may not write to it.
+ * -EPROTONOSUPPORT: the daemon is of a release that speaks another protocol. */
 int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
                            snapbus_writer **writer);
 
@@ -492,7 +492,7 @@ struct snapbus_slot_options {
  * its first commit on. If the key has another type, that commit changes it and drops its history.
  * A NULL type keeps the key's own, or else means "bytes". The handle outlives deletion of the key.
  * -EINVAL: a bad key or type. -ENOSPC: the bus or its file system is full.
- * -ENOTSUP: a time to live, for an owner or a daemon of release 0.1. */
+ * -ENOTSUP: a time to live, for an owner. */
 int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
                     const struct snapbus_slot_options *options, snapbus_slot **slot);
 
@@ -519,7 +519,7 @@ int snapbus_reserve(snapbus_slot *slot, size_t size, void **value);
  * that were old already when they came: from a sensor, a recording or another bus. A time in the
  * future counts as now. Times never fall within a key's history, so one that is before the key's
  * present value counts as that value's. To put an older value back, delete the key earlier in the
- * frame: its history then starts again. -ENOTSUP: the daemon is of release 0.1. */
+ * frame: its history then starts again. */
 int snapbus_set_time(snapbus_writer *writer, int64_t time_ns);
 
 /* Deletes the keys that match, if any do. */
@@ -557,7 +557,7 @@ struct snapbus_claim_options {
 };
 
 /* The same, with options. Claiming a pattern again replaces its options. An owner has no rivals,
- * and refuses a lease or SNAPBUS_EPHEMERAL with -ENOTSUP, as a daemon of release 0.1 does. */
+ * and refuses a lease or SNAPBUS_EPHEMERAL with -ENOTSUP. */
 int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
                        const struct snapbus_claim_options *options);
 
@@ -588,7 +588,7 @@ enum snapbus_flush_flags { SNAPBUS_DURABLE = 1 << 0 };
  * A slow save is no timeout. `lost`, which may be NULL, receives a count of commits:
  * -ETIMEDOUT, -EINTR, -EAGAIN: the latest ones, which are still queued. Flush again.
  * -ECONNRESET: those that may be missing, because the bus was lost before they were saved, or
- *     because a daemon of release 0.1 ended. This is reported once.
+ *     because the daemon cannot tell any more. This is reported once.
  * -ENOTCONN: none. The bus is gone, and no daemon has come to say what it restored.
  * A refusal: the latest ones, which were refused or dropped after they had returned. */
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);

@@ -10,7 +10,7 @@ lib_sources = files(
   'reader/read_many.c', 'reader/reader.c', 'reader/snapshot.c', 'reader/staleness.c',
   'reader/visit.c',
   'reader/watch.c', 'reader/watch_connection.c',
-  'owner/access.c', 'owner/bind.c', 'owner/block.c', 'owner/commit.c', 'owner/room.c', 'owner/host.c', 'owner/recover.c', 'owner/remove.c',
+  'owner/access.c', 'owner/bind.c', 'owner/block.c', 'owner/commit.c', 'owner/room.c', 'owner/host.c', 'owner/move.c', 'owner/recover.c', 'owner/remove.c',
   'owner/restore.c', 'owner/service.c', 'owner/store.c', 'owner/thread.c',
   'producer/backlog.c', 'producer/channel.c', 'producer/held.c', 'producer/numbers.c',
   'producer/presence.c', 'producer/producer.c', 'producer/session.c', 'producer/standby.c',

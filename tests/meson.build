@@ -11,7 +11,8 @@ endif
 
 # It is loaded into programs that may be sanitized, and comes before their runtime.
 preload = shared_module('preload', 'support/preload.c', override_options: 'b_sanitize=none')
-support = declare_dependency(dependencies: programs_dep, include_directories: test_include,
+support = declare_dependency(dependencies: programs_dep,
+  include_directories: [test_include, daemon_include],
   link_with: static_library('support', support_sources, 'support/process.c',
     c_args: ['-DSNAPBUSD="@0@"'.format(snapbusd.full_path()),
              '-DPRELOAD="@0@"'.format(preload.full_path())],

@@ -48,11 +48,6 @@ bool sb_type_is_open(const char *text)
     return strstr(text, OPEN_END);
 }
 
-bool sb_type_is_in_release_0_1(const char *text)
-{
-    return !strstr(text, "[]") && !strchr(text, '(');
-}
-
 /* Fields that are added at the end move none of the earlier ones. */
 bool sb_type_accepts(const snapbus_type *wanted, const char *text, size_t size, uint32_t *most)
 {

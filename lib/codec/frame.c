@@ -31,7 +31,6 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_CLOSE:
         return split(record, NULL, 0, 0);
     case SB_OP_DELETE:
-    case SB_OP_CLAIM:
     case SB_OP_RELEASE:
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
@@ -45,7 +44,7 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_TTL:
         return split(record, &record->time_ns, sizeof record->time_ns, 0);
     case SB_OP_RENEW:
-    case SB_OP_CLAIM_ON_TERMS:
+    case SB_OP_CLAIM:
         return split(record, &record->terms, sizeof record->terms, 1);
     case SB_OP_BOOT:
         return split(record, &record->time_ns, sizeof record->time_ns, 1);

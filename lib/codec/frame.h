@@ -23,30 +23,26 @@ enum sb_op {
     SB_OP_PUT,         /* a number; the value */
     SB_OP_DELETE,      /* a pattern */
     SB_OP_EXPECT,      /* a version in 8 bytes, the key */
-    SB_OP_CLAIM,       /* flags in place of a number; a pattern */
+    SB_OP_CLAIM,       /* flags in place of a number; struct sb_terms, a pattern */
     SB_OP_ORIGIN,      /* struct sb_origin: where the next put came from */
     SB_OP_MARK,        /* struct sb_origin: where the whole frame came from */
 
-    /* Only in a ring that has SB_FEATURE_SESSION. */
+    /* Only in a ring. */
     SB_OP_TIME,  /* the bus time of the puts that follow, in 8 bytes */
-    SB_OP_RENEW, /* flags in place of a number; struct sb_terms, the pattern of a claim */
+    SB_OP_RENEW, /* as SB_OP_CLAIM, for a claim that was granted before this connection */
 
     /* Only in a state file of format 2. */
     SB_OP_ANCESTOR, /* struct sb_ancestor */
     SB_OP_HOLDER,   /* struct sb_holder; the pattern of its claim, or "" if it is fenced */
     SB_OP_BOOT,     /* the bus time of the mark, in 8 bytes; the kernel's boot id */
 
-    /* In such a ring, and the first also in such a file. */
-    SB_OP_TTL,            /* the time to live of the next declaration, in 8 bytes */
-    SB_OP_CLAIM_ON_TERMS, /* as SB_OP_RENEW, for a new claim */
-    SB_OP_RELEASE, /* the pattern of a claim; or "" for each that this ring has not renewed */
+    /* In a ring, and the first also in such a file. */
+    SB_OP_TTL,          /* the time to live of the next declaration, in 8 bytes */
+    SB_OP_RELEASE = 16, /* the pattern of a claim; or "" for each that this ring has not renewed */
 
     /* Only in a recording of format 2. */
     SB_OP_SKIPPED, /* how many versions were lost before the next put, in 8 bytes */
 };
-
-/* Beside SNAPBUS_TAKE_OVER: the same as SB_OP_RENEW, where the time of the grant is not known. */
-#define SB_CLAIM_RENEW 2U
 
 struct sb_record_head {
     uint32_t op_and_id; /* the operation is the low byte */

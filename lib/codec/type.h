@@ -18,7 +18,6 @@ bool sb_type_varies(const char *text);
 
 /* Whether it ends in "...", and so is only for readers. */
 bool sb_type_is_open(const char *text);
-bool sb_type_is_in_release_0_1(const char *text);
 
 /* Whether a reader that wants a type can read one whose text has `size` bytes. If so, it gives the
  * most bytes of a value that are that reader's. */

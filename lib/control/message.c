@@ -54,7 +54,8 @@ int sb_socket_connect(int socket, const struct sb_paths *paths, const char *path
 int sb_packet_send(int socket, struct sb_packet *packet)
 {
     packet->message.magic = SB_MESSAGE_MAGIC;
-    packet->message.protocol = SB_PROTOCOL;
+    if (!packet->message.protocol)
+        packet->message.protocol = SB_PROTOCOL;
     struct iovec parts[] = {{&packet->message, sizeof packet->message},
                             {packet->text, packet->text_size}};
     struct msghdr header = {.msg_iov = parts, .msg_iovlen = 2};
@@ -73,13 +74,21 @@ int sb_packet_send(int socket, struct sb_packet *packet)
     return 0;
 }
 
+static int fail_other_protocol(unsigned other)
+{
+    return sb_fail(EPROTONOSUPPORT,
+                   "snapbus %s speaks protocol %d, and the other side protocol %u: install the "
+                   "same release for the daemon, the library and the Python package, and restart "
+                   "the side that is older",
+                   snapbus_version(), SB_PROTOCOL, other);
+}
+
 static int check(const struct sb_message *message, size_t size, int flags)
 {
     if (size < offsetof(struct sb_message, value) || message->magic != SB_MESSAGE_MAGIC)
         return sb_fail(EPROTO, "the peer does not speak the snapbus protocol");
     if (message->protocol != SB_PROTOCOL)
-        return sb_fail(EPROTONOSUPPORT, "one side speaks protocol %u, and the other protocol %d",
-                       message->protocol, SB_PROTOCOL);
+        return fail_other_protocol(message->protocol);
     if (size < sizeof *message || (flags & MSG_TRUNC))
         return sb_fail(EPROTO, "a control message has the wrong size");
     if (flags & MSG_CTRUNC)

@@ -5,18 +5,17 @@
 #include "base/private_fd.h"
 
 #define SB_MESSAGE_MAGIC 0x73756273U /* "sbus" */
-#define SB_PROTOCOL 1
+#define SB_PROTOCOL 2
 #define SB_TEXT_MAX (128 << 10)
 
 enum sb_message_kind {
     SB_REPLY = 1, /* value: the result, or a negative errno value with the cause as text */
-    SB_WATCH,     /* value: 1 if pollable; text: patterns. The reply brings the bell. */
+    SB_WATCH,     /* value: the watch's flags; text: patterns. The reply brings the bell. */
     SB_VIEWERS,   /* text: a key. The result is the number of watches that cover it. */
     SB_PRODUCE,   /* asks for the right to send SB_RING */
     SB_RING,      /* brings a producer's ring */
     SB_KNOCK,     /* there is work in the ring. No reply. */
     SB_CLAIMS,    /* the reply brings a memfd of struct sb_claim_row, and their number */
-    SB_WATCH_AS,  /* as SB_WATCH, with the watch's flags as its value */
 };
 
 struct sb_claim_row {
@@ -29,7 +28,8 @@ struct sb_claim_row {
     char pattern[SNAPBUS_KEY_MAX + 9];
 };
 
-/* The first three fields are the same in every version of the protocol. Text may follow. */
+/* Text may follow. The first three fields, and the whole of a reply that refuses, are the same in
+ * every version of the protocol. So a peer of any version can be told why it is refused. */
 struct sb_message {
     uint32_t magic;
     uint16_t protocol;
@@ -54,7 +54,7 @@ int sb_socket(void);
 int sb_socket_bind(int socket, const struct sb_paths *paths, const char *path);
 int sb_socket_connect(int socket, const struct sb_paths *paths, const char *path);
 
-/* Fills in the magic and the protocol. */
+/* Fills in the magic, and the protocol unless that is set. */
 int sb_packet_send(int socket, struct sb_packet *packet);
 
 /* Before the call, `text_size` and `fd_count` say how much may come.

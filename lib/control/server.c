@@ -20,13 +20,19 @@ static int poll_for(struct sb_server *server, int operation, int fd, uint32_t ev
     return epoll_ctl(server->epoll, operation, fd, &event);
 }
 
-static void refuse(int fd, int error)
+/* `protocol` is the client's, or 0 for ours. */
+static void refuse(int fd, int error, uint16_t protocol)
 {
     const char *cause = snapbus_error();
-    struct sb_packet reply = {.message = {.kind = SB_REPLY, .value = error},
+    struct sb_packet reply = {.message = {.protocol = protocol, .kind = SB_REPLY, .value = error},
                               .text = (char *)cause,
                               .text_size = strlen(cause)};
     sb_packet_send(fd, &reply);
+}
+
+void sb_client_refuse(const struct sb_client *client, int error)
+{
+    refuse(client->fd, error, 0);
 }
 
 int sb_client_reply(const struct sb_client *client, const struct sb_packet *request, int32_t result)
@@ -79,7 +85,7 @@ static void accept_clients(struct sb_server *server)
             return;
         int r = admit(server, fd);
         if (r < 0) {
-            refuse(fd, r);
+            refuse(fd, r, 0);
             sb_hang_up(&fd);
         }
     }
@@ -90,7 +96,7 @@ void sb_server_drop(struct sb_server *server, struct sb_client *client, int erro
     if (client->fd < 0)
         return;
     if (error)
-        refuse(client->fd, error);
+        sb_client_refuse(client, error);
     if (client->watch)
         server->watches.leave(server->watches.context, client);
     if (client->producer)
@@ -108,9 +114,9 @@ static int handle(struct sb_server *server, struct sb_client *client,
     unsigned kind = request->message.kind;
     if (request->message.bus_id != server->region->bus_id)
         return sb_fail(ESTALE, "the socket belongs to a newer bus of this name");
-    if (client->watch || kind < SB_WATCH || kind > SB_WATCH_AS)
+    if (client->watch || kind < SB_WATCH || kind > SB_CLAIMS)
         return sb_fail_out_of_place(request);
-    if (kind == SB_WATCH || kind == SB_WATCH_AS || kind == SB_VIEWERS)
+    if (kind == SB_WATCH || kind == SB_VIEWERS)
         return server->watches.receive(server->watches.context, client, request);
     if (!server->producers.receive)
         return sb_fail(ENOTCONN, "the bus's writer is not snapbusd, and takes no producers");
@@ -135,10 +141,11 @@ static void serve(struct sb_server *server, struct sb_client *client)
     if (r == 0)
         r = handle(server, client, &request);
     sb_packet_close_fds(&request);
-    if (r == -ECONNRESET)
-        on_hang_up(server, client);
-    else if (r < 0)
-        sb_server_drop(server, client, r);
+    if (r >= 0)
+        return;
+    if (r != -ECONNRESET)
+        refuse(client->fd, r, r == -EPROTONOSUPPORT ? request.message.protocol : 0);
+    on_hang_up(server, client);
 }
 
 static void free_gone(struct sb_server *server)
@@ -185,6 +192,11 @@ int64_t sb_server_dispatch(struct sb_server *server)
 void sb_server_init(struct sb_server *server, const struct sb_region *region)
 {
     *server = (struct sb_server){.epoll = -1, .listener = -1, .region = region};
+}
+
+void sb_server_take_producers(struct sb_server *server, struct sb_service service)
+{
+    server->producers = service;
 }
 
 int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mode_t mode,

@@ -29,8 +29,8 @@ struct sb_service {
     int (*receive)(void *context, struct sb_client *client, const struct sb_packet *request);
     /* Called when a client for which the service has state is gone. */
     void (*leave)(void *context, struct sb_client *client);
-    /* For producers. Called when one has hung up. If it returns true, the service has work of that
-     * client left, and drops it afterwards. */
+    /* For producers. Called when one has hung up or was refused. If it returns true, the service
+     * has work of that client left, and drops it afterwards. */
     bool (*lingers)(void *context, struct sb_client *client);
 };
 
@@ -39,7 +39,7 @@ struct sb_server {
     int listener;
     ino_t socket_inode;
     const struct sb_region *region;
-    struct sb_service watches;   /* SB_WATCH, SB_WATCH_AS and SB_VIEWERS */
+    struct sb_service watches;   /* SB_WATCH and SB_VIEWERS */
     struct sb_service producers; /* the other requests; only the daemon has this service */
     struct sb_quotas quotas;
     struct sb_client *clients;
@@ -49,6 +49,7 @@ struct sb_server {
 };
 
 void sb_server_init(struct sb_server *server, const struct sb_region *region);
+void sb_server_take_producers(struct sb_server *server, struct sb_service service);
 int sb_server_listen(struct sb_server *server, const struct sb_paths *paths, mode_t mode,
                      gid_t group);
 
@@ -62,6 +63,9 @@ int64_t sb_server_dispatch(struct sb_server *server);
 /* Answers a request that has succeeded. */
 int sb_client_reply(const struct sb_client *client, const struct sb_packet *request,
                     int32_t result);
+
+/* Tells the client snapbus_error(), before its connection is ended. */
+void sb_client_refuse(const struct sb_client *client, int error);
 int sb_fail_out_of_place(const struct sb_packet *request);
 
 /* Ends a connection. With an error, it tells the client snapbus_error() first. */

@@ -45,11 +45,17 @@ void sb_store_delete(struct sb_store *store, struct sb_pattern pattern)
 
 static void unstage(struct sb_store *store, struct sb_key_state *state)
 {
-    bool orphan = (state->mode & SB_ORPHAN) || store->free_on_abort;
+    bool orphan = state->mode & SB_ORPHAN;
     sb_store_undo_growth(store, state);
     state->mode &= SB_FRESH;
     if (orphan)
         sb_store_drop_fresh(store, state);
+}
+
+void sb_store_orphan_staged(struct sb_store *store)
+{
+    for (uint32_t i = 0; i < store->staged_count; i++)
+        store->keys[store->staged[i]].mode |= SB_ORPHAN;
 }
 
 void sb_store_abort(struct sb_store *store)
@@ -148,14 +154,14 @@ void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t cou
 
 /* The next commit then does not wait for each line in turn, which takes the latency at 4 to 16 KiB
  * below the floor's. Storing a byte back works where a prefetch may be dropped. A writer that
- * commits without a pause, or is behind, has no time for it. Above 64 KiB it gains nothing. */
+ * commits without a pause has no time for it. Above 64 KiB it gains nothing. */
 void sb_store_take_next_cell(struct sb_store *store, const struct sb_key_state *state,
                              uint32_t size)
 {
     uint64_t before = store->large_commit_ticks;
     store->large_commit_ticks = sb_ticks();
     bool had_pause = store->large_commit_ticks - before > PAUSE_TICKS + size / 4;
-    if (!had_pause || store->is_behind || size > 64 << 10)
+    if (!had_pause || size > 64 << 10)
         return;
     volatile char *bytes =
         sb_cell_payload(&state->cells, sb_cell_of(&state->cells, state->version + 1));

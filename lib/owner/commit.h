@@ -25,6 +25,9 @@ void sb_store_delete(struct sb_store *store, struct sb_pattern pattern);
 void sb_store_delete_key(struct sb_store *store, struct sb_key_state *state);
 void sb_store_commit(struct sb_store *store, int64_t time_ns);
 void sb_store_abort(struct sb_store *store);
+
+/* The keys that are staged keep no space for their handles, unless they get a value. */
+void sb_store_orphan_staged(struct sb_store *store);
 void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);
 
 /* `time_ns`, or the time of `version` if that is later: a key's times never fall. */
@@ -94,6 +97,4 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *sta
     sb_cell_confirm(cell, generation);
     if (SB_UNLIKELY(sb_commit_may_be_watched(store, state)))
         sb_store_wake(store, &(uint32_t){entry}, 1);
-    if (SB_UNLIKELY(size > SB_SHORT_SIZE))
-        sb_store_take_next_cell(store, state, size);
 }

@@ -52,12 +52,10 @@ struct sb_store {
     uint32_t staged_count;
     uint32_t free_entry; /* plus one */
     bool timed;
-    bool free_on_abort;     /* a key whose first frame fails keeps no space for its handle */
     atomic_bool is_deleted; /* the region's file is; the service thread sets it */
     bool streaming;         /* a caller fills a large value in place */
     struct sb_commit_clock clock;
     uint64_t large_commit_ticks; /* when the last value above SB_SHORT_SIZE was published */
-    bool is_behind;              /* more commits are waiting: only the daemon knows that */
     struct sb_waker waker;
     struct sb_heap heap;
     struct sb_key_details *details; /* by entry */

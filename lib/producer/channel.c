@@ -73,7 +73,6 @@ static int hand_over_ring(struct sb_channel *channel, uint64_t session, const st
     if (fd < 0)
         return fd;
     struct sb_ring *ring = memory;
-    ring->wanted = SB_FEATURE_SESSION;
     ring->session = session;
     ring->last_bus_id = last->bus_id;
     ring->last_epoch = last->epoch;
@@ -81,7 +80,6 @@ static int hand_over_ring(struct sb_channel *channel, uint64_t session, const st
     struct sb_packet request = {.message.kind = SB_RING, .fds = {fd}, .fd_count = 1};
     r = ask(channel, &request);
     sb_packet_close_fds(&request);
-    channel->has_session = ring->features & SB_FEATURE_SESSION;
     return r;
 }
 
@@ -120,9 +118,10 @@ void sb_channel_close(struct sb_channel *channel, bool owned)
     sb_buffer_free(&channel->large);
 }
 
-/* Acquire: pairs with the release stores in the daemon's publish_progress() and syncs_answer(). */
 static bool has_reached(const sb_atomic64 *counter, uint64_t value)
 {
+    /* Acquire: pairs with the release stores in the daemon's publish_progress() and syncs_answer().
+     */
     return sb_atomic_load(counter, acquire) >= value;
 }
 
@@ -269,9 +268,8 @@ int sb_channel_fail_too_large(const struct sb_channel *channel, uint64_t size)
 /* For any frame. One that is larger than the ring starts when all before it are done. */
 SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer *frame, bool block)
 {
-    size_t head_size = channel->has_session ? sizeof(struct sb_timed_head) : SB_FRAME_HEAD;
     size_t records_size = frame->size - sizeof(struct sb_timed_head);
-    size_t size = head_size + records_size;
+    size_t size = frame->size;
     bool is_large = size > channel->ring_size;
     if (records_size > channel->region.size + SB_FRAME_SLACK)
         return sb_channel_fail_too_large(channel, records_size);
@@ -281,8 +279,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
     if (r < 0)
         return r;
 
-    write_bytes(channel, frame->data, head_size);
-    r = write_in_parts(channel, frame->data + sizeof(struct sb_timed_head), records_size);
+    r = write_in_parts(channel, frame->data, size);
     if (r < 0 && r != -ECONNRESET)
         abandon(channel);
     if (r == 0 && is_large) {
@@ -296,8 +293,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
 
 int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block)
 {
-    if (SB_LIKELY(channel->has_session && frame->size <= sb_channel_room(channel) &&
-                  frame->size <= SB_FRAME_SLACK)) {
+    if (SB_LIKELY(frame->size <= sb_channel_room(channel) && frame->size <= SB_FRAME_SLACK)) {
         write_bytes(channel, frame->data, frame->size);
     } else {
         int r = send_slowly(channel, frame, block);

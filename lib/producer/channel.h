@@ -15,7 +15,6 @@ struct sb_place {
 struct sb_channel {
     struct sb_ring *ring; /* NULL while there is no connection */
     uint32_t ring_size;
-    bool has_session; /* the daemon has SB_FEATURE_SESSION */
     int socket;
     uint64_t head;
     uint64_t tail; /* as last seen */
@@ -107,7 +106,7 @@ SB_INLINE void sb_channel_push(struct sb_channel *channel)
     struct sb_ring *ring = channel->ring;
     uint64_t head = channel->head;
     uint32_t mask = channel->ring_size - 1;
-    /* Release: pairs with the acquire load in the daemon's take(). */
+    /* Release: pairs with the acquire load in the daemon's ingest_turn(). */
     sb_atomic_store(&ring->head, head, release);
     /* The daemon has these lines from the last lap, and the fence would wait for each in turn. */
     for (unsigned ahead = 32 * SB_LINE; ahead < 34 * SB_LINE; ahead += SB_LINE)
@@ -116,5 +115,5 @@ SB_INLINE void sb_channel_push(struct sb_channel *channel)
         sb_channel_knock(channel);
 }
 
-/* Appends the last `count` frames, which the daemon has not done. It needs `has_session`. */
+/* Appends the last `count` frames, which the daemon has not done. */
 int sb_channel_take_back(const struct sb_channel *channel, uint64_t count, struct sb_buffer *out);

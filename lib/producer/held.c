@@ -55,20 +55,12 @@ static const struct claim *next_claim(const struct sb_held_claims *held, const s
     return (const struct claim *)sb_table_next(&held->patterns, claim ? &claim->named : NULL);
 }
 
-bool sb_held_has_terms(const struct sb_held_claims *held)
-{
-    const struct claim *claim = next_claim(held, NULL);
-    while (claim && !claim->flags && !claim->terms.lease_ns)
-        claim = next_claim(held, claim);
-    return claim;
-}
-
 int sb_held_add(struct sb_held_claims *held, const struct sb_record *record, uint64_t commit)
 {
     struct request request = {.commit = commit,
                               .is_release = record->op == SB_OP_RELEASE,
                               .flags = record->id & SNAPBUS_EPHEMERAL};
-    if (record->op == SB_OP_CLAIM_ON_TERMS)
+    if (record->op == SB_OP_CLAIM)
         request.lease_ns = record->terms.lease_ns;
     if (sb_buffer_reserve(&held->requests, sizeof request + 1) == 0)
         request.claim = find_or_add(held, record->key);
@@ -121,20 +113,18 @@ void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted
     }
 }
 
-int sb_held_renew(const struct sb_held_claims *held, bool with_terms, struct sb_buffer *out)
+int sb_held_renew(const struct sb_held_claims *held, struct sb_buffer *out)
 {
-    int r = 0;
-    for (const struct claim *claim = next_claim(held, NULL); r == 0 && claim;
+    for (const struct claim *claim = next_claim(held, NULL); claim;
          claim = next_claim(held, claim)) {
         if (!claim->terms.granted_ns)
             continue;
-        if (with_terms)
-            r = sb_record_add_with_text(out, SB_OP_RENEW, claim->flags, &claim->terms,
+        int r = sb_record_add_with_text(out, SB_OP_RENEW, claim->flags, &claim->terms,
                                         sizeof claim->terms, claim->pattern);
-        else if (!claim->flags && !claim->terms.lease_ns)
-            r = sb_record_add_text(out, SB_OP_CLAIM, SB_CLAIM_RENEW, claim->pattern);
+        if (r < 0)
+            return r;
     }
-    if (r == 0 && with_terms && held->has_released)
-        r = sb_record_add_text(out, SB_OP_RELEASE, 0, "");
-    return r;
+    if (held->has_released)
+        return sb_record_add_text(out, SB_OP_RELEASE, 0, "");
+    return 0;
 }

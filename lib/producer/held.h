@@ -16,9 +16,8 @@ static inline bool sb_held_any(const struct sb_held_claims *held)
     return held->patterns.count;
 }
 
-/* Whether it holds, or has asked for, exactly this pattern; and any with a lease or ephemeral. */
+/* Whether it holds, or has asked for, exactly this pattern. */
 bool sb_held_has(const struct sb_held_claims *held, const char *pattern);
-bool sb_held_has_terms(const struct sb_held_claims *held);
 
 /* Notes a claim or a release that the producer's commit with this number asks for. */
 int sb_held_add(struct sb_held_claims *held, const struct sb_record *record, uint64_t commit);
@@ -34,5 +33,5 @@ void sb_held_clear(struct sb_held_claims *held);
 void sb_held_grant(struct sb_held_claims *held, uint64_t commit, int64_t granted_ns);
 
 /* Appends a record that renews each granted claim, and one that releases all others if there can be
- * any. Release 0.1 takes none `with_terms`. */
-int sb_held_renew(const struct sb_held_claims *held, bool with_terms, struct sb_buffer *out);
+ * any. */
+int sb_held_renew(const struct sb_held_claims *held, struct sb_buffer *out);

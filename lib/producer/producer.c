@@ -1,6 +1,5 @@
 #include "producer/producer.h"
 
-#include "codec/type.h"
 #include "producer/presence.h"
 #include "producer/standby.h"
 #include "region/payload.h"
@@ -15,22 +14,11 @@ static uint64_t settled_commits(const struct sb_session *session)
     return session->commits - sb_session_pending(session);
 }
 
-static bool has_old_daemon(const struct sb_session *session)
-{
-    return sb_channel_works(&session->channel) && !session->channel.has_session;
-}
-
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
                         const struct sb_declaration *declaration, int64_t ttl_ns,
                         struct sb_numbered_key **opened)
 {
     struct sb_session *session = &producer->session;
-    if (ttl_ns < 0 && has_old_daemon(session))
-        ttl_ns = 0;
-    if (ttl_ns && has_old_daemon(session))
-        return sb_fail_old_daemon(SB_OP_TTL);
-    if (has_old_daemon(session) && !sb_type_is_in_release_0_1(type))
-        return sb_fail_old_daemon(SB_OP_DECLARE);
     if (session->numbers.first_closed)
         sb_key_numbers_release(&session->numbers, settled_commits(session));
     int r = sb_key_numbers_open(&session->numbers, key, type, declaration, ttl_ns, opened);
@@ -83,8 +71,6 @@ int sb_producer_delete(struct sb_producer *producer, const char *pattern)
 
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
 {
-    if (has_old_daemon(&producer->session))
-        return sb_fail_old_daemon(SB_OP_TIME);
     int64_t bus_time_ns = sb_commit_clock_convert(&producer->session.clock, time_ns);
     return sb_record_add_bytes(&producer->frame, SB_OP_TIME, 0, &bus_time_ns, sizeof bus_time_ns);
 }
@@ -102,12 +88,10 @@ int sb_producer_claim(struct sb_producer *producer, const char *pattern,
     if (producer->frame.size > HEAD_SIZE)
         return sb_fail(EINVAL, "a claim must be the first thing in its frame");
     producer->synchronous = true;
-    if (!options->lease_ns && !(options->flags & ~(uint32_t)SNAPBUS_TAKE_OVER))
-        return sb_record_add_text(&producer->frame, SB_OP_CLAIM, options->flags, pattern);
     if (options->flags & SNAPBUS_WAIT)
         producer->standby_ns = options->timeout_ns ? options->timeout_ns : SNAPBUS_FOREVER;
     struct sb_terms terms = {.lease_ns = options->lease_ns};
-    return sb_record_add_with_text(&producer->frame, SB_OP_CLAIM_ON_TERMS, options->flags, &terms,
+    return sb_record_add_with_text(&producer->frame, SB_OP_CLAIM, options->flags, &terms,
                                    sizeof terms, pattern);
 }
 
@@ -178,7 +162,7 @@ static int note_claims(struct sb_session *session, const struct sb_buffer *frame
     struct sb_record record;
     int r = 0;
     while (r == 0 && sb_records_next(&records, &record) > 0) {
-        bool is_claim = record.op == SB_OP_CLAIM || record.op == SB_OP_CLAIM_ON_TERMS;
+        bool is_claim = record.op == SB_OP_CLAIM;
         if (is_claim && session->presence < 0)
             session->presence = sb_presence_take(&session->paths, session->id);
         if (is_claim || record.op == SB_OP_RELEASE)
@@ -329,8 +313,8 @@ int sb_producer_publish(struct sb_producer *producer, const struct sb_numbered_k
 {
     struct sb_session *session = &producer->session;
     struct sb_channel *channel = &session->channel;
-    if (SB_UNLIKELY(!sb_session_is_clear(session) || !channel->has_session ||
-                    owes_declarations(session) || size > SB_FRAME_SLACK / 2))
+    if (SB_UNLIKELY(!sb_session_is_clear(session) || owes_declarations(session) ||
+                    size > SB_FRAME_SLACK / 2))
         return 1;
     struct sb_timed_head head = {sb_record_size(size), sb_commit_clock_now(&session->clock)};
     uint8_t *frame = sb_channel_add_frame(channel, sizeof head + sb_record_size(size));

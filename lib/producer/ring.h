@@ -26,15 +26,10 @@
 #define SB_RING_LEAST 4096U
 #define SB_RING_MOST (256U << 20)
 
-/* Release 0.1 knows no features, and leaves these fields at zero.
- *
- * SB_FEATURE_SESSION: a frame's size is followed by the bus time of its commit, `tail` stays before
- * any frame that fits in the ring and is not done, and the fields from `wanted` on are in use. */
-#define SB_FEATURE_SESSION 1U
-
+/* It starts each frame in a ring. */
 struct sb_timed_head {
-    uint64_t size; /* of the records that follow */
-    int64_t time_ns;
+    uint64_t size;   /* of the records that follow */
+    int64_t time_ns; /* the bus time of the commit */
 };
 
 /* How much the daemon's bus has of the one that the producer last wrote to. */
@@ -61,7 +56,7 @@ struct sb_ring {
     SB_APART sb_atomic32 asleep;
 
     /* The daemon's. */
-    SB_APART sb_atomic64 tail; /* bytes that the producer may write over */
+    SB_APART sb_atomic64 tail; /* it stays before a frame that fits in the ring and is not done */
     sb_atomic64 done;          /* frames committed, refused or dropped */
     sb_atomic64 saves_done;
     SB_APART sb_atomic64 refusals;
@@ -75,16 +70,14 @@ struct sb_ring {
     char cause[SB_MESSAGE_MAX];
 
     /* The producer's greeting, constant once it has handed the ring over. */
-    SB_APART uint32_t wanted; /* features */
-    sb_atomic32 returning;    /* not constant: it hangs up, but will connect again */
-    uint64_t session;
+    SB_APART sb_atomic32 returning; /* not constant: it hangs up, but will connect again */
+    _Alignas(8) uint64_t session;
     uint64_t last_bus_id;
     uint64_t last_epoch;
 
     /* The daemon's answer, constant once it has replied. */
-    SB_APART uint32_t features;
-    uint32_t inheritance;
-    uint64_t inherited_generation;
+    SB_APART uint32_t inheritance;
+    _Alignas(8) uint64_t inherited_generation;
     sb_atomic64 granted_ns; /* not constant: the bus time of the last claim that it granted */
 
     /* The daemon's progress. The producer reads it only when it needs to, so these stores are
@@ -96,7 +89,7 @@ struct sb_ring {
 
 _Static_assert(offsetof(struct sb_ring, tail) == 512, "protocol");
 _Static_assert(offsetof(struct sb_ring, cause) == 672, "protocol");
-_Static_assert(offsetof(struct sb_ring, wanted) == 1280, "protocol");
+_Static_assert(offsetof(struct sb_ring, session) == 1288, "protocol");
 _Static_assert(offsetof(struct sb_ring, committed_generation) == 1560, "protocol");
 
 static inline uint8_t *sb_ring_data(struct sb_ring *ring)

@@ -2,7 +2,6 @@
 
 #include <sys/random.h>
 
-#include "codec/type.h"
 #include "producer/presence.h"
 
 #define RETRY_NS (5 * SB_MILLISECOND)
@@ -105,10 +104,8 @@ static uint64_t committed_generation(const struct sb_session *session)
 {
     const struct sb_channel *channel = &session->channel;
     uint64_t generation = 0;
-    if (channel->ring && channel->has_session)
+    if (channel->ring)
         generation = sb_atomic_load(&channel->ring->committed_generation, relaxed);
-    else if (channel->ring && commits_after(session, 0))
-        generation = sb_region_generation(&channel->region);
     return SB_MAX(generation, session->place.generation);
 }
 
@@ -127,9 +124,7 @@ static void take_back(struct sb_session *session)
         session->doubt_generation = before;
     }
     uint64_t count = commits_after(session, done);
-    /* A daemon of release 0.1 does not say how far it got. */
-    if (count &&
-        (!channel->has_session || sb_backlog_take_back(&session->backlog, channel, count) < 0))
+    if (count && sb_backlog_take_back(&session->backlog, channel, count) < 0)
         give_up_last(session, count + session->backlog.count);
     sb_held_grant(&session->claims, session->commits - session->backlog.count, session->granted_ns);
 }
@@ -163,10 +158,6 @@ static void compare_buses(struct sb_session *session)
     struct sb_place *place = &session->place;
     uint32_t inheritance = channel->ring->inheritance;
     uint64_t inherited = channel->ring->inherited_generation;
-    if (!channel->has_session && channel->region.bus_id == place->bus_id) {
-        inheritance = SB_INHERITS_AT_MOST;
-        inherited = sb_region_generation(&channel->region);
-    }
     uint64_t settled = session->commits - session->backlog.count;
     if (place->generation > inherited) {
         uint64_t safe = inherited >= session->secured_generation ? session->secured : 0;
@@ -276,36 +267,8 @@ int sb_session_reconnect(struct sb_session *session, bool block, bool until_save
     }
 }
 
-int sb_fail_old_daemon(enum sb_op op)
-{
-    const char *feature = "has no leases, standbys or ephemeral claims";
-    if (op == SB_OP_TIME)
-        feature = "cannot commit with a given time";
-    else if (op == SB_OP_DECLARE)
-        feature = "has no enums, and no arrays that vary";
-    else if (op == SB_OP_TTL)
-        feature = "has no time to live for keys";
-    else if (op == SB_OP_RELEASE)
-        feature = "cannot release a claim";
-    return sb_fail(ENOTSUP, "the daemon is of release 0.1, and %s", feature);
-}
-
-static int check_for_old_daemon(const struct sb_buffer *frame)
-{
-    struct sb_records records = {frame->data + sizeof(struct sb_timed_head),
-                                 frame->data + frame->size};
-    struct sb_record record;
-    while (sb_records_next(&records, &record) > 0)
-        if (record.op > SB_OP_MARK ||
-            (record.op == SB_OP_DECLARE && !sb_type_is_in_release_0_1(record.type)))
-            return sb_fail_old_daemon(record.op);
-    return 0;
-}
-
 SB_INLINE int send_frame(struct sb_session *session, struct sb_buffer *frame, bool block)
 {
-    if (SB_UNLIKELY(!session->channel.has_session) && check_for_old_daemon(frame) < 0)
-        return -ENOTSUP;
     uint64_t size = frame->size - sizeof(struct sb_timed_head);
     memcpy(frame->data, &size, sizeof size);
     return sb_channel_send(&session->channel, frame, block);
@@ -326,7 +289,7 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
     if (r == 0 && session->backlog.count)
         r = sb_key_numbers_declare_all(&session->numbers, frame);
     if (r == 0)
-        r = sb_held_renew(&session->claims, session->channel.has_session, frame);
+        r = sb_held_renew(&session->claims, frame);
 
     if (r < 0 || frame->size == sizeof(struct sb_timed_head))
         return r;
@@ -338,9 +301,6 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 /* From RESUMING to READY. */
 static int send_backlog(struct sb_session *session, bool block)
 {
-    /* A daemon of release 0.1 cannot keep such a claim as it was granted. */
-    if (!session->channel.has_session && sb_held_has_terms(&session->claims))
-        note_fence(session);
     /* This daemon may not know of the fence, if the bus was lost. */
     if (session->fenced && session->backlog.count && !session->channel.sent)
         note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);
@@ -355,13 +315,12 @@ static int send_backlog(struct sb_session *session, bool block)
     }
     sb_buffer_free(&frame);
     /* This daemon can never take that frame. It is refused once those before it have an outcome. */
-    if (r == -ENOTSUP || r == -EMSGSIZE) {
-        int refusal = r;
+    if (r == -EMSGSIZE) {
         struct sb_channel *channel = &session->channel;
         r = sb_channel_await(channel, &channel->ring->done, channel->sent, &channel->ring->tail);
         sb_session_observe(session);
         if (r == 0 && !session->report.refusal)
-            note_refusal(session, refusal, snapbus_error(), session->backlog.count);
+            note_refusal(session, -EMSGSIZE, snapbus_error(), session->backlog.count);
     }
     session->resuming = r < 0;
     return r;

@@ -72,9 +72,6 @@ int sb_session_init(struct sb_session *session);
 /* In a forked child, `owned` is false: the connection is left alone. */
 void sb_session_deinit(struct sb_session *session, bool owned);
 
-/* Says what a daemon of release 0.1 cannot do, for a record that it does not know. */
-int sb_fail_old_daemon(enum sb_op op);
-
 static inline bool sb_is_absence(int result)
 {
     return result == -ENOENT || result == -ENOTCONN;

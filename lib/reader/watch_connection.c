@@ -51,11 +51,6 @@ void sb_watch_connection_end(struct sb_watch_connection *connection, const char 
     snprintf(connection->trouble, sizeof connection->trouble, "%s", why);
 }
 
-static bool needs_new_writer(const struct sb_watch_connection *connection)
-{
-    return connection->flags & (SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
-}
-
 static int ask(struct sb_watch_connection *connection, const snapbus_reader *reader,
                const struct sb_filter *filter)
 {
@@ -68,12 +63,9 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
     if (r < 0)
         return r;
     connection->socket = r;
-    struct sb_packet request = {.message = {.kind = SB_WATCH, .value = connection->poller >= 0},
+    struct sb_packet request = {.message = {.kind = SB_WATCH, .value = (int32_t)connection->flags},
                                 .text = filter->text,
                                 .text_size = filter->text_size};
-    if (needs_new_writer(connection))
-        request.message =
-            (struct sb_message){.kind = SB_WATCH_AS, .value = (int32_t)connection->flags};
     r = sb_request(connection->socket, &reader->region, &request);
     if (r < 0)
         return r;
@@ -84,10 +76,6 @@ static int take_bell(struct sb_watch_connection *connection, int64_t timeout_ns)
 {
     int fds[2] = {-1, -1};
     int r = sb_await_reply(connection->socket, 0, timeout_ns, fds, connection->poller >= 0 ? 2 : 1);
-    if (r == -EPROTO && needs_new_writer(connection))
-        return sb_fail(ENOTSUP, "the writer is of release 0.1, and has no %s",
-                       connection->flags & SNAPBUS_VIEWERS ? "watches of viewers"
-                                                           : "passive watches");
     if (r < 0)
         return r;
     connection->wakes = fds[1];

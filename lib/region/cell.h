@@ -52,11 +52,11 @@ SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t si
     sb_atomic_store(&cell->size, size, relaxed);
 }
 
-/* Release: pairs with the acquire load in sb_cell_open(). */
 SB_INLINE void sb_cell_pend(struct sb_cell *cell, uint64_t generation, int64_t time_ns)
 {
     sb_atomic_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
-    /* Not in the weak-memory check: a pending cell counts only once the generation is acquired too.
+    /* Release: pairs with the acquire load in sb_cell_open().
+     * Not in the weak-memory check: a pending cell counts only once the generation is acquired too.
      */
     sb_atomic_store(&cell->stamp, generation << 1 | SB_PENDING, release);
 }
@@ -87,6 +87,7 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
                                      uint64_t version, uint64_t at, struct snapbus_info *info)
 {
     const struct sb_cell *cell = sb_cell_of(cells, version);
+    /* Acquire: pairs with the release stores in sb_cell_pend() and sb_cell_confirm(). */
     uint64_t stamp = sb_atomic_load(&cell->stamp, acquire);
     /* The generation is loaded before the rest of the cell. Otherwise a dead writer's bytes could
      * be accepted because its successor has since committed the same generation.

@@ -25,7 +25,7 @@ struct sb_heap {
     uint64_t bins[SB_HEAP_BINS];
     bool small_on_top;
 
-    /* For a daemon, which has many pages prepared off its loop. */
+    /* For a caller that has many pages prepared by another thread. */
     uint64_t page_budget; /* in bytes */
     uint64_t wanted_top;  /* after SB_NEEDS_PAGES */
 };

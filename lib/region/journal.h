@@ -24,6 +24,7 @@ SB_INLINE void sb_journal_append(struct sb_region *region, uint64_t generation, 
 
 static inline uint64_t sb_journal_end(const struct sb_region *region)
 {
+    /* Acquire: pairs with the second release store in sb_journal_append(). */
     return sb_atomic_load(&region->header->journal_end, acquire);
 }
 
@@ -39,6 +40,7 @@ static inline bool sb_journal_read(const struct sb_region *region, uint64_t posi
 /* Whether records that were read from `position` on may have been overwritten. */
 static inline bool sb_journal_lapped(const struct sb_region *region, uint64_t position)
 {
+    /* Pairs with the first release store in sb_journal_append(). */
     sb_fence(acquire);
     return sb_atomic_load(&region->header->journal_end, relaxed) - position > region->journal_mask;
 }

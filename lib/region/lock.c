@@ -139,6 +139,7 @@ void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
 
 void sb_liveness_end(struct sb_liveness *liveness)
 {
+    /* Release: pairs with the acquire load in sb_region_writer(). */
     sb_atomic_store(liveness->word, 0, release);
     syscall(SYS_set_robust_list, liveness->previous, sizeof liveness->head);
 }

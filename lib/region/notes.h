@@ -1,7 +1,7 @@
 /* What a slot has beyond the fields of its block. It is kept in a spare word of its first cells.
  *
- * Release 0.1 leaves any bytes in those words. So they count only while no writer of that release
- * has had the bus, and a later writer clears them if one has.
+ * A stored region can have any bytes in those words. They count only if the header says so, and
+ * otherwise the next writer clears them.
  */
 #pragma once
 

@@ -67,9 +67,9 @@ static inline uint64_t sb_region_offset(const struct sb_region *region, const vo
     return address ? (uint64_t)((uintptr_t)address - (uintptr_t)region->header) : 0;
 }
 
-/* Acquire: pairs with the release store in sb_commit_point(). */
 static inline uint64_t sb_region_generation(const struct sb_region *region)
 {
+    /* Acquire: pairs with the release store in sb_commit_point(). */
     return sb_atomic_load(&region->header->generation, acquire);
 }
 
@@ -79,9 +79,10 @@ static inline uint32_t sb_region_entry_count(const struct sb_region *region)
     return (uint32_t)SB_MIN(count, region->max_slots);
 }
 
-/* The live writer's epoch, or 0 if there is none. Acquire: pairs with sb_liveness_begin(). */
+/* The live writer's epoch, or 0 if there is none. */
 static inline uint64_t sb_region_writer(const struct sb_region *region)
 {
+    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end(). */
     bool alive = sb_atomic_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
     if (alive)
         return sb_atomic_load(&region->header->epoch, relaxed);

@@ -3,7 +3,7 @@ xxhash = dependency('libxxhash', required: with_programs)
 zstd = dependency('libzstd', required: with_programs)
 with_stream = xxhash.found() and zstd.found()
 if with_stream
-  stream = static_library('snapbus-stream', 'archive.c', 'block.c', 'contents.c', 'decoder.c',
+  stream = static_library('snapbus-stream', 'archive.c', 'block.c', 'contents.c',
     'encoder.c', 'items.c', 'keys.c', 'playback.c', 'recording.c', 'state_file.c', pic: true,
     dependencies: [internal_dep, zstd,
                    xxhash.partial_dependency(compile_args: true, includes: true)])

@@ -13,8 +13,7 @@
  * changed.
  *
  * While a bell stays armed, no finished commit has changed its keys. So its watch need not look at
- * those commits. For the same reason the writer notes which commit takes the word. Release 0.1
- * leaves that at zero.
+ * those commits. For the same reason the writer notes which commit takes the word.
  */
 #pragma once
 

@@ -49,17 +49,10 @@ static void note_viewer(struct sb_watcher *list, const struct sb_watcher *watche
         each->has_notice |= sb_pattern_overlaps(each->span, watcher->span);
 }
 
-static uint32_t flags_of(const struct sb_message *request)
-{
-    if (request->kind == SB_WATCH_AS)
-        return (uint32_t)request->value;
-    return request->value ? SNAPBUS_POLLABLE : 0;
-}
-
 static int fill_watcher(struct sb_registry *registry, struct sb_watcher *watcher,
                         const struct sb_filter *filter, const struct sb_message *request)
 {
-    watcher->flags = flags_of(request);
+    watcher->flags = (uint32_t)request->value;
     find_span(watcher, filter);
     note_viewer(registry->of_viewers, watcher);
     int r = sb_flags_check(watcher->flags, SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);

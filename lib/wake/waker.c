@@ -75,15 +75,17 @@ void sb_waker_share(struct sb_waker *waker)
 
 void sb_waker_publish(struct sb_waker *waker)
 {
-    /* This and the first load of `busy` are sequentially consistent, as are their counterparts in
-     * sb_waker_enter(): either that sees the new serial, or this sees it busy. */
+    /* Sequentially consistent: pairs with the load of the serial in sb_waker_enter(). Either that
+     * sees the new serial, or this sees it busy. */
     sb_atomic_store(&waker->serial, sb_atomic_load(&waker->serial, relaxed) + 1, seq_cst);
     /* Pairs with sb_commit_may_be_watched(): a commit sees the new serial, or the new watch sees
      * the commit. */
     if (waker->sharing == SB_SHARED_BY_MEMBARRIER)
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 
+    /* Sequentially consistent: pairs with the store in sb_waker_enter(). */
     uint64_t busy = sb_atomic_load(&waker->busy, seq_cst);
+    /* Acquire: pairs with the release store in sb_waker_leave(). */
     while (busy % 2 && sb_atomic_load(&waker->busy, acquire) == busy)
         nanosleep(&(struct timespec){.tv_nsec = 20 * SB_MICROSECOND}, NULL);
     while (waker->removed) {
@@ -109,8 +111,9 @@ uint32_t sb_waker_count_viewers(const struct sb_waker *waker, struct sb_pattern 
 
 uint32_t sb_waker_enter(struct sb_waker *waker)
 {
-    /* Both are sequentially consistent: see sb_waker_publish(). */
+    /* Sequentially consistent: pairs with the first load of `busy` in sb_waker_publish(). */
     sb_atomic_store(&waker->busy, sb_atomic_load(&waker->busy, relaxed) + 1, seq_cst);
+    /* Sequentially consistent: pairs with the store of the serial in sb_waker_publish(). */
     return (uint32_t)sb_atomic_load(&waker->serial, seq_cst);
 }
 

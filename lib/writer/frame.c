@@ -43,8 +43,7 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
             r = sb_producer_put(writer->producer, slot->numbered, size, value);
         return note(writer, r);
     }
-    bool is_ready = slot->serial == slot->state->serial && !(slot->state->mode & SB_DELETE);
-    if (SB_UNLIKELY(!is_ready || !sb_slot_fits(slot, size))) {
+    if (SB_UNLIKELY(!sb_slot_is_bound(slot) || !sb_slot_fits(slot, size))) {
         r = make_fit(slot, size);
         if (r < 0)
             return note(writer, r);
@@ -228,7 +227,7 @@ int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
 {
     if (SB_UNLIKELY(!sb_slot_can_publish(slot, size)))
         return publish_otherwise(slot, value, size);
-    sb_store_publish(&slot->writer->store, slot->state, value, (uint32_t)size, 0);
+    sb_slot_publish(slot, value, (uint32_t)size, 0, false);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fork.h"
+#include "owner/commit.h"
 #include "owner/service.h"
 #include "producer/producer.h"
 
@@ -36,7 +37,6 @@ struct snapbus_slot {
     uint32_t size_span;
 
     struct sb_numbered_key *numbered; /* for a producer */
-    uint64_t claims_serial; /* for the daemon: the version of the claims that allow this key */
     struct sb_shape shape;
     uint8_t key_size;
     char key[];
@@ -58,13 +58,31 @@ SB_INLINE bool sb_slot_fits(const snapbus_slot *slot, size_t size)
     return SB_LIKELY(slot->sizes.step <= 1) || (uint32_t)more % slot->sizes.step == 0;
 }
 
-/* Whether sb_store_publish() can commit a value of this size. */
+/* Whether sb_slot_publish() can commit a value of this size. */
 SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
 {
     const snapbus_writer *writer = slot->writer;
     return slot->serial == slot->state->serial && !slot->state->mode && sb_slot_fits(slot, size) &&
            !writer->open && !sb_forked(writer->fork_mark) &&
            !sb_atomic_load(&writer->store.is_deleted, relaxed);
+}
+
+/* Commits a value for which that holds. `time_ns` is as for sb_store_put(). A caller that
+ * `is_behind` has more commits waiting, and so no time to prepare for this key's next one. */
+SB_INLINE void sb_slot_publish(snapbus_slot *slot, const void *value, uint32_t size,
+                               int64_t time_ns, bool is_behind)
+{
+    struct sb_store *store = &slot->writer->store;
+    struct sb_key_state *state = slot->state;
+    sb_store_publish(store, state, value, size, time_ns);
+    if (SB_UNLIKELY(size > SB_SHORT_SIZE) && !is_behind)
+        sb_store_take_next_cell(store, state, size);
+}
+
+/* Whether a put needs no look for the key's block. */
+SB_INLINE bool sb_slot_is_bound(const snapbus_slot *slot)
+{
+    return slot->serial == slot->state->serial && !(slot->state->mode & SB_DELETE);
 }
 
 /* -EMSGSIZE if no value of the slot's type has that size. */

@@ -95,7 +95,7 @@ Test(clients, a_reader_that_scribbles_on_its_bell_harms_nobody)
     int socket = connect_raw();
     int fds[2];
     OK(sb_request(socket, &reader->region,
-                  &(struct sb_packet){{.kind = SB_WATCH, .value = 1}, "k", 2}));
+                  &(struct sb_packet){{.kind = SB_WATCH, .value = SNAPBUS_POLLABLE}, "k", 2}));
     OK(sb_await_reply(socket, 0, PATIENCE_NS, fds, 2));
     CHECK(ftruncate(fds[0], 0) < 0);
     CHECK(write(fds[1], &(uint64_t){UINT64_MAX - 1}, 8) < 0);
@@ -138,12 +138,32 @@ static int send_raw(const void *bytes, size_t size)
     return r;
 }
 
-Test(clients, garbage_or_a_newer_protocol_on_the_socket_is_refused_by_name)
+Test(clients, a_client_of_another_protocol_is_told_in_its_own_what_to_install)
+{
+    begin();
+    const uint16_t protocols[] = {SB_PROTOCOL - 1, SB_PROTOCOL + 1};
+    for (size_t i = 0; i < SB_COUNT(protocols); i++) {
+        int socket = connect_raw();
+        struct sb_packet request = {.message = {.protocol = protocols[i], .kind = SB_PRODUCE}};
+        OK(sb_request(socket, &reader->region, &request));
+        struct {
+            struct sb_message message;
+            char text[SB_MESSAGE_MAX];
+        } reply = {0};
+        AWAIT(recv(socket, &reply, sizeof reply - 1, 0) > 0);
+        EQ(reply.message.protocol, protocols[i]);
+        EQ(reply.message.value, -EPROTONOSUPPORT);
+        CHECK(strstr(reply.text,
+                     text("protocol 2, and the other side protocol %u: install", protocols[i])));
+        sb_hang_up(&socket);
+    }
+    check_steady();
+}
+
+Test(clients, garbage_on_the_socket_is_refused_by_name)
 {
     begin();
     FAILS(send_raw("GET / HTTP/1.1\r\n", 16), EPROTO, "does not speak");
-    struct sb_message message = {SB_MESSAGE_MAGIC, 9, SB_WATCH, .bus_id = reader->region.bus_id};
-    FAILS(send_raw(&message, sizeof message), EPROTONOSUPPORT, "9, and the other protocol 1");
     snapbus_writer *rogue = CONNECT();
     EQ(send(rogue->producer->session.channel.socket, "?", 1, 0), 1);
     AWAIT(status_of(reader).producers == 1);

@@ -43,7 +43,7 @@ def musl(tmp_path_factory):
     return folder / "build"
 
 
-def test_its_daemon_producer_and_reader_work_with_native_ones(idle, musl, tmp_path):
+def test_a_musl_daemon_producer_and_reader_work_with_native_ones(idle, musl, tmp_path):
     (tmp_path / "conf").write_text(f"state = {tmp_path}/state\n")
     foreign = idle.with_programs(musl).serve("--config", tmp_path / "conf")
     assert "musl" in Path(f"/proc/{foreign.daemon.pid}/maps").read_text()
@@ -56,5 +56,5 @@ def test_its_daemon_producer_and_reader_work_with_native_ones(idle, musl, tmp_pa
 
 
 def test_the_daemon_takes_nothing_from_inih_that_only_debians_has(idle, musl):
-    needed = idle.execute("nm", "-u", musl / "daemon/snapbusd.p/config.c.o").stdout.split()
+    needed = idle.execute("nm", "-u", musl / "daemon/snapbusd.p/system_config.c.o").stdout.split()
     assert [name for name in needed if name.startswith(b"ini_")] == [b"ini_parse_stream"]

@@ -5,9 +5,9 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "../../daemon/connections.h"
-#include "../../daemon/turns.h"
 #include "base/sealed.h"
+#include "producers/connections.h"
+#include "producers/turns.h"
 
 enum { SECOND_CLIENT = 1, AS_IT_IS = 2, WITH_RING = 4, WITH_FILE = 8 };
 
@@ -26,6 +26,7 @@ static void send_one(int socket, const struct sb_region *region, uint8_t choices
         size_t ring_size = (size_t)SB_RING_HEAD * (1 + choices / 16);
         packet.fds[packet.fd_count++] = OK(sb_sealed_memory("ring", ring_size, &ring));
         memcpy(ring, bytes + 2, size - 2);
+        ((struct sb_ring *)ring)->session = bytes[1];
         munmap(ring, ring_size);
     }
     if (choices & WITH_FILE)
@@ -41,8 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct sb_region *region = &writer->store.region;
     struct producers all;
     struct claims claims;
-    claims_init(&claims, writer->host);
-    OK(connections_init(&all, writer, &claims, UINT64_MAX));
+    claims_init(&claims, writer);
+    OK(connections_init(&all, &claims, UINT64_MAX));
     OK(sb_host_listen(writer->host, true));
     int sockets[2];
     for (int i = 0; i < 2; i++)
@@ -53,6 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         sb_host_dispatch(writer->host);
         turns_take(&all);
+        connections_tidy(&all);
         put(writer, "a/b", at);
         sb_await_reply(socket, 0, 0, NULL, 0);
     }

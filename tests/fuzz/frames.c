@@ -1,13 +1,13 @@
-/* A producer's stream of frames, through a real ring, with and without a session. Another producer
- * holds a claim. */
+/* A producer's stream of frames, through a real ring. Another producer holds a claim. A third
+ * sends the same stream, and a fourth does so as the same session. */
 #include "fuzz.h"
 
 #include <sys/mman.h>
 
-#include "../../daemon/connections.h"
-#include "../../daemon/turns.h"
 #include "base/sealed.h"
 #include "codec/frame.h"
+#include "producers/connections.h"
+#include "producers/turns.h"
 
 enum { RING_SIZE = 1 << 16 };
 
@@ -20,7 +20,6 @@ static int produce(snapbus_writer *writer, const void *stream, size_t size, uint
     request.fds[0] = OK(sb_sealed_memory("ring", SB_RING_HEAD + RING_SIZE, (void **)&ring));
     memcpy(sb_ring_data(ring), stream, size);
     ring->head = size;
-    ring->wanted = session ? SB_FEATURE_SESSION : 0;
     ring->session = session;
     OK(sb_request(socket, region, &(struct sb_packet){.message.kind = SB_PRODUCE}));
     for (int i = 0; i < 2; i++)
@@ -35,7 +34,7 @@ static void serve(struct producers *all)
 {
     for (int i = 0; i < 4; i++)
         sb_host_dispatch(all->writer->host);
-    while (turns_take(all))
+    while (turns_take(all) || connections_tidy(all))
         continue;
 }
 
@@ -44,26 +43,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     snapbus_writer *writer = fresh_bus();
     struct producers all;
     struct claims claims;
-    claims_init(&claims, writer->host);
-    OK(connections_init(&all, writer, &claims, UINT64_MAX));
+    claims_init(&claims, writer);
+    OK(connections_init(&all, &claims, UINT64_MAX));
     OK(sb_host_listen(writer->host, true));
     const struct {
-        uint64_t size;
+        struct sb_timed_head frame;
         struct sb_record_head head;
+        struct sb_terms terms;
         char pattern[8];
-    } claim = {16, {SB_OP_CLAIM, 3}, "c*"};
-    int first = produce(writer, &claim, sizeof claim, 0);
+    } claim = {{32}, {SB_OP_CLAIM, sizeof claim.terms + 3}, {0}, "c*"};
+    int sockets[4] = {produce(writer, &claim, sizeof claim, 1)};
     serve(&all);
     CHECK(claims.holders);
-    int second = produce(writer, data, SB_MIN(size, RING_SIZE), 0);
-    serve(&all);
-    int third = produce(writer, data, SB_MIN(size, RING_SIZE), 1);
-    serve(&all);
+    for (uint64_t i = 1; i < SB_COUNT(sockets); i++) {
+        sockets[i] = produce(writer, data, SB_MIN(size, RING_SIZE), SB_MIN(i + 1, 3U));
+        serve(&all);
+    }
     connections_stop(&all);
     claims_deinit(&claims);
-    sb_hang_up(&first);
-    sb_hang_up(&second);
-    sb_hang_up(&third);
+    for (size_t i = 0; i < SB_COUNT(sockets); i++)
+        sb_hang_up(&sockets[i]);
     finish_bus(writer);
     return 0;
 }

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
-TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL, TERMS, RELEASE, SKIPPED = range(9, 18)
+TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL = range(9, 15)
+RELEASE, SKIPPED = 16, 17
 
 
 def record(op, number, body):
@@ -65,14 +66,14 @@ SEEDS = {
     "control": [
         control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"),
         control(0, 4) + control(20, 5),
-        control(0, 7) + control(1, 8, b"a*\0"),
+        control(0, 7) + control(1, 2, b"a*\0"),
     ],
     "frames": [
-        frame(*first) + frame(*second) + frame(record(CLOSE, 0, b"")),
-        frame(record(CLAIM, 1, b"c/*\0"), record(EXPECT, 0, bytes(8) + b"a\0"), *first),
+        timed(*first) + timed(*second) + timed(record(CLOSE, 0, b"")),
+        timed(record(CLAIM, 1, bytes(16) + b"c/*\0"), record(EXPECT, 0, bytes(8) + b"a\0"), *first),
         timed(record(RENEW, 0, bytes(16) + b"a*\0")) + timed(record(TIME, 0, b"\1" * 8), *first),
         timed(
-            record(TERMS, 12, struct.pack("qq", 0, 10**6) + b"a*\0"),
+            record(CLAIM, 12, struct.pack("qq", 0, 10**6) + b"a*\0"),
             record(TTL, 0, b"\1" * 8),
             *first,
         )

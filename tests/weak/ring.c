@@ -1,9 +1,9 @@
 /* A producer and the daemon on a ring that fills up: each falls asleep while the other works. */
 #include <pthread.h>
 
-#include "../../daemon/connections.h"
-#include "../../daemon/syncs.h"
-#include "../../daemon/turns.h"
+#include "producers/connections.h"
+#include "producers/syncs.h"
+#include "producers/turns.h"
 #include "reader/reader.h"
 #include "scenario.h"
 
@@ -30,11 +30,11 @@ static void open_once(void)
     if (owner)
         return;
     owner = open_small_bus("rings");
-    claims_init(&claims, owner->host);
-    OK(connections_init(&all, owner, &claims, UINT64_MAX));
+    claims_init(&claims, owner);
+    OK(connections_init(&all, &claims, UINT64_MAX));
     pthread_t thread;
     EQ(pthread_create(&thread, NULL, connect_to_daemon, NULL), 0);
-    while (!all.first || !all.first->ring)
+    while (!all.first || !all.first->intake.ring)
         sb_host_dispatch(owner->host);
     EQ(pthread_join(thread, NULL), 0);
     OK(snapbus_declare(producer, "k", "u64", OPTIONS(slot, .depth = 2), &slot));
@@ -59,7 +59,7 @@ static void set_up_rings(void)
     weak_share(ring, offsetof(struct sb_ring, refused_frame), 8);
     weak_share_exclusively(ring->cause, 8);
     weak_share_exclusively(sb_ring_data(ring), RING_SIZE);
-    weak_alias(all.first->ring, ring, SB_RING_HEAD + RING_SIZE);
+    weak_alias(all.first->intake.ring, ring, SB_RING_HEAD + RING_SIZE);
 }
 
 static void be_refused(void)
@@ -101,7 +101,7 @@ static void serve(void)
     for (bool more = true; more;) {
         while (turns_take(&all))
             continue;
-        if (all.wants_save) {
+        if (syncs_are_waiting(&all)) {
             weak_store(&producers_header(&all)->saved_generation, owner->store.generation, 8, NULL);
             syncs_answer(&all, state_version_now(&claims), 0);
         }

@@ -1,0 +1,31 @@
+/* Fencing the holders that have not committed within their lease. Times are bus times.
+ *
+ * A commit only notes its time. Each holder is looked at when its lease could be over. Time in
+ * which the daemon was away or held up does not count against it.
+ */
+#pragma once
+
+#include "claims/claims.h"
+
+/* For a daemon that is about to serve. Its holders have yet to notice it, and to connect. */
+void leases_start(struct claims *claims);
+
+/* For a holder that may have got a lease, or a shorter one. */
+void leases_note(struct claims *claims, struct holder *holder, int64_t now_ns);
+
+/* Whether commits of a claimant are queued, which renews its lease. */
+typedef bool claimant_has_commits(const struct claimant *claimant);
+
+/* No frame is open. */
+void leases_check(struct claims *claims, int64_t now_ns, claimant_has_commits *has_commits);
+
+static inline int64_t leases_next_ns(const struct claims *claims)
+{
+    return deadlines_next_ns(&claims->lease_looks);
+}
+
+static inline void leases_renew(struct holder *holder, int64_t now_ns)
+{
+    holder->renewed_ns = now_ns;
+    holder->is_excused = false;
+}

@@ -1,0 +1,58 @@
+#include "producers/decoder.h"
+
+#include "writer/daemon.h"
+
+static int declare(const struct decoder *decoder, snapbus_writer *writer,
+                   const struct sb_record *record, snapbus_slot **slot)
+{
+    const struct sb_declaration *given = &record->declaration;
+    uint64_t capacity = given->declared ? given->declared - 1 : given->capacity;
+    struct snapbus_slot_options options = {sizeof options, given->depth, capacity,
+                                           given->max_age_ns, decoder->ttl_ns};
+    const char *type = *record->type ? record->type : NULL;
+    int r = sb_slot_new(writer, record->key, type, &options, slot);
+    return r == -EINVAL ? -EBADMSG : r;
+}
+
+static int make_place(struct decoder *decoder, uint32_t id)
+{
+    size_t count = SB_LENGTH(struct numbered_slot, &decoder->slots);
+    if (id > count)
+        return sb_fail(EBADMSG, "a frame declares the number %u out of turn", id);
+    if (id < count)
+        return 0;
+    struct numbered_slot closed = {0};
+    return sb_buffer_append(&decoder->slots, &closed, sizeof closed);
+}
+
+int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct sb_record *record)
+{
+    if (record->op == SB_OP_TTL) {
+        decoder->ttl_ns = record->time_ns;
+        return 0;
+    }
+    int r = make_place(decoder, record->id);
+    if (r < 0)
+        return r;
+    struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[record->id];
+    snapbus_slot_close(numbered->slot);
+    *numbered = (struct numbered_slot){0};
+    if (record->op == SB_OP_DECLARE)
+        r = declare(decoder, writer, record, &numbered->slot);
+    decoder->ttl_ns = 0;
+    return r;
+}
+
+bool decoder_close_some(struct decoder *decoder, size_t most)
+{
+    struct sb_buffer *slots = &decoder->slots;
+    for (; most && slots->size; most--) {
+        slots->size -= sizeof(struct numbered_slot);
+        size_t last = SB_LENGTH(struct numbered_slot, slots);
+        snapbus_slot_close(SB_ARRAY(struct numbered_slot, slots)[last].slot);
+    }
+    if (slots->size)
+        return false;
+    sb_buffer_free(slots);
+    return true;
+}

@@ -1,0 +1,30 @@
+/* The daemon's end of a producer's stream of frames: a slot for each number. All zero is empty. */
+#pragma once
+
+#include "codec/frame.h"
+
+struct numbered_slot {
+    snapbus_slot *slot;     /* NULL if the number is closed */
+    uint64_t claims_serial; /* the version of the claims that allow the producer this key */
+};
+
+struct decoder {
+    struct sb_buffer slots; /* by number */
+    int64_t ttl_ns;         /* for the next declaration */
+};
+
+/* Takes a declaration, the time to live before one, or a close. -EBADMSG if it is not valid. A
+ * declaration takes no space on the bus, so that a lack of it fails the frame that needs it. */
+int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct sb_record *record);
+
+/* The slot of a put, or NULL if its number is not declared. */
+static inline struct numbered_slot *decoder_find(const struct decoder *decoder, uint32_t id)
+{
+    if (SB_UNLIKELY(id >= SB_LENGTH(struct numbered_slot, &decoder->slots)))
+        return NULL;
+    struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[id];
+    return numbered->slot ? numbered : NULL;
+}
+
+/* Closes up to `most` slots. Once none is left it frees the decoder's memory, and returns true. */
+bool decoder_close_some(struct decoder *decoder, size_t most);

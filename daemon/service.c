@@ -1,0 +1,183 @@
+#include "service.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "claims/leases.h"
+#include "cli/log.h"
+#include "cli/units.h"
+#include "producers/connections.h"
+#include "producers/syncs.h"
+#include "producers/turns.h"
+#include "system/logger.h"
+#include "system/notify.h"
+
+enum { HOLDERS_A_TICK = 64 };
+
+static struct sb_host *host_of(const struct service *service)
+{
+    return sb_writer_host(service->bus->writer);
+}
+
+static enum ending reload(struct service *service)
+{
+    struct config *config = service->bus->config;
+    if (config_reload(config, service->argc, service->argv) < 0) {
+        sb_log("%s; the settings stay as they were", snapbus_error());
+        return GO_ON;
+    }
+    sb_quotas_set(&host_of(service)->server.quotas, (uint32_t)config->max_clients,
+                  (uint32_t)config->max_clients_per_user);
+    if (bus_wants_resize(service->bus))
+        return RESIZE;
+    sb_log("the configuration is reloaded");
+    return GO_ON;
+}
+
+static enum ending on_signals(struct service *service)
+{
+    enum ending ending = GO_ON;
+    struct signalfd_siginfo signal;
+    while (ending == GO_ON && read(service->signals, &signal, sizeof signal) > 0)
+        ending = signal.ssi_signo == SIGHUP ? reload(service) : STOP;
+    return ending;
+}
+
+static void tick(struct service *service)
+{
+    struct claims *claims = &service->bus->claims;
+    struct sb_header *header = producers_header(&service->producers);
+    turns_tick(&service->producers);
+    sb_count(&header->dropped_log_lines, (int64_t)logger_take_drops());
+    claims_end_absent(claims, HOLDERS_A_TICK);
+    claims_reap(claims, false);
+}
+
+static enum ending handle(struct service *service, int ready, int64_t now_ns)
+{
+    if ((ready & 1 << SOURCE_SERVER) || now_ns >= service->dispatch_at_ns)
+        service->dispatch_at_ns = sb_host_dispatch(host_of(service));
+    if (now_ns >= service->tick_at_ns) {
+        service->tick_at_ns = now_ns + SB_SECOND;
+        tick(service);
+        if (!bus_files_are_in_place(service->bus))
+            return PUBLISH_AGAIN;
+    }
+    if (ready & 1 << SOURCE_SIGNALS)
+        return on_signals(service);
+    return GO_ON;
+}
+
+static void drive_pager(struct service *service, bool has_ended)
+{
+    struct pager *pager = &service->pager;
+    struct producers *producers = &service->producers;
+    if (has_ended && pager->running)
+        turns_resume(producers, !pager_finish(pager));
+    else if (producers->pages_needed && !pager->running)
+        pager_start(pager, sb_writer_region(producers->writer), host_of(service)->fd,
+                    producers->pages_needed, producers->pages_wanted);
+}
+
+/* Does what is due, and returns when the next thing is. */
+static int64_t keep_time(struct service *service, int ready, int64_t now_ns)
+{
+    struct bus *bus = service->bus;
+    int64_t offset_ns = sb_writer_clock_offset_ns(bus->writer);
+    int64_t next_ns = turns_keep_time(&service->producers, now_ns - offset_ns);
+    if (next_ns != INT64_MAX)
+        next_ns += offset_ns;
+    int64_t save_ns = syncs_drive_saver(&service->producers, &bus->saver, ready & 1 << SOURCE_SAVER,
+                                        bus->config->save_interval_ns, now_ns);
+    next_ns = SB_MIN(next_ns, save_ns);
+    next_ns = SB_MIN(next_ns, service->dispatch_at_ns);
+    return SB_MIN(next_ns, service->tick_at_ns);
+}
+
+/* Returns an ending or a failure. */
+static int run_loop(struct service *service)
+{
+    struct producers *producers = &service->producers;
+    int64_t worked_at_ns = 0;
+    for (int ready = 0;;) {
+        bool worked = turns_take(producers);
+        worked |= connections_tidy(producers);
+        drive_pager(service, ready & 1 << SOURCE_PAGER);
+        int64_t now_ns = sb_now_ns();
+        enum ending ending = handle(service, ready, now_ns);
+        if (ending != GO_ON)
+            return (int)ending;
+        int64_t until_ns = keep_time(service, ready, now_ns);
+
+        if (worked)
+            worked_at_ns = now_ns;
+        if (worked || now_ns < sb_deadline_ns(worked_at_ns, service->bus->config->spin_ns)) {
+            ready = loop_peek(&service->loop, now_ns);
+        } else {
+            bool idle = !ready && turns_fall_asleep(producers);
+            ready = loop_wait(&service->loop, idle ? until_ns - now_ns : 0);
+            turns_wake_up(producers);
+        }
+        if (ready < 0)
+            return ready;
+    }
+}
+
+static int start(struct service *service)
+{
+    struct bus *bus = service->bus;
+    int r = connections_init(&service->producers, &bus->claims, bus->config->writers_group);
+    if (r < 0)
+        return r;
+    r = sb_host_listen(host_of(service), true);
+    if (r < 0)
+        return r;
+    r = saver_save_first(&bus->saver);
+    if (r < 0)
+        return r;
+    const int fds[SOURCE_COUNT] = {host_of(service)->server.epoll, service->signals,
+                                   bus->saver.event, service->pager.event};
+    service->producers.has_pager = true;
+    service->dispatch_at_ns = 0;
+    service->tick_at_ns = 0;
+    return loop_init(&service->loop, bus->config->io, fds);
+}
+
+static void announce(struct service *service)
+{
+    snapbus_writer *writer = service->bus->writer;
+    const struct sb_region *region = sb_writer_region(writer);
+    logger_flush();
+    leases_start(&service->bus->claims);
+    sb_host_announce(host_of(service));
+    sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64,
+           host_of(service)->paths.name, service->loop.epoll < 0 ? "io_uring" : "epoll",
+           sb_format_size((double)region->size).text, region->max_slots,
+           sb_writer_generation(writer));
+    notify_systemd("READY=1");
+}
+
+static int stop(struct service *service, int ending)
+{
+    if (ending == STOP)
+        notify_systemd("STOPPING=1");
+    loop_deinit(&service->loop);
+    pager_cancel(&service->pager);
+    connections_stop(&service->producers);
+    int r = saver_save_now(&service->bus->saver);
+    if (ending != STOP)
+        return ending;
+    if (r < 0)
+        return r;
+    saver_mark_final(&service->bus->saver);
+    return STOP;
+}
+
+int service_run(struct service *service)
+{
+    int r = start(service);
+    if (r < 0)
+        return r;
+    announce(service);
+    return stop(service, run_loop(service));
+}
