@@ -1,4 +1,4 @@
-"""What release 0.1 stored still opens, and the format's page is enough to read a bus."""
+"""What each release stored still opens, and the format's page is enough to read a bus."""
 
 import gzip
 import json
@@ -23,7 +23,7 @@ def expected():
     return apply({}, json.loads((STORED / "dump.json").read_text()))
 
 
-def test_a_region_is_read_and_taken_over(idle, expected):
+def test_a_region_of_format_1_is_read_and_taken_over(idle, expected):
     idle.region.write_bytes(gzip.decompress((STORED / "region.gz").read_bytes()))
     idle.region.chmod(0o600)
     assert kept(idle.state()) == kept(expected)
@@ -33,7 +33,7 @@ def test_a_region_is_read_and_taken_over(idle, expected):
     assert idle.get("counter")["version"] == 4
 
 
-def test_a_state_file_is_restored(idle, expected, tmp_path):
+def test_a_state_file_of_format_1_is_restored(idle, expected, tmp_path):
     assert idle.state(STORED / "state")["größe"]["time_ns"] // 10**6 == pytest.approx(
         expected["größe"]["time_ns"] // 10**6, abs=5
     )
@@ -43,13 +43,25 @@ def test_a_state_file_is_restored(idle, expected, tmp_path):
     assert idle.get("deleted")["version"] == 2
 
 
-def test_a_recording_is_replayed(bus, expected):
+@pytest.mark.parametrize("changed_since", [False, True])
+def test_a_state_file_of_format_1_is_kept_unless_the_bus_has_all_of_it(
+    idle, tmp_path, changed_since
+):
+    idle.serve("--state", shutil.copy(STORED / "state", tmp_path / "first"))
+    if changed_since:
+        idle.run("put", "counter", 4)
+    idle.daemon.crash()
+    idle.serve("--state", shutil.copy(STORED / "state", tmp_path))
+    assert (tmp_path / "state.old").exists() == changed_since
+
+
+def test_a_recording_of_format_1_is_replayed(bus, expected):
     bus.run("replay", STORED / "recording", "--speed", "max")
     assert values(bus.state()) == values(expected)
     assert bus.get("counter")["version"] == 3
 
 
-def test_both_files_are_exported_whole_and_the_state_is_restored_by_hand(bus, expected):
+def test_files_of_format_1_are_exported_whole_and_restored_by_hand(bus, expected):
     for name in ("state", "recording"):
         state = {}
         for line in bus.run("export", STORED / name).splitlines():
