@@ -57,7 +57,7 @@ static void own_and_idle(void)
     pause();
 }
 
-Test(files, a_writer_starts_with_any_subset_left_over)
+Test(files, a_writer_starts_with_any_subset_of_the_files_left_over)
 {
     const char *const suffixes[] = {"", ".sock", ".lock"};
     for (int removed = 0; removed < 8; removed++) {

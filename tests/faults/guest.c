@@ -11,10 +11,12 @@
 
 SUITE(guest);
 
-static void check_streams_are_closed(void)
+static bool streams_are_closed(void)
 {
     for (int fd = 0; fd < 3; fd++)
-        EQ(fcntl(fd, F_GETFD), -1);
+        if (fcntl(fd, F_GETFD) >= 0)
+            return false;
+    return true;
 }
 
 static bool as_producer;
@@ -29,8 +31,7 @@ static void work_without_streams(void)
     put(writer, "k", 1);
     EQ(snapbus_watch_wait(watch, PATIENCE_NS), SNAPBUS_KEYS_CHANGED);
     /* The service thread moves a new descriptor a moment after it has got it. */
-    usleep(10000);
-    check_streams_are_closed();
+    AWAIT(streams_are_closed());
 }
 
 static void close_streams(void)
@@ -50,7 +51,7 @@ Test(guest, no_descriptor_takes_the_place_of_a_standard_stream)
     TEXT_EQ(target, "/dev/null");
 }
 
-Test(guest, the_library_stays_loaded)
+Test(guest, the_library_stays_loaded_after_dlclose)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW);
     CHECK(library);
@@ -164,19 +165,12 @@ Test(guest, a_death_is_seen_where_the_kernel_does_not_mark_it)
     EQ(status_of(reader).flags, SNAPBUS_ALIVE);
 }
 
-static long call_of(pid_t process)
-{
-    char call[32];
-    sb_read_kernel_file(text("/proc/%d/syscall", process), call, sizeof call);
-    return strtol(call, NULL, 10);
-}
-
 Test(guest, an_idle_daemon_does_not_sleep_in_io_uring)
 {
     pid_t daemon = DAEMON("--io", "auto");
     if (daemon_has_logged("using epoll"))
         cr_skip_test("this machine refuses io_uring");
-    AWAIT(call_of(daemon) == SYS_ppoll);
+    AWAIT(present_call(daemon) == SYS_ppoll);
 }
 
 static int log_pipe[2];
@@ -184,6 +178,13 @@ static int log_pipe[2];
 static void log_to_the_pipe(void)
 {
     OK(dup2(log_pipe[1], STDERR_FILENO));
+}
+
+static bool log_and_commit(pid_t daemon, snapbus_writer *writer)
+{
+    OK(kill(daemon, SIGHUP));
+    put(writer, "k", 1);
+    return true;
 }
 
 Test(guest, a_log_that_nobody_reads_stops_nothing_and_its_losses_are_counted)
@@ -194,11 +195,7 @@ Test(guest, a_log_that_nobody_reads_stops_nothing_and_its_losses_are_counted)
     pid_t daemon = DAEMON();
     snapbus_reader *reader = READER();
     snapbus_writer *writer = CONNECT();
-    for (uint64_t i = 0; !status_of(reader).dropped_log_lines; i++) {
-        OK(kill(daemon, SIGHUP));
-        put(writer, "k", i);
-        usleep(500);
-    }
+    AWAIT(log_and_commit(daemon, writer) && status_of(reader).dropped_log_lines);
     stop_daemon(daemon);
     sb_close(&log_pipe[0]);
     sb_close(&log_pipe[1]);

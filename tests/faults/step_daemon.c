@@ -34,7 +34,7 @@ static pid_t start_daemon(void)
     return DAEMON("--size", "1M", "--spin", "forever");
 }
 
-Test(step_daemon, each_commit_is_applied_once)
+Test(step_daemon, a_kill_at_any_step_of_ingest_leaves_each_commit_applied_once)
 {
     pid_t daemon = start_daemon();
     snapbus_writer *writer = CONNECT();
@@ -162,12 +162,12 @@ static void sweep_ephemeral_claim(void)
     }
 }
 
-Test(step_daemon, a_release_deletes_the_ephemeral_keys)
+Test(step_daemon, a_kill_at_any_step_of_a_release_leaves_no_ephemeral_key)
 {
     sweep_ephemeral_claim();
 }
 
-Test(step_daemon, a_take_over_deletes_them_and_keeps_its_own)
+Test(step_daemon, a_kill_at_any_step_of_a_take_over_leaves_only_the_successors_keys)
 {
     takes_over = true;
     sweep_ephemeral_claim();

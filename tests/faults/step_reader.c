@@ -118,26 +118,26 @@ static void read_once(void)
         EQ(seed > old_seed, way != READ_VERSION);
 }
 
-Test(step_reader, a_read_at_a_time_that_always_has_a_value)
+Test(step_reader, a_read_by_time_finds_a_value_if_overtaken_at_any_step)
 {
     way = READ_AT;
     sweep_all(read_once);
 }
 
-Test(step_reader, a_read_by_cursor)
+Test(step_reader, a_read_by_cursor_is_whole_if_overtaken_at_any_step)
 {
     way = READ_NEXT;
     sweep_all(read_once);
 }
 
-Test(step_reader, a_read)
+Test(step_reader, a_read_is_whole_if_overtaken_at_any_step)
 {
     way = READ;
     sweep_all(read_once);
 }
 
 /* A short value that the key has read before takes a path of its own. */
-Test(step_reader, a_read_of_a_short_value)
+Test(step_reader, a_read_of_a_short_value_is_whole_if_overtaken_at_any_step)
 {
     way = READ_SHORT;
     usual = SHORT;
@@ -153,19 +153,19 @@ Test(step_reader, a_read_of_a_short_value)
     EQ(snapbus_snapshot_item(snapshot, 0)->capacity, SHORT);
 }
 
-Test(step_reader, a_read_of_a_newer_value)
+Test(step_reader, a_read_of_a_newer_value_is_whole_if_overtaken_at_any_step)
 {
     way = READ_NEWER;
     sweep_all(read_once);
 }
 
-Test(step_reader, a_read_from_the_history)
+Test(step_reader, a_read_from_the_history_is_whole_if_overtaken_at_any_step)
 {
     way = READ_VERSION;
     sweep_all(read_once);
 }
 
-Test(step_reader, a_borrow)
+Test(step_reader, a_borrow_is_whole_or_fails_its_check_if_overtaken_at_any_step)
 {
     way = BORROW;
     sweep_all(read_once);
@@ -187,7 +187,7 @@ static void refresh_once(void)
     EQ(payload_check(a->value, a->info.size), payload_check(b->value, b->info.size));
 }
 
-Test(step_reader, a_snapshot)
+Test(step_reader, a_snapshot_is_of_one_generation_if_overtaken_at_any_step)
 {
     sweep_all(refresh_once);
 }
@@ -209,7 +209,7 @@ static void read_pair_once(void)
     CHECK(readings[0].info.generation <= generation);
 }
 
-Test(step_reader, a_read_of_many_keys)
+Test(step_reader, a_read_of_many_keys_is_of_one_generation_if_overtaken_at_any_step)
 {
     sweep_all(read_pair_once);
 }

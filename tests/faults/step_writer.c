@@ -222,7 +222,7 @@ static void publish(void)
     OK(snapbus_publish(slots[0], value, SMALL));
 }
 
-Test(step_writer, a_publish)
+Test(step_writer, a_publish_is_all_or_nothing_at_every_step)
 {
     sweep_scene((struct scene){publish, {BASE + 1, BASE, BASE, 0}});
 }
@@ -235,7 +235,7 @@ static void frame(void)
     OK(snapbus_commit(writer));
 }
 
-Test(step_writer, a_frame)
+Test(step_writer, a_frame_is_all_or_nothing_at_every_step)
 {
     sweep_scene((struct scene){frame, {BASE + 1, BASE + 1, BASE, 0}});
 }
@@ -247,7 +247,7 @@ static void declare_key(void)
     OK(snapbus_commit(writer));
 }
 
-Test(step_writer, a_declare)
+Test(step_writer, a_declare_leaves_readers_a_whole_state_at_every_step)
 {
     sweep_scene((struct scene){declare_key, {BASE, BASE, BASE, 1}});
 }
@@ -258,7 +258,7 @@ static void grow(void)
     OK(snapbus_commit(writer));
 }
 
-Test(step_writer, a_growth)
+Test(step_writer, a_growth_leaves_readers_a_whole_state_at_every_step)
 {
     sweep_scene((struct scene){grow, {BASE + 1, BASE, BASE, 0}});
 }
@@ -269,7 +269,7 @@ static void grow_and_abort(void)
     snapbus_abort(writer);
 }
 
-Test(step_writer, a_growth_that_is_undone)
+Test(step_writer, a_growth_that_is_undone_leaves_readers_a_whole_state_at_every_step)
 {
     sweep_scene((struct scene){grow_and_abort, {BASE, BASE, BASE, 0}});
 }
@@ -280,7 +280,7 @@ static void delete_key(void)
     OK(snapbus_commit(writer));
 }
 
-Test(step_writer, a_delete)
+Test(step_writer, a_delete_is_all_or_nothing_at_every_step)
 {
     sweep_scene((struct scene){delete_key, {BASE, 0, BASE, 0}});
 }
@@ -296,7 +296,7 @@ static void mixed_frame(void)
 
 static const struct scene mixed = {mixed_frame, {BASE + 1, 0, BASE + 1, 1}, true};
 
-Test(step_writer, a_frame_that_puts_deletes_retypes_and_creates)
+Test(step_writer, a_frame_that_puts_deletes_retypes_and_creates_is_all_or_nothing_at_every_step)
 {
     sweep_scene(mixed);
 }
@@ -328,12 +328,12 @@ static void sweep_takeover(int offset)
     sweep(leave_frame, run_open, check_stop, check_successor);
 }
 
-Test(step_writer, a_takeover_of_a_frame_just_before_its_commit_point)
+Test(step_writer, a_takeover_undoes_a_frame_that_died_just_before_its_commit_point)
 {
     sweep_takeover(-1);
 }
 
-Test(step_writer, a_takeover_of_a_frame_just_after_it)
+Test(step_writer, a_takeover_finishes_a_frame_that_died_just_after_its_commit_point)
 {
     sweep_takeover(0);
 }
@@ -362,7 +362,7 @@ static void check_new_bus(void)
     release_all();
 }
 
-Test(step_writer, creating_a_bus)
+Test(step_writer, a_death_at_any_step_of_creating_a_bus_keeps_no_successor_out)
 {
     sweep(remove_bus, run_open, check_absent_or_empty, check_new_bus);
 }

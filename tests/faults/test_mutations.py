@@ -12,25 +12,25 @@ MUTATIONS = {
         "lib/region/cell.h",
         "return sb_atomic_load(&cell->stamp, relaxed) >> 1 == generation;",
         "return cell && generation;",
-        "step_reader/a_read",
+        "step_reader/a_read_is_whole*",
     ),
     "the cell recheck, for a short value": (
         "lib/reader/read.c",
         "!sb_cell_intact(cell, last->generation) || ",
         "",
-        "step_reader/a_read_of_a_short_value",
+        "step_reader/a_read_of_a_short_value*",
     ),
     "the cell recheck, for many keys": (
         "lib/reader/read_many.c",
         "!sb_cell_intact(cell, opened.generation) || ",
         "",
-        "step_reader/a_read_of_many_keys",
+        "step_reader/a_read_of_many_keys*",
     ),
     "the incarnation check": (
         "lib/region/directory.h",
         "return sb_atomic_load(view->guard, relaxed) == view->incarnation;",
         "return view;",
-        "step_reader/a_read",
+        "step_reader/a_read_is_whole*",
     ),
     "the pending mark": (
         "lib/region/cell.h",
@@ -93,7 +93,7 @@ def run_suite(copy, tests):
 
 
 @pytest.mark.parametrize("name", MUTATIONS)
-def test_a_test_fails_without(copy, name):
+def test_a_test_fails_when_a_guard_is_taken_out(copy, name):
     path, old, new, tests = MUTATIONS[name]
     source = (copy / path).read_text()
     assert source.count(old) == 1

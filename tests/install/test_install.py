@@ -45,7 +45,7 @@ def try_installed(bus, prefix, work, sysroot=""):
         assert any((sysroot or prefix).rglob(part)), part
 
 
-def test_the_debian_packages(idle, tmp_path):
+def test_the_debian_packages_are_clean_and_run_a_writer_and_a_reader(idle, tmp_path):
     packages = [*(ROOT / "dist").glob("*.deb")]
     assert len(packages) == 3
     idle.execute("lintian", "--fail-on", "error", *packages)
@@ -81,7 +81,7 @@ def test_a_purge_disables_the_instances(idle, tmp_path):
     assert [link.name for link in enabled.iterdir()] == ["other.service"]
 
 
-def test_meson_install_from_a_git_url(idle, tmp_path):
+def test_meson_installs_from_a_git_url(idle, tmp_path):
     idle.execute("git", "clone", ROOT.as_uri(), tmp_path / "source")
     options = [f"--prefix={tmp_path}/prefix", "-Dtests=disabled", "-Dpeers=disabled"]
     idle.execute("meson", "setup", "build", *options, cwd=tmp_path / "source")
@@ -105,7 +105,7 @@ def test_a_subproject_needs_no_other_library(bus, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["checkout", "wheel", "git"])
-def test_pip(bus, tmp_path, source):
+def test_pip_installs_a_package_that_writes_and_reads(bus, tmp_path, source):
     bus.execute(sys.executable, "-m", "venv", tmp_path / "venv")
     pip, python = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/python"
     target = f"git+{ROOT.as_uri()}" if source == "git" else ROOT

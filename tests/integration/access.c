@@ -105,7 +105,7 @@ static void try_container(void)
     _exit(enter_container() < 0);
 }
 
-Test(access, so_does_one_on_a_read_only_mount_in_other_namespaces)
+Test(access, a_process_in_other_namespaces_reads_and_watches_on_a_read_only_mount)
 {
     int status;
     share_directory();

@@ -103,7 +103,7 @@ Test(ages, an_owner_commits_with_given_times)
     check_given_times(OWN());
 }
 
-Test(ages, so_does_a_producer)
+Test(ages, a_producer_commits_with_given_times)
 {
     DAEMON();
     check_given_times(CONNECT());

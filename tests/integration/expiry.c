@@ -26,7 +26,7 @@ static int64_t ttl_of(snapbus_snapshot *snapshot, const char *key)
     return snapbus_snapshot_find(snapshot, key)->ttl_ns;
 }
 
-Test(expiry, it_is_a_deletion_that_comes_no_sooner_than_the_last_put_allows)
+Test(expiry, an_expiry_is_a_deletion_that_comes_no_sooner_than_the_last_put_allows)
 {
     DAEMON();
     snapbus_writer *writer = CONNECT();
@@ -47,7 +47,7 @@ Test(expiry, it_is_a_deletion_that_comes_no_sooner_than_the_last_put_allows)
     AWAIT(!status_of(reader).slots);
 }
 
-Test(expiry, a_put_keeps_shortens_or_removes_it)
+Test(expiry, a_put_keeps_shortens_or_removes_a_time_to_live)
 {
     DAEMON();
     snapbus_writer *writer = CONNECT();
@@ -66,7 +66,7 @@ Test(expiry, a_put_keeps_shortens_or_removes_it)
     EQ(ttl_of(snapshot, "kept"), 0);
 }
 
-Test(expiry, it_survives_a_restart_and_a_restore)
+Test(expiry, a_time_to_live_survives_a_restart_and_a_restore)
 {
     const char *state = strdupa(scratch_file("state"));
     for (int loses_bus = 0; loses_bus < 2; loses_bus++) {
@@ -90,7 +90,7 @@ Test(expiry, it_survives_a_restart_and_a_restore)
     }
 }
 
-Test(expiry, what_release_0_1_left_in_a_slot_is_no_time_to_live)
+Test(expiry, notes_that_the_header_does_not_vouch_for_are_no_time_to_live)
 {
     pid_t daemon = DAEMON();
     put_with(CONNECT(), "k", HOUR_NS, 0);
@@ -101,7 +101,7 @@ Test(expiry, what_release_0_1_left_in_a_slot_is_no_time_to_live)
     EQ(ttl_of(SNAPSHOT(READER(), "*"), "k"), 0);
 }
 
-Test(expiry, an_owner_refuses_it_by_name)
+Test(expiry, an_owner_refuses_a_time_to_live_by_name)
 {
     snapbus_writer *writer = OWN();
     snapbus_slot *slot;

@@ -1,5 +1,6 @@
 /* Ephemeral claims, releases, standbys and leases. */
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "control/client.h"
 #include "reader/reader.h"
@@ -167,7 +168,7 @@ Test(failover, standbys_come_in_their_order)
     check_order(false);
 }
 
-Test(failover, they_keep_it_when_the_daemon_restarts)
+Test(failover, standbys_keep_their_order_when_the_daemon_restarts)
 {
     check_order(true);
 }
@@ -178,7 +179,7 @@ static int interrupt(void *context)
     return 1;
 }
 
-Test(failover, a_wait_that_ends_leaves_nothing_behind)
+Test(failover, a_wait_for_a_claim_that_ends_leaves_nothing_behind)
 {
     pid_t daemon = DAEMON();
     snapbus_writer *leader = lead(0);
@@ -232,19 +233,21 @@ Test(failover, a_lease_outlives_a_daemon_that_is_away_or_suspended_for_longer)
     renew_for(leader, lease_ns + LEASE_NS);
     OK(snapbus_flush(leader, 0, NULL));
     suspend(daemon);
-    usleep((useconds_t)(lease_ns + 2 * LEASE_NS) / 1000);
+    int64_t long_over_ns = sb_now_ns() + lease_ns + 2 * LEASE_NS;
+    AWAIT(sb_now_ns() > long_over_ns);
     OK(kill(daemon, SIGCONT));
     EQ(count_claims(), 1);
     renew_for(leader, LEASE_NS);
     crash(daemon);
-    usleep((useconds_t)lease_ns / 1000);
+    int64_t over_ns = sb_now_ns() + lease_ns;
+    AWAIT(sb_now_ns() > over_ns);
     DAEMON();
     put(leader, "feed/a", 2);
     snapbus_reader *reader = READER();
     AWAIT(!status_of(reader).slots);
 }
 
-Test(failover, bad_options_are_named)
+Test(failover, bad_options_of_a_claim_are_refused_by_name)
 {
     snapbus_writer *owner = OWN();
     FAILS(CLAIM(owner, "k", SNAPBUS_WAIT | SNAPBUS_TAKE_OVER), EINVAL, "either");
@@ -341,7 +344,8 @@ Test(failover, a_standby_that_never_blocks_still_waits_through_a_restart)
     snapbus_writer *leader = lead(0);
     pid_t standby = start_standby("feed/*");
     stop_daemon(daemon);
-    usleep(50000);
+    /* It has found no daemon, and pauses before it tries again. */
+    AWAIT(present_call(standby) == SYS_clock_nanosleep);
     DAEMON();
     release(leader);
     join(standby);

@@ -30,7 +30,7 @@ static void expect_changes(unsigned changed)
         EQ(readings[i].changed, changed >> i & 1);
 }
 
-Test(read_many, it_copies_and_reports_only_what_changed)
+Test(read_many, a_read_of_many_keys_copies_and_reports_only_what_changed)
 {
     snapbus_writer *writer = OWN();
     put(writer, "a", 1);
@@ -58,7 +58,7 @@ Test(read_many, it_copies_and_reports_only_what_changed)
     EQ(generation, status_of(reader).generation);
 }
 
-Test(read_many, it_follows_keys_that_come_and_go)
+Test(read_many, a_read_of_many_keys_follows_keys_that_come_and_go)
 {
     snapbus_writer *writer = OWN();
     put(writer, "a", 1);
@@ -119,7 +119,7 @@ Test(read_many, a_new_bus_with_the_same_versions_is_a_change)
     EQ(seed_of(0), 2);
 }
 
-Test(read_many, a_bad_list_is_refused)
+Test(read_many, a_bad_list_of_readings_is_refused)
 {
     put(OWN(), "a", 1);
     open_list(READER());

@@ -1,5 +1,6 @@
 /* Cost follows the work. Instructions are counted, beside few unrelated things and beside many. */
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "control/client.h"
 #include "reader/watch.h"
@@ -128,9 +129,12 @@ Test(scale, a_watch_on_a_prefix_takes_no_memory_for_other_keys)
     CHECK(watch->snapshot->order.capacity + watch->snapshot->dirty.capacity < 1000);
 }
 
-static bool must_knock(const snapbus_writer *writer)
+static size_t count_parked(snapbus_writer *const *writers, size_t count)
 {
-    return writer->producer->session.channel.ring->asleep;
+    size_t parked = 0;
+    for (size_t i = 0; i < count; i++)
+        parked += writers[i]->producer->session.channel.ring->asleep;
+    return parked;
 }
 
 Test(scale, idle_producers_are_parked_and_come_back)
@@ -139,14 +143,7 @@ Test(scale, idle_producers_are_parked_and_come_back)
     DAEMON("--spin", "forever");
     for (size_t i = 0; i < SB_COUNT(writers); i++)
         writers[i] = CONNECT(.ring_size = 4096);
-    size_t parked = 0;
-    for (int64_t give_up_ns = sb_now_ns() + PATIENCE_NS; parked < SB_COUNT(writers) - 16;) {
-        CHECK(sb_now_ns() < give_up_ns);
-        usleep(1000);
-        parked = 0;
-        for (size_t i = 0; i < SB_COUNT(writers); i++)
-            parked += must_knock(writers[i]);
-    }
+    AWAIT(count_parked(writers, SB_COUNT(writers)) >= SB_COUNT(writers) - 16);
     snapbus_reader *reader = READER();
     for (size_t i = 0; i < SB_COUNT(writers); i++) {
         put(writers[i], "k", i);
@@ -214,14 +211,15 @@ static void send_two_large_frames(void)
     OK(snapbus_flush(writer, 0, NULL));
 }
 
-Test(scale, so_is_one_behind_which_another_large_frame_waits)
+Test(scale, two_large_frames_that_wait_for_pages_are_sent_again_after_a_crash)
 {
     before_daemon = stall_pages;
     pid_t daemon = DAEMON();
     pid_t child = start(send_two_large_frames);
     struct stat file = {0};
     AWAIT(stat(scratch_file("stall"), &file) == 0 && file.st_size);
-    usleep(50000);
+    /* The second frame waits for room. */
+    AWAIT(present_call(child) == SYS_futex);
     crash(daemon);
     OK(unlink(scratch_file("stall")));
     DAEMON();

@@ -149,7 +149,7 @@ Test(state, a_full_disk_keeps_the_previous_file_and_shows_in_the_status)
     join(start(save_to_a_full_disk));
 }
 
-Test(state, without_a_file_a_sync_says_so)
+Test(state, a_durable_flush_says_that_there_is_no_state_file)
 {
     DAEMON();
     FAILS(snapbus_flush(CONNECT(), SNAPBUS_DURABLE, NULL), ENOTSUP, "--state");

@@ -34,7 +34,7 @@ Test(stress, ten_thousand_snapshots_of_ten_thousand_slots_all_finish_and_agree)
     audit_in_a_row(10000);
 }
 
-Test(stress, so_do_they_while_keys_are_deleted_created_again_and_grown)
+Test(stress, snapshots_finish_and_agree_while_keys_are_deleted_created_again_and_grown)
 {
     ledger_flags = LEDGER_CHURN;
     audit_in_a_row(10000);
@@ -57,7 +57,7 @@ Test(stress, a_snapshot_of_named_keys_holds_no_half_frame)
     crash(writer);
 }
 
-Test(stress, nor_does_a_read_of_many_keys)
+Test(stress, a_read_of_many_keys_holds_no_half_frame)
 {
     groups = 3;
     ledger_flags = LEDGER_CHURN;
@@ -211,7 +211,7 @@ Test(stress, a_producer_loses_nothing_in_a_thousand_clean_restarts)
     restart_under_a_producer(1000, stop_daemon);
 }
 
-Test(stress, nor_when_the_daemon_is_killed)
+Test(stress, a_producer_loses_nothing_when_the_daemon_is_killed_again_and_again)
 {
     restart_under_a_producer(300, crash);
 }

@@ -97,7 +97,7 @@ Test(types, a_reader_goes_on_while_its_record_gains_fields)
     join(reader);
 }
 
-Test(types, nothing_else_passes_for_such_a_record)
+Test(types, a_record_that_may_gain_fields_accepts_no_other_change)
 {
     snapbus_writer *writer = OWN();
     snapbus_reader *reader = READER();

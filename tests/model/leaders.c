@@ -167,7 +167,7 @@ static void check_log(void)
     }
 }
 
-Test(leaders, there_are_never_two_and_a_fenced_one_writes_nothing)
+Test(leaders, there_are_never_two_leaders_and_a_fenced_leader_writes_nothing)
 {
     const char *seed = getenv("SNAPBUS_TEST_SEED");
     random_state = seed ? strtoull(seed, NULL, 10) : 1;

@@ -245,12 +245,12 @@ static void run(uint64_t seed, int steps)
     EQ(status_of(reader).generation, generation);
 }
 
-Test(model, an_owner_agrees)
+Test(model, the_bus_agrees_with_the_model_under_an_owner)
 {
     run(1, 400000);
 }
 
-Test(model, a_producer_agrees)
+Test(model, the_bus_agrees_with_the_model_under_a_producer)
 {
     server = DAEMON();
     run(2, 40000);

@@ -383,7 +383,7 @@ Test(sessions, what_producers_are_told_agrees_with_the_bus_and_the_file)
     run(first_seed() + 1);
 }
 
-Test(sessions, so_it_does_with_another_seed)
+Test(sessions, what_producers_are_told_agrees_with_the_bus_and_the_file_for_a_second_seed)
 {
     run(first_seed() + 2);
 }

@@ -238,3 +238,10 @@ void refuse_call(unsigned number, int error)
     OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){SB_COUNT(filter), filter}));
 }
+
+long present_call(pid_t process)
+{
+    char call[32];
+    sb_read_kernel_file(text("/proc/%d/syscall", process), call, sizeof call);
+    return strtol(call, NULL, 10);
+}

@@ -55,3 +55,6 @@ int count_descriptors(pid_t process);
 /* A number from /proc/PID/status, such as "RssAnon:". */
 int64_t process_figure(pid_t process, const char *name);
 int64_t processor_time_ns(pid_t process);
+
+/* The number of the system call in which a process sleeps. */
+long present_call(pid_t process);

@@ -1,5 +1,5 @@
 /* When the daemon pauses for a stream. */
-#include "../../daemon/batching.h"
+#include "producers/batching.h"
 #include "support/suite.h"
 
 enum { FRAME_BYTES = 96 };

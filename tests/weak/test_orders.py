@@ -27,21 +27,33 @@ def sites():
     return sorted({(str((BUILD / file).resolve().relative_to(ROOT)), int(n)) for file, n in places})
 
 
-def comment_above(file, line):
-    before = "".join((ROOT / file).read_text().splitlines(keepends=True)[:line])
-    return " ".join(re.findall(r"/\*.*?\*/", before, re.S)[-1].replace("*", " ").split())
+def own_comment(file, line):
+    """The comment that stands right above the statement on this line, or an empty text."""
+    before = "".join((ROOT / file).read_text().splitlines(keepends=True)[: line - 1])
+    earlier, end, statement = before.rpartition("*/")
+    if not end or re.search(r"[;{}]", statement):
+        return ""
+    return " ".join(earlier.rpartition("/*")[2].replace("*", " ").split())
 
 
-def test_the_sources_pass():
+def test_the_sources_pass_under_a_weak_memory_model():
     done = run(RUNS)
     assert done.returncode == 0, done.stdout
 
 
-def test_the_orders_are_found():
-    assert {file.split("/")[1] for file, _ in sites()} >= {"region", "wake", "producer", "ingest.c"}
+def test_memory_orders_are_found_in_the_library_and_the_daemon():
+    folders = {file.split("/")[1] for file, _ in sites()}
+    assert folders >= {"region", "wake", "producer", "producers"}
 
 
 @pytest.mark.parametrize("file, line", sites())
-def test_a_weakened_order_is_caught_or_excused(file, line):
-    if EXCUSE not in comment_above(file, line):
-        assert "failed: " in run(10 * RUNS, f"{file}:{line}").stdout
+def test_a_memory_order_has_a_comment_of_its_own(file, line):
+    assert own_comment(file, line)
+
+
+@pytest.mark.parametrize("file, line", sites())
+def test_a_weakened_memory_order_is_caught(file, line):
+    _, is_excused, reason = own_comment(file, line).partition(EXCUSE)
+    if is_excused:
+        pytest.skip(f"{file}:{line}:{reason}")
+    assert "failed: " in run(10 * RUNS, f"{file}:{line}").stdout
