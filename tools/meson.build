@@ -9,7 +9,7 @@ toolkit_sources = files(
   'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
   'values/types.c',
-  'verbs/bridge/chain.c', 'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
+  'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
 toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_include,
@@ -27,7 +27,7 @@ nats = dependency('libnats', required: get_option('bridge'))
 verb_args = []
 if nats.found()
   verb_args += '-DWITH_BRIDGE'
-  verb_sources += files('verbs/bridge/bridge.c', 'verbs/bridge/broadcast.c',
+  verb_sources += files('verbs/bridge/bridge.c',
     'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/link.c',
     'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
 endif

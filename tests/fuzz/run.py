@@ -30,13 +30,8 @@ def origin(op):
     return record(op, 0, struct.pack("QQq", 1, 1, 5))
 
 
-def message(kind, records):
-    head = struct.pack("IHHQQQQQQII", 0x67646272, 1, kind, 1, 1, 1, 0, 1, len(records), 0, 100)
-    return bytes([len(head + records)]) + head + records
-
-
 def in_session(offset, marks, *records):
-    head = struct.pack("IIQQQQqqqIHH", 0x67646273, 1, 1, 1, 1, offset, 9, 1, 5, 0, 100, 2)
+    head = struct.pack("IHHQQQQqqqIHH", 0x67646272, 2, 1, 1, 1, 1, offset, 9, 1, 5, 0, 100, 2)
     data = head + struct.pack("Q", sum(map(len, records)) | marks) + b"".join(records)
     return bytes([len(data)]) + data
 
@@ -105,8 +100,7 @@ SEEDS = {
         b"{x:u8(on),...}\0a",
     ],
     "wire": [
-        message(1, b"".join(first)) + message(2, b"".join(second)),
-        in_session(0, 1 << 62, origin(MARK), *first) + in_session(104, 0, *second),
+        in_session(0, 1 << 62, origin(MARK), *first) + in_session(104, 0, origin(MARK), *second),
     ],
 }
 

@@ -1,26 +1,21 @@
 /* Messages to a bridge's importer, each after a length byte. It may write only under "far/a". */
 #include "fuzz.h"
 
-#include "verbs/bridge/chain.h"
 #include "verbs/bridge/receiver.h"
 #include "writer/writer.h"
 
 static void take_messages(struct mirror *mirror, const uint8_t *data, size_t size)
 {
-    struct chain chain = {0};
     struct receiver receiver = {0};
     int r = 0;
     for (size_t at = 0; r >= 0 && at < size; at += 1 + data[at]) {
         const uint8_t *message = data + at + 1;
         size_t length = SB_MIN(data[at], size - at - 1);
         struct wire_head head;
-        struct session_head own;
         if (wire_read_head(message, length, &head) == 0)
-            r = chain_take(&chain, mirror, &head, message + sizeof head, length - sizeof head);
-        else if (wire_read_session_head(message, length, &own) == 0)
-            r = receiver_take(&receiver, mirror, &own, message + sizeof own, length - sizeof own);
+            r = receiver_take(&receiver, mirror, &head, message + sizeof head,
+                              length - sizeof head);
     }
-    chain_deinit(&chain);
     receiver_deinit(&receiver);
 }
 
@@ -31,7 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         .stager.writer = writer, .prefix = "far/", .link_key = "far/al", .frame_limit = 4096};
     OK(sb_filter_init(&mirror.filter, (const char *[]){"a*"}, 1));
     OK(sb_host_listen(writer->host, false));
-    OK(stager_keep_ages(&mirror.stager));
     put(writer, "far/b", 7);
     mirror.reader = READER();
     take_messages(&mirror, data, size);

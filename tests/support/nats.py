@@ -2,10 +2,11 @@
 
 import re
 import shutil
+import socket
 
 import pytest
 
-from harness import until, values
+from harness import PATIENCE, until, values
 
 
 class Server:
@@ -20,6 +21,16 @@ class Server:
         self.port = int(re.search(r":(\d+)$", line)[1])
         self.process.err.expect("Server is ready")
         return self
+
+    def publish(self, *messages):
+        """Sends pairs of a topic and its bytes, and returns when the server has them."""
+        address = "127.0.0.1", self.port
+        with socket.create_connection(address, PATIENCE) as client, client.makefile() as lines:
+            client.sendall(b'CONNECT {"verbose":false}\r\n')
+            for topic, data in messages:
+                client.sendall(b"PUB snapbus.%s %d\r\n%s\r\n" % (topic.encode(), len(data), data))
+            client.sendall(b"PING\r\n")
+            assert "PONG\n" in lines
 
     def bridge(self, direction, *arguments, proxy=None):
         heartbeat = ["--heartbeat", "100ms"] if direction == "export" else []

@@ -2,7 +2,9 @@
 
 import random
 import signal
-import socket
+import struct
+
+import pytest
 
 from harness import FLIGHT, until, values
 from nats import Server, converges, link_turns
@@ -85,16 +87,40 @@ def test_garbage_on_the_subject_changes_nothing(bus, mirror, server):
     importer = mirror.start(*server.bridge("import"))
     converges(mirror, bus)
     generator = random.Random(5)
-    with socket.create_connection(("127.0.0.1", server.port)) as client, client.makefile() as lines:
-        client.sendall(b'CONNECT {"verbose":false}\r\n')
-        for subject in (b"out.frame", b"out.beat", b"ask") * 50:
-            junk = generator.randbytes(generator.randrange(200))
-            client.sendall(b"PUB snapbus.%s %d\r\n%s\r\n" % (subject, len(junk), junk))
-        client.sendall(b"PING\r\n")
-        assert "PONG\n" in lines
+    topics = ("out.beat", "pull") * 75
+    server.publish(*((topic, generator.randbytes(generator.randrange(200))) for topic in topics))
     bus.run("put", "k", "after")
     converges(mirror, bus)
     assert importer.poll() is None
+
+
+BEAT_OF_PROTOCOL_1 = struct.pack("4sHH6QII", b"rbdg", 1, 3, 7, 7, 1, 0, 0, 0, 1, 100)
+PULL_OF_PROTOCOL_1 = struct.pack("4sI4Q3qIHH", b"sbdg", 1, 0, 7, 0, 0, 1, 0, 0, 0, 0, 0)
+HEAD_OF_PROTOCOL_3 = struct.pack("4sH", b"rbdg", 3)
+
+
+@pytest.mark.parametrize(
+    "side, topic, message, protocol, advice",
+    [
+        ("import", "out.beat", BEAT_OF_PROTOCOL_1, 1, "on that bridge's machine"),
+        ("export", "pull", PULL_OF_PROTOCOL_1, 1, "on that bridge's machine"),
+        ("import", "out.beat", HEAD_OF_PROTOCOL_3, 3, "on this machine"),
+        ("export", "pull", HEAD_OF_PROTOCOL_3, 3, "on this machine"),
+    ],
+    ids=["older exporter", "older importer", "newer exporter", "newer importer"],
+)
+def test_a_bridge_of_another_protocol_is_refused_with_both_numbers(
+    bus, mirror, server, side, topic, message, protocol, advice
+):
+    parts = {"export": bus.start(*server.bridge("export"))}
+    parts["import"] = mirror.start(*server.bridge("import"))
+    link_turns(mirror, "up")
+    server.publish((topic, message))
+    line = parts[side].err.expect("refusing")
+    assert f"speaks protocol {protocol}, since this bridge speaks protocol 2: install" in line
+    assert advice in line
+    bus.run("put", "k", "after")
+    converges(mirror, bus)
 
 
 def test_two_exporters_on_one_subject_are_reported(bus, mirror, server):

@@ -194,18 +194,20 @@ def test_an_importer_is_sent_only_its_patterns(bus, mirror, server, proxy):
 
 
 @pytest.mark.parametrize("denied", ["snapbus.pull", "snapbus.to.*"])
-def test_a_refused_subject_is_named_once_and_the_mirror_works(bus, mirror, tmp_path, denied):
+def test_a_refused_subject_is_named_once(bus, mirror, tmp_path, denied):
     user = {"user": "u", "password": "p", "permissions": {"publish": {"deny": [denied]}}}
     (tmp_path / "conf").write_text(json.dumps({"authorization": {"users": [user]}}))
     server = Server(bus).start("-c", tmp_path / "conf")
     for end in bus, mirror:
         end.env |= {"NATS_USER": "u", "NATS_PASSWORD": "p"}
     parts = start_both(bus, mirror, server, None, None)
-    for number in range(3):
-        bus.run("put", "k", number)
-        converges(mirror, bus)
-    assert [part.stop() for part in parts] == [0, 0]
-    assert "".join(part.err.rest() for part in parts).count(f'"{denied}"') == 1
+    refused = parts[denied == "snapbus.pull"]
+    assert f'"{denied}"' in refused.err.expect("the server refuses")
+    # An importer that stops sends another pull, and a new importer gets another subject.
+    assert parts[1].stop() == 0
+    mirror.start(*server.bridge("import")).err.expect("connected")
+    assert parts[0].stop() == 0
+    assert denied not in "".join(part.err.rest() for part in parts)
 
 
 def test_a_cut_handshake_is_tried_again(bus, mirror, tmp_path):

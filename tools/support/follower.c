@@ -27,8 +27,6 @@ int follower_open(struct follower *follower, const struct command *command, size
     if (r < 0)
         return r;
     stop_interrupts(follower->watch);
-    if (!snapbus_watch_connected(follower->watch) && strstr(snapbus_error(), "release 0.1"))
-        sb_log("looking every 100 ms, since %s", snapbus_error());
     if (bus_advise(command, snapbus_reader_reopen(view->reader)) < 0)
         sb_log("waiting, since %s", snapbus_error());
     return 0;

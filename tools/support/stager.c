@@ -22,14 +22,6 @@ static void free_staged(void *named)
     free(staged);
 }
 
-int stager_keep_ages(struct stager *stager)
-{
-    int r = snapbus_set_time(stager->writer, sb_now_ns());
-    snapbus_abort(stager->writer);
-    stager->keeps_ages = r == 0;
-    return r;
-}
-
 static struct staged *find(const struct stager *stager, const char *key)
 {
     return (struct staged *)sb_table_find(&stager->keys, key, strlen(key));
@@ -80,12 +72,11 @@ static int put(struct stager *stager, struct staged *staged, const struct snapbu
     bool may_go_back = item->info.time_ns && item->info.time_ns < staged->time_ns;
     staged->version = item->info.version;
     staged->time_ns = item->info.time_ns;
-    int r = 0;
     /* Otherwise an older value would take the time of the one that the key has. */
-    if (stager->keeps_ages && may_go_back)
-        r = snapbus_delete(stager->writer, staged->key);
-    if (stager->keeps_ages && r == 0)
-        r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
+    int r = may_go_back ? snapbus_delete(stager->writer, staged->key) : 0;
+    if (r < 0)
+        return r;
+    r = snapbus_set_time(stager->writer, time_ns ? time_ns : INT64_MAX);
     if (r < 0)
         return r;
     return snapbus_stage(staged->slot, item->value, item->info.size);

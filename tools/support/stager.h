@@ -9,14 +9,9 @@ struct stager {
     snapbus_writer *writer;
     struct sb_table keys; /* those that it has put, and not deleted */
     struct sb_memo last;  /* for the last put; its serial rises when any slot is closed */
-    bool keeps_ages;
     bool copies_capacity;
     bool copies_ttl; /* otherwise a key keeps its own */
 };
-
-/* Makes the puts from now on keep their times. No frame is open.
- * -ENOTSUP: the daemon cannot, and so they will be new. */
-int stager_keep_ages(struct stager *stager);
 
 /* Stages a put or a delete of `key`, in place of the item's own key. `time_ns` is on this process's
  * clock, or 0 for now. */

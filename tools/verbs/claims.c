@@ -19,8 +19,6 @@ static int ask(const snapbus_reader *reader, int *fd)
     if (r == 0)
         r = sb_await_reply(socket, 0, 10 * SB_SECOND, fd, 1);
     sb_hang_up(&socket);
-    if (r == -EPROTO)
-        return sb_fail(ENOTSUP, "the writer is of release 0.1, and cannot list its claims");
     return r;
 }
 

@@ -51,8 +51,7 @@ static int commit(struct player *player)
 {
     snapbus_writer *writer = player->stager.writer;
     if (player->clock) {
-        if (player->stager.keeps_ages)
-            snapbus_set_time(writer, player->now_ns);
+        snapbus_set_time(writer, player->now_ns);
         snapbus_stage(player->clock, &player->wall_ns, sizeof player->wall_ns);
     }
     return stop_requested() ? 0 : snapbus_commit(writer);
@@ -153,8 +152,6 @@ static int run(const struct command *command)
     stop_on_signals();
     if (r == 0)
         r = bus_connect(command, &player.stager.writer);
-    if (r == 0 && stager_keep_ages(&player.stager) < 0)
-        sb_log("warning: every value will be new, since %s", snapbus_error());
     if (r == 0 && clock)
         r = snapbus_declare(player.stager.writer, clock, "i64", NULL, &player.clock);
     if (r == 0)

@@ -42,8 +42,6 @@ static int64_t time_on_bus(const struct view *view, const char *key, int64_t tim
 static int restore(const struct sb_contents *contents, const struct view *view,
                    struct stager *stager)
 {
-    if (stager_keep_ages(stager) < 0)
-        sb_log("warning: every value will be new, since %s", snapbus_error());
     int64_t now_ns = sb_now_ns();
     int64_t wall_ns = now_ns + sb_wall_offset_ns(0);
     if (wall_ns < contents->mark.wall_ns)

@@ -4,7 +4,6 @@
 #include "support/bus.h"
 #include "support/stop.h"
 #include "verbs/bridge/bridge.h"
-#include "verbs/bridge/broadcast.h"
 #include "verbs/bridge/sender.h"
 
 enum { SENDERS_MAX = 256, SILENT_SENDERS_MAX = 4 };
@@ -18,11 +17,11 @@ struct exporter {
     const struct command *command;
     struct origin origin;
     snapbus_watch *watch;
-    struct broadcast broadcast;
     struct sender *senders[SENDERS_MAX];
     size_t count;
     int64_t look_at_ns; /* at the writer, and for a new bus */
     int64_t glance_at_ns;
+    int64_t beat_at_ns;
 };
 
 static bool is_silent(const struct exporter *exporter, const struct sender *sender, int64_t now_ns)
@@ -69,9 +68,9 @@ static int add_sender(struct exporter *exporter, uint64_t importer, const char *
 
 static int take_pull(struct exporter *exporter, const struct message *message)
 {
-    struct session_head head;
-    int r = wire_read_session_head(message->data, message->size, &head);
-    if (r < 0 || (head.exporter && head.exporter != exporter->origin.exporter))
+    struct wire_head head;
+    int r = wire_read_head(message->data, message->size, &head);
+    if (r < 0 || !head.importer || (head.exporter && head.exporter != exporter->origin.exporter))
         return r;
     size_t index = 0;
     while (index < exporter->count && exporter->senders[index]->head.importer != head.importer)
@@ -88,18 +87,31 @@ static int take_pull(struct exporter *exporter, const struct message *message)
     return 0;
 }
 
-static void take_message(struct exporter *exporter, const struct message *message)
+static int take_beat(const struct exporter *exporter, const struct message *message)
 {
     struct wire_head head;
-    if (strcmp(message->topic, TOPIC_PULL) == 0) {
-        if (take_pull(exporter, message) < 0)
-            link_complain(snapbus_error());
-    } else if (strcmp(message->topic, TOPIC_ASK) == 0) {
-        broadcast_take_request(&exporter->broadcast);
-    } else if (wire_read_head(message->data, message->size, &head) == 0 &&
-               head.exporter != exporter->origin.exporter && head.kind == WIRE_BEAT) {
-        link_complain("two exporters use this subject: stop one, or give it another --subject");
-    }
+    int r = wire_read_head(message->data, message->size, &head);
+    if (r < 0)
+        return r;
+    if (head.exporter == exporter->origin.exporter || (head.flags & SESSION_LEAVING))
+        return 0;
+    return sb_fail(EBUSY, "two exporters use this subject: stop one, or give it another --subject");
+}
+
+static void take_message(struct exporter *exporter, const struct message *message)
+{
+    bool is_pull = strcmp(message->topic, TOPIC_PULL) == 0;
+    int r = is_pull ? take_pull(exporter, message) : take_beat(exporter, message);
+    if (r < 0)
+        link_complain(snapbus_error());
+}
+
+static int send_beat(struct exporter *exporter, uint16_t flags)
+{
+    const struct origin *origin = &exporter->origin;
+    struct wire_head head = {WIRE_MAGIC, WIRE_PROTOCOL, flags, origin->exporter};
+    exporter->beat_at_ns = sb_now_ns() + origin->beat_ns;
+    return link_send(origin->link, TOPIC_BEAT, &head, sizeof head, NULL, 0);
 }
 
 static enum source_state state_of(const struct snapbus_status *status)
@@ -161,32 +173,33 @@ static int take_turn(struct exporter *exporter)
         forget_silent(exporter, now_ns);
         r = look_at_bus(exporter);
     }
-    bool wants_changes = exporter->broadcast.is_wanted;
+    bool wants_changes = false;
     for (size_t i = 0; r == 0 && i < exporter->count; i++) {
         if (is_silent(exporter, exporter->senders[i], now_ns))
             continue;
         r = sender_send(exporter->senders[i], origin);
         wants_changes |= sender_has_room(exporter->senders[i]);
     }
-    if (r == 0)
-        r = broadcast_send(&exporter->broadcast, origin);
-    if (r == 0 && !wants_changes && now_ns >= exporter->glance_at_ns) {
+    if (r < 0)
+        return r;
+    r = now_ns >= exporter->beat_at_ns ? send_beat(exporter, 0) : 0;
+    if (r < 0)
+        return r;
+    if (!wants_changes && now_ns >= exporter->glance_at_ns) {
         /* A watch finds a new writer, and so counts as a viewer again, only in a wait. */
         exporter->glance_at_ns = now_ns + SB_TICK_NS;
         return await_event(exporter, true, 0);
     }
-    if (r < 0)
-        return r;
     return await_event(exporter, wants_changes, exporter->look_at_ns);
 }
 
 static int serve(struct exporter *exporter)
 {
-    static const char *const topics[] = {TOPIC_ASK, TOPIC_BEAT, TOPIC_PULL};
+    static const char *const topics[] = {TOPIC_BEAT, TOPIC_PULL};
     int r = link_connect(exporter->origin.link);
     if (r == 0)
         r = link_listen(exporter->origin.link, topics, SB_COUNT(topics));
-    broadcast_begin(&exporter->broadcast, &exporter->origin);
+    exporter->beat_at_ns = 0;
     /* Nobody could be heard without a connection. */
     for (size_t i = 0; r == 0 && i < exporter->count; i++) {
         exporter->senders[i]->beat_at_ns = 0;
@@ -194,8 +207,8 @@ static int serve(struct exporter *exporter)
     }
     while (r == 0 && !stop_requested())
         r = take_turn(exporter);
-    if (r == 0)
-        broadcast_end(&exporter->broadcast, &exporter->origin);
+    if (r == 0 && send_beat(exporter, SESSION_LEAVING) == 0)
+        link_flush(exporter->origin.link, SB_SECOND);
     return r;
 }
 
@@ -242,7 +255,6 @@ int bridge_export(const struct command *command, struct link *link)
     stop_interrupts(NULL);
     while (exporter.count)
         remove_sender(&exporter, 0);
-    feed_deinit(&exporter.broadcast.feed);
     snapbus_watch_close(exporter.watch);
     snapbus_reader_close(exporter.origin.reader);
     return r;

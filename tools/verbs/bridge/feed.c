@@ -32,7 +32,7 @@ int feed_encode(struct feed *feed, const struct origin *origin, const struct sb_
         const struct snapbus_item *item = feed->is_full
                                               ? snapbus_snapshot_item(feed->snapshot, i)
                                               : snapbus_snapshot_change(feed->snapshot, i);
-        if (filter && !sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
+        if (!sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
             continue;
         has_items = true;
         r = sb_encoder_add(&feed->encoder, item);

@@ -32,6 +32,6 @@ static inline bool feed_is_behind(const struct feed *feed, const struct origin *
 }
 
 /* Puts the changes since the last frame into the encoder, with times on the monotonic clock.
- * Returns 0 if there are none, or if the bus cannot be copied now. `filter` may be NULL. */
+ * Returns 0 if there are none, or if the bus cannot be copied now. */
 int feed_encode(struct feed *feed, const struct origin *origin, const struct sb_filter *filter);
 void feed_deinit(struct feed *feed);

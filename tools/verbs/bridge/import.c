@@ -1,11 +1,10 @@
-/* The importer: it follows one exporter, in a session if that has them, and publishes how the link
- * is. A session outlives the connection to NATS. */
+/* The importer: it follows one exporter, in a session, and publishes how the link is. A session
+ * outlives the connection to NATS. */
 #include <math.h>
 
 #include "support/bus.h"
 #include "support/stop.h"
 #include "verbs/bridge/bridge.h"
-#include "verbs/bridge/chain.h"
 #include "verbs/bridge/receiver.h"
 
 #define CALL_INTERVAL_NS (SB_SECOND / 2)
@@ -18,17 +17,14 @@ struct importer {
     bool is_connected;
     struct mirror mirror;
     struct receiver receiver;
-    struct chain chain;
     uint64_t id;
-    bool uses_chain;
-    bool hears_chain; /* the topics that it listens to are those of the broadcast */
 
     uint64_t exporter; /* the one that it follows, or 0 */
     bool has_rival;    /* another was heard since */
     enum source_state source;
     int64_t beat_ns;
     int64_t silent_at_ns;
-    int64_t call_at_ns; /* when to ask for a session, a sign of life or a full frame */
+    int64_t call_at_ns; /* when to ask for a session, or for a sign of life */
 
     int64_t retry_ns; /* after a failure of the mirror */
 
@@ -42,8 +38,6 @@ static void lose_exporter(struct importer *importer, const char *why)
 {
     importer->exporter = 0;
     importer->source = SOURCE_UNKNOWN;
-    importer->chain.has_state = false;
-    importer->chain.is_joining = false;
     importer->why_down = why;
 }
 
@@ -64,15 +58,16 @@ static bool listen_to(struct importer *importer, uint64_t exporter, uint32_t bea
 }
 
 /* `answered` is the exporter's message that this answers, or NULL. */
-static int send_pull(struct importer *importer, uint32_t flags, const struct session_head *answered)
+static int send_pull(struct importer *importer, uint16_t flags, const struct wire_head *answered)
 {
-    struct session_head head = {SESSION_MAGIC,
-                                flags,
-                                importer->exporter,
-                                importer->id,
-                                importer->receiver.stream,
-                                importer->receiver.offset,
-                                sb_now_ns()};
+    struct wire_head head = {WIRE_MAGIC,
+                             WIRE_PROTOCOL,
+                             flags,
+                             importer->exporter,
+                             importer->id,
+                             importer->receiver.stream,
+                             importer->receiver.offset,
+                             sb_now_ns()};
     if (answered) {
         head.echo_ns = answered->sent_ns;
         head.attempt = answered->attempt;
@@ -83,58 +78,49 @@ static int send_pull(struct importer *importer, uint32_t flags, const struct ses
                      has_patterns ? filter->text_size : 0);
 }
 
-static int take_from_session(struct importer *importer, const struct message *message)
+static int take_from_session(struct importer *importer, const struct wire_head *head,
+                             const struct message *message)
 {
-    struct session_head head;
-    if (wire_read_session_head(message->data, message->size, &head) < 0) {
-        link_complain(snapbus_error());
+    if (!listen_to(importer, head->exporter, head->beat_ms))
         return 0;
-    }
-    if (!listen_to(importer, head.exporter, head.beat_ms))
-        return 0;
-    importer->source = head.source <= SOURCE_DEAD ? head.source : SOURCE_UNKNOWN;
+    importer->source = head->source <= SOURCE_DEAD ? head->source : SOURCE_UNKNOWN;
     importer->why_down = "the exporter has started again";
-    int r = receiver_take(&importer->receiver, &importer->mirror, &head,
-                          message->data + sizeof head, message->size - sizeof head);
-    listen_to(importer, head.exporter, head.beat_ms); /* a large frame takes time to commit */
+    int r = receiver_take(&importer->receiver, &importer->mirror, head,
+                          message->data + sizeof *head, message->size - sizeof *head);
+    listen_to(importer, head->exporter, head->beat_ms); /* a large frame takes time to commit */
     importer->call_at_ns = sb_now_ns() + importer->beat_ns + CALL_INTERVAL_NS;
-    if (r < 0 || (r == 0 && !(head.flags & SESSION_ANSWER)))
+    if (r < 0 || (r == 0 && !(head->flags & SESSION_ANSWER)))
         return r;
-    return send_pull(importer, r ? SESSION_MISSING : 0, &head);
+    return send_pull(importer, r ? SESSION_MISSING : 0, head);
 }
 
-static int take_from_broadcast(struct importer *importer, const struct message *message)
+static void take_beat(struct importer *importer, const struct wire_head *head)
+{
+    if (head->flags & SESSION_LEAVING) {
+        if (head->exporter == importer->exporter)
+            lose_exporter(importer, "the exporter has stopped");
+    } else if (!importer->exporter) {
+        importer->call_at_ns = 0;
+    } else if (head->exporter != importer->exporter) {
+        importer->has_rival = true;
+    }
+}
+
+static int take_message(struct importer *importer, const struct message *message)
 {
     struct wire_head head;
     if (wire_read_head(message->data, message->size, &head) < 0) {
         link_complain(snapbus_error());
         return 0;
     }
-    if (head.kind == WIRE_END) {
-        if (head.exporter == importer->exporter)
-            lose_exporter(importer, "the exporter has stopped");
-        return 0;
-    }
-    bool may_follow = !importer->exporter || importer->exporter == head.exporter;
-    if (may_follow && head.kind == WIRE_BEAT)
-        importer->uses_chain = !head.chunk || link_forbids_sessions(importer->link);
-    if (!importer->uses_chain) {
-        importer->has_rival |= !may_follow;
-        if (!importer->exporter)
-            importer->call_at_ns = 0;
-        return 0;
-    }
-    if (!listen_to(importer, head.exporter, head.beat_ms))
-        return 0;
-    importer->why_down = "a frame was lost";
-    return chain_take(&importer->chain, &importer->mirror, &head, message->data + sizeof head,
-                      message->size - sizeof head);
+    if (strcmp(message->topic, TOPIC_BEAT) != 0)
+        return take_from_session(importer, &head, message);
+    take_beat(importer, &head);
+    return 0;
 }
 
 static bool is_up(const struct importer *importer)
 {
-    if (importer->uses_chain)
-        return importer->chain.has_state;
     return importer->exporter && importer->receiver.has_state && importer->source != SOURCE_ABSENT;
 }
 
@@ -173,53 +159,33 @@ static int show_link(struct importer *importer)
     return mirror_show_link(&importer->mirror, up, &detail);
 }
 
-static int choose_topics(struct importer *importer)
+static int listen_on_topics(struct importer *importer)
 {
     struct topic own = wire_topic_to(importer->id);
-    importer->hears_chain = importer->uses_chain;
     importer->call_at_ns = 0;
-    importer->chain.has_state = false;
-    if (!importer->uses_chain)
-        return link_listen(importer->link, (const char *[]){own.text, TOPIC_BEAT}, 2);
-    /* The broadcast numbers the keys in its own way, so the session cannot go on after it. */
-    receiver_deinit(&importer->receiver);
-    importer->id = wire_new_id();
-    importer->source = SOURCE_UNKNOWN;
-    return link_listen(importer->link, (const char *[]){TOPIC_BROADCAST}, 1);
+    return link_listen(importer->link, (const char *[]){own.text, TOPIC_BEAT}, 2);
 }
 
-/* Neither kind of call makes the exporter repeat what is still on its way. */
+/* A call does not make the exporter repeat what is still on its way. */
 static int call(struct importer *importer, int64_t now_ns)
 {
-    const struct chain *chain = &importer->chain;
     if (now_ns < importer->call_at_ns)
         return 0;
-    if (importer->uses_chain && (chain->has_state || chain->is_joining || !importer->exporter))
-        return 0;
     importer->call_at_ns = now_ns + CALL_INTERVAL_NS;
-    if (!importer->uses_chain)
-        return send_pull(importer, SESSION_ANSWER, NULL);
-    importer->call_at_ns += BEATS_TO_SILENCE * importer->beat_ns;
-    return link_send(importer->link, TOPIC_ASK, NULL, 0, NULL, 0);
+    return send_pull(importer, SESSION_ANSWER, NULL);
 }
 
 static int take_turn(struct importer *importer)
 {
-    int r = importer->uses_chain == importer->hears_chain ? 0 : choose_topics(importer);
-    if (r == 0)
-        r = call(importer, sb_now_ns());
+    int r = call(importer, sb_now_ns());
     if (r < 0)
         return r;
     struct message message;
     r = link_receive(importer->link, SB_TICK_NS / 2, &message);
     bool has_come = r > 0;
-    if (has_come && strncmp(message.topic, TOPIC_TO, strlen(TOPIC_TO)) == 0)
-        r = take_from_session(importer, &message);
-    else if (has_come)
-        r = take_from_broadcast(importer, &message);
-    /* In a chain, silence in the middle of a frame only means a slow link. */
-    int64_t patience_ns = importer->chain.is_joining && !importer->has_rival ? 30 * SB_SECOND : 0;
-    if (importer->exporter && sb_now_ns() > importer->silent_at_ns + patience_ns &&
+    if (has_come)
+        r = take_message(importer, &message);
+    if (importer->exporter && sb_now_ns() > importer->silent_at_ns &&
         (!has_come || importer->has_rival))
         lose_exporter(importer, "the exporter is silent");
     return r;
@@ -231,13 +197,13 @@ static int connect_link(struct importer *importer)
     importer->is_connected = r == 0;
     if (r < 0)
         return r;
-    return choose_topics(importer);
+    return listen_on_topics(importer);
 }
 
 /* Returns when the mirror cannot go on. */
 static int serve(struct importer *importer)
 {
-    int r = importer->is_connected ? choose_topics(importer) : 0;
+    int r = importer->is_connected ? listen_on_topics(importer) : 0;
     while (!stop_requested()) {
         if (r == 0)
             r = importer->is_connected ? take_turn(importer) : connect_link(importer);
@@ -288,8 +254,6 @@ static int join_bus(struct importer *importer)
     if (r < 0)
         return r;
     mirror->frame_limit = status.size + SB_FRAME_SLACK;
-    if (stager_keep_ages(&mirror->stager) < 0)
-        link_complain("the daemon is of release 0.1, so mirrored values do not keep their ages");
     importer->show_at_ns = 0;
     return show_link(importer);
 }
@@ -309,8 +273,7 @@ static int run_until_failure(struct importer *importer)
     if (has_joined)
         r = serve(importer);
     snprintf(cause, sizeof cause, "%s", snapbus_error());
-    if (has_joined && importer->is_connected && !importer->uses_chain &&
-        send_pull(importer, SESSION_LEAVING, NULL) == 0)
+    if (has_joined && importer->is_connected && send_pull(importer, SESSION_LEAVING, NULL) == 0)
         link_flush(importer->link, SB_TICK_NS);
     lose_exporter(importer, cause);
     if (has_joined) {
@@ -322,7 +285,6 @@ static int run_until_failure(struct importer *importer)
     importer->why_down = "";
     mirror_disconnect(&importer->mirror);
     receiver_deinit(&importer->receiver);
-    chain_deinit(&importer->chain);
     /* A state that cannot be committed must not be asked for over and over. */
     if (r == -ENOSPC || r == -EMSGSIZE || r == -EBADMSG || r == -EINVAL)
         importer->retry_ns = SB_MIN(2 * importer->retry_ns, 30 * SB_SECOND);

@@ -12,7 +12,7 @@ enum {
     PING_MS = 2000,
     WRITE_MS = 10000,
     CLOSE_MS = 1000,
-    TOPICS_MAX = 3,
+    TOPICS_MAX = 2,
     PENDING_MESSAGES = 65536,
     PENDING_BYTES = 256 << 20,
     INBOX_MAX = 4096,
@@ -30,7 +30,6 @@ struct link {
     struct sb_buffer sending;
     natsMsg *received;
     bool was_connected;
-    atomic_bool forbids_sessions;
 
     /* The threads of libnats share the rest, under the mutex. No other lock is taken under it. */
     pthread_mutex_t mutex;
@@ -84,15 +83,10 @@ static void note_refusal(struct link *link, const char *report)
     snprintf(text, sizeof text - sizeof "*\"", "%s", report);
     char *quote = strchr(text, '"');
     char *topic = quote && strlen(quote) > link->subject_size ? quote + 1 + link->subject_size : "";
-    bool is_to_importer = strncmp(topic, TOPIC_TO, strlen(TOPIC_TO)) == 0;
-    if (is_to_importer)
+    if (strncmp(topic, TOPIC_TO, strlen(TOPIC_TO)) == 0)
         stpcpy(topic + strlen(TOPIC_TO), "*\"");
-    bool is_of_session = is_to_importer || strncmp(topic, TOPIC_PULL, strlen(TOPIC_PULL)) == 0;
-    if (is_of_session)
-        link->forbids_sessions = true;
     if (is_new_refusal(link, text))
-        sb_log("the server refuses: %s%s", text,
-               is_of_session ? "; going on without flow control" : "");
+        sb_log("the server refuses: %s; the bridge needs that permission", text);
 }
 
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status,
@@ -164,7 +158,6 @@ static bool is_hopeless(const struct link *link, natsStatus status, const char *
 int link_connect(struct link *link)
 {
     disconnect(link);
-    link->forbids_sessions = false;
     natsStatus status = natsConnection_Connect(&link->connection, link->options);
     if (status == NATS_OK) {
         link->was_connected = true;
@@ -287,11 +280,6 @@ int link_receive(struct link *link, int64_t timeout_ns, struct message *message)
                                 (const uint8_t *)natsMsg_GetData(link->received),
                                 (size_t)natsMsg_GetDataLength(link->received)};
     return 1;
-}
-
-bool link_forbids_sessions(const struct link *link)
-{
-    return link->forbids_sessions;
 }
 
 void link_close(struct link *link)

@@ -21,7 +21,7 @@ void link_interrupts(struct link *link, snapbus_watch *watch);
 /* One attempt, which replaces any connection. -EACCES: there is no point in another. */
 int link_connect(struct link *link);
 
-/* Replaces the topics that it receives, of which there are up to three. Without a watch, messages
+/* Replaces the topics that it receives, of which there are up to two. Without a watch, messages
  * of all but the first can be up to `timeout_ns` late. */
 int link_listen(struct link *link, const char *const *topics, size_t count);
 
@@ -41,9 +41,6 @@ struct message {
 
 /* Returns 1 for a message, which is valid until the next call, and 0 at the timeout. */
 int link_receive(struct link *link, int64_t timeout_ns, struct message *message);
-
-/* Whether the server has refused a topic that release 0.1 did not use, on this connection. */
-bool link_forbids_sessions(const struct link *link);
 
 /* Logs a trouble, unless it is the last one over again. */
 void link_complain(const char *text);

@@ -117,7 +117,7 @@ static int stage_if_changed(struct mirror *mirror, const struct present *present
     double drift_ns = ((double)sb_now_ns() - (double)ours->info.time_ns) / 1000;
     double slack_ns = 2 * (double)doubt_ns + drift_ns + (double)SB_TICK_NS;
     uint64_t version = present->is_same_bus ? stager_version(&present->noted, local) : 0;
-    bool is_same_time = !mirror->stager.keeps_ages || fabs(newer_ns) <= slack_ns;
+    bool is_same_time = fabs(newer_ns) <= slack_ns;
     if (has_same_value(ours, item) && (version ? version == item->info.version : is_same_time)) {
         stager_adopt(&mirror->stager, local, item);
         return 0;
@@ -131,8 +131,7 @@ static int stage_item(struct mirror *mirror, const struct present *present,
 {
     struct stager *stager = &mirror->stager;
     bool is_deleted = item->info.flags & SNAPBUS_DELETED;
-    bool has_times = frame->has_offset || frame->clock_offset_ns;
-    int64_t time_ns = has_times ? sb_time_convert(item->info.time_ns, frame->clock_offset_ns) : 0;
+    int64_t time_ns = sb_time_convert(item->info.time_ns, frame->clock_offset_ns);
     int r = is_deleted ? 0 : stager_repeat(stager, mirror->items.memo, item, time_ns);
     if (r != 0)
         return SB_MIN(r, 0);
@@ -223,11 +222,11 @@ static int make_empty(struct mirror *mirror, snapbus_snapshot *snapshot)
 }
 
 /* Returns 1 if the bus had no room for the old keys beside the new, and is empty now. */
-static int replace_all(struct mirror *mirror, const struct remote_frame *frame)
+static int replace_all(struct mirror *mirror, const struct remote_frame *frame, uint64_t bus_id)
 {
-    struct present present = {NULL, mirror->stager, mirror->bus_id == frame->bus_id};
+    struct present present = {NULL, mirror->stager, mirror->bus_id == bus_id};
     mirror->stager.keys = (struct sb_table){0};
-    mirror->bus_id = frame->bus_id;
+    mirror->bus_id = bus_id;
     sb_items_deinit(&mirror->items);
     int r = copy_present(mirror, &present.snapshot);
     if (r == 0)
@@ -246,36 +245,35 @@ static int replace_all(struct mirror *mirror, const struct remote_frame *frame)
     return r;
 }
 
-/* Takes the mark from the start of the frame. Release 0.1 sends none. */
-static void read_mark(struct mirror *mirror, struct remote_frame *frame, int64_t *as_of_ns)
+static int apply_full(struct mirror *mirror, const struct remote_frame *frame, uint64_t bus_id)
 {
-    struct sb_records rest = frame->records;
-    struct sb_record mark;
-    if (sb_records_next(&rest, &mark) <= 0 || mark.op != SB_OP_MARK)
-        return;
-    frame->records = rest;
-    mirror->generation = mark.origin.generation;
-    if (!frame->bus_id)
-        frame->bus_id = mark.origin.version;
-    if (frame->has_offset)
-        *as_of_ns = sb_time_add(mark.origin.wall_ns, frame->clock_offset_ns);
-    else
-        frame->clock_offset_ns = sb_time_subtract(sb_now_ns(), mark.origin.wall_ns);
+    int r = replace_all(mirror, frame, bus_id);
+    if (r <= 0)
+        return r;
+    return replace_all(mirror, frame, bus_id);
+}
+
+static int apply_changes(struct mirror *mirror, const struct remote_frame *frame)
+{
+    int r = stage_items(mirror, NULL, frame);
+    if (r < 0)
+        return r;
+    return snapbus_commit(mirror->stager.writer);
 }
 
 int mirror_apply(struct mirror *mirror, const struct remote_frame *given)
 {
     struct remote_frame frame = *given;
-    int64_t as_of_ns = 0;
-    read_mark(mirror, &frame, &as_of_ns);
-    int r = frame.is_full ? replace_all(mirror, &frame) : stage_items(mirror, NULL, &frame);
-    if (r > 0)
-        r = replace_all(mirror, &frame);
-    if (r == 0 && !frame.is_full)
-        r = snapbus_commit(mirror->stager.writer);
-    if (r == 0)
-        mirror_note_current(mirror, as_of_ns);
-    else
+    struct sb_record mark;
+    if (sb_records_next(&frame.records, &mark) <= 0 || mark.op != SB_OP_MARK)
+        return sb_fail(EBADMSG, "a frame does not start with a mark");
+    mirror->generation = mark.origin.generation;
+    uint64_t bus_id = mark.origin.version;
+    int r = frame.is_full ? apply_full(mirror, &frame, bus_id) : apply_changes(mirror, &frame);
+    if (r != 0) {
         snapbus_abort(mirror->stager.writer);
-    return r;
+        return r;
+    }
+    mirror_note_current(mirror, sb_time_add(mark.origin.wall_ns, frame.clock_offset_ns));
+    return 0;
 }

@@ -27,10 +27,8 @@ struct mirror {
 struct remote_frame {
     struct sb_records records;
     bool is_full;            /* it has every key, and numbers them again */
-    bool has_offset;         /* otherwise the frame is taken to be new */
     int64_t clock_offset_ns; /* this clock minus the frame's */
     int64_t doubt_ns;        /* by how much that may be too low */
-    uint64_t bus_id;         /* 0 if the mark has it */
 };
 
 int mirror_claim(struct mirror *mirror, uint32_t flags);

@@ -7,7 +7,7 @@ enum { DRIFT_PARTS = 5000 };
 
 /* Our last message arrived after it was sent, and so did this one. That bounds the offset from both
  * sides. Returns how far apart the bounds are. */
-static int64_t relate_clocks(struct receiver *receiver, const struct session_head *head)
+static int64_t relate_clocks(struct receiver *receiver, const struct wire_head *head)
 {
     int64_t now_ns = sb_now_ns();
     int64_t most_ns = sb_time_subtract(now_ns, head->sent_ns);
@@ -41,7 +41,7 @@ static int64_t apply_frame(struct receiver *receiver, struct mirror *mirror, siz
         r = sb_block_expand(&records, mirror->frame_limit, &receiver->expanded);
         records = receiver->expanded;
     }
-    struct remote_frame frame = {sb_records_in(&records), marked & SESSION_FULL, true,
+    struct remote_frame frame = {sb_records_in(&records), marked & SESSION_FULL,
                                  receiver->clock_offset_ns, doubt_ns};
     if (r == 0 && (size % 8 || (!frame.is_full && !receiver->has_state)))
         r = sb_fail(EBADMSG, "a frame in the stream is out of place");
@@ -52,7 +52,7 @@ static int64_t apply_frame(struct receiver *receiver, struct mirror *mirror, siz
     return r < 0 ? r : (int64_t)(sizeof marked + size);
 }
 
-int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct session_head *head,
+int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct wire_head *head,
                   const uint8_t *bytes, size_t size)
 {
     if (head->stream != receiver->stream) {

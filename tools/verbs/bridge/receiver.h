@@ -19,6 +19,6 @@ struct receiver {
 
 /* Takes a message, and applies the frames that it completes. Returns 1 if bytes before it are
  * missing. After a failure, only receiver_deinit() may follow. */
-int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct session_head *head,
+int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct wire_head *head,
                   const uint8_t *bytes, size_t size);
 void receiver_deinit(struct receiver *receiver);

@@ -8,7 +8,8 @@ int sender_init(struct sender *sender, const struct origin *origin, uint64_t imp
                 const char *patterns, size_t size)
 {
     *sender = (struct sender){
-        .head = {.magic = SESSION_MAGIC,
+        .head = {.magic = WIRE_MAGIC,
+                 .protocol = WIRE_PROTOCOL,
                  .exporter = origin->exporter,
                  .importer = importer,
                  .stream = wire_new_id(),
@@ -46,13 +47,13 @@ static void acknowledge(struct sender *sender, uint64_t offset)
     }
 }
 
-bool sender_is_outdated(const struct sender *sender, const struct session_head *head)
+bool sender_is_outdated(const struct sender *sender, const struct wire_head *head)
 {
     return head->stream == sender->head.stream && head->offset < sender->acknowledged &&
            (head->flags & SESSION_MISSING) && head->attempt == sender->head.attempt;
 }
 
-void sender_take(struct sender *sender, const struct session_head *head)
+void sender_take(struct sender *sender, const struct wire_head *head)
 {
     int64_t now_ns = sb_now_ns();
     sender->heard_ns = now_ns;
@@ -128,7 +129,7 @@ static int add_frame(struct sender *sender)
 /* With no bytes, this is a heartbeat. */
 static int send_bytes(struct sender *sender, const struct origin *origin, size_t size)
 {
-    struct session_head head = sender->head;
+    struct wire_head head = sender->head;
     head.offset = sender->sent;
     head.source = (uint16_t)origin->state;
     head.sent_ns = sb_now_ns();

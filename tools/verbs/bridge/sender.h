@@ -10,7 +10,7 @@
 #include "verbs/bridge/window.h"
 
 struct sender {
-    struct session_head head; /* what each message starts from */
+    struct wire_head head; /* what each message starts from */
     struct topic topic;
     struct sb_filter filter;
     struct feed feed;
@@ -40,8 +40,8 @@ void sender_deinit(struct sender *sender);
 
 /* Whether the importer lacks bytes that it has acknowledged, as after following another exporter.
  */
-bool sender_is_outdated(const struct sender *sender, const struct session_head *head);
-void sender_take(struct sender *sender, const struct session_head *head);
+bool sender_is_outdated(const struct sender *sender, const struct wire_head *head);
+void sender_take(struct sender *sender, const struct wire_head *head);
 
 /* Sends what the window allows, and a heartbeat if one is due. */
 int sender_send(struct sender *sender, const struct origin *origin);

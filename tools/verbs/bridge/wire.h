@@ -1,44 +1,23 @@
 /* The bridge's messages. docs/formats.md describes them.
  *
- * Each importer has a session: a stream of frames of its own, which it acknowledges. Release 0.1
- * knows only the broadcast: one chain of frames for all, in which each names the generation before
- * it, and whoever has missed one asks for a full frame.
+ * Each importer has a session: a stream of frames of its own, which it acknowledges. The exporter
+ * also sends heartbeats to everybody on the subject. Those belong to no session.
  */
 #pragma once
 
 #include "base/buffer.h"
 
-#define TOPIC_BROADCAST "out.*"
-#define TOPIC_FRAME "out.frame"
 #define TOPIC_BEAT "out.beat"
-#define TOPIC_ASK "ask"
 #define TOPIC_PULL "pull"
 #define TOPIC_TO "to." /* and the importer's id */
 
 #define BEATS_TO_SILENCE 3 /* an exporter that has missed this many is gone */
 
+/* Every protocol starts its messages with this magic and its number, so that any two bridges can
+ * tell that they differ. */
 #define WIRE_MAGIC 0x67646272U /* "rbdg" */
-#define WIRE_PROTOCOL 1
-#define WIRE_HAS_SESSIONS 1 /* in place of a heartbeat's chunk */
+#define WIRE_PROTOCOL 2
 
-enum wire_kind { WIRE_FULL = 1, WIRE_DELTA, WIRE_BEAT, WIRE_END };
-
-/* Of the broadcast. A chunk of the frame's records follows. */
-struct wire_head {
-    uint32_t magic;
-    uint16_t protocol;
-    uint16_t kind;
-    uint64_t exporter; /* random, for each run */
-    uint64_t bus_id;
-    uint64_t stream;
-    uint64_t previous;
-    uint64_t generation;
-    uint64_t size; /* of all chunks */
-    uint32_t chunk;
-    uint32_t beat_ms;
-};
-
-#define SESSION_MAGIC 0x67646273U /* "sbdg" */
 #define SESSION_PATTERNS_MAX 2048 /* bytes; an importer with more asks for every key */
 
 /* In the size of a frame in the stream. */
@@ -49,19 +28,20 @@ enum session_flags {
     SESSION_ANSWER = 1 << 0,  /* answer this at once; an importer's patterns follow */
     SESSION_CURRENT = 1 << 1, /* from an exporter: the stream up to here has the present state */
     SESSION_MISSING = 1 << 2, /* from an importer: the bytes from `offset` on were lost */
-    SESSION_LEAVING = 1 << 3,
+    SESSION_LEAVING = 1 << 3, /* the sender stops */
 };
 
 enum source_state { SOURCE_UNKNOWN, SOURCE_ABSENT, SOURCE_ALIVE, SOURCE_STOPPED, SOURCE_DEAD };
 
 /* Bytes of the stream follow an exporter's. Times are on each side's own monotonic clock. */
-struct session_head {
+struct wire_head {
     uint32_t magic;
-    uint32_t flags;
+    uint16_t protocol;
+    uint16_t flags;
     uint64_t exporter; /* from an importer: 0 for any */
-    uint64_t importer;
-    uint64_t stream; /* random; 0 before the importer has one */
-    uint64_t offset; /* of the bytes that follow, or of the first that the importer lacks */
+    uint64_t importer; /* 0 in a heartbeat for everybody */
+    uint64_t stream;   /* random; 0 before the importer has one */
+    uint64_t offset;   /* of the bytes that follow, or of the first that the importer lacks */
     int64_t sent_ns;
     int64_t echo_ns;    /* `sent_ns` of the other side's last message, or 0 */
     int64_t echo_at_ns; /* when that came */
@@ -70,10 +50,10 @@ struct session_head {
     uint16_t source; /* enum source_state */
 };
 
-_Static_assert(sizeof(struct wire_head) == 64 && sizeof(struct session_head) == 72, "protocol");
+_Static_assert(sizeof(struct wire_head) == 72, "protocol");
 
+/* -EPROTONOSUPPORT: the message is of another protocol. -EBADMSG: it is of none. */
 int wire_read_head(const void *message, size_t size, struct wire_head *head);
-int wire_read_session_head(const void *message, size_t size, struct session_head *head);
 
 /* A random number that is not 0. */
 uint64_t wire_new_id(void);
