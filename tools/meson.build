@@ -6,9 +6,9 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 toolkit_sources = files(
   'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
   'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
+  'support/types.c',
   'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
-  'values/types.c',
   'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
@@ -21,7 +21,7 @@ verb_sources = files(
   'verbs/info.c', 'verbs/save.c', 'verbs/status.c', 'verbs/watch.c',
   'verbs/export/csv.c', 'verbs/export/export.c', 'verbs/record/record.c', 'verbs/record/source.c',
   'verbs/type/c.c', 'verbs/type/emit.c', 'verbs/type/rust.c', 'verbs/type/type.c',
-  'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
+  'verbs/top/lines.c', 'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
 )
 nats = dependency('libnats', required: get_option('bridge'))
 verb_args = []

@@ -1,7 +1,7 @@
 #include "support/inspect.h"
 
 #include "support/terminal.h"
-#include "values/types.h"
+#include "support/types.h"
 
 struct name {
     char key[SNAPBUS_KEY_MAX + 1];

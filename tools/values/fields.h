@@ -1,7 +1,7 @@
 /* The parts of a value that make one column or one series each, with names such as "pose.q[2]". */
 #pragma once
 
-#include "values/types.h"
+#include "support/types.h"
 
 /* A longer array counts as one field, and so does one whose length varies. */
 #define FIELD_ARRAY_MOST 256

@@ -1,8 +1,8 @@
 /* From JSON to the bytes of a value. Each call replaces the content of `value`. */
 #pragma once
 
+#include "support/types.h"
 #include "values/input.h"
-#include "values/types.h"
 
 /* A failure names the field. */
 int value_from_json(const snapbus_type *type, const struct json *json, struct sb_buffer *value);

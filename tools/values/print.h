@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "values/types.h"
+#include "support/types.h"
 
 /* Returns false if the text is not UTF-8, and so had bytes replaced. */
 bool print_string(FILE *out, const char *text, size_t size);

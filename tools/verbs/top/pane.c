@@ -1,4 +1,5 @@
-/* The detail pane: every field of one value, a line each, and a sparkline of the selected one. */
+#include "verbs/top/pane.h"
+
 #include <curses.h>
 #include <math.h>
 #include <stdlib.h>
@@ -6,7 +7,6 @@
 #include "support/terminal.h"
 #include "values/number.h"
 #include "values/print.h"
-#include "verbs/top/screen.h"
 
 enum { PANE_HEADING_LINES = 3 };
 

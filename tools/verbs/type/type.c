@@ -2,7 +2,7 @@
 
 #include "base/names.h"
 #include "support/bus.h"
-#include "values/types.h"
+#include "support/types.h"
 #include "verbs/type/emit.h"
 #include "verbs/verbs.h"
 

@@ -1,4 +1,4 @@
-#include "values/types.h"
+#include "support/types.h"
 
 #include <stdlib.h>
 
