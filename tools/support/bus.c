@@ -5,6 +5,7 @@
 
 #include "base/names.h"
 #include "base/paths.h"
+#include "support/inspect_id.h"
 
 const char *bus_name(const struct command *command)
 {
@@ -28,18 +29,25 @@ int bus_connect(const struct command *command, snapbus_writer **writer)
     return bus_advise(command, snapbus_writer_connect(bus_name(command), NULL, writer));
 }
 
+int bus_open(const struct command *command, uint32_t flags, snapbus_reader **reader)
+{
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_FOLLOW | flags};
+    return bus_advise(command, snapbus_reader_open(bus_name(command), &options, reader));
+}
+
 int view_open(struct view *view, const struct command *command, const char *const *patterns,
               size_t count, uint32_t snapshot_flags)
 {
     struct snapbus_snapshot_options options = {sizeof options, snapshot_flags};
     *view = (struct view){.status.struct_size = sizeof view->status};
-    int r = bus_advise(command, snapbus_reader_open(bus_name(command), NULL, &view->reader));
+    int r = bus_open(command, 0, &view->reader);
     if (r == 0)
         r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot);
     if (r == 0)
         r = snapbus_snapshot_refresh(view->snapshot);
     if (r < 0)
         return r;
+    view->bus_id = inspect_bus_id(view->reader);
     return snapbus_reader_status(view->reader, &view->status);
 }
 
@@ -70,11 +78,6 @@ const char *bus_type_of(snapbus_reader *reader, const char *key)
     int r = snapbus_key_open(reader, key, NULL, &handle);
     if (r == 0)
         r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
-    if (r == -ESTALE) {
-        r = snapbus_reader_reopen(reader);
-        if (r == 0)
-            r = snapbus_key_type(handle, type, SNAPBUS_TYPE_MAX + 1, NULL);
-    }
     snapbus_key_close(handle);
     if (r < 0)
         return NULL;

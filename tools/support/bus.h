@@ -9,10 +9,14 @@ const char *bus_name(const struct command *command);
 int bus_advise(const struct command *command, int result);
 int bus_connect(const struct command *command, snapbus_writer **writer);
 
+/* Opens a reader that follows each new bus. `flags` are further flags of the reader. */
+int bus_open(const struct command *command, uint32_t flags, snapbus_reader **reader);
+
 /* The keys that match, as they are now. */
 struct view {
     snapbus_reader *reader;
     snapbus_snapshot *snapshot;
+    uint64_t bus_id; /* of the bus that the snapshot shows */
     struct snapbus_status status;
 };
 

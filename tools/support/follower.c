@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <poll.h>
 
+#include "support/inspect_id.h"
+
 int follower_open(struct follower *follower, const struct command *command, size_t first,
                   int64_t interval_ns, uint32_t flags)
 {
-    struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
     struct snapbus_watch_options options = {sizeof options, flags, 0, interval_ns};
     struct snapbus_snapshot_options copying = {sizeof copying, flags & SNAPBUS_NOTICE_STALE};
     if (flag_text(command, "passive"))
@@ -17,7 +18,7 @@ int follower_open(struct follower *follower, const struct command *command, size
     *follower = (struct follower){.view.status.struct_size = sizeof view->status, .output = -1};
     command_check_patterns(command, first);
     stop_on_signals();
-    int r = snapbus_reader_open(bus_name(command), &lazy, &view->reader);
+    int r = bus_open(command, SNAPBUS_LAZY, &view->reader);
     if (r < 0)
         return r;
     r = snapbus_snapshot_open(view->reader, patterns, count, &copying, &view->snapshot);
@@ -27,7 +28,7 @@ int follower_open(struct follower *follower, const struct command *command, size
     if (r < 0)
         return r;
     stop_interrupts(follower->watch);
-    if (bus_advise(command, snapbus_reader_reopen(view->reader)) < 0)
+    if (bus_advise(command, snapbus_reader_status(view->reader, &view->status)) < 0)
         sb_log("waiting, since %s", snapbus_error());
     return 0;
 }
@@ -39,29 +40,11 @@ void follower_close(struct follower *follower)
     view_close(&follower->view);
 }
 
-static int attach(struct view *view)
-{
-    int r = snapbus_reader_reopen(view->reader);
-    if (r < 0)
-        return r;
-    r = snapbus_reader_status(view->reader, &view->status);
-    if (r < 0)
-        return r;
-    return snapbus_snapshot_refresh(view->snapshot);
-}
-
 /* -ENOENT while there is no bus. */
 static int refresh(struct follower *follower)
 {
     struct view *view = &follower->view;
-    uint64_t bus_id = view->status.bus_id;
-    int r = follower->attached ? snapbus_snapshot_refresh(view->snapshot) : -ESTALE;
-    if (r == -ESTALE) {
-        r = attach(view);
-        follower->attached = r >= 0;
-    }
-    if (r < 0)
-        view->status.bus_id = bus_id;
+    int r = snapbus_snapshot_refresh(view->snapshot);
     if (r == -EAGAIN && !follower->outrun)
         sb_log("falling behind, since %s", snapbus_error());
     if (r >= 0 && follower->outrun)
@@ -73,8 +56,10 @@ static int refresh(struct follower *follower)
         follower->reached = 0;
     follower->outrun = r == -EAGAIN;
     follower->whole = r >= 0;
-    follower->fresh = view->status.bus_id != bus_id;
-    return r == -ESTALE ? -ENOENT : r;
+    follower->fresh = r >= 0 && inspect_bus_id(view->reader) != view->bus_id;
+    if (follower->fresh)
+        view->bus_id = inspect_bus_id(view->reader);
+    return r;
 }
 
 static int await_event(struct follower *follower, int64_t deadline_ns)
@@ -110,9 +95,7 @@ int follower_fail_outrun(const struct follower *follower)
 int follower_look(struct follower *follower, bool without_event)
 {
     int event = snapbus_watch_wait(follower->watch, 0);
-    if (event == -ESTALE)
-        follower->attached = false;
-    else if (event < 0 && event != -EINTR)
+    if (event < 0 && event != -EINTR)
         return event;
     follower->fresh = false;
     int r = event || without_event || !follower->whole ? refresh(follower) : 0;
@@ -124,9 +107,7 @@ int follower_pull(struct follower *follower, int64_t deadline_ns)
 {
     for (bool at_once = !follower->whole; !follower->stopping;) {
         int event = at_once || stop_requested() ? 0 : await_event(follower, deadline_ns);
-        if (event == -ESTALE)
-            follower->attached = false;
-        else if (event < 0 && event != -EINTR)
+        if (event < 0 && event != -EINTR)
             return event;
         follower->stopping = stop_requested();
         int r = refresh(follower);

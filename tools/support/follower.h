@@ -8,8 +8,7 @@ struct follower {
     struct view view;
     snapbus_watch *watch;
     bool fresh;       /* the last pull was the first on this bus */
-    bool attached;    /* it has a bus */
-    bool whole;       /* the snapshot shows a state of that bus */
+    bool whole;       /* the snapshot shows a state of the bus */
     bool outrun;      /* the last refresh gave up */
     uint64_t reached; /* the generation of the last one that did not */
     bool may_sleep;   /* the last look has armed the descriptor of the watch */

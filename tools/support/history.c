@@ -29,6 +29,7 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
                        const struct snapbus_item *item, struct sb_buffer *versions)
 {
     size_t start = history_count(versions);
+    uint64_t bus_id = cursor.bus_id;
     struct sb_buffer value = {0};
     must(sb_buffer_extend(&value, item->info.size));
     while (cursor.version + 1 < item->info.version) {
@@ -39,7 +40,7 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
             must(sb_buffer_extend(&value, info.size));
             continue;
         }
-        if (r <= 0 || info.version >= item->info.version)
+        if (r <= 0 || cursor.bus_id != bus_id || info.version >= item->info.version)
             break;
         if (cursor.lost)
             history_drop_from(versions, start);
@@ -48,7 +49,7 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
         older->item.info = info;
     }
     sb_buffer_free(&value);
-    return cursor.version + 1 == item->info.version;
+    return cursor.bus_id == bus_id && cursor.version + 1 == item->info.version;
 }
 
 static void reverse_from(struct sb_buffer *versions, size_t start)
@@ -61,8 +62,8 @@ static void reverse_from(struct sb_buffer *versions, size_t start)
     }
 }
 
-uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, uint64_t most,
-                      struct sb_buffer *versions)
+uint64_t history_read(snapbus_reader *reader, uint64_t bus_id, const struct snapbus_item *item,
+                      uint64_t most, struct sb_buffer *versions)
 {
     history_add(versions, item, 0);
     snapbus_key *key;
@@ -70,7 +71,7 @@ uint64_t history_read(snapbus_reader *reader, const struct snapbus_item *item, u
         return 0;
     size_t start = history_count(versions);
     most = SB_MIN(most, item->info.version - item->info.first_version);
-    struct snapbus_cursor cursor = {.version = item->info.version - most - 1};
+    struct snapbus_cursor cursor = {.version = item->info.version - most - 1, .bus_id = bus_id};
     if (!read_up_to(key, cursor, item, versions))
         history_drop_from(versions, start);
     snapbus_key_close(key);

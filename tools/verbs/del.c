@@ -11,7 +11,7 @@ static int run(const struct command *command)
     command_check_patterns(command, 0);
     int r = bus_connect(command, &writer);
     if (r == 0)
-        r = snapbus_reader_open(command->bus, NULL, &reader);
+        r = bus_open(command, 0, &reader);
     for (size_t i = 0; r == 0 && i < command->count; i++) {
         const char *pattern = command->operands[i];
         if (pattern[strlen(pattern) - 1] == '*' || bus_type_of(reader, pattern)) {

@@ -10,7 +10,7 @@ static int run(const struct command *command)
     const struct snapbus_item *newest = NULL;
     int r = view_open_key(&view, command, &newest);
     if (r == 0)
-        history_read(view.reader, newest, UINT64_MAX, &versions);
+        history_read(view.reader, view.bus_id, newest, UINT64_MAX, &versions);
     struct listing listing = {.now_ns = sb_now_ns()};
     for (size_t i = history_count(&versions); i--;)
         listing_add(&listing, &history_at(&versions, i)->item);

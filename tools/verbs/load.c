@@ -119,7 +119,7 @@ static int count_key(struct load *load, struct written *written, bool is_deleted
     if (load->keys_in_frame <= load->max_slots)
         return 0;
     struct snapbus_status status = {sizeof status};
-    if (snapbus_reader_reopen(load->reader) < 0 || snapbus_reader_status(load->reader, &status) < 0)
+    if (snapbus_reader_status(load->reader, &status) < 0)
         return 0;
     load->max_slots = status.max_slots;
     if (load->keys_in_frame <= load->max_slots)
@@ -220,7 +220,7 @@ static int run(const struct command *command)
                                       .context = &load};
     int r = bus_connect(command, &load.writer);
     if (r == 0)
-        r = snapbus_reader_open(command->bus, NULL, &load.reader);
+        r = bus_open(command, 0, &load.reader);
     if (r == 0) {
         r = load_lines(&load);
         if (r < 0 && path)

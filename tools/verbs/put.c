@@ -84,7 +84,7 @@ static int run(const struct command *command)
     struct sb_buffer value = {0};
     int r = bus_connect(command, &writer);
     if (r == 0 && !description) {
-        r = snapbus_reader_open(command->bus, NULL, &reader);
+        r = bus_open(command, 0, &reader);
         if (r == 0)
             description = bus_type_of(reader, command->operands[0]);
     }

@@ -125,12 +125,8 @@ static int look_at_bus(struct exporter *exporter)
 {
     struct origin *origin = &exporter->origin;
     struct snapbus_status status = {sizeof status};
-    int r = snapbus_reader_status(origin->reader, &status);
-    if (r == -ESTALE && snapbus_reader_reopen(origin->reader) == 0)
-        r = snapbus_reader_status(origin->reader, &status);
-    else if (r == -ESTALE)
-        r = bus_advise(exporter->command, snapbus_reader_reopen(origin->reader));
-    if (r < 0 && r != -ENOENT && r != -ESTALE)
+    int r = bus_advise(exporter->command, snapbus_reader_status(origin->reader, &status));
+    if (r < 0 && r != -ENOENT)
         return r;
     if (r < 0 && origin->state != SOURCE_ABSENT)
         sb_log("waiting, since %s", snapbus_error());
@@ -148,11 +144,11 @@ static int await_event(struct exporter *exporter, bool wants_changes, int64_t un
     struct origin *origin = &exporter->origin;
     int64_t left_ns = SB_MAX(until_ns - sb_now_ns(), 0);
     int event = wants_changes ? snapbus_watch_wait(exporter->watch, left_ns) : 0;
-    if (event < 0 && event != -EINTR && event != -ESTALE)
+    if (event < 0 && event != -EINTR)
         return event;
-    if (event > 0 || event == -ESTALE)
+    if (event > 0)
         origin->events++;
-    if (event == -ESTALE || (event > 0 && (event & SNAPBUS_WRITER_CHANGED)))
+    if (event > 0 && (event & SNAPBUS_WRITER_CHANGED))
         exporter->look_at_ns = 0;
     for (left_ns = wants_changes ? 0 : left_ns;; left_ns = 0) {
         struct message message;
@@ -217,12 +213,11 @@ static int open_bus(struct exporter *exporter)
     const struct command *command = exporter->command;
     struct origin *origin = &exporter->origin;
     int64_t interval_ns = flag_duration(command, "interval", 0);
-    struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
     struct snapbus_watch_options options = {sizeof options, .interval_ns = SB_MAX(interval_ns, 0)};
     if (flag_text(command, "passive"))
         options.flags = SNAPBUS_PASSIVE;
     command_check_patterns(command, 1);
-    int r = snapbus_reader_open(bus_name(command), &lazy, &origin->reader);
+    int r = bus_open(command, SNAPBUS_LAZY, &origin->reader);
     if (r < 0)
         return r;
     return snapbus_watch_open(origin->reader, origin->patterns, origin->count, &options,

@@ -246,7 +246,7 @@ static int join_bus(struct importer *importer)
     int r = snapbus_writer_connect(bus_name(command), &options, &mirror->stager.writer);
     if (r < 0)
         return bus_advise(command, r);
-    r = snapbus_reader_open(bus_name(command), NULL, &mirror->reader);
+    r = bus_open(command, 0, &mirror->reader);
     if (r == 0)
         r = snapbus_reader_status(mirror->reader, &status);
     if (r == 0)

@@ -192,8 +192,6 @@ static int copy_present(struct mirror *mirror, snapbus_snapshot **snapshot)
     stpcpy(stpcpy(everything, mirror->prefix), "*");
     int r = snapbus_flush(mirror->stager.writer, 0, NULL);
     if (r == 0)
-        r = snapbus_reader_reopen(mirror->reader);
-    if (r == 0)
         r = snapbus_snapshot_open(mirror->reader, (const char *[]){everything}, 1, NULL, snapshot);
     if (r == 0)
         r = snapbus_snapshot_refresh(*snapshot);

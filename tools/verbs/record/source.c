@@ -35,7 +35,8 @@ static uint64_t gather_key(struct source *source, const struct snapbus_item *ite
     bool is_new_bus = source->follower.fresh && source->has_begun;
     bool takes_all = is_new_bus && !(item->info.flags & SNAPBUS_DELETED);
     uint64_t wanted = takes_all ? item->info.version - item->info.first_version : item->skipped;
-    uint64_t lost = wanted - history_read(source->follower.view.reader, item, wanted, versions);
+    const struct view *view = &source->follower.view;
+    uint64_t lost = wanted - history_read(view->reader, view->bus_id, item, wanted, versions);
     if (takes_all && drop_recorded(source, item->key, from))
         return 0;
     struct snapbus_item *oldest = &history_at(versions, history_count(versions) - 1)->item;

@@ -2,6 +2,7 @@
 
 #include "support/command.h"
 #include "support/history.h"
+#include "support/inspect_id.h"
 #include "values/metrics.h"
 #include "values/print.h"
 #include "values/status.h"
@@ -91,7 +92,8 @@ static void print_history(FILE *out, const struct site *site, const struct snapb
 {
     struct sb_buffer versions = {0};
     uint64_t most = HISTORY_BYTES / (sizeof(struct snapbus_info) + item->capacity);
-    history_read(site->reader, item, SB_MIN(most, item->depth), &versions);
+    history_read(site->reader, inspect_bus_id(site->reader), item, SB_MIN(most, item->depth),
+                 &versions);
     fputc('[', out);
     for (size_t i = history_count(&versions); i-- > 0;) {
         print_slot(out, &history_at(&versions, i)->item, site->status.wall_offset_ns);
@@ -127,7 +129,7 @@ enum MHD_Result answer_metrics(struct site *site, struct MHD_Connection *connect
     struct text text;
     int r = find(&found, site, connection, "pattern", COPY_ANY_SIZE);
     bool has_bus = r == 0;
-    if (r == -ENOENT || r == -ESTALE)
+    if (r == -ENOENT)
         r = 0;
     if (r == 0) {
         text_begin(&text);

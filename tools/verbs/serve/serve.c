@@ -163,14 +163,13 @@ static int run(const struct command *command)
 {
     struct server server = {.hosts = flag_text(command, "allow-host")};
     struct site *site = &server.site;
-    struct snapbus_reader_options lazy = {sizeof lazy, SNAPBUS_LAZY};
     if (!server.hosts)
         server.hosts = "";
     site->bus = bus_name(command);
     site->series_max = flag_count(command, "max-series", SERIES_MAX_DEFAULT);
     command_check(command, sb_filter_init(&site->shown, command->operands, command->count));
     stop_on_signals();
-    int r = snapbus_reader_open(site->bus, &lazy, &site->reader);
+    int r = bus_open(command, SNAPBUS_LAZY, &site->reader);
     if (r == 0)
         r = start(&server, command);
     if (r == 0 && bus_advise(command, site_look(site)) < 0)

@@ -6,16 +6,8 @@
 
 int site_look(struct site *site)
 {
-    struct snapbus_status status = {sizeof status};
-    int r = snapbus_reader_status(site->reader, &status);
-    if (r == -ESTALE) {
-        r = snapbus_reader_reopen(site->reader);
-        if (r == 0)
-            r = snapbus_reader_status(site->reader, &status);
-    }
-    if (r == 0)
-        site->status = status;
-    return r;
+    site->status.struct_size = sizeof site->status;
+    return snapbus_reader_status(site->reader, &site->status);
 }
 
 static void add_copy(struct choice *choice, struct sb_pattern pattern)

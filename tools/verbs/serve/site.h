@@ -17,7 +17,7 @@ struct site {
     uint64_t series_max;
 };
 
-/* Renews the status, and moves to a new bus if there is one. */
+/* Renews the status. -ENOENT while there is no bus. */
 int site_look(struct site *site);
 
 /* The patterns of a request, narrowed to what is shown. All zero is empty. */

@@ -239,7 +239,7 @@ static void print_status(struct viewer *viewer, const struct site *site, bool ha
 /* A bus that is gone or too fast may come right again, so only other failures end a viewer. */
 static void check_health(struct viewer *viewer, bool checks_size)
 {
-    int r = viewer->changes == -ESTALE || viewer->changes == -EAGAIN ? 0 : viewer->changes;
+    int r = viewer->changes == -ENOENT || viewer->changes == -EAGAIN ? 0 : viewer->changes;
     if (r >= 0 && checks_size && viewer->snapshot)
         r = site_check_size(viewer->snapshot, &viewer->bytes);
     if (r >= 0)

@@ -64,13 +64,7 @@ void model_update(struct model *model)
 {
     struct view *view = &model->view;
     uint64_t bus_id = view->status.bus_id;
-    int r = snapbus_reader_status(view->reader, &view->status);
-    if (r == -ESTALE) {
-        r = snapbus_reader_reopen(view->reader);
-        if (r == 0)
-            r = snapbus_reader_status(view->reader, &view->status);
-    }
-    model->attached = r == 0;
+    model->attached = snapbus_reader_status(view->reader, &view->status) == 0;
     model->now_ns = sb_now_ns();
     bool fresh = !model->rated_at_ns || view->status.bus_id != bus_id;
     int changes = snapbus_snapshot_refresh(view->snapshot);
