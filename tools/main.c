@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/options.h"
+#include "support/output.h"
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
@@ -102,7 +103,8 @@ static int run(int argc, char **argv)
         return DONE;
     }
     command.verb = find_verb(&command, *argv);
-    command_parse(&command, argc, argv);
+    if (!command_parse(&command, argc, argv))
+        return DONE;
     return command.verb->run(&command);
 }
 
@@ -129,11 +131,10 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int r = run(argc, argv);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && r >= 0)
-        r = sb_fail_errno("cannot write the output");
-    if (r < 0)
-        sb_log("%s", snapbus_error());
+    if (r >= 0 && output_close() < 0)
+        r = -EIO;
     if (r >= 0)
         return r;
+    sb_log("%s", snapbus_error());
     return (int)status_of(r);
 }

@@ -81,7 +81,7 @@ static bool is_negative_number(const char *text)
                               strncasecmp(text + 1, "inf", 3) == 0);
 }
 
-void command_parse(struct command *command, int argc, char **argv)
+bool command_parse(struct command *command, int argc, char **argv)
 {
     const struct verb *verb = command->verb;
     struct option options[FLAGS_MAX + 3] = {{"bus", required_argument, NULL, 'b'},
@@ -101,7 +101,7 @@ void command_parse(struct command *command, int argc, char **argv)
         option = sb_next_option(argc, argv, "-:h", options);
         if (option == 'h') {
             print_help(verb);
-            exit(DONE);
+            return false;
         }
         if (option == OPERAND)
             argv[command->count++] = optarg;
@@ -124,6 +124,7 @@ void command_parse(struct command *command, int argc, char **argv)
         command_refuse(command, "%s needs %s", verb->name, verb->operands);
     if (command->count > verb->most)
         command_refuse(command, "'%.100s' is one argument too many", argv[verb->most]);
+    return true;
 }
 
 const char *flag_text(const struct command *command, const char *name)

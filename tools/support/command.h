@@ -44,8 +44,9 @@ struct verb {
     struct flag flags[FLAGS_MAX];
 };
 
-/* `argv` starts at the verb. This and the calls below end the program on wrong usage. */
-void command_parse(struct command *command, int argc, char **argv);
+/* `argv` starts at the verb. Returns false if it has printed the help. This and the calls below end
+ * the program on wrong usage. */
+bool command_parse(struct command *command, int argc, char **argv);
 _Noreturn SB_PRINTF(2, 3) void command_refuse(const struct command *command, const char *format,
                                               ...);
 

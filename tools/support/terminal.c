@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <wchar.h>
 
+#include "support/text.h"
+
 bool terminal_has_colour(void)
 {
     static int known = -1;
@@ -32,24 +34,21 @@ int terminal_width(void)
     return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
-static struct {
-    FILE *stream;
-    char *text;
-    size_t size;
-} pad;
+static struct text pad;
 
 FILE *scratch(void)
 {
-    if (!pad.stream)
-        pad.stream = must(open_memstream(&pad.text, &pad.size));
-    rewind(pad.stream);
-    return pad.stream;
+    if (!pad.out)
+        text_begin(&pad);
+    text_clear(&pad);
+    return pad.out;
 }
 
 const char *scratch_text(void)
 {
-    fputc('\0', pad.stream);
-    return must(fflush(pad.stream) == 0 && !ferror(pad.stream) ? pad.text : NULL);
+    fputc('\0', pad.out);
+    text_flush(&pad);
+    return pad.data;
 }
 
 const char *escaped(const char *text)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SECRET_MAX = 4096 };
+#include "support/secret.h"
 
 const char *nats_reason(natsStatus status)
 {
@@ -23,22 +23,19 @@ static int check(natsStatus status)
     return 0;
 }
 
-static int read_secret(const char *path, char secret[SECRET_MAX])
+static int read_password(const char *path, char secret[SECRET_MAX + 1])
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return sb_fail_errno("cannot open %s", path);
-    bool read = fgets(secret, SECRET_MAX, file);
+    int r = secret_read(file, path, secret);
     fclose(file);
-    secret[read ? strcspn(secret, "\r\n") : 0] = '\0';
-    if (!*secret)
-        return sb_fail(EINVAL, "%s has no password on its first line", path);
-    return 0;
+    return r;
 }
 
 static int set_identity(natsOptions *options, const struct command *command)
 {
-    char secret[SECRET_MAX];
+    char secret[SECRET_MAX + 1];
     const char *user =
         flag_text(command, "user") ? flag_text(command, "user") : getenv("NATS_USER");
     const char *file = flag_text(command, "password-file");
@@ -46,7 +43,7 @@ static int set_identity(natsOptions *options, const struct command *command)
     if (!user != !password)
         command_refuse(command, "a user (--user or $NATS_USER) and a password (--password-file or "
                                 "$NATS_PASSWORD) go together");
-    int r = file ? read_secret(file, secret) : 0;
+    int r = file ? read_password(file, secret) : 0;
     if (r == 0 && user)
         r = check(natsOptions_SetUserInfo(options, user, password));
     explicit_bzero(secret, sizeof secret);

@@ -18,22 +18,6 @@ static const char *const headers[][2] = {
     {"X-Accel-Buffering", "no"}, /* or nginx would hold events back */
 };
 
-void text_begin(struct text *text)
-{
-    text->out = must(open_memstream(&text->data, &text->size));
-}
-
-void text_flush(struct text *text)
-{
-    must(fflush(text->out) == 0 && !ferror(text->out) ? text->data : NULL);
-}
-
-void text_end(struct text *text)
-{
-    must(fclose(text->out) == 0 ? text->data : NULL);
-    text->out = NULL;
-}
-
 static const char *header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);

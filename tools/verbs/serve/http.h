@@ -2,24 +2,8 @@
 #pragma once
 
 #include <microhttpd.h>
-#include <stdio.h>
 
-#include "base/base.h"
-
-/* Text that is being composed in memory. It must not move until it has ended. */
-struct text {
-    FILE *out;
-    char *data;
-    size_t size;
-};
-
-void text_begin(struct text *text);
-
-/* Brings `data` and `size` up to date, and leaves the stream open. */
-void text_flush(struct text *text);
-
-/* Then `data` is the caller's, to free. */
-void text_end(struct text *text);
+#include "support/text.h"
 
 /* `hosts` are names that are allowed beside localhost and addresses, with commas between them.
  * Returns 0, or an HTTP status with the message set. */

@@ -120,7 +120,8 @@ static int announce(int fd)
     if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
         sb_log("warning: whoever can reach this address can read these keys");
     printf(strchr(host, ':') ? "http://[%s]:%s/\n" : "http://%s:%s/\n", host, port);
-    fflush(stdout);
+    if (fflush(stdout) != 0)
+        return sb_fail_errno("cannot print the URL");
     return 0;
 }
 

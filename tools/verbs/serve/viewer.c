@@ -261,7 +261,7 @@ static void send_events(struct viewer *viewer, const struct site *site, struct t
     bool is_status_due = tick->now_ns >= viewer->status_due_ns;
     if (!viewer->events.out)
         text_begin(&viewer->events);
-    rewind(viewer->events.out);
+    text_clear(&viewer->events);
     check_health(viewer, is_status_due);
     if (is_status_due) {
         viewer->status_due_ns = next_tick_ns(tick->now_ns, SB_SECOND);

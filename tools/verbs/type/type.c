@@ -48,7 +48,7 @@ static int find_type(const struct command *command, const snapbus_type **type, b
     snapbus_reader *reader = NULL;
     int r = sb_key_check(operand);
     if (r >= 0)
-        r = bus_advise(command, snapbus_reader_open(bus_name(command), NULL, &reader));
+        r = bus_open(command, 0, &reader);
     const char *description = r < 0 ? NULL : bus_type_of(reader, operand);
     snapbus_reader_close(reader);
     if (r >= 0 && !description)

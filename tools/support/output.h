@@ -1,0 +1,6 @@
+/* Standard output. */
+#pragma once
+
+/* Closes it, and fails if anything was lost. A reader that has left a pipe wanted no more, and so
+ * that is no failure. `errno` must still be that of a write that has failed. */
+int output_close(void);
