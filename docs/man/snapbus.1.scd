@@ -86,8 +86,8 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 	If it ends while the writer outruns it, it says how many commits it missed, and exits with 1.
 	It is the one verb that takes *--bus* several times; keys then become _BUS_/_KEY_.
 	*--interval* reads on a timer, and costs the writer no wakes. *--compress* uses zstd. *--split*
-	goes on in _FILE_.001 and so on, in parts of that size. *--force* overwrites. The file's
-	permissions follow the umask, not the bus.
+	goes on in _FILE_.001 and so on, in parts of that size. *--force* overwrites. Only you may read
+	the file and its parts.
 
 *info* _FILE_ [_PATTERN_...]
 	Check the file, and print its span and each key's count, rate, skipped versions, size and type;
@@ -95,6 +95,7 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 
 *export* _FILE_ [_PATTERN_...]
 	Print every version between *--from* and *--to*. *--format* is jsonl, a frame a line, or csv.
+	If the output goes to a file, only you may read that file, unless everybody may read _FILE_.
 
 *replay* _FILE_ [_PATTERN_...]
 	Commit the state at *--from*, and then the frames up to *--to* with their timing, under new

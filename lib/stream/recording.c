@@ -1,5 +1,6 @@
 #include "stream/recording.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -89,6 +90,46 @@ static int check_absent(const char *path)
     return 0;
 }
 
+/* For what may be reached through a link, or was put in place by somebody else meanwhile. */
+static int make_private_and_empty(int fd, const char *path)
+{
+    struct stat about;
+    if (fstat(fd, &about) < 0)
+        return sb_fail_errno("cannot write %s", path);
+    if (!S_ISREG(about.st_mode))
+        return 0;
+    if (about.st_uid != geteuid())
+        return sb_fail(EPERM, "%s belongs to uid %u, who could read the recording", path,
+                       about.st_uid);
+    if ((about.st_mode & 077) && fchmod(fd, 0600) < 0)
+        return sb_fail_errno("cannot keep other users from reading %s", path);
+    if (ftruncate(fd, 0) < 0)
+        return sb_fail_errno("cannot write %s", path);
+    return 0;
+}
+
+/* An ordinary file is replaced, since another user may have it open already. */
+static int open_private(const char *path, FILE **file)
+{
+    struct stat about;
+    if (lstat(path, &about) == 0 && S_ISREG(about.st_mode) && unlink(path) < 0)
+        return sb_fail_errno("cannot replace %s", path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return sb_fail_errno("cannot write %s", path);
+    int r = make_private_and_empty(fd, path);
+    if (r < 0) {
+        close(fd);
+        return r;
+    }
+    *file = fdopen(fd, "w");
+    if (!*file) {
+        close(fd);
+        return sb_fail_memory();
+    }
+    return 0;
+}
+
 static int open_part(struct sb_recording *recording)
 {
     free(recording->path);
@@ -98,9 +139,10 @@ static int open_part(struct sb_recording *recording)
     int r = recording->overwrites ? 0 : check_absent(recording->path);
     if (r < 0)
         return r;
-    FILE *file = fopen(recording->path, "we");
-    if (!file)
-        return sb_fail_errno("cannot write %s", recording->path);
+    FILE *file = NULL;
+    r = open_private(recording->path, &file);
+    if (r < 0)
+        return r;
     recording->part_has_frames = false;
     r = sb_archive_begin(&recording->archive, file, recording->path, SB_RECORDING);
     if (r < 0)

@@ -1,5 +1,5 @@
 /* Writes a recording: frames go into blocks, and blocks into a file or its parts. Now and then a
- * block repeats every key, so that a reader can start there. */
+ * block repeats every key, so that a reader can start there. Only its owner may read a part. */
 #pragma once
 
 #include "stream/block.h"

@@ -3,13 +3,14 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "stream/archive.h"
 #include "stream/encoder.h"
 
-enum { FRAME_BYTES = 256 << 10 };
+enum { FRAME_BYTES = 256 << 10, TEMPORARY_MAX = PATH_MAX + 8 };
 
 static int write_frames(const struct sb_state_file *state, FILE *file, const char *path)
 {
@@ -43,23 +44,59 @@ static int sync_directory(const char *path)
     return r;
 }
 
-int sb_state_file_write(const struct sb_state_file *state, const char *path)
+static int open_temporary(const struct sb_state_file *state, const char *path,
+                          char temporary[TEMPORARY_MAX])
 {
-    char temporary[PATH_MAX + 8];
-    snprintf(temporary, sizeof temporary, "%s.tmp", path);
+    if (state->is_one_off) {
+        snprintf(temporary, TEMPORARY_MAX, "%s.XXXXXX", path);
+        return mkostemp(temporary, O_CLOEXEC);
+    }
+    snprintf(temporary, TEMPORARY_MAX, "%s.tmp", path);
     unlink(temporary);
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    FILE *file = fd < 0 || fchmod(fd, 0600) < 0 ? NULL : fdopen(fd, "w");
-    int r = file ? write_frames(state, file, path) : sb_fail_errno("cannot write %s", path);
-    if (r == 0 && (fsync(fd) < 0 || rename(temporary, path) < 0))
-        r = sb_fail_errno("cannot write %s", path);
-    if (file)
-        fclose(file);
-    else
-        sb_close(&fd);
-    if (r < 0)
-        unlink(temporary);
+    return open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static int write_to_disk(const struct sb_state_file *state, FILE *file, const char *path)
+{
+    if (fchmod(fileno(file), 0600) < 0)
+        return sb_fail_errno("cannot keep other users from reading %s", path);
+    int r = write_frames(state, file, path);
     if (r < 0)
         return r;
+    if (fsync(fileno(file)) < 0)
+        return sb_fail_errno("cannot write %s", path);
+    return 0;
+}
+
+/* Closes `fd`. */
+static int write_and_rename(const struct sb_state_file *state, int fd, const char *temporary,
+                            const char *path)
+{
+    FILE *file = fdopen(fd, "w");
+    if (!file) {
+        close(fd);
+        return sb_fail_memory();
+    }
+    int r = write_to_disk(state, file, path);
+    if (r < 0) {
+        fclose(file);
+        return r;
+    }
+    if (fclose(file) != 0 || rename(temporary, path) < 0)
+        return sb_fail_errno("cannot write %s", path);
+    return 0;
+}
+
+int sb_state_file_write(const struct sb_state_file *state, const char *path)
+{
+    char temporary[TEMPORARY_MAX];
+    int fd = open_temporary(state, path, temporary);
+    if (fd < 0)
+        return sb_fail_errno("cannot write %s", path);
+    int r = write_and_rename(state, fd, temporary, path);
+    if (r < 0) {
+        unlink(temporary);
+        return r;
+    }
     return sync_directory(path);
 }

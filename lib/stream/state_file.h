@@ -8,6 +8,8 @@ struct sb_state_file {
     int64_t wall_offset_ns;
     struct sb_origin mark;
     struct sb_buffer notes; /* records for the first frame */
+    /* Otherwise the caller has locked the path, and PATH.tmp is its own to replace. */
+    bool is_one_off;
 };
 
 /* Replaces the file and waits for the disk, or leaves it as it was. Only its owner may read it. */

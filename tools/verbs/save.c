@@ -28,7 +28,7 @@ static int check_replaceable(const char *path, bool force)
 
 static int save(const struct command *command, const struct view *view, const char *path)
 {
-    struct sb_state_file file = {view->snapshot, view->status.wall_offset_ns};
+    struct sb_state_file file = {view->snapshot, view->status.wall_offset_ns, .is_one_off = true};
     file.mark = (struct sb_origin){0, snapbus_snapshot_bus_generation(view->snapshot),
                                    sb_time_convert(sb_now_ns(), file.wall_offset_ns)};
     int r = 0;

@@ -1,6 +1,8 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/excerpt.h"
+#include "support/output.h"
 #include "values/listing.h"
 #include "verbs/export/csv.h"
 #include "verbs/verbs.h"
@@ -87,6 +89,22 @@ static int export_csv(struct export *export)
     return pass(export, print_row);
 }
 
+static bool is_public(FILE *file)
+{
+    struct stat about;
+    return fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode) &&
+           (about.st_mode & S_IRGRP) && (about.st_mode & S_IROTH);
+}
+
+/* The shell has created the output's file by the umask, which knows nothing of the recording. */
+static int print_all(struct export *export, bool is_csv)
+{
+    int r = is_public(export->excerpt.playback.archive.file) ? 0 : output_make_private();
+    if (r < 0)
+        return r;
+    return is_csv ? export_csv(export) : pass(export, print_slot_of_frame);
+}
+
 static int run(const struct command *command)
 {
     const char *format = flag_text(command, "format");
@@ -97,7 +115,7 @@ static int run(const struct command *command)
     int r = excerpt_open(&export.excerpt, command);
     export.excerpt.progress.enabled &= !isatty(STDOUT_FILENO);
     if (r == 0)
-        r = is_csv ? export_csv(&export) : pass(&export, print_slot_of_frame);
+        r = print_all(&export, is_csv);
     int cause = errno;
     if (r == 0 && !export.items)
         sb_log("warning: there is nothing to export in that part of %s", export.excerpt.path);
