@@ -27,7 +27,7 @@ nats = dependency('libnats', required: get_option('bridge'))
 verb_args = []
 if nats.found()
   verb_args += '-DWITH_BRIDGE'
-  verb_sources += files('verbs/bridge/bridge.c',
+  verb_sources += files('verbs/bridge/address.c', 'verbs/bridge/bridge.c',
     'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/link.c',
     'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
 endif

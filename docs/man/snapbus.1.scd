@@ -136,7 +136,7 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 	cover, under *--prefix*; *--take-over* fences producers that have claimed them. An exporter
 	sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in
 	with *--user* and *--password-file*, or *--creds*. *--tls-ca*, *--tls-cert* and *--tls-key* turn
-	on TLS.
+	on TLS, as a _URL_ with tls:// does. The only other scheme is nats://, which is plain text.
 
 # TYPES
 

@@ -148,6 +148,24 @@ def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
     converges(mirror, bus)
 
 
+@pytest.mark.parametrize(
+    "url, options, status, cause",
+    [
+        ("TLS://{}", [], 1, "cannot connect"),
+        ("wss://{}", [], 2, "tls://HOST:PORT"),
+        ("nats+tls://{}", [], 2, "tls://HOST:PORT"),
+        (" tls://{}", [], 2, "tls://HOST:PORT"),
+        ("nats://{0},tls://{0}", [], 2, "one URL"),
+        ("nats://{}", ["--tls-key", "key.pem"], 2, "--tls-cert"),
+    ],
+)
+def test_a_wish_for_encryption_never_gives_plain_text(bus, server, url, options, status, cause):
+    url = url.format(f"127.0.0.1:{server.port}")
+    exporter = bus.start("snapbus", "bridge", "export", "--server", url, *options)
+    assert cause in exporter.err.next()
+    assert exporter.finish() == status
+
+
 def test_tls_trusts_only_the_given_authority(bus, mirror, tmp_path):
     for name in ("ours", "theirs"):
         request = f"""req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}

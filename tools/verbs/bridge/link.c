@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "verbs/bridge/address.h"
 #include "verbs/bridge/login.h"
 #include "verbs/bridge/wire.h"
 
@@ -103,12 +104,7 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
 int link_open(const struct command *command, const char *subject, struct link **opened)
 {
     struct link *link = *opened = &only_link;
-    link->server = flag_text(command, "server");
-    if (!link->server)
-        command_refuse(command, "bridge needs --server URL");
-    if (strchr(link->server, '@'))
-        command_refuse(command, "anyone can read a command line: give the password by "
-                                "--password-file or $NATS_PASSWORD, not in the URL");
+    link->server = address_check(command);
     link->subject_size = (size_t)snprintf(link->subject, sizeof link->subject, "%s.", subject);
 
     natsOptions_Create(&link->options);

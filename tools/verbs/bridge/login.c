@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "support/secret.h"
+#include "verbs/bridge/address.h"
 
 const char *nats_reason(natsStatus status)
 {
@@ -62,7 +63,9 @@ static int set_tls(natsOptions *options, const struct command *command, const ch
     const char *authority = flag_text(command, "tls-ca");
     const char *certificate = flag_text(command, "tls-cert");
     const char *key = flag_text(command, "tls-key");
-    if (!authority && !certificate && strncmp(server, "tls://", 6) != 0)
+    if (key && !certificate)
+        command_refuse(command, "--tls-key needs --tls-cert");
+    if (!authority && !certificate && !address_asks_for_tls(server))
         return 0;
     natsStatus status = natsOptions_SetSecure(options, true);
     if (status == NATS_OK && authority)
