@@ -109,8 +109,9 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 	earlier one, and with *--force* any file.
 
 *restore* _FILE_
-	Make the keys under the saved patterns exactly the file's, with their times, in one commit.
-	Without patterns, that DELETES every other key of the bus.
+	Put the file's keys back, with their times, in one commit. It leaves other keys, and counts
+	those under the patterns that the file was saved with. *--delete* deletes these keys; if there
+	were no patterns, that is every other key of the bus.
 
 # OPERATION
 

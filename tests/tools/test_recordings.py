@@ -255,7 +255,7 @@ def test_wrong_times_and_formats_are_named(bus, path):
     assert "format 3" in bus.fails(1, "info", path)
 
 
-def test_restore_makes_the_saved_keys_exactly_the_files_with_their_ages(bus, tmp_path):
+def test_restore_with_delete_makes_the_saved_keys_exactly_the_files_with_their_ages(bus, tmp_path):
     bus.run("put", "p/a", 1, "--type", "u8", "--max-age", "1h", "--depth", 8)
     bus.run("put", "p/b", "text", "--ttl", "1d")
     saved = bus.state()
@@ -264,13 +264,25 @@ def test_restore_makes_the_saved_keys_exactly_the_files_with_their_ages(bus, tmp
     bus.load({"key": "p/b", "type": "f32", "value": 1}, {"key": "p/c", "value": 1})
     bus.run("put", "kept", 1)
     generation = bus.status()["generation"]
-    bus.run("restore", tmp_path / "state")
+    assert "deleted 1 key " in bus.fails(0, "restore", tmp_path / "state", "--delete")
     assert bus.status()["generation"] == generation + 1
     assert {*bus.state()} == {"p/a", "p/b", "kept"}
     for key, slot in bus.state("p/*").items():
         assert slot.pop("time_ns") == pytest.approx(saved[key].pop("time_ns"), abs=1e6)
         assert slot.pop("version") > saved[key].pop("version")
         assert slot | {"generation": 0} == saved[key] | {"generation": 0}
+
+
+@pytest.mark.parametrize("patterns, left", [([], "2 keys"), (["p/*"], "1 key")])
+def test_restore_leaves_other_keys_and_counts_them(bus, tmp_path, patterns, left):
+    bus.run("put", "p/a", 1, "--type", "u8")
+    saved = bus.get("p/a")
+    bus.run("save", tmp_path / "state", *patterns)
+    bus.load({"key": "p/a", "type": "f32", "value": 2})
+    bus.load({"key": "p/new", "value": 3}, {"key": "other", "value": 4})
+    assert f"left {left} that" in bus.fails(0, "restore", tmp_path / "state")
+    assert values(bus.state()) == {"p/a": ("u8", 1), "p/new": ("json", 3), "other": ("json", 4)}
+    assert bus.get("p/a")["time_ns"] == pytest.approx(saved["time_ns"], abs=1e6)
 
 
 def test_restoring_an_unchanged_key_keeps_its_history(bus, tmp_path):
@@ -287,7 +299,7 @@ def test_a_save_of_an_ended_bus_starts_a_daemon_and_restores_a_whole_bus(bus, tm
     bus.run("save", tmp_path / "state")
     other = bus.sibling("other").serve()
     other.run("put", "extra", 1)
-    other.run("restore", tmp_path / "state")
+    other.run("restore", tmp_path / "state", "--delete")
     third = bus.sibling("third").serve("--state", tmp_path / "state")
     assert values(other.state()) == values(third.state()) == {"n": ("u32", 2)}
 
