@@ -28,8 +28,8 @@ verb_args = []
 if nats.found()
   verb_args += '-DWITH_BRIDGE'
   verb_sources += files('verbs/bridge/address.c', 'verbs/bridge/bridge.c',
-    'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/link.c',
-    'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
+    'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/imported.c',
+    'verbs/bridge/link.c', 'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
 endif
 
 microhttpd = dependency('libmicrohttpd', required: get_option('serve'))

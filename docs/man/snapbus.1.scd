@@ -133,9 +133,10 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 	to do. It changes nothing.
 
 *bridge* export|import *--server* _URL_ [_PATTERN_...]
-	Mirror keys through NATS, on *--subject*. An importer REPLACES the local keys that its patterns
-	cover, under *--prefix*; *--take-over* fences producers that have claimed them. An exporter
-	sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in
+	Mirror keys through NATS, on *--subject*. An importer keeps the local keys that its patterns
+	cover, under *--prefix*, equal to the source's. It refuses to replace keys that it did not import,
+	unless *--replace* is given. *--take-over* fences producers that have claimed them.
+	An exporter sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in
 	with *--user* and *--password-file*, or *--creds*. *--tls-ca*, *--tls-cert* and *--tls-key* turn
 	on TLS, as a _URL_ with tls:// does. The only other scheme is nats://, which is plain text.
 

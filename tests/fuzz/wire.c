@@ -22,8 +22,11 @@ static void take_messages(struct mirror *mirror, const uint8_t *data, size_t siz
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     snapbus_writer *writer = fresh_bus();
-    struct mirror mirror = {
-        .stager.writer = writer, .prefix = "far/", .link_key = "far/al", .frame_limit = 4096};
+    struct mirror mirror = {.stager.writer = writer,
+                            .prefix = "far/",
+                            .link_key = "far/al",
+                            .note_key = "far/an",
+                            .frame_limit = 4096};
     OK(sb_filter_init(&mirror.filter, (const char *[]){"a*"}, 1));
     OK(sb_host_listen(writer->host, false));
     put(writer, "far/b", 7);
@@ -38,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CHECK(strcmp(key, "far/b") == 0 || strncmp(key, "far/a", 5) == 0);
     }
     release(mirror.reader);
+    snapbus_slot_close(mirror.note);
     stager_forget(&mirror.stager);
     sb_items_deinit(&mirror.items);
     sb_filter_deinit(&mirror.filter);

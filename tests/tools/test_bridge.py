@@ -75,10 +75,78 @@ def test_an_importer_claims_and_writes_only_its_patterns(bus, mirror, server):
     bus.load({"key": "robot/x", "value": 1}, {"key": "secret", "value": 2})
     mirror.load({"key": "local", "value": 3}, {"key": "far/robot/leftover", "value": 4})
     bus.start(*server.bridge("export"))
-    mirror.start(*server.bridge("import", "--prefix", "far/", "robot/*"))
-    status = {"far/_bridge/snapbus", "far/_bridge/snapbus/detail"}
+    mirror.start(*server.bridge("import", "--prefix", "far/", "robot/*", "--replace"))
+    status = {f"far/_bridge/snapbus{ending}" for ending in ("", "/detail", "/.imported")}
     until(lambda: {*mirror.state()} == {"local", "far/robot/x", *status})
     assert "claim" in mirror.fails(1, "put", "far/robot/x", 5)
+
+
+def refusal(mirror, server, *arguments):
+    """The message of an importer that must end without a commit."""
+    before = mirror.state()
+    importer = mirror.start(*server.bridge("import", *arguments))
+    message = importer.err.next()
+    assert "--replace" in message
+    assert importer.finish() == 1
+    assert values(mirror.state()) == values(before)
+    return message
+
+
+def test_an_importer_refuses_to_replace_local_keys_and_names_some(bus, mirror, server):
+    bus.run("put", "k0", "remote")
+    bus.start(*server.bridge("export"))
+    mirror.load(*({"key": f"k{number}", "value": "local"} for number in range(5)))
+    message = refusal(mirror, server)
+    assert "5 local keys" in message
+    assert message.count("'k") == 3
+
+
+@pytest.mark.parametrize("key", ["a/imported", "a/new"])
+def test_an_importer_refuses_a_key_that_was_written_since_its_last_run(bus, mirror, server, key):
+    bus.load({"key": "a/imported", "value": 1}, {"key": "a/untouched", "value": 1})
+    bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import"))
+    converges(mirror, bus)
+    importer.stop()
+    mirror.run("put", key, 2)
+    assert f"1 local key that it did not import, such as '{key}'" in refusal(mirror, server)
+
+
+def test_an_importer_with_wider_patterns_refuses_the_keys_that_they_add(bus, mirror, server):
+    bus.run("put", "a", 1)
+    mirror.run("put", "b", 2)
+    bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import", "a"))
+    converges(mirror, bus, "a")
+    importer.stop()
+    assert "1 local key that it did not import, such as 'b'" in refusal(mirror, server)
+
+
+def test_an_importer_knows_its_keys_in_a_bus_that_came_from_a_state_file(bus, server, tmp_path):
+    mirror = bus.sibling("saved").serve("--state", tmp_path / "state")
+    bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import"))
+    for key in "abc":
+        bus.run("put", key, 1)
+        converges(mirror, bus)
+    importer.crash()
+    mirror.daemon.stop()
+    mirror.run("rm")
+    bus.run("del", "a")
+    mirror.serve("--state", tmp_path / "state").start(*server.bridge("import"))
+    converges(mirror, bus)
+
+
+def test_a_mirror_is_exported_again_without_its_note(bus, mirror, server):
+    bus.run("put", "k", 1)
+    bus.start(*server.bridge("export"))
+    mirror.start(*server.bridge("import"))
+    mirror.start(*server.bridge("export", "--subject", "onward"))
+    far = bus.sibling("far").serve()
+    far.start(*server.bridge("import", "--subject", "onward"))
+    converges(far, bus)
+    assert "_bridge/snapbus/.imported" in mirror.state()
+    assert "_bridge/snapbus/.imported" not in far.state()
 
 
 def test_garbage_on_the_subject_changes_nothing(bus, mirror, server):

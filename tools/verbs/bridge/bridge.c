@@ -13,7 +13,8 @@ static bool is_subject(const char *text)
 
 static int run(const struct command *command)
 {
-    static const char *const one_sided[][2] = {{"heartbeat", "interval"}, {"prefix", "take-over"}};
+    static const char *const one_sided[][3] = {{"heartbeat", "interval"},
+                                               {"prefix", "take-over", "replace"}};
     const char *subject = flag_text(command, "subject") ? flag_text(command, "subject") : "snapbus";
     bool exports = strcmp(command->operands[0], "export") == 0;
     if (!exports && strcmp(command->operands[0], "import") != 0)
@@ -23,7 +24,7 @@ static int run(const struct command *command)
                        "a subject is words of letters, digits, '_' and '-', joined by "
                        "dots, in up to %d bytes",
                        SUBJECT_MAX);
-    for (size_t i = 0; i < SB_COUNT(*one_sided); i++)
+    for (size_t i = 0; i < SB_COUNT(*one_sided) && one_sided[exports][i]; i++)
         if (flag_text(command, one_sided[exports][i]))
             command_refuse(command, "--%s is not for %s", one_sided[exports][i],
                            command->operands[0]);
@@ -39,10 +40,12 @@ const struct verb bridge_verb = {
     .name = "bridge",
     .operands = "export|import --server URL [PATTERN...]",
     .summary = "Mirror keys to other machines through NATS",
-    .details = "An importer REPLACES the local keys that its patterns cover, under its prefix. It "
-               "shows\nthe link as \"up\" or \"down\" in the key _bridge/SUBJECT, also under the "
-               "prefix,\nand the source's writer and the lag in _bridge/SUBJECT/detail.\nSecrets "
-               "can come from $NATS_USER, $NATS_PASSWORD and $NATS_TOKEN.",
+    .details =
+        "An importer keeps the local keys that its patterns cover, under its prefix, equal to the\n"
+        "source's. It refuses to start if other keys are there. It shows the link as \"up\" or\n"
+        "\"down\" in the key _bridge/SUBJECT, also under the prefix, and the source's writer and\n"
+        "the lag in _bridge/SUBJECT/detail.\n"
+        "Secrets can come from $NATS_USER, $NATS_PASSWORD and $NATS_TOKEN.",
     .examples = "  snapbus bridge export --server nats://hub:4222 'robot/*'\n"
                 "  snapbus bridge import --server nats://hub:4222 --prefix remote/",
     .least = 1,
@@ -51,6 +54,7 @@ const struct verb bridge_verb = {
     .flags = {{"server", "URL", "nats://HOST:PORT, or tls://HOST:PORT"},
               {"subject", "NAME", "one for each exporter; default: snapbus"},
               {"prefix", "TEXT", "import: put this before each key"},
+              {"replace", NULL, "import: also replace or delete local keys that it did not import"},
               {"take-over", NULL, "import: fence producers that have claimed these keys"},
               {"heartbeat", "TIME", "export: default: 1s; three missed ones mean a dead link"},
               {"interval", "TIME", "export: send at most one frame in this time"},

@@ -13,6 +13,17 @@ static int refresh(struct feed *feed, const struct origin *origin)
     return snapbus_snapshot_refresh(feed->snapshot);
 }
 
+/* An importer's note changes with each frame, so two buses that mirror each other would pass their
+ * notes back and forth without end. */
+static bool is_exported(const char *key, const struct sb_filter *filter)
+{
+    size_t size = strlen(key);
+    bool is_note = size > strlen(LINK_NOTE) &&
+                   strcmp(key + size - strlen(LINK_NOTE), LINK_NOTE) == 0 &&
+                   strstr(key, LINK_FOLDER);
+    return !is_note && sb_filter_covers(filter, sb_pattern_of_key(key, size));
+}
+
 int feed_encode(struct feed *feed, const struct origin *origin, const struct sb_filter *filter)
 {
     struct sb_origin mark = {origin->bus_id, 0, sb_now_ns()};
@@ -37,7 +48,7 @@ int feed_encode(struct feed *feed, const struct origin *origin, const struct sb_
         const struct snapbus_item *item = feed->is_full
                                               ? snapbus_snapshot_item(feed->snapshot, i)
                                               : snapbus_snapshot_change(feed->snapshot, i);
-        if (!sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
+        if (!is_exported(item->key, filter))
             continue;
         has_items = true;
         r = sb_encoder_add(&feed->encoder, item);

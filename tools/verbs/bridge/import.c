@@ -5,6 +5,7 @@
 #include "support/bus.h"
 #include "support/stop.h"
 #include "verbs/bridge/bridge.h"
+#include "verbs/bridge/imported.h"
 #include "verbs/bridge/receiver.h"
 
 #define CALL_INTERVAL_NS (SB_SECOND / 2)
@@ -236,6 +237,21 @@ static int claim_keys(struct importer *importer)
     }
 }
 
+/* The first check keeps a refused importer from fencing anybody. Only the second is under the
+ * claim, and so still holds when the keys are replaced. */
+static int take_keys(struct importer *importer)
+{
+    if (flag_text(importer->command, "replace"))
+        return claim_keys(importer);
+    int r = imported_check(&importer->mirror);
+    if (r < 0)
+        return r;
+    r = claim_keys(importer);
+    if (r < 0)
+        return r;
+    return imported_check(&importer->mirror);
+}
+
 /* Each frame builds on those before it, so the importer starts again when its daemon does. */
 static int join_bus(struct importer *importer)
 {
@@ -250,7 +266,7 @@ static int join_bus(struct importer *importer)
     if (r == 0)
         r = snapbus_reader_status(mirror->reader, &status);
     if (r == 0)
-        r = claim_keys(importer);
+        r = take_keys(importer);
     if (r < 0)
         return r;
     mirror->frame_limit = status.size + SB_FRAME_SLACK;
@@ -260,7 +276,7 @@ static int join_bus(struct importer *importer)
 
 static bool is_final(int failure)
 {
-    return failure == -EINTR || failure == -EACCES || failure == -EBUSY ||
+    return failure == -EINTR || failure == -EACCES || failure == -EBUSY || failure == -EEXIST ||
            failure == -EKEYREVOKED || failure == -EPERM || failure == -EPROTONOSUPPORT;
 }
 
@@ -298,7 +314,12 @@ int bridge_import(const struct command *command, struct link *link, const char *
     mirror->prefix = flag_text(command, "prefix") ? flag_text(command, "prefix") : "";
     if (strlen(mirror->prefix) > SNAPBUS_KEY_MAX / 2 - 8 || strchr(mirror->prefix, '*'))
         command_refuse(command, "--prefix has up to %d bytes, and no '*'", SNAPBUS_KEY_MAX / 2 - 8);
-    snprintf(mirror->link_key, sizeof mirror->link_key, "%s_bridge/%s", mirror->prefix, subject);
+    snprintf(mirror->link_key, sizeof mirror->link_key, "%s" LINK_FOLDER "%s", mirror->prefix,
+             subject);
+    if (strlen(mirror->link_key) + strlen(LINK_NOTE) > SNAPBUS_KEY_MAX)
+        command_refuse(command, "--prefix and --subject have up to %zu bytes together",
+                       SNAPBUS_KEY_MAX - strlen(LINK_FOLDER LINK_NOTE));
+    stpcpy(stpcpy(mirror->note_key, mirror->link_key), LINK_NOTE);
     command_check(command, sb_key_check(mirror->link_key));
     command_check(command,
                   sb_filter_init(&mirror->filter, command->operands + 1, command->count - 1));

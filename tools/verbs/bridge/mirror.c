@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "cli/log.h"
+#include "verbs/bridge/wire.h"
 
 #define LOCAL_MAX (SNAPBUS_KEY_MAX + SB_STREAM_KEY_MAX + 2)
 #define LINK_MAX_AGE_NS (3 * SB_SECOND)
@@ -23,12 +24,14 @@ static const char *local_pattern(const struct mirror *mirror, size_t index, char
     return local;
 }
 
-static bool is_mirrored(const struct mirror *mirror, const char *local)
+bool mirror_covers(const struct mirror *mirror, const char *local)
 {
     const char *key = local + strlen(mirror->prefix);
     size_t size = strlen(mirror->link_key);
     if (strncmp(local, mirror->link_key, size) == 0 &&
-        (!local[size] || strcmp(local + size, MIRROR_DETAIL) == 0))
+        (!local[size] || strcmp(local + size, LINK_DETAIL) == 0))
+        return false;
+    if (strcmp(local, mirror->note_key) == 0)
         return false;
     return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, strlen(key)));
 }
@@ -48,10 +51,12 @@ void mirror_disconnect(struct mirror *mirror)
 {
     stager_forget(&mirror->stager);
     sb_items_deinit(&mirror->items);
+    snapbus_slot_close(mirror->note);
     snapbus_writer_close(mirror->stager.writer);
     snapbus_reader_close(mirror->reader);
     mirror->stager.writer = NULL;
     mirror->reader = NULL;
+    mirror->note = NULL;
 }
 
 int mirror_check_size(const struct mirror *mirror, uint64_t size)
@@ -82,7 +87,7 @@ static int stage_link(struct mirror *mirror, bool is_up)
 int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail *detail)
 {
     char key[LOCAL_MAX];
-    int size = snprintf(key, sizeof key, "%s" MIRROR_DETAIL, mirror->link_key);
+    int size = snprintf(key, sizeof key, "%s" LINK_DETAIL, mirror->link_key);
     int r = stage_link(mirror, is_up);
     if (r == 0 && size <= SNAPBUS_KEY_MAX)
         r = stage_status(mirror, key, "{source:char[8],lag_seconds:f64,pending_bytes:u64}", detail,
@@ -139,7 +144,7 @@ static int stage_item(struct mirror *mirror, const struct present *present,
         return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
     char local[LOCAL_MAX];
     stpcpy(stpcpy(local, mirror->prefix), item->key);
-    if (!is_mirrored(mirror, local))
+    if (!mirror_covers(mirror, local))
         return 0;
     if (strlen(local) > SNAPBUS_KEY_MAX) {
         if (!mirror->has_left_out)
@@ -155,13 +160,26 @@ static int stage_item(struct mirror *mirror, const struct present *present,
     return r;
 }
 
+static int stage_note(struct mirror *mirror)
+{
+    snapbus_writer *writer = mirror->stager.writer;
+    int r =
+        mirror->note ? 0 : snapbus_declare(writer, mirror->note_key, "bytes", NULL, &mirror->note);
+    if (r < 0)
+        return r;
+    return snapbus_stage(mirror->note, mirror->filter.text, mirror->filter.text_size);
+}
+
 static int stage_items(struct mirror *mirror, const struct present *present,
                        const struct remote_frame *frame)
 {
+    int r = stage_note(mirror);
+    if (r < 0)
+        return r;
     for (struct sb_records records = frame->records;;) {
         struct sb_record record;
         struct snapbus_item item;
-        int r = sb_records_next(&records, &record);
+        r = sb_records_next(&records, &record);
         if (r <= 0)
             return r;
         r = sb_items_take(&mirror->items, &record, &item);
@@ -178,7 +196,7 @@ static int delete_others(struct mirror *mirror, snapbus_snapshot *snapshot)
     int count = 0;
     for (size_t i = 0; i < snapbus_snapshot_count(snapshot); i++) {
         const char *key = snapbus_snapshot_item(snapshot, i)->key;
-        if (!is_mirrored(mirror, key) || sb_table_find(&mirror->stager.keys, key, strlen(key)))
+        if (!mirror_covers(mirror, key) || sb_table_find(&mirror->stager.keys, key, strlen(key)))
             continue;
         snapbus_delete(mirror->stager.writer, key);
         count++;
@@ -186,15 +204,17 @@ static int delete_others(struct mirror *mirror, snapbus_snapshot *snapshot)
     return count;
 }
 
-static int copy_present(struct mirror *mirror, snapbus_snapshot **snapshot)
+int mirror_copy(const struct mirror *mirror, snapbus_snapshot **snapshot)
 {
     char everything[LOCAL_MAX];
     stpcpy(stpcpy(everything, mirror->prefix), "*");
     int r = snapbus_flush(mirror->stager.writer, 0, NULL);
-    if (r == 0)
-        r = snapbus_snapshot_open(mirror->reader, (const char *[]){everything}, 1, NULL, snapshot);
-    if (r == 0)
-        r = snapbus_snapshot_refresh(*snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_open(mirror->reader, (const char *[]){everything}, 1, NULL, snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_refresh(*snapshot);
     return SB_MIN(r, 0);
 }
 
@@ -226,7 +246,7 @@ static int replace_all(struct mirror *mirror, const struct remote_frame *frame, 
     mirror->stager.keys = (struct sb_table){0};
     mirror->bus_id = bus_id;
     sb_items_deinit(&mirror->items);
-    int r = copy_present(mirror, &present.snapshot);
+    int r = mirror_copy(mirror, &present.snapshot);
     if (r == 0)
         r = stage_link(mirror, true);
     if (r == 0)

@@ -4,8 +4,6 @@
 #include "stream/items.h"
 #include "support/stager.h"
 
-#define MIRROR_DETAIL "/detail"
-
 struct mirror {
     /* The caller sets these, and the writer. The mirror closes both handles. */
     struct stager stager;
@@ -13,8 +11,10 @@ struct mirror {
     struct sb_filter filter; /* of the source's keys */
     const char *prefix;
     char link_key[SNAPBUS_KEY_MAX + 1];
+    char note_key[SNAPBUS_KEY_MAX + 1];
     uint64_t frame_limit; /* no larger frame can fit in the local bus */
 
+    snapbus_slot *note;
     struct sb_items items;
     uint64_t bus_id;     /* the source's, whose versions the stager has noted */
     uint64_t generation; /* the source's, in the last frame */
@@ -30,6 +30,12 @@ struct remote_frame {
     int64_t clock_offset_ns; /* this clock minus the frame's */
     int64_t doubt_ns;        /* by how much that may be too low */
 };
+
+/* Whether the mirror would replace a key that starts with its prefix. */
+bool mirror_covers(const struct mirror *mirror, const char *local);
+
+/* Copies the local keys under the prefix. Close the snapshot after a failure too. */
+int mirror_copy(const struct mirror *mirror, snapbus_snapshot **snapshot);
 
 int mirror_claim(struct mirror *mirror, uint32_t flags);
 void mirror_disconnect(struct mirror *mirror);

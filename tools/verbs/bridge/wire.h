@@ -11,6 +11,11 @@
 #define TOPIC_PULL "pull"
 #define TOPIC_TO "to." /* and the importer's id */
 
+/* The keys of an importer are PREFIX_bridge/SUBJECT, and that with one of these endings. */
+#define LINK_FOLDER "_bridge/"
+#define LINK_DETAIL "/detail"
+#define LINK_NOTE "/.imported" /* see imported.h */
+
 #define BEATS_TO_SILENCE 3 /* an exporter that has missed this many is gone */
 
 /* Every protocol starts its messages with this magic and its number, so that any two bridges can
