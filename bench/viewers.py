@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 import numpy
 import snapbus
@@ -36,7 +37,7 @@ def check(stream: bytes) -> int:
     return len(frames)
 
 
-def measure(writer: snapbus.Writer, port: int, pid: int, viewers: int, groups: int) -> None:
+def measure(writer: snapbus.Writer, url: SplitResult, pid: int, viewers: int, groups: int) -> None:
     """Every key changes twice a frame. The viewers share `groups` sets of keys."""
     keys = [f"g{group}/k{number}" for group in range(groups) for number in range(KEYS)]
     rows = numpy.zeros(len(keys), ROW)
@@ -45,8 +46,10 @@ def measure(writer: snapbus.Writer, port: int, pid: int, viewers: int, groups: i
     with contextlib.ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
         for number, stream in enumerate(streams):
-            end = stack.enter_context(socket.create_connection(("127.0.0.1", port)))
-            path = f"/api/watch?pattern=g{number % groups}/*&interval={10**6 // HERTZ}us"
+            end = stack.enter_context(socket.create_connection(("127.0.0.1", url.port)))
+            path = (
+                f"/api/watch?{url.query}&pattern=g{number % groups}/*&interval={10**6 // HERTZ}us"
+            )
             end.sendall(f"GET {path} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
             selector.register(end, selectors.EVENT_READ, (end, stream))
         start, used = time.monotonic(), used_seconds(pid)
@@ -67,10 +70,10 @@ def main() -> None:
     command = ["snapbus", "serve", "--listen", "0"]
     with snapbus.own() as writer, subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         assert server.stdout
-        port = int(server.stdout.readline().split(b":")[-1].strip(b"/\n"))
+        url = urlsplit(server.stdout.readline().decode().strip())
         try:
             for viewers, groups in (0, 1), (VIEWERS, 1), (VIEWERS, VIEWERS):
-                measure(writer, port, server.pid, viewers, groups)
+                measure(writer, url, server.pid, viewers, groups)
         finally:
             server.terminate()
 

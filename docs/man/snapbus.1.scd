@@ -71,8 +71,11 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	and q quits. Values over 16 MiB are not shown.
 
 *serve* [_PATTERN_...]
-	Serve a live page, JSON and Prometheus metrics over HTTP, and print the URL. Whoever can connect
-	can read these keys. *--listen* is _ADDRESS_:_PORT_, by default 127.0.0.1:7627. *--allow-host*
+	Serve a live page, JSON and Prometheus metrics over HTTP, and print the URL. The URL has a random
+	token, without which no key is shown; scripts send it as "Authorization: Bearer _TOKEN_".
+	*--token-file* keeps the token in a file that only you may read, and creates that if it is missing.
+	*--no-token* lets in whoever can connect.
+	*--listen* is _ADDRESS_:_PORT_, by default 127.0.0.1:7627. *--allow-host*
 	lists host names beside localhost, with commas. *--max-series* is as for *dump*.
 
 # RECORDINGS AND BACK-UPS

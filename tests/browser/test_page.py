@@ -128,6 +128,22 @@ def test_find_a_key_of_the_flight_log_and_see_its_plot_move(bus, site, page, fli
     assert page.text("#span") == "15 s"
 
 
+def test_the_token_leaves_the_address_bar_and_each_server_keeps_its_login(bus, site, page):
+    bus.run("put", "k", "secret")
+    bare = f"http://127.0.0.1:{site.port}/#key=k"
+    page.driver.get(bare)
+    page.shows("body", "needs the server's token")
+    assert "secret" not in page.text("body")
+
+    for each in (site, Site(bus)):
+        page.open(each, key="k")
+        page.shows("#detail table", "secret")
+        assert page.driver.current_url == f"http://127.0.0.1:{each.port}/#key=k"
+    assert page.run("return document.cookie") == ""
+    page.driver.get(bare)
+    page.shows("#detail table", "secret")
+
+
 def test_a_drag_zooms_and_pauses(bus, site, page):
     bus.load(*({"key": "k", "type": "u8", "depth": 64, "value": n} for n in range(3)))
     bus.run("put", "k", 9)
@@ -183,7 +199,9 @@ def test_keys_and_values_stay_text(bus, site, page):
     assert page.driver.title == "test · snapbus"
 
 
-def test_it_survives_restarts_of_the_daemon_the_bus_and_the_server(bus, site, page):
+def test_it_survives_restarts_of_the_daemon_the_bus_and_the_server(bus, page, tmp_path):
+    site = Site(bus, "--token-file", tmp_path / "token")
+
     def shows_a_new_value(value):
         bus.run("put", "k", value)
         page.shows("#writer", "writer alive")
@@ -203,7 +221,7 @@ def test_it_survives_restarts_of_the_daemon_the_bus_and_the_server(bus, site, pa
     site.process.crash()
     page.shows("#writer", "cut off")
     page.photograph("cut-off")
-    Site(bus, port=site.port)
+    Site(bus, "--token-file", tmp_path / "token", port=site.port)
     shows_a_new_value("fourth")
 
 

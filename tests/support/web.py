@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from harness import PATIENCE
 
@@ -12,8 +12,11 @@ class Site:
         self.process = bus.start("snapbus", "serve", "--listen", f"127.0.0.1:{port}", *arguments)
         self.url = self.process.out.next().strip()
         self.port = urlsplit(self.url).port
+        (self.token,) = parse_qs(urlsplit(self.url).query).get("token", [None])
 
-    def open(self, path, method="GET", **headers):
+    def open(self, path, method="GET", logs_in=True, **headers):
+        if logs_in and self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         named = {name.replace("_", "-"): value for name, value in headers.items()}
         connection.request(method, path, headers=named | {"Connection": "close"})

@@ -102,6 +102,76 @@ def test_only_its_own_origin_may_ask_and_nothing_writes(bus):
         assert "Access-Control-Allow-Origin" not in page.headers
 
 
+@pytest.mark.parametrize(
+    "route", ["/api/dump?", "/api/keys?", "/api/history?key=k&", "/api/watch?", "/metrics?"]
+)
+def test_no_route_answers_without_the_token(bus, site, route):
+    bus.run("put", "k", 1)
+    with site.open(route, logs_in=False) as response:
+        assert response.status == 401
+        assert response.headers["WWW-Authenticate"] == "Bearer"
+    for wrong in ("", site.token[:-1], site.token[:-1] + "x", site.token + "0"):
+        site.get(f"{route}token={wrong}", status=401, logs_in=False)
+        site.get(route, status=401, logs_in=False, Authorization=f"Bearer {wrong}")
+        site.get(route, status=401, logs_in=False, Cookie=f"snapbus-{site.port}={wrong}")
+    with site.open(route) as response:
+        assert response.status == 200
+
+
+def test_the_printed_url_trades_its_token_for_a_cookie_of_that_port(site):
+    site.get("/?token=wrong", status=401, logs_in=False)
+    with site.open(f"/?token={site.token}", logs_in=False, Host="localhost:81") as response:
+        assert response.status == 303
+        assert response.headers["Location"] == "./"
+        cookie, *attributes = response.headers["Set-Cookie"].split("; ")
+    assert cookie == f"snapbus-81={site.token}"
+    assert attributes == ["HttpOnly", "SameSite=Strict"]
+    proxy = {"Host": "localhost:81", "Authorization": "Basic dTpw"}
+    site.get("/api/dump", logs_in=False, Cookie=f"snapbus-82=other; {cookie}", **proxy)
+
+
+def test_each_run_has_a_new_token_unless_a_private_file_keeps_it(bus, site, tmp_path):
+    path = tmp_path / "token"
+    first = Site(bus, "--token-file", path)
+    assert path.read_text() == first.token + "\n"
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert Site(bus, "--token-file", path).token == first.token
+    assert len({site.token, first.token, Site(bus).token}) == 3
+
+
+@pytest.mark.parametrize(
+    "text, mode, cause",
+    [
+        ("a" * 32, 0o640, "other users"),
+        ("", 0o600, "empty"),
+        ("short", 0o600, "at least 16"),
+        ("a" * 32 + "; Path=/", 0o600, "letters, digits"),
+    ],
+)
+def test_a_bad_token_file_is_refused_and_kept(bus, tmp_path, text, mode, cause):
+    path = tmp_path / "token"
+    path.write_text(text)
+    path.chmod(mode)
+    assert cause in bus.fails(1, "serve", "--listen", 0, "--token-file", path)
+    assert path.read_text() == text
+
+
+def test_a_log_file_that_gets_the_url_is_private(bus, tmp_path):
+    log = tmp_path / "log"
+    log.touch()
+    log.chmod(0o644)
+    bus.start("sh", "-c", "exec snapbus serve --listen 0 >log", cwd=tmp_path)
+    assert "token=" in until(log.read_text)
+    assert log.stat().st_mode & 0o777 == 0o600
+
+
+def test_no_token_lets_everybody_in(bus, tmp_path):
+    site = Site(bus, "--no-token")
+    assert site.url == f"http://127.0.0.1:{site.port}/"
+    site.get("/api/dump", logs_in=False)
+    assert "exclude" in bus.fails(2, "serve", "--no-token", "--token-file", tmp_path / "token")
+
+
 def test_each_limit_is_refused_by_name(bus, site):
     assert "1024 patterns" in site.get("/api/dump?" + "pattern=a&" * 1025, status=400)
     assert "10ms" in site.get("/api/watch?interval=1ms", status=400)

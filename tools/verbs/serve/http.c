@@ -18,7 +18,7 @@ static const char *const headers[][2] = {
     {"X-Accel-Buffering", "no"}, /* or nginx would hold events back */
 };
 
-static const char *header(struct MHD_Connection *connection, const char *name)
+const char *http_header(struct MHD_Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
@@ -56,8 +56,8 @@ static bool is_allowed_host(const char *host, const char *hosts)
 /* A link from another site may open the page. Nothing else may come from there. */
 static bool is_from_elsewhere(struct MHD_Connection *connection, const char *path, const char *host)
 {
-    const char *origin = header(connection, "Origin");
-    const char *site = header(connection, "Sec-Fetch-Site");
+    const char *origin = http_header(connection, "Origin");
+    const char *site = http_header(connection, "Sec-Fetch-Site");
     const char *authority = origin ? strstr(origin, "://") : NULL;
     if (origin && (!authority || strcasecmp(authority + 3, host) != 0))
         return true;
@@ -67,7 +67,7 @@ static bool is_from_elsewhere(struct MHD_Connection *connection, const char *pat
 unsigned http_check(struct MHD_Connection *connection, const char *method, const char *path,
                     const char *hosts)
 {
-    const char *host = header(connection, "Host");
+    const char *host = http_header(connection, "Host");
     if (!host || !is_allowed_host(host, hosts)) {
         sb_error_constant("this server does not answer to that name: see --allow-host");
         return MHD_HTTP_FORBIDDEN;
@@ -91,6 +91,8 @@ enum MHD_Result http_send(struct MHD_Connection *connection, unsigned status, co
         MHD_add_response_header(response, headers[i][0], headers[i][1]);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, "Allow", "GET, HEAD");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
     enum MHD_Result result = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return result;

@@ -10,7 +10,8 @@
 unsigned http_check(struct MHD_Connection *connection, const char *method, const char *path,
                     const char *hosts);
 
-/* A parameter of the URL, or NULL. */
+/* A header of the request, or a parameter of its URL; or NULL. */
+const char *http_header(struct MHD_Connection *connection, const char *name);
 const char *http_parameter(struct MHD_Connection *connection, const char *name);
 
 /* Each takes over what it sends. */

@@ -10,4 +10,5 @@ foreach name : ['index.html', 'style.css', 'icon.svg', 'chart.js', 'detail.js', 
 endforeach
 page.set('PAGE_FILES', ', '.join(entries))
 verb_sources += configure_file(output: 'page_files.h', configuration: page)
-verb_sources += files('answers.c', 'files.c', 'http.c', 'serve.c', 'site.c', 'slot_cache.c', 'viewer.c')
+verb_sources += files('answers.c', 'files.c', 'http.c', 'serve.c', 'site.c', 'slot_cache.c', 'token.c',
+  'viewer.c')

@@ -5,9 +5,11 @@
 #include <netinet/tcp.h>
 
 #include "support/bus.h"
+#include "support/output.h"
 #include "support/stop.h"
 #include "values/metrics.h"
 #include "verbs/serve/answers.h"
+#include "verbs/serve/token.h"
 #include "verbs/serve/viewer.h"
 #include "verbs/verbs.h"
 
@@ -24,6 +26,8 @@ struct server {
     struct site site;
     struct viewers viewers;
     const char *hosts;
+    bool needs_token;
+    struct token token;
     struct MHD_Daemon *http;
     int connections;
 };
@@ -36,6 +40,30 @@ static const struct {
               {"/api/history", answer_history},
               {"/metrics", answer_metrics}};
 
+static answer_function *find_route(const char *path)
+{
+    for (size_t i = 0; i < SB_COUNT(routes); i++)
+        if (strcmp(path, routes[i].path) == 0)
+            return routes[i].answer;
+    return NULL;
+}
+
+/* The page's files hold nothing of the bus. They need no token, so that the page can ask for it. */
+static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
+                              const char *path)
+{
+    if (server->needs_token && strcmp(path, "/") == 0 && http_parameter(connection, "token"))
+        return token_trade(&server->token, connection);
+    answer_function *route = find_route(path);
+    if (!route && strcmp(path, "/api/watch") != 0)
+        return answer_file(connection, path);
+    if (server->needs_token && !token_admits(&server->token, connection))
+        return token_refuse(connection);
+    if (route)
+        return route(&server->site, connection);
+    return viewers_add(&server->viewers, &server->site, connection);
+}
+
 /* NOLINTBEGIN(readability-non-const-parameter): libmicrohttpd gives the signature. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
@@ -46,12 +74,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     unsigned refusal = http_check(connection, method, path, server->hosts);
     if (refusal)
         return http_refuse(connection, refusal);
-    if (strcmp(path, "/api/watch") == 0)
-        return viewers_add(&server->viewers, &server->site, connection);
-    for (size_t i = 0; i < SB_COUNT(routes); i++)
-        if (strcmp(path, routes[i].path) == 0)
-            return routes[i].answer(&server->site, connection);
-    return answer_file(connection, path);
+    return answer(server, connection, path);
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
@@ -107,7 +130,7 @@ static int open_socket(const struct command *command, int *fd)
     return r;
 }
 
-static int announce(int fd)
+static int announce(const struct server *server, int fd)
 {
     struct sockaddr_storage address = {0};
     socklen_t size = sizeof address;
@@ -117,18 +140,40 @@ static int announce(int fd)
         getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return sb_fail_errno("cannot find the address that it listens on");
-    if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
+    bool is_loopback = strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+    if (!is_loopback && server->needs_token)
+        sb_log("warning: the token and the values cross the network without encryption");
+    else if (!is_loopback)
         sb_log("warning: whoever can reach this address can read these keys");
-    printf(strchr(host, ':') ? "http://[%s]:%s/\n" : "http://%s:%s/\n", host, port);
+    printf(strchr(host, ':') ? "http://[%s]:%s/" : "http://%s:%s/", host, port);
+    if (server->needs_token)
+        printf("?token=%s", server->token.text);
+    putchar('\n');
     if (fflush(stdout) != 0)
         return sb_fail_errno("cannot print the URL");
     return 0;
 }
 
+static int choose_token(struct server *server, const struct command *command)
+{
+    command_exclude(command, "token-file", "no-token");
+    server->needs_token = !flag_text(command, "no-token");
+    if (!server->needs_token)
+        return 0;
+    int r = output_make_private(); /* the URL goes there */
+    if (r < 0)
+        return r;
+    const char *path = flag_text(command, "token-file");
+    return path ? token_load(&server->token, path) : token_make(&server->token);
+}
+
 static int start(struct server *server, const struct command *command)
 {
+    int r = choose_token(server, command);
+    if (r < 0)
+        return r;
     int fd;
-    int r = open_socket(command, &fd);
+    r = open_socket(command, &fd);
     if (r < 0) {
         sb_close(&fd);
         return r;
@@ -141,7 +186,7 @@ static int start(struct server *server, const struct command *command)
         MHD_OPTION_END);
     if (!server->http)
         return sb_fail(EIO, "libmicrohttpd does not start");
-    return announce(fd);
+    return announce(server, fd);
 }
 
 static void take_turn(struct server *server)
@@ -193,13 +238,15 @@ const struct verb serve_verb = {
     .operands = "[PATTERN...]",
     .summary = "Show keys live in a browser, and to Prometheus",
     .details =
-        "It prints its URL, and only reads. It has no login: WHOEVER CAN CONNECT SEES THESE\n"
-        "KEYS, which on loopback is every user of this machine.",
+        "It only reads. The URL that it prints has a random token, without which it shows no key.\n"
+        "Scripts and Prometheus send the header 'Authorization: Bearer TOKEN'.",
     .examples = "  snapbus serve\n"
-                "  snapbus serve 'robot/*' --listen 0.0.0.0:8080 --allow-host robot7.local",
+                "  snapbus serve 'robot/*' --listen 8080 --token-file ~/.snapbus-token",
     .most = ANY_NUMBER,
     .run = run,
     .flags = {{"listen", "ADDRESS", "with a port, or port 0 for any; default: " LISTEN_DEFAULT},
+              {"token-file", "FILE", "keep the token there, and so across restarts"},
+              {"no-token", NULL, "let in whoever can connect"},
               {"allow-host", "NAMES", "host names beside localhost, with commas between them"},
               {"max-series", "N", "the most series of values in /metrics; default: 10000"}},
 };
