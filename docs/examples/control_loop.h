@@ -2,6 +2,8 @@
  * makes no system call, whoever reads. control.c runs it, and docs/realtime.md explains it. */
 #pragma once
 
+#include <math.h>
+
 #include "example.h"
 
 struct state {
@@ -16,7 +18,7 @@ struct loop {
     snapbus_reader *commands;
     snapbus_key *target_key;
     struct state state;
-    double target;
+    int64_t started_ns;
 };
 
 static inline void open_loop(struct loop *loop, const char *command_bus)
@@ -27,7 +29,7 @@ static inline void open_loop(struct loop *loop, const char *command_bus)
     /* Deep enough for a recorder that is a quarter of a second late. */
     struct snapbus_slot_options slot = {
         .struct_size = sizeof slot, .depth = 256, .max_age_ns = 20 * MS};
-    *loop = (struct loop){0};
+    *loop = (struct loop){.started_ns = now_ns()};
     must(snapbus_writer_open(NULL, &bus, &loop->writer));
     must(snapbus_declare(loop->writer, "axis/state", "{position:f64,speed:f64,command:u64}", &slot,
                          &loop->state_slot));
@@ -38,17 +40,25 @@ static inline void open_loop(struct loop *loop, const char *command_bus)
     must(snapbus_key_prefault(loop->target_key));
 }
 
+/* A target counts only while it can be read and is fresh. One from before the loop's start was
+ * meant for an earlier run. */
+static inline bool read_target(struct loop *loop, double *target)
+{
+    struct snapbus_info info;
+    if (snapbus_read(loop->target_key, target, sizeof *target, &info) < 0)
+        return false;
+    if ((info.flags & SNAPBUS_STALE) || info.time_ns < loop->started_ns || !isfinite(*target))
+        return false;
+    loop->state.command = info.version;
+    return true;
+}
+
 static inline void tick(struct loop *loop)
 {
     struct state *state = &loop->state;
-    struct snapbus_info info;
     double target;
-    /* After a failure the loop keeps its last target. */
-    if (snapbus_read_newer(loop->target_key, state->command, &target, sizeof target, &info) > 0) {
-        loop->target = target;
-        state->command = info.version;
-    }
-    state->speed = 20 * (loop->target - state->position);
+    /* Without a target, the axis stands still. */
+    state->speed = read_target(loop, &target) ? 20 * (target - state->position) : 0;
     state->position += state->speed * 0.001;
     must(snapbus_publish(loop->state_slot, state, sizeof *state));
 }

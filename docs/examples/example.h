@@ -42,14 +42,14 @@ static inline bool writer_lives(const snapbus_reader *reader)
     return status.flags & SNAPBUS_ALIVE;
 }
 
-/* Runs `role` in a process of its own, with a reader of its own. */
-static inline void start(void (*role)(snapbus_reader *reader, int number), int number)
+/* Runs `role` in a process of its own, with a reader of its own. Returns its pid. */
+static inline pid_t start(void (*role)(snapbus_reader *reader, int number), int number)
 {
     pid_t pid = fork();
     if (pid < 0)
         err(1, "fork");
     if (pid > 0)
-        return;
+        return pid;
     snapbus_reader *reader;
     must(snapbus_reader_open(NULL, NULL, &reader));
     role(reader, number);

@@ -3,6 +3,8 @@
 
 #include "example.h"
 
+#define PRICE "{cents:i64,handler:i64}"
+
 struct price {
     int64_t cents;
     int64_t handler; /* its pid */
@@ -17,7 +19,7 @@ static void handle_feed(snapbus_reader *reader, int number)
                                                .flags = SNAPBUS_WAIT | SNAPBUS_EPHEMERAL,
                                                .lease_ns = 300 * MS};
     must(snapbus_writer_connect(NULL, NULL, &writer));
-    must(snapbus_declare(writer, "feed/ACME", "{cents:i64,handler:i64}", NULL, &slot));
+    must(snapbus_declare(writer, "feed/ACME", PRICE, NULL, &slot));
 
     /* The first commit blocks until this handler leads. Each later one renews its lease. */
     struct price price = {10000, getpid()};
@@ -33,24 +35,23 @@ static void handle_feed(snapbus_reader *reader, int number)
     snapbus_writer_close(writer);
 }
 
-/* Waits for a price from another handler than this one, and returns who sent it. */
-static pid_t await_successor(snapbus_watch *watch, snapbus_key *key, pid_t last)
+/* Waits for a price from this handler. Other producers can write the key too, so no pid is ever
+ * taken from the bus. */
+static void await_price(snapbus_watch *watch, snapbus_key *key, pid_t handler)
 {
     struct price price;
-    while (snapbus_read(key, &price, sizeof price, NULL) < 0 || price.handler == last)
+    while (snapbus_read(key, &price, sizeof price, NULL) < 0 || price.handler != handler)
         must(snapbus_watch_wait(watch, SNAPBUS_FOREVER));
-    return (pid_t)price.handler;
 }
 
-static pid_t disturb(snapbus_watch *watch, snapbus_key *key, pid_t leader, int signal)
+static void disturb(snapbus_watch *watch, snapbus_key *key, pid_t leader, int signal, pid_t standby)
 {
     int64_t start_ns = now_ns();
     kill(leader, signal);
-    pid_t successor = await_successor(watch, key, leader);
+    await_price(watch, key, standby);
     printf("%s: prices again after %.1f ms\n", signal == SIGKILL ? "killed" : "stopped",
            (double)(now_ns() - start_ns) / MS);
     fflush(stdout);
-    return successor;
 }
 
 int main(void)
@@ -59,16 +60,16 @@ int main(void)
     snapbus_key *key;
     snapbus_watch *watch;
     must(snapbus_reader_open(NULL, NULL, &reader));
-    must(snapbus_key_open(reader, "feed/ACME", NULL, &key));
+    must(snapbus_key_open(reader, "feed/ACME", PRICE, &key));
     must(snapbus_watch_open(reader, (const char *[]){"feed/*"}, 1, NULL, &watch));
-    start(handle_feed, 1);
-    pid_t first = await_successor(watch, key, 0);
-    start(handle_feed, 2);
+    pid_t first = start(handle_feed, 1);
+    await_price(watch, key, first);
+    pid_t second = start(handle_feed, 2);
     sleep_until(now_ns() + 100 * MS);
-    pid_t second = disturb(watch, key, first, SIGKILL);
+    disturb(watch, key, first, SIGKILL, second);
 
-    start(handle_feed, 1);
-    pid_t third = disturb(watch, key, second, SIGSTOP);
+    pid_t third = start(handle_feed, 1);
+    disturb(watch, key, second, SIGSTOP, third);
     kill(second, SIGCONT);
     waitpid(second, NULL, 0);
 

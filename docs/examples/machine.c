@@ -35,10 +35,13 @@ int main(int argc, char **argv)
 {
     snapbus_writer *writer;
     snapbus_slot *cpu, *memory, *load;
+    /* The figures turn stale once this program has ended. */
+    struct snapbus_slot_options fresh = {.struct_size = sizeof fresh, .max_age_ns = 2 * SECOND};
     must(snapbus_writer_connect(NULL, NULL, &writer));
-    must(snapbus_declare(writer, "machine/cpu", "{busy_percent:f32,cores:u32}", NULL, &cpu));
-    must(snapbus_declare(writer, "machine/memory", "{total_mib:u32,free_mib:u32}", NULL, &memory));
-    must(snapbus_declare(writer, "machine/load", "f32[3]", NULL, &load));
+    must(snapbus_declare(writer, "machine/cpu", "{busy_percent:f32,cores:u32}", &fresh, &cpu));
+    must(
+        snapbus_declare(writer, "machine/memory", "{total_mib:u32,free_mib:u32}", &fresh, &memory));
+    must(snapbus_declare(writer, "machine/load", "f32[3]", &fresh, &load));
 
     struct ticks before = cpu_ticks();
     for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 10; left > 0; left--) {

@@ -1,3 +1,4 @@
-foreach name : ['control', 'dashboard', 'failover', 'follower', 'machine', 'market', 'reader', 'robot', 'writer']
+foreach name : ['commands', 'control', 'dashboard', 'failover', 'follower', 'machine', 'market', 'reader',
+                'robot', 'writer']
   executable(name, name + '.c', dependencies: snapbus_dep)
 endforeach

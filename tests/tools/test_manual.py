@@ -80,11 +80,69 @@ def test_links_and_named_tests_exist():
         assert (ROOT / "tests" / path).exists()
 
 
-def test_the_control_loop_follows_its_command(idle):
+@pytest.fixture
+def commands(idle):
     commands = idle.sibling("commands").serve("--size", "1M", "--max-slots", 64)
     commands.run("put", "axis/target", 1.5, "--type", "f64")
-    assert idle.execute("control", "commands", 0.5).stdout == b"at 1.50, after command 1\n"
-    assert idle.get("axis/state")["version"] == 501
+    return commands
+
+
+def start_control(idle):
+    """Returns a function that gives the loop's state, from a tick after the call."""
+    idle.start("control", "commands", 600)
+    until(lambda: idle.run("get", "axis/state", status=None))
+
+    def state():
+        version = idle.get("axis/state")["version"]
+        until(lambda: idle.get("axis/state")["version"] > version + 1)
+        return idle.get("axis/state")["value"]
+
+    return state
+
+
+def test_the_control_loop_ignores_a_target_from_before_its_start(idle, commands):
+    assert idle.execute("control", "commands", 0.1).stdout == b"at 0.00, after command 0\n"
+    assert idle.get("axis/state")["version"] == 101
+
+
+def test_the_control_loop_follows_its_command(idle, commands):
+    state = start_control(idle)
+    until(lambda: commands.run("put", "axis/target", 1.5) or state()["command"])
+    until(lambda: round(state()["position"], 2) == 1.5)
+    assert state()["command"] == commands.get("axis/target")["version"]
+
+
+@pytest.mark.parametrize("target", [[9, "--max-age", "1ns"], ['"NaN"']], ids=["stale", "NaN"])
+def test_the_control_loop_stands_still_without_a_good_target(idle, commands, target):
+    state = start_control(idle)
+    until(lambda: commands.run("put", "axis/target", 1.5) or state()["command"])
+    commands.run("put", "axis/target", *target)
+    stopped = state()
+    assert stopped["speed"] == 0
+    assert state() == stopped
+
+
+def test_no_command_runs_again_after_a_restart_or_a_restore(idle, tmp_path):
+    idle.serve("--state", tmp_path / "state").run("put", "axis/command", 1, "--type", "f64")
+    example = idle.start("commands")
+    assert [example.out.next(), example.out.next()] == ["ready\n", "ignored command 1\n"]
+    idle.load(*({"key": "axis/command", "value": step} for step in (2, 3)))
+    assert [example.out.next(), example.out.next()] == ["moved by 2\n", "moved by 3\n"]
+    idle.daemon.stop()
+    idle.run("rm")
+    idle.serve("--state", tmp_path / "state")
+    assert example.out.next() == "ready\n"
+    assert example.out.next().startswith("ignored")
+    idle.run("put", "axis/command", 4)
+    assert example.out.next() == "moved by 4\n"
+
+
+def test_the_feed_handlers_signal_no_process_that_the_bus_names(bus):
+    bystander = bus.start("sleep", 600)
+    price = {"type": "{cents:i64,handler:i64}", "value": {"cents": 1, "handler": bystander.pid}}
+    bus.load({"key": "feed/ACME", **price})
+    bus.execute("failover")
+    assert bystander.poll() is None
 
 
 def test_the_feed_handlers_take_turns(bus):
