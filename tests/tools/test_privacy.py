@@ -20,10 +20,21 @@ def mode_of(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_every_part_of_a_recording_is_private(bus, tmp_path):
+def record_in_parts(bus, path):
     texts = [random.Random(seed).randbytes(10_000).hex() for seed in range(8)]
     slots = [{"key": "k", "depth": 8, "value": text} for text in texts]
-    record(bus, tmp_path / "log", slots, "--split", "64K")
+    record(bus, path, slots, "--split", "64K")
+
+
+def test_an_export_is_private_if_any_part_is(bus, tmp_path):
+    record_in_parts(bus, tmp_path / "log")
+    (tmp_path / "log").chmod(0o644)
+    bus.execute("sh", "-c", "snapbus export log >out", cwd=tmp_path)
+    assert mode_of(tmp_path / "out") == 0o600
+
+
+def test_every_part_of_a_recording_is_private(bus, tmp_path):
+    record_in_parts(bus, tmp_path / "log")
     assert mode_of(tmp_path / "log.001") == 0o600
     assert {mode_of(part) for part in tmp_path.iterdir()} == {0o600}
 

@@ -43,17 +43,25 @@ static int64_t flag_moment(const struct command *command, const char *name, int6
     return sb_deadline_ns(SB_MAX(start_ns, 0), time_ns);
 }
 
-static uint64_t size_of_parts(const struct sb_playback *playback)
+static bool is_public(const struct stat *file)
 {
-    uint64_t total = 0;
+    return S_ISREG(file->st_mode) && (file->st_mode & S_IRGRP) && (file->st_mode & S_IROTH);
+}
+
+static void look_at_parts(struct excerpt *excerpt)
+{
+    const struct sb_playback *playback = &excerpt->playback;
+    struct stat file;
+    excerpt->progress.total = 0;
+    excerpt->is_public = fstat(fileno(playback->archive.file), &file) == 0 && is_public(&file);
     for (uint64_t number = playback->part.number;; number++) {
         char *path = must(sb_part_path(playback->first_path, number));
-        struct stat file;
         int r = stat(path, &file);
         free(path);
         if (r < 0)
-            return total;
-        total += (uint64_t)file.st_size;
+            return;
+        excerpt->progress.total += (uint64_t)file.st_size;
+        excerpt->is_public &= is_public(&file);
     }
 }
 
@@ -70,7 +78,7 @@ int excerpt_open(struct excerpt *excerpt, const struct command *command)
     if (excerpt->from_ns > excerpt->to_ns)
         command_refuse(command, "--from is after --to");
     progress_begin(&excerpt->progress, fileno(excerpt->playback.archive.file));
-    excerpt->progress.total = size_of_parts(&excerpt->playback);
+    look_at_parts(excerpt);
     return 0;
 }
 

@@ -14,6 +14,7 @@ struct excerpt {
     uint64_t frames; /* in this pass */
     uint64_t passes;
     bool is_cut;
+    bool is_public; /* everybody may read each of its parts */
 };
 
 /* Close it after a failure too. */

@@ -1,4 +1,3 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/excerpt.h"
@@ -89,17 +88,10 @@ static int export_csv(struct export *export)
     return pass(export, print_row);
 }
 
-static bool is_public(FILE *file)
-{
-    struct stat about;
-    return fstat(fileno(file), &about) == 0 && S_ISREG(about.st_mode) &&
-           (about.st_mode & S_IRGRP) && (about.st_mode & S_IROTH);
-}
-
 /* The shell has created the output's file by the umask, which knows nothing of the recording. */
 static int print_all(struct export *export, bool is_csv)
 {
-    int r = is_public(export->excerpt.playback.archive.file) ? 0 : output_make_private();
+    int r = export->excerpt.is_public ? 0 : output_make_private();
     if (r < 0)
         return r;
     return is_csv ? export_csv(export) : pass(export, print_slot_of_frame);
