@@ -19,11 +19,11 @@ static void handle_feed(snapbus_reader *reader, int number)
                                                .flags = SNAPBUS_WAIT | SNAPBUS_EPHEMERAL,
                                                .lease_ns = 300 * MS};
     must(snapbus_writer_connect(NULL, NULL, &writer));
-    must(snapbus_declare(writer, "feed/ACME", PRICE, NULL, &slot));
+    must(snapbus_declare(writer, "example/feed/ACME", PRICE, NULL, &slot));
 
     /* The first commit blocks until this handler leads. Each later one renews its lease. */
     struct price price = {10000, getpid()};
-    int r = snapbus_claim_with(writer, "feed/*", &leadership);
+    int r = snapbus_claim_with(writer, "example/feed/*", &leadership);
     for (; r == 0; price.cents++) {
         r = snapbus_publish(slot, &price, sizeof price);
         sleep_until(now_ns() + 10 * MS);
@@ -60,8 +60,8 @@ int main(void)
     snapbus_key *key;
     snapbus_watch *watch;
     must(snapbus_reader_open(NULL, NULL, &reader));
-    must(snapbus_key_open(reader, "feed/ACME", PRICE, &key));
-    must(snapbus_watch_open(reader, (const char *[]){"feed/*"}, 1, NULL, &watch));
+    must(snapbus_key_open(reader, "example/feed/ACME", PRICE, &key));
+    must(snapbus_watch_open(reader, (const char *[]){"example/feed/*"}, 1, NULL, &watch));
     pid_t first = start(handle_feed, 1);
     await_price(watch, key, first);
     pid_t second = start(handle_feed, 2);

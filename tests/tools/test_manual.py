@@ -137,12 +137,13 @@ def test_no_command_runs_again_after_a_restart_or_a_restore(idle, tmp_path):
     assert example.out.next() == "moved by 4\n"
 
 
-def test_the_feed_handlers_signal_no_process_that_the_bus_names(bus):
+def test_the_feed_handlers_touch_no_other_process_or_key(bus):
     bystander = bus.start("sleep", 600)
     price = {"type": "{cents:i64,handler:i64}", "value": {"cents": 1, "handler": bystander.pid}}
-    bus.load({"key": "feed/ACME", **price})
+    bus.load({"key": "feed/ACME", **price}, {"key": "example/feed/ACME", **price})
     bus.execute("failover")
     assert bystander.poll() is None
+    assert bus.get("feed/ACME")["value"] == price["value"]
 
 
 def test_the_feed_handlers_take_turns(bus):
