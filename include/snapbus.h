@@ -338,7 +338,8 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
 /* The generation of the latest change among the snapshot's keys. Other keys do not advance it. */
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot);
 
-/* The generation of the whole bus that the snapshot shows. */
+/* The bus that the snapshot shows, and the generation of that whole bus. */
+uint64_t snapbus_snapshot_bus_id(const snapbus_snapshot *snapshot);
 uint64_t snapbus_snapshot_bus_generation(const snapbus_snapshot *snapshot);
 
 /* After this generation, and up to the one above, no key of the bus was deleted or given a new

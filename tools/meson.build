@@ -6,7 +6,7 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 toolkit_sources = files(
   'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
   'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
-  'support/inspect_id.c', 'support/output.c', 'support/secret.c', 'support/text.c', 'support/types.c',
+  'support/output.c', 'support/secret.c', 'support/text.c', 'support/types.c',
   'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
   'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',

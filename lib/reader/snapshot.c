@@ -61,6 +61,7 @@ static int attach(snapbus_snapshot *snapshot)
         member->item.info.generation = 0;
     }
     snapshot->mapping = snapshot->reader->mapping;
+    snapshot->bus_id = snapshot->reader->region.bus_id;
     snapshot->dirty.size = 0;
     members->latest = 0;
     snapshot->started = false;
@@ -108,6 +109,11 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot)
 {
     return snapshot->valid ? snapshot->generation : 0;
+}
+
+uint64_t snapbus_snapshot_bus_id(const snapbus_snapshot *snapshot)
+{
+    return snapshot->valid ? snapshot->bus_id : 0;
 }
 
 uint64_t snapbus_snapshot_bus_generation(const snapbus_snapshot *snapshot)

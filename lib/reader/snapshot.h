@@ -8,6 +8,7 @@
 struct snapbus_snapshot {
     snapbus_reader *reader;
     uint64_t mapping;
+    uint64_t bus_id; /* of that mapping */
     struct sb_filter filter;
     snapbus_type *type; /* NULL for any */
     struct sb_members members;

@@ -116,7 +116,7 @@ def test_a_state_file_of_format_2_is_restored(idle, second, tmp_path):
 
 def test_a_saved_file_of_format_2_knows_its_patterns(bus, second):
     bus.load({"key": "robot/extra", "value": 1}, {"key": "kept", "value": 1})
-    bus.run("restore", SECOND / "saved")
+    bus.run("restore", SECOND / "saved", "--delete")
     saved = {key: slot for key, slot in second.items() if key.startswith("robot/")}
     assert lasting(bus.state()) == lasting(saved) | {"kept": ("json", 1)}
 

@@ -89,6 +89,7 @@ Test(follow, a_refresh_lists_how_the_new_bus_differs)
     replace_bus(7);
     EQ(snapbus_snapshot_refresh(snapshot), 2);
     CHECK(!snapbus_snapshot_find(snapshot, "old"));
+    EQ(snapbus_snapshot_bus_id(snapshot), status_of(reader).bus_id);
 }
 
 Test(follow, a_watch_waits_for_a_bus_and_reports_each_new_one)

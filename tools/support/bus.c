@@ -5,7 +5,6 @@
 
 #include "base/names.h"
 #include "base/paths.h"
-#include "support/inspect_id.h"
 
 const char *bus_name(const struct command *command)
 {
@@ -47,7 +46,7 @@ int view_open(struct view *view, const struct command *command, const char *cons
         r = snapbus_snapshot_refresh(view->snapshot);
     if (r < 0)
         return r;
-    view->bus_id = inspect_bus_id(view->reader);
+    view->bus_id = snapbus_snapshot_bus_id(view->snapshot);
     return snapbus_reader_status(view->reader, &view->status);
 }
 

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "support/inspect_id.h"
-
 int follower_open(struct follower *follower, const struct command *command, size_t first,
                   int64_t interval_ns, uint32_t flags)
 {
@@ -56,9 +54,9 @@ static int refresh(struct follower *follower)
         follower->reached = 0;
     follower->outrun = r == -EAGAIN;
     follower->whole = r >= 0;
-    follower->fresh = r >= 0 && inspect_bus_id(view->reader) != view->bus_id;
+    follower->fresh = r >= 0 && snapbus_snapshot_bus_id(view->snapshot) != view->bus_id;
     if (follower->fresh)
-        view->bus_id = inspect_bus_id(view->reader);
+        view->bus_id = snapbus_snapshot_bus_id(view->snapshot);
     return r;
 }
 

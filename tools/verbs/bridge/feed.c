@@ -1,7 +1,5 @@
 #include "verbs/bridge/feed.h"
 
-#include "support/inspect_id.h"
-
 static int refresh(struct feed *feed, const struct origin *origin)
 {
     if (!feed->snapshot) {
@@ -33,7 +31,7 @@ int feed_encode(struct feed *feed, const struct origin *origin, const struct sb_
     if (changes < 0)
         return changes == -EAGAIN || changes == -ENOENT ? 0 : changes;
     /* A new bus gets a full frame, once the exporter's loop has seen it too. */
-    if (inspect_bus_id(origin->reader) != origin->bus_id)
+    if (snapbus_snapshot_bus_id(feed->snapshot) != origin->bus_id)
         return 0;
     feed->is_full = feed->bus_id != origin->bus_id;
     feed->bus_id = origin->bus_id;

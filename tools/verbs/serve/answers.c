@@ -2,7 +2,6 @@
 
 #include "support/command.h"
 #include "support/history.h"
-#include "support/inspect_id.h"
 #include "values/metrics.h"
 #include "values/print.h"
 #include "values/status.h"
@@ -88,12 +87,12 @@ enum MHD_Result answer_keys(struct site *site, struct MHD_Connection *connection
     return finish(connection, &found, r, JSON, &text);
 }
 
-static void print_history(FILE *out, const struct site *site, const struct snapbus_item *item)
+static void print_history(FILE *out, const struct site *site, uint64_t bus_id,
+                          const struct snapbus_item *item)
 {
     struct sb_buffer versions = {0};
     uint64_t most = HISTORY_BYTES / (sizeof(struct snapbus_info) + item->capacity);
-    history_read(site->reader, inspect_bus_id(site->reader), item, SB_MIN(most, item->depth),
-                 &versions);
+    history_read(site->reader, bus_id, item, SB_MIN(most, item->depth), &versions);
     fputc('[', out);
     for (size_t i = history_count(&versions); i-- > 0;) {
         print_slot(out, &history_at(&versions, i)->item, site->status.wall_offset_ns);
@@ -115,7 +114,7 @@ enum MHD_Result answer_history(struct site *site, struct MHD_Connection *connect
         item = snapbus_snapshot_find(found.snapshot, key);
     if (item) {
         text_begin(&text);
-        print_history(text.out, site, item);
+        print_history(text.out, site, snapbus_snapshot_bus_id(found.snapshot), item);
     } else if (r == 0) {
         r = sb_fail(ENOKEY, "there is no key '%s'", key);
     }
