@@ -235,7 +235,9 @@ int snapbus_key_prefault(snapbus_key *key);
 int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_info *info);
 
 /* Returns 1 after copying the newest value if its version is above `version`, and 0 if there is
- * none. This is the call to spin on: it polls the cache line that the next value will arrive in. */
+ * none. This is the call to spin on: it polls the cache line that the next value will arrive in.
+ * After a reopening on a bus whose versions start again, the handle's first value comes whatever
+ * `version` is. The same holds for snapbus_borrow(). */
 int snapbus_read_newer(snapbus_key *key, uint64_t version, void *buffer, size_t size,
                        struct snapbus_info *info);
 

@@ -97,6 +97,7 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
     if (!made)
         return sb_fail_memory();
     made->reader = reader;
+    made->restarts = reader->restarts;
     made->name_size = (uint32_t)size;
     memcpy(made->name, name, (size_t)size);
 

@@ -13,7 +13,8 @@
 
 struct snapbus_key {
     snapbus_reader *reader;
-    uint64_t mapping; /* the reader's while `view` can be used, else 0 */
+    uint64_t mapping;  /* the reader's while `view` can be used, else 0 */
+    uint64_t restarts; /* the reader's, when a read of a newer value last gave one */
     struct sb_view view;
 
     /* The newest version at the last snapbus_read(), if it is short and cannot turn stale. */

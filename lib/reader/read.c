@@ -59,6 +59,8 @@ static uint64_t last_version(const snapbus_key *key, const struct request *reque
 {
     if (request->bus_id && request->bus_id != key->reader->region.bus_id)
         return 0;
+    if (request->which == NEWEST && key->restarts != key->reader->restarts)
+        return 0;
     return request->version;
 }
 
@@ -151,7 +153,8 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
 {
     const struct sb_view *view = &key->view;
     uint64_t next = request->version + 1;
-    if (SB_UNLIKELY(key->mapping != key->reader->mapping || next <= view->first))
+    if (SB_UNLIKELY(key->mapping != key->reader->mapping || next <= view->first ||
+                    key->restarts != key->reader->restarts))
         return SB_RACED;
     const struct sb_cell *cell = sb_cell_of(&view->cells, next);
     /* Both lines of a short value then come at once. At 64 bytes that saves a third of the latency.
@@ -180,6 +183,8 @@ SB_NOINLINE static int read_newer_slowly(snapbus_key *key, uint64_t version, voi
     struct request request = {
         .version = version, .buffer = buffer, .size = size, .borrowed = borrowed};
     int r = read_slowly(key, request, info);
+    if (r > 0)
+        key->restarts = key->reader->restarts;
     return r == -ENOENT ? 0 : r;
 }
 

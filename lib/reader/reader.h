@@ -7,6 +7,7 @@
 struct snapbus_reader {
     /* Counts the mappings, from 1. Handles compare it before they use pointers that they kept. */
     uint64_t mapping;
+    uint64_t restarts; /* how often it has moved to a bus whose versions start again */
     int64_t namespace_offset_ns;
     struct sb_region region;
     struct snapbus_reader_options options;

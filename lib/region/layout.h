@@ -68,7 +68,7 @@ struct sb_header {
     sb_atomic64
         unwoken_generation; /* the first whose wakes are to come; 0 if commits do their own */
 
-    /* The daemon's lineage. Only a daemon reads it. */
+    /* The daemon's lineage. */
     SB_APART sb_atomic64 ancestor_count;
     uint64_t ancestors[SB_ANCESTORS]
                       [3]; /* each a struct sb_ancestor; number n is at n mod the length */

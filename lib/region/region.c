@@ -218,3 +218,11 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
     sb_region_unmap(&other);
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }
+
+bool sb_region_continues(const struct sb_region *region, uint64_t bus_id)
+{
+    for (size_t i = 0; i < SB_ANCESTORS; i++)
+        if (region->header->ancestors[i][0] == bus_id)
+            return true;
+    return false;
+}

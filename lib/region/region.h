@@ -54,6 +54,9 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
 /* Makes every later read fail with -ESTALE. */
 void sb_region_mark_removed(struct sb_region *region);
 
+/* Whether the daemon has resized or restored that bus into this one, so that its versions go on. */
+bool sb_region_continues(const struct sb_region *region, uint64_t bus_id);
+
 /* Whether the name now leads to another region. */
 bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *paths);
 

@@ -104,3 +104,41 @@ Test(follow, a_watch_waits_for_a_bus_and_reports_each_new_one)
     AWAIT(OK(snapbus_watch_wait(watch, SB_TICK_NS)) & SNAPBUS_KEYS_CHANGED);
     EQ(get(reader, "k"), 7);
 }
+
+Test(follow, a_read_of_a_newer_value_gives_each_value_of_a_bus_whose_versions_start_again)
+{
+    writer = OWN();
+    for (uint64_t seed = 1; seed <= 5; seed++)
+        put(writer, "k", seed);
+    snapbus_reader *reader = READER();
+    snapbus_key *key = open_key(reader, "k");
+    snapbus_key *borrowing = open_key(reader, "k");
+    struct snapbus_info info;
+    char value[64];
+    EQ(snapbus_read_newer(key, 0, value, sizeof value, &info), 1);
+    replace_bus(7);
+    OK(snapbus_reader_reopen(reader));
+    EQ(snapbus_borrow(borrowing, info.version, &(const void *){NULL}, NULL), 1);
+    FAILS(snapbus_read_newer(key, info.version, value, 1, NULL), EMSGSIZE, "buffer");
+    for (uint64_t seed = 7; seed < 10; put(writer, "k", ++seed)) {
+        EQ(snapbus_read_newer(key, info.version, value, sizeof value, &info), 1);
+        EQ(payload_check(value, info.size), seed);
+        EQ(snapbus_read_newer(key, info.version, value, sizeof value, &info), 0);
+    }
+}
+
+Test(follow, a_read_of_a_newer_value_repeats_nothing_from_a_bus_that_was_restored)
+{
+    const char *state = strdupa(scratch_file("state"));
+    pid_t daemon = DAEMON("--state", state);
+    put(CONNECT(), "k", 1);
+    snapbus_key *key = open_key(READER(SNAPBUS_FOLLOW), "k");
+    struct snapbus_info info;
+    char value[64];
+    EQ(snapbus_read_newer(key, 0, value, sizeof value, &info), 1);
+    stop_daemon(daemon);
+    OK(snapbus_remove(NULL));
+    DAEMON("--state", state);
+    EQ(snapbus_read_newer(key, info.version, value, sizeof value, &info), 0);
+    EQ(read_seed(key, &info), 1);
+}
