@@ -20,6 +20,9 @@
  *           leave the fields that you do not need at zero.
  * Bus       A bus name of NULL means $SNAPBUS_BUS, or else "default". Its files are in
  *           $SNAPBUS_DIR, or else /dev/shm.
+ * Owner     In a directory that everybody can write, readers and producers refuse a bus with -EPERM
+ *           unless its owner is the caller, root or a system user (a uid below 1000), or its group
+ *           is one of the caller's. SNAPBUS_CHECK_OWNER or $SNAPBUS_OWNER names another owner.
  * Patterns  A pattern is a key, or a prefix followed by '*'. No patterns means every key.
  * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC, which stands still while the
  *           machine is suspended.
@@ -64,7 +67,7 @@ const char *snapbus_version(void);
 /* Flags for the options structs, each of which lists those that it takes. */
 enum snapbus_option_flags {
     SNAPBUS_LAZY = 1 << 0,         /* succeed although the bus or its daemon is not there yet */
-    SNAPBUS_CHECK_OWNER = 1 << 1,  /* fail with -EPERM unless the user `owner` owns the bus */
+    SNAPBUS_CHECK_OWNER = 1 << 1,  /* accept the bus if, and only if, the user `owner` owns it */
     SNAPBUS_NO_VALUES = 1 << 2,    /* list keys, types and versions, and copy no values */
     SNAPBUS_POLLABLE = 1 << 3,     /* give the watch a descriptor */
     SNAPBUS_NO_TIME = 1 << 4,      /* read no clock: time_ns is 0, and nothing turns stale */

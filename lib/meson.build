@@ -1,6 +1,6 @@
 lib_sources = files(
   'base/base.c', 'base/buffer.c', 'base/clock.c', 'base/fd.c', 'base/fork.c', 'base/memory.c', 'base/names.c', 'base/paths.c',
-  'base/private_fd.c', 'base/sealed.c', 'base/table.c', 'base/tree.c',
+  'base/private_fd.c', 'base/sealed.c', 'base/table.c', 'base/tree.c', 'base/trust.c',
   'region/directory.c', 'region/heap.c', 'region/index.c', 'region/lock.c', 'region/region.c',
   'codec/fit.c', 'codec/frame.c', 'codec/type.c',
   'control/client.c', 'control/listener.c', 'control/message.c', 'control/quota.c',

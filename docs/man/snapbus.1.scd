@@ -188,6 +188,11 @@ away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" 
 *SNAPBUS_DIR*
 	Where buses are. Default: /dev/shm.
 
+*SNAPBUS_OWNER*
+	The name or number of a user whose buses you trust. In a directory that everybody can write,
+	the bus of another ordinary user is refused without it, unless its group is one of yours.
+	*ls* and *doctor* show such a bus all the same.
+
 *NO_COLOR*
 	Turns colour off.
 

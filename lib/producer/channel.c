@@ -39,12 +39,10 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths)
 {
     const struct snapbus_connect_options *options = channel->options;
     struct sb_region *region = &channel->region;
-    int r = sb_region_open(region, paths);
+    struct sb_trust trust = sb_trust_of(options->flags, options->owner);
+    int r = sb_region_open(region, paths, &trust);
     if (r < 0)
         return r;
-    if ((options->flags & SNAPBUS_CHECK_OWNER) && region->owner != options->owner)
-        return sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", paths->region, region->owner,
-                       options->owner);
     r = region->locks ? sb_lock_memory(region->header, SB_HEADER_SIZE) : 0;
     if (r < 0)
         return r;

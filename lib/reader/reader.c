@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 /* A resize can take the region away between its opening and the look at it. */
-static int open_present_region(struct sb_region *region, const struct sb_paths *paths)
+static int open_present_region(const snapbus_reader *reader, struct sb_region *region)
 {
+    const struct sb_paths *paths = &reader->paths;
+    struct sb_trust trust = sb_trust_of(reader->options.flags, reader->options.owner);
     for (;;) {
-        int r = sb_region_open(region, paths);
+        int r = sb_region_open(region, paths, &trust);
         if (r < 0 || !sb_atomic_load(&region->header->removed, relaxed))
             return r;
         bool has_successor = sb_region_replaced(region, paths);
@@ -20,14 +22,11 @@ static int open_present_region(struct sb_region *region, const struct sb_paths *
 static int attach(snapbus_reader *reader)
 {
     struct sb_region region = {0};
-    int r = open_present_region(&region, &reader->paths);
+    int r = open_present_region(reader, &region);
     if (r < 0)
         return r;
     bool is_new = region.inode != reader->region.inode || region.bus_id != reader->region.bus_id;
-    if ((reader->options.flags & SNAPBUS_CHECK_OWNER) && region.owner != reader->options.owner)
-        r = sb_fail(EPERM, "%s belongs to uid %u, not to uid %u", reader->paths.region,
-                    region.owner, reader->options.owner);
-    else if (is_new)
+    if (is_new)
         r = sb_region_lock(&region);
     if (r == 0 && is_new) {
         struct sb_region old = reader->region;

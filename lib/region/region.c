@@ -96,14 +96,23 @@ int sb_region_map(struct sb_region *region, int fd, const char *path, bool writa
     return map(region, fd, &header, writable);
 }
 
-int sb_region_open(struct sb_region *region, const struct sb_paths *paths)
+static int map_if_trusted(struct sb_region *region, int fd, const struct sb_paths *paths,
+                          const struct sb_trust *trust)
+{
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) < 0)
+        return sb_fail_errno("cannot open %s", paths->region);
+    int r = trust ? sb_trust_check(trust, paths, &file) : 0;
+    if (r < 0)
+        return r;
+    return sb_region_map(region, fd, paths->region, false);
+}
+
+int sb_region_open(struct sb_region *region, const struct sb_paths *paths,
+                   const struct sb_trust *trust)
 {
     int fd = sb_open(paths->region, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    int r;
-    if (fd < 0)
-        r = sb_fail_errno("cannot open %s", paths->region);
-    else
-        r = sb_region_map(region, fd, paths->region, false);
+    int r = map_if_trusted(region, fd, paths, trust);
     sb_close(&fd);
     if (r == -ENOENT)
         return sb_fail(ENOENT, "there is no bus '%s' in %s", paths->name, paths->directory);
@@ -214,7 +223,7 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
     if (lstat(paths->region, &file) < 0 || (region->header && file.st_ino == region->inode))
         return false;
     struct sb_region other = {0};
-    int r = sb_region_open(&other, paths);
+    int r = sb_region_open(&other, paths, NULL);
     sb_region_unmap(&other);
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }

@@ -9,7 +9,7 @@
 #include <linux/futex.h>
 #include <sys/types.h>
 
-#include "base/paths.h"
+#include "base/trust.h"
 #include "region/layout.h"
 
 #define SB_BACKING_STEP (256 << 10)
@@ -34,8 +34,9 @@ struct sb_region {
  * -ENOENT: the file is empty or half-made, and holds nothing. */
 int sb_region_map(struct sb_region *region, int fd, const char *path, bool writable);
 
-/* The same, read-only and by name. */
-int sb_region_open(struct sb_region *region, const struct sb_paths *paths);
+/* The same, read-only and by name. A `trust` of NULL accepts anybody's region. */
+int sb_region_open(struct sb_region *region, const struct sb_paths *paths,
+                   const struct sb_trust *trust);
 
 /* Makes a region in an empty file. Readers take it for half-made until it is published. */
 int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots);

@@ -165,3 +165,59 @@ Test(access, files_of_another_user_are_never_used)
         OK(unlink(bus_file(*suffix)));
     }
 }
+
+enum { STRANGER = 60003, VISITOR = 60004 };
+
+static void plant_bus(void)
+{
+    become(STRANGER, STRANGER);
+    snapbus_writer *writer = OWN(.mode = 0644);
+    put(writer, "brakes", 1);
+    release(writer);
+}
+
+static void be_refused_unless_the_owner_is_named(void)
+{
+    snapbus_reader *reader;
+    snapbus_writer *writer;
+    become(VISITOR, VISITOR);
+    FAILS(snapbus_reader_open(NULL, NULL, &reader), EPERM, "SNAPBUS_OWNER=60003");
+    FAILS(snapbus_writer_connect(NULL, NULL, &writer), EPERM, "SNAPBUS_OWNER=60003");
+    EQ(get(READER(SNAPBUS_CHECK_OWNER, STRANGER), "brakes"), 1);
+    OK(setenv("SNAPBUS_OWNER", "root", 1));
+    FAILS(snapbus_reader_open(NULL, NULL, &reader), EPERM, "SNAPBUS_OWNER=60003");
+    OK(setenv("SNAPBUS_OWNER", "no such user", 1));
+    FAILS(snapbus_reader_open(NULL, NULL, &reader), EPERM, "no user's name");
+    OK(setenv("SNAPBUS_OWNER", "60003", 1));
+    EQ(get(READER(), "brakes"), 1);
+    FAILS(snapbus_writer_connect(NULL, NULL, &writer), ENOTCONN, "no daemon");
+}
+
+Test(access, a_strangers_bus_in_a_shared_directory_is_refused_unless_its_owner_is_named)
+{
+    share_directory();
+    snapbus_reader *waiting = READER(SNAPBUS_LAZY | SNAPBUS_FOLLOW);
+    join(start(plant_bus));
+    join(start(be_refused_unless_the_owner_is_named));
+    struct snapbus_status status = {sizeof status};
+    FAILS(snapbus_reader_status(waiting, &status), EPERM, "another user");
+}
+
+static void read_as_a_visitor(void)
+{
+    become(VISITOR, READERS);
+    EQ(get(READER(), "brakes"), 1);
+}
+
+Test(access, a_bus_of_a_system_user_of_ones_group_or_in_a_private_directory_is_accepted)
+{
+    share_directory();
+    join(start(plant_bus));
+    OK(chown(bus_file(""), STRANGER, READERS));
+    join(start(read_as_a_visitor));
+    OK(chown(bus_file(""), 999, STRANGER));
+    join(start(read_as_a_visitor));
+    OK(chown(bus_file(""), STRANGER, STRANGER));
+    OK(chmod(sb_bus_directory(), 0755));
+    join(start(read_as_a_visitor));
+}

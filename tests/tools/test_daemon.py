@@ -1,5 +1,7 @@
 """snapbusd as an operator meets it: configuration, reloading and systemd."""
 
+import json
+import os
 import re
 import signal
 import socket
@@ -147,3 +149,17 @@ def test_a_fresh_daemon_needs_under_8_mib_beyond_the_region(bus):
     status = Path(f"/proc/{bus.daemon.pid}/status").read_text()
     kib = [int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("RssAnon", "RssFile")]
     assert sum(kib) < 8 * 1024
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a bus to another user")
+def test_ls_and_doctor_show_a_strangers_bus_that_other_verbs_refuse(bus):
+    bus.run("put", "brakes", "off")
+    bus.daemon.stop()
+    bus.region.parent.chmod(0o1777)
+    for path in bus.region.parent.iterdir():
+        os.chown(path, 65534, 65534)
+    assert "SNAPBUS_OWNER=65534" in bus.fails(None, "get", "brakes")
+    assert bus.run("get", "brakes", env={"SNAPBUS_OWNER": "nobody"}) == "off\n"
+    assert "not trusted: it belongs to uid 65534" in bus.run("ls")
+    assert json.loads(bus.run("ls", "--json")).items() >= {"owner": 65534, "slots": 1}.items()
+    assert "SNAPBUS_OWNER=65534" in bus.run("doctor")

@@ -34,6 +34,25 @@ int bus_open(const struct command *command, uint32_t flags, snapbus_reader **rea
     return bus_advise(command, snapbus_reader_open(bus_name(command), &options, reader));
 }
 
+int bus_open_whoever_owns(const char *name, uid_t *owner, snapbus_reader **reader)
+{
+    static struct sb_paths paths;
+    struct stat file = {0};
+    if (sb_paths_init(&paths, name) == 0)
+        lstat(paths.region, &file);
+    *owner = file.st_uid;
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_CHECK_OWNER, file.st_uid};
+    return snapbus_reader_open(name, &options, reader);
+}
+
+bool bus_is_of_stranger(const char *name)
+{
+    snapbus_reader *reader;
+    int r = snapbus_reader_open(name, NULL, &reader);
+    snapbus_reader_close(reader);
+    return r == -EPERM;
+}
+
 int view_open(struct view *view, const struct command *command, const char *const *patterns,
               size_t count, uint32_t snapshot_flags)
 {

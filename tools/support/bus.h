@@ -36,3 +36,9 @@ const char *bus_writer_text(const struct snapbus_status *status);
 
 /* Calls `visit` for each bus that has any file, in the order of their names. */
 int bus_each(void (*visit)(const char *name, void *context), void *context);
+
+/* For the verbs that list every bus, and use none of its values. */
+int bus_open_whoever_owns(const char *name, uid_t *owner, snapbus_reader **reader);
+
+/* Whether the other verbs refuse the bus for its owner. If so, snapbus_error() says why. */
+bool bus_is_of_stranger(const char *name);

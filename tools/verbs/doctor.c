@@ -169,13 +169,16 @@ static void check_bus(const char *name, void *context)
     snapbus_reader *reader;
     if (doctor->bus && strcmp(name, doctor->bus) != 0)
         return;
-    int r = snapbus_reader_open(name, NULL, &reader);
+    int r = bus_open_whoever_owns(name, &(uid_t){0}, &reader);
     if (r == 0)
         r = snapbus_reader_status(reader, &status);
     if (r == 0)
         r = inspect_integrity(reader);
     if (r >= 0) {
         report(doctor, FINE, "bus '%s' is intact, with %s", name, count_text((uint64_t)r, "key"));
+        if (bus_is_of_stranger(name))
+            report(doctor, WARNING, "%s\nUntil then, your readers and producers refuse it.",
+                   snapbus_error());
         check_permissions(doctor, reader, status.flags & SNAPBUS_ALIVE);
         check_status(doctor, name, &status);
     } else if (r == -ENOENT) {

@@ -17,10 +17,12 @@ static void measure(const char *name, void *context)
     list->width = SB_MAX(list->width, text_width(escaped(name)));
 }
 
-static void print_as_json(const char *name, int result, const struct snapbus_status *status)
+static void print_as_json(const char *name, uid_t owner, int result,
+                          const struct snapbus_status *status)
 {
     fputs("{\"bus\":", stdout);
     print_string(stdout, name, strlen(name));
+    printf(",\"owner\":%u", owner);
     if (result < 0) {
         fputs(",\"error\":", stdout);
         print_string(stdout, snapbus_error(), strlen(snapbus_error()));
@@ -38,23 +40,28 @@ static void print_bus(const char *name, void *context)
     const struct list *list = context;
     struct snapbus_status status = {.struct_size = sizeof status};
     snapbus_reader *reader;
-    int r = snapbus_reader_open(name, NULL, &reader);
+    uid_t owner;
+    int r = bus_open_whoever_owns(name, &owner, &reader);
     if (r == 0)
         r = snapbus_reader_status(reader, &status);
     snapbus_reader_close(reader);
     if (r == -ENOENT)
         return;
     if (list->json) {
-        print_as_json(name, r, &status);
+        print_as_json(name, owner, r, &status);
         return;
     }
     print_cell(stdout, escaped(name), list->width);
-    if (r < 0)
+    if (r < 0) {
         puts(escaped(snapbus_error()));
-    else
-        printf("%8" PRIu64 "  %9s  %9s  %12" PRIu64 "  %s\n", status.slots,
-               sb_format_size((double)status.used).text, sb_format_size((double)status.size).text,
-               status.generation, bus_writer_text(&status));
+        return;
+    }
+    printf("%8" PRIu64 "  %9s  %9s  %12" PRIu64 "  %s", status.slots,
+           sb_format_size((double)status.used).text, sb_format_size((double)status.size).text,
+           status.generation, bus_writer_text(&status));
+    if (bus_is_of_stranger(name))
+        printf(", not trusted: it belongs to uid %u", owner);
+    putchar('\n');
 }
 
 static int run(const struct command *command)
