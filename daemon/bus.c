@@ -39,11 +39,23 @@ static int inherit(struct bus *bus, const struct sb_buffer *notes)
     return handover_import(&bus->claims, notes);
 }
 
+/* A daemon that stops counts its producers down to zero. */
+static void log_crash(const struct bus *bus)
+{
+    uint64_t count = sb_atomic_load(&sb_writer_region(bus->writer)->header->producers, relaxed);
+    if (count)
+        sb_log("the last daemon died with producers connected (%" PRIu64
+               "): those that still run send their "
+               "queued commits again, and the queued commits of the others are lost",
+               count);
+}
+
 int bus_open(struct bus *bus)
 {
     int r = open_writer(bus);
     if (r < 0)
         return r;
+    log_crash(bus);
     struct sb_buffer notes = {0};
     r = saver_attach(&bus->saver, bus->writer, &notes);
     if (r == 0)

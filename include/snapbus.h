@@ -466,9 +466,10 @@ struct snapbus_connect_options {
 int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
                            snapbus_writer **writer);
 
-/* Discards the open frame. Committed values stay readable. A daemon still applies the commits that
- * are queued, but only snapbus_flush() can tell you their outcome. If the daemon has crashed with
- * some of them, this blocks to hand them to its successor, if one is there. */
+/* Discards the open frame. Committed values stay readable. A producer hands its queued commits
+ * over: it waits while the daemon applies them, and up to its timeout for a daemon that is away. A
+ * daemon that is held up applies them later. The daemon logs each loss that no flush has reported.
+ */
 void snapbus_writer_close(snapbus_writer *writer);
 
 /* snapbus_flush() and snapbus_writer_close() in one: the close that waits and reports. It returns

@@ -21,6 +21,7 @@ static void tell(struct intake *intake, int error)
 {
     struct sb_ring *ring = intake->ring;
     ring->refused_frame = intake->done + 1;
+    intake->lost = 1;
     ring->error = error;
     snprintf(ring->cause, sizeof ring->cause, "%s", snapbus_error());
     /* Release: pairs with the acquire load in sb_session_observe(). */
@@ -40,7 +41,9 @@ static void drop(struct work *work)
 {
     struct intake *intake = &work->producer->intake;
     sb_count(&producers_header(work->all)->dropped_frames, 1);
-    if (!awaits_acknowledgement(intake))
+    if (awaits_acknowledgement(intake))
+        intake->lost++;
+    else
         tell(intake, sb_fail_constant(EKEYREVOKED, SB_FENCED_CAUSE));
     work->skipping = true;
 }

@@ -10,7 +10,9 @@
 #include "base/list.h"
 #include "claims/roster.h"
 #include "claims/standbys.h"
+#include "cli/log.h"
 #include "control/listener.h"
+#include "producers/apply.h"
 #include "producers/queues.h"
 #include "producers/turns.h"
 #include "state/lineage.h"
@@ -216,11 +218,30 @@ static bool on_hang_up(void *context, struct sb_client *client)
     return !producer->departure.is_finished;
 }
 
+static void log_unreported_losses(const struct producer *producer)
+{
+    const struct intake *intake = &producer->intake;
+    const struct sb_ring *ring = intake->ring;
+    pid_t pid = producer->client->pid;
+    char cause[sizeof ring->cause];
+    sb_copy_text(cause, ring->cause, sizeof cause - 1);
+    if (intake->lost && awaits_acknowledgement(intake))
+        sb_log("pid %d is gone without a flush, and %" PRIu64 " of its commits were refused: %s",
+               pid, intake->lost, cause);
+    uint64_t earlier = sb_atomic_load(&ring->unreported, relaxed);
+    if (earlier)
+        sb_log("pid %d is gone without a flush, and up to %" PRIu64
+               " of its commits were lost with an earlier daemon",
+               pid, earlier);
+}
+
 static void leave_ring(struct producers *all, struct producer *producer)
 {
     struct intake *intake = &producer->intake;
     bool may_return = all->is_stopping || producer->departure.is_broken ||
                       sb_atomic_load(&intake->ring->returning, relaxed);
+    if (!producer->departure.is_broken)
+        log_unreported_losses(producer);
     standbys_remove(all->claims, &producer->claimant);
     claims_leave(all->claims, &producer->claimant, may_return);
     producer_wake(producer);

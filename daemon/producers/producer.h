@@ -14,6 +14,7 @@ struct intake {
     uint64_t taken;         /* bytes */
     uint64_t done;          /* frames */
     uint64_t refusals;
+    uint64_t lost; /* frames that the last refusal took, itself included */
     bool fenced;
     bool has_frames; /* the last turn may have left whole frames in the inbox */
 };

@@ -51,6 +51,8 @@ struct sb_ring {
     SB_APART sb_atomic64 acknowledged; /* frames are dropped until this equals `refusals` */
     sb_atomic64 saves_wanted;
     sb_atomic64 standby_since_ns; /* bus time; a claim with SNAPBUS_WAIT waits while it is not 0 */
+    sb_atomic64
+        unreported; /* at its close: commits lost before this ring, of which no caller heard */
 
     SB_APART sb_atomic32 waiting;
     SB_APART sb_atomic32 asleep;

@@ -391,15 +391,48 @@ int sb_session_init(struct sb_session *session)
     return connect_once(session);
 }
 
+/* A daemon that crashes with frames in the ring of a producer that has gone loses them. So this
+ * waits for them while the daemon makes progress, and leaves them to a daemon that is held up. */
+static void await_queue(struct sb_session *session)
+{
+    struct sb_channel *channel = &session->channel;
+    int64_t timeout_ns = session->options.timeout_ns;
+    session->options.timeout_ns = timeout_ns < 0 ? SB_TICK_NS : SB_MIN(timeout_ns, SB_TICK_NS);
+    sb_channel_await(channel, &channel->ring->done, channel->sent, &channel->ring->tail);
+    session->options.timeout_ns = timeout_ns;
+}
+
+/* Puts every pending commit into the ring of a daemon that works, if one comes in time. */
+static void hand_over(struct sb_session *session)
+{
+    while (sb_session_pending(session)) {
+        if (sb_session_leave(session, true) < 0 || !sb_session_pending(session))
+            return;
+        if (sb_session_resume(session, true) < 0)
+            return;
+        await_queue(session);
+        if (sb_channel_works(&session->channel))
+            return;
+    }
+}
+
+/* The daemon knows of its own refusals, and of no other loss. */
+static void tell_losses(struct sb_session *session)
+{
+    struct sb_ring *ring = session->channel.ring;
+    if (!ring)
+        return;
+    uint64_t count = session->report.unknown;
+    if (sb_atomic_load(&ring->refusals, relaxed) == sb_atomic_load(&ring->acknowledged, relaxed))
+        count += session->report.lost;
+    sb_atomic_store(&ring->unreported, count, relaxed);
+}
+
 void sb_session_deinit(struct sb_session *session, bool owned)
 {
-    /* What a daemon left undone goes to its successor, if there is one by now. */
-    bool is_ready = sb_channel_works(&session->channel) && !session->resuming;
-    if (owned && !is_ready && sb_session_pending(session) && sb_session_leave(session, true) == 0 &&
-        session->backlog.count) {
-        int r = session->channel.ring ? 0 : connect_once(session);
-        if (r == 0)
-            send_backlog(session, true);
+    if (owned) {
+        hand_over(session);
+        tell_losses(session);
     }
     sb_private_fd_close(&session->presence);
     sb_channel_close(&session->channel, owned);

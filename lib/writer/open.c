@@ -85,6 +85,9 @@ int snapbus_writer_finish(snapbus_writer *writer, uint32_t flags, uint64_t *lost
     if (!writer)
         return 0;
     int r = snapbus_flush(writer, flags, lost);
+    /* The flush has waited for the daemon already. */
+    if (writer->producer)
+        writer->producer->session.options.timeout_ns = 1;
     char cause[SB_MESSAGE_MAX];
     snprintf(cause, sizeof cause, "%s", snapbus_error());
     snapbus_writer_close(writer);

@@ -1,4 +1,6 @@
 /* Producers of snapbusd: rings, claims and compare-and-set. */
+#include <sys/syscall.h>
+
 #include "support/ledger.h"
 #include "support/suite.h"
 
@@ -352,4 +354,63 @@ Test(daemon, a_finish_reports_the_commits_that_were_refused)
     uint64_t lost;
     FAILS(snapbus_writer_finish(writer, 0, &lost), EPERM, "claimed by another producer");
     EQ(lost, 1);
+}
+
+Test(daemon, refused_commits_that_no_flush_has_reported_are_logged)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *holder = CONNECT();
+    OK(snapbus_claim(holder, "k", 0));
+    OK(snapbus_commit(holder));
+    snapbus_writer *writer = CONNECT();
+    suspend(daemon);
+    for (int i = 0; i < 3; i++) {
+        OK(stage(writer, "k", 8, 1));
+        OK(snapbus_commit(writer));
+    }
+    release(writer);
+    OK(kill(daemon, SIGCONT));
+    AWAIT(daemon_has_logged("3 of its commits were refused: 'k' is claimed"));
+}
+
+Test(daemon, commits_of_a_lost_bus_that_no_flush_has_reported_are_logged)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    crash(daemon);
+    OK(snapbus_remove(NULL));
+    DAEMON();
+    OK(stage(writer, "k", 8, 2));
+    OK(snapbus_commit(writer));
+    release(writer);
+    AWAIT(daemon_has_logged("up to 1 of its commits were lost"));
+}
+
+static void commit_and_close(void)
+{
+    snapbus_writer *writer = CONNECT();
+    OK(raise(SIGSTOP));
+    OK(stage(writer, "k", 8, 1));
+    OK(snapbus_commit(writer));
+    OK(raise(SIGSTOP));
+    release(writer);
+}
+
+Test(daemon, a_close_waits_for_the_next_daemon_and_hands_it_the_queued_commits)
+{
+    pid_t daemon = DAEMON();
+    snapbus_reader *reader = READER();
+    pid_t child = start(commit_and_close);
+    EQ(waitpid(child, NULL, WUNTRACED), child);
+    suspend(daemon);
+    OK(kill(child, SIGCONT));
+    EQ(waitpid(child, NULL, WUNTRACED), child);
+    crash(daemon);
+    OK(kill(child, SIGCONT));
+    AWAIT(present_call(child) == SYS_clock_nanosleep);
+    DAEMON();
+    join(child);
+    EQ(get(reader, "k"), 1);
+    CHECK(daemon_has_logged("the last daemon died with producers connected (1)"));
 }
