@@ -12,6 +12,8 @@
 #include "cli/options.h"
 #include "cli/units.h"
 
+#define BLANKS " \t\r\n"
+
 enum { LINE_MAX_BYTES = 8192, FIRST_SETTING = 256, EXIT_USAGE = 2 };
 
 static int parse_text(const char *text, void *value)
@@ -118,7 +120,7 @@ struct source {
     FILE *file;
     int line;
     char text[LINE_MAX_BYTES]; /* of that line */
-    const char *value;         /* within it */
+    char *value;               /* within it, with the comment that may follow */
     bool failed;
     bool seen[SB_COUNT(settings)];
 };
@@ -184,8 +186,54 @@ static bool is_named(const struct setting *setting, const char *name)
     return !name[i] && !setting->name[i];
 }
 
-static int take_setting(struct source *source, const char *section, const char *name,
-                        const char *value)
+static bool starts_comment(const char *text)
+{
+    return *text == ';' || *text == '#';
+}
+
+/* Ends a value at its closing quotation mark. */
+static int cut_quoted(char **value)
+{
+    char *end = strchr(*value + 1, **value);
+    if (!end)
+        return sb_fail(EINVAL, "the quotation mark is not closed");
+    const char *rest = end + 1 + strspn(end + 1, BLANKS);
+    if (*rest && !starts_comment(rest))
+        return sb_fail(EINVAL, "there is more text after the closing quotation mark");
+    *end = '\0';
+    ++*value;
+    return 0;
+}
+
+/* Ends a value before a comment that follows a blank. In a file's name, that mark may be meant as
+ * a part of the name, unless another blank follows it. */
+static int cut_plain(char *value, bool is_file)
+{
+    char *end = value;
+    while (*end && !(isspace((unsigned char)end[-1]) && starts_comment(end)))
+        end++;
+    if (is_file && *end && end[1] && !isspace((unsigned char)end[1]))
+        return sb_fail(EINVAL,
+                       "'%c' may start a comment or be a part of the name: put the name in "
+                       "quotation marks",
+                       *end);
+    while (end > value && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return 0;
+}
+
+static int parse_value(const struct setting *setting, char *value, struct config *config)
+{
+    bool is_quoted = *value == '"' || *value == '\'';
+    bool is_file = strcmp(setting->argument, "FILE") == 0;
+    int r = is_quoted ? cut_quoted(&value) : cut_plain(value, is_file);
+    if (r < 0)
+        return r;
+    return setting->parse(value, (char *)config + setting->offset);
+}
+
+static int take_setting(struct source *source, const char *section, const char *name)
 {
     size_t i = 0;
     while (i < SB_COUNT(settings) && !is_named(&settings[i], name))
@@ -198,11 +246,7 @@ static int take_setting(struct source *source, const char *section, const char *
         return sb_fail(EINVAL, "%s is set twice", name);
     source->seen[i] = true;
 
-    char text[LINE_MAX_BYTES];
-    int size = (int)strlen(value);
-    bool quoted = size > 1 && (*value == '"' || *value == '\'') && value[size - 1] == *value;
-    snprintf(text, sizeof text, "%.*s", size - 2 * quoted, value + quoted);
-    if (settings[i].parse(text, (char *)source->config + settings[i].offset) < 0)
+    if (parse_value(&settings[i], source->value, source->config) < 0)
         return sb_fail(EINVAL, "%s: %s", name, snapbus_error());
     return 0;
 }
@@ -211,7 +255,7 @@ static int on_setting(void *context, const char *section, const char *name, cons
 {
     struct source *source = context;
     (void)value;
-    source->failed = take_setting(source, section, name, source->value) < 0;
+    source->failed = take_setting(source, section, name) < 0;
     return !source->failed;
 }
 
@@ -237,18 +281,6 @@ static int read_line(struct source *source)
     return length;
 }
 
-/* Without the blanks around it, or a comment after a blank. */
-static char *trim(char *text)
-{
-    char *end = text;
-    while (*end && !(end > text && isspace((unsigned char)end[-1]) && strchr(";#", *end)))
-        end++;
-    while (end > text && isspace((unsigned char)end[-1]))
-        end--;
-    *end = '\0';
-    return text + strspn(text, " \t");
-}
-
 /* How inih treats long, indented and commented values is chosen when it is built. So it gets each
  * line without its value. */
 static char *on_line(char *line, int size, void *context)
@@ -258,10 +290,14 @@ static char *on_line(char *line, int size, void *context)
     source->failed |= length < 0;
     if (length <= 0)
         return NULL;
-    char *text = trim(source->text);
-    size_t name_size = *text == '[' ? strlen(text) : strcspn(text, "=:");
+    char *text = source->text + strspn(source->text, BLANKS);
+    size_t name_size = strcspn(text, *text == '[' ? "]" : "=:");
     name_size += text[name_size] != '\0';
-    source->value = text + name_size + strspn(text + name_size, " \t");
+    source->value = text + name_size + strspn(text + name_size, BLANKS);
+    if (*text == '[' && *source->value && !starts_comment(source->value)) {
+        source->failed = sb_fail(EINVAL, "there is more text after the section's name");
+        return NULL;
+    }
     snprintf(line, (size_t)size, "%.*s\n", (int)SB_MIN(name_size, (size_t)size - 3), text);
     return line;
 }

@@ -68,7 +68,7 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 
 *--config* _FILE_
 	Read settings from lines such as "size = 64M", with the names of the options above. Comments
-	start with # or ;. An unknown name is an error. Options outrank the file.
+	start with # or ; after a blank. A value in quotation marks is taken whole. An unknown name is an error. Options outrank the file.
 
 *--help*, *--version*
 

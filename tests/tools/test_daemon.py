@@ -34,7 +34,16 @@ def test_a_saved_variant_gives_the_clean_settings(idle, tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "line, word", [("sise = 1G", "sise"), ("size = lots", "lots"), ("mode = 0666", "0666")]
+    "line, word",
+    [
+        ("sise = 1G", "sise"),
+        ("size = lots", "lots"),
+        ("mode = 0666", "0666"),
+        ("state = rig #2.state", "quotation marks"),
+        ('state = "rig', "not closed"),
+        ('state = "rig" 2.state', "more text"),
+        ("[snapbusd] size = 1G", "more text"),
+    ],
 )
 def test_a_bad_setting_names_its_line(idle, tmp_path, line, word):
     (tmp_path / "conf").write_text(f"\n# a remark\n{line}\n")
@@ -43,6 +52,20 @@ def test_a_bad_setting_names_its_line(idle, tmp_path, line, word):
     assert b"line 3" in message.stderr
     assert word.encode() in message.stderr
     assert not idle.region.exists()
+
+
+@pytest.mark.parametrize(
+    "value, name",
+    [
+        ('"rig #2.state"', "rig #2.state"),
+        ("'a ;b \"c\"'  # a remark\r", 'a ;b "c"'),
+        ("rig#2 # a remark", "rig#2"),
+    ],
+)
+def test_the_name_of_a_state_file_is_taken_whole(idle, tmp_path, value, name):
+    (tmp_path / "conf").write_text(f"[snapbusd] ; a remark\nstate = {value}\n")
+    idle.serve("--config", "conf", cwd=tmp_path)
+    assert (tmp_path / name).exists()
 
 
 def test_the_manual_the_help_and_the_code_reload_the_same_settings(idle, tmp_path):
