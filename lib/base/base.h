@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/platform.h"
 #include "snapbus.h"
 
 #define SB_LIKELY(x) __builtin_expect(!!(x), 1)

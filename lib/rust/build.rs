@@ -1,9 +1,17 @@
 //! Finds libsnapbus by pkg-config, or else builds it from the sources around this crate.
 
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const FOLDERS: &str = "base region codec control wake reader owner producer writer";
+const LIST: &str = "../meson.build";
+
+/// The C files that Meson's list names, so that both builds have the same sources.
+fn sources() -> io::Result<Vec<PathBuf>> {
+    let list = fs::read_to_string(LIST)?;
+    let names = list.split('\'').filter(|part| part.ends_with(".c"));
+    Ok(names.map(|name| Path::new("..").join(name)).collect())
+}
 
 fn main() -> io::Result<()> {
     let installed = pkg_config::Config::new()
@@ -12,22 +20,21 @@ fn main() -> io::Result<()> {
     if installed.is_ok() {
         return Ok(());
     }
-    let mut build = cc::Build::new();
-    for folder in FOLDERS.split(' ') {
-        println!("cargo:rerun-if-changed=../{folder}");
-        for entry in fs::read_dir(format!("../{folder}"))? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|ending| ending == "c") {
-                build.file(path);
-            }
-        }
+    let sources = sources()?;
+    for folder in sources.iter().filter_map(|source| source.parent()) {
+        println!("cargo:rerun-if-changed={}", folder.display());
     }
+    println!("cargo:rerun-if-changed={LIST}");
     println!("cargo:rerun-if-changed=../../include/snapbus.h");
-    build
+    // lib/base/platform.h checks the definitions.
+    cc::Build::new()
+        .files(sources)
         .includes(["..", "../../include"])
         .std("c11")
         .define("_GNU_SOURCE", None)
+        .define("_FILE_OFFSET_BITS", "64")
         .define("SNAPBUS_VERSION", format!("\"{VERSION}\"").as_str())
+        .flag("-fvisibility=hidden")
         .flag_if_supported("-mprfchw")
         .opt_level(2)
         .warnings(false)

@@ -1,0 +1,29 @@
+"""The crate's own build of the library has the definitions of Meson's."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT
+
+DEFINITIONS = ["-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64"]
+
+
+@pytest.mark.parametrize("missing", DEFINITIONS)
+def test_the_library_does_not_compile_without_a_definition(idle, missing):
+    others = [one for one in DEFINITIONS if one != missing]
+    command = ["cc", "-std=c11", *others, "-Ilib", "-Iinclude", "-fsyntax-only", "lib/base/clock.c"]
+    assert f"with {missing}" in idle.execute(*command, cwd=ROOT, status=1).stderr.decode()
+
+
+def test_the_crates_own_library_uses_64_bit_offsets(idle):
+    env = {"CARGO_TARGET_DIR": str(BUILD / "cargo"), "SNAPBUS_NO_PKG_CONFIG": "1"}
+    done = idle.execute("cargo", "check", "--message-format=json", cwd=ROOT / "lib/rust", env=env)
+    messages = [json.loads(line) for line in done.stdout.splitlines()]
+    (folder,) = [
+        one["out_dir"] for one in messages if "static=snapbus" in one.get("linked_libs", [])
+    ]
+    needed = idle.execute("nm", "-u", Path(folder) / "libsnapbus.a").stdout.split()
+    assert b"fcntl64" in needed
+    assert b"fcntl" not in needed
