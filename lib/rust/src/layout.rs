@@ -1,4 +1,12 @@
-//! For the derive: where the bus has a record's fields. A struct that differs does not compile.
+//! For derived code: where the bus has a record's fields. A struct that differs does not compile.
+
+use std::fmt::Display;
+use std::mem::{align_of, size_of};
+
+pub use std::mem::offset_of;
+pub use std::option::Option;
+pub use std::primitive::{bool, i16, i32, i64, i8, u16, u32, u64, u8, usize};
+pub use std::string::String;
 
 use crate::Value;
 
@@ -24,52 +32,108 @@ impl Field {
     }
 }
 
-pub struct Record<const N: usize> {
-    pub offsets: [usize; N],
-    pub size: usize,
-    pub align: usize,
-    fields: [Field; N],
+/// The size on the bus of the struct `T`, without the elements of an array that varies.
+pub const fn record_size<T>(fields: &[Field]) -> usize {
+    let mut size: usize = 0;
+    let mut align = 1;
+    let mut i = 0;
+    while i < fields.len() {
+        let field = &fields[i];
+        let offset = size.next_multiple_of(field.align);
+        if field.varies {
+            assert!(i == fields.len() - 1, "only the last field may vary");
+            return offset;
+        }
+        assert!(
+            field.offset == offset,
+            "the bus has a field at another offset"
+        );
+        size = offset + field.size;
+        align = greatest(&[align, field.align]);
+        i += 1;
+    }
+    size = size.next_multiple_of(align);
+    assert!(size == size_of::<T>(), "the bus has another size for it");
+    assert!(align_of::<T>() <= align, "the bus aligns it less");
+    size
 }
 
-impl<const N: usize> Record<N> {
-    pub const fn of(fields: [Field; N], struct_size: usize) -> Self {
-        let mut offsets = [0; N];
-        let mut size: usize = 0;
-        let mut align = 1;
-        let mut i = 0;
-        while i < N {
-            let field = &fields[i];
-            offsets[i] = size.next_multiple_of(field.align);
-            assert!(!field.varies || i == N - 1, "only the last field may vary");
-            assert!(
-                field.varies || field.offset == offsets[i],
-                "the bus has a field at another offset"
-            );
-            size = offsets[i] + field.size;
-            if field.align > align {
-                align = field.align;
-            }
-            i += 1;
+pub const fn greatest(numbers: &[usize]) -> usize {
+    let mut found = 0;
+    let mut i = 0;
+    while i < numbers.len() {
+        if numbers[i] > found {
+            found = numbers[i];
         }
-        if !fields[N - 1].varies {
-            size = size.next_multiple_of(align);
-            assert!(size == struct_size, "the bus has another size for it");
-        }
-        Self {
-            offsets,
-            size,
-            align,
-            fields,
-        }
+        i += 1;
+    }
+    found
+}
+
+/// It takes the variants only so that anything else fails to compile.
+pub const fn enum_align<T, Integer>(_variants: &[T]) -> usize {
+    assert!(
+        size_of::<T>() == size_of::<Integer>(),
+        "the bus has another size for it"
+    );
+    size_of::<Integer>()
+}
+
+/// The bytes of a field of type `F`, from those of its record `R`.
+#[inline]
+pub fn field_bytes<R: Value, F: Value>(bytes: &[u8], offset_in_struct: usize) -> &[u8] {
+    if F::VARIES {
+        return &bytes[R::SIZE..];
+    }
+    &bytes[offset_in_struct..][..F::SIZE]
+}
+
+/// The derive sees only the name `c_char`, which a user's type can have too.
+pub fn field_text<F: Value>(name: &str, is_named_c_char: bool) -> String {
+    let mut element = F::element();
+    if is_named_c_char && element == <std::ffi::c_char>::element() {
+        element = "char".into();
+    }
+    format!("{name}:{element}{}", F::lengths())
+}
+
+pub fn record_text(fields: &[String]) -> String {
+    format!("{{{}}}", fields.join(","))
+}
+
+pub fn enum_text<Integer: Value + Display>(variants: &[(&str, Integer)]) -> String {
+    let describe = |(name, number): &(&str, Integer)| format!("{name}={number}");
+    let texts: Vec<_> = variants.iter().map(describe).collect();
+    format!("{}({})", Integer::element(), texts.join(","))
+}
+
+/// Writes a record's fields in their order, with zeros between them.
+pub struct Encoder {
+    start: *mut u8,
+    written: usize,
+}
+
+impl Encoder {
+    #[inline]
+    pub fn new(start: *mut u8) -> Self {
+        Self { start, written: 0 }
     }
 
-    /// The bytes of one field, from those of the record, which are at least `size`.
+    /// # Safety
+    /// There is room for the field and for the padding before it.
     #[inline]
-    pub fn field<'a>(&self, index: usize, bytes: &'a [u8]) -> &'a [u8] {
-        let rest = &bytes[self.offsets[index]..];
-        if self.fields[index].varies {
-            return rest;
-        }
-        &rest[..self.fields[index].size]
+    pub unsafe fn put<F: Value>(&mut self, field: &F) {
+        self.pad_to(self.written.next_multiple_of(F::ALIGN));
+        field.encode(self.start.add(self.written));
+        self.written += F::SIZE;
+    }
+
+    /// # Safety
+    /// There is room up to `end`, and no more than that has been written.
+    #[inline]
+    pub unsafe fn pad_to(&mut self, end: usize) {
+        let gap = self.start.add(self.written);
+        gap.write_bytes(0, end - self.written);
+        self.written = end;
     }
 }

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "tokio")]
 mod async_watch;
+mod derived;
 mod error;
 mod frame;
 mod group;

@@ -1,30 +1,8 @@
-use snapbus::{Accept, Cursor, Group, Reader, SlotOptions, Value, Writer};
+mod support;
+
+use snapbus::{Accept, Cursor, Group, SlotOptions, Value, Writer};
 use std::time::Duration;
-
-/// A bus of this test's own, which is removed afterwards.
-struct Bus(String);
-
-impl Bus {
-    fn new(test: &str) -> Self {
-        Self(format!("rust-{test}-{}", std::process::id()))
-    }
-
-    fn open(&self) -> (Writer, Reader) {
-        let writer = Writer::open(Some(&self.0), Default::default()).unwrap();
-        (writer, Reader::open(Some(&self.0)).unwrap())
-    }
-}
-
-impl Drop for Bus {
-    fn drop(&mut self) {
-        Writer::remove(Some(&self.0)).unwrap();
-    }
-}
-
-fn put<T: Value>(writer: &Writer, key: &str, value: T) {
-    let slot = writer.declare(key, Default::default()).unwrap();
-    slot.publish(&value).unwrap();
-}
+use support::{put, Bus};
 
 fn put_raw(writer: &Writer, key: &str, type_text: &str, bytes: &[u8]) {
     let slot = writer.declare_raw(key, type_text, Default::default());

@@ -1,4 +1,6 @@
 //! The derive of `snapbus::Value`. Use it through that crate.
+//!
+//! It only parses. The code comes from that crate's macros, whose paths no user's item can shadow.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -82,72 +84,16 @@ fn is_of_chars(field: &Type) -> bool {
 }
 
 fn record(whole: &Ident, fields: &FieldsNamed) -> Result<TokenStream> {
-    let idents: Vec<_> = fields.named.iter().flat_map(|one| &one.ident).collect();
-    let types: Vec<_> = fields.named.iter().map(|one| &one.ty).collect();
-    let mut texts = Vec::new();
-    for (field, ident) in fields.named.iter().zip(&idents) {
+    let mut parts = Vec::new();
+    let idents = fields.named.iter().flat_map(|one| &one.ident);
+    for (field, ident) in fields.named.iter().zip(idents) {
         let name = name_on_bus(ident, &field.attrs)?;
         let of = &field.ty;
-        let element = if is_of_chars(of) {
-            quote!("char")
-        } else {
-            quote!(<#of as Value>::element())
-        };
-        texts.push(quote!(
-            ::std::format!("{}:{}{}", #name, #element, <#of as Value>::lengths())
-        ));
+        let is_of_chars = is_of_chars(of);
+        parts.push(quote!((#ident: #of, #name, #is_of_chars)));
     }
-    let places: Vec<_> = (0..idents.len()).collect();
-    let last_place = idents.len() - 1;
-    let (last, last_type) = (idents[last_place], types[last_place]);
-    let (fixed, fixed_types) = (&idents[..last_place], &types[..last_place]);
-    let fixed_places = &places[..last_place];
-    Ok(quote! {
-        const _: () = {
-            use ::snapbus::{layout::{Field, Record}, Value};
-            const SNAPBUS_RECORD: Record<{ #last_place + 1 }> = Record::of(
-                [#(Field::of::<#types>(::core::mem::offset_of!(#whole, #idents))),*],
-                ::core::mem::size_of::<#whole>(),
-            );
-            const _: usize = SNAPBUS_RECORD.size;
-
-            unsafe impl Value for #whole {
-                const SIZE: usize = SNAPBUS_RECORD.size;
-                const ALIGN: usize = SNAPBUS_RECORD.align;
-                const VARIES: bool = <#last_type as Value>::VARIES;
-                const CAN_BE_FIELD: bool = !Self::VARIES;
-
-                fn element() -> ::std::string::String {
-                    ::std::format!("{{{}}}", [#(#texts),*].join(","))
-                }
-
-                #[inline]
-                fn is_valid(bytes: &[u8]) -> bool {
-                    #(<#types as Value>::is_valid(SNAPBUS_RECORD.field(#places, bytes)))&&*
-                }
-
-                fn decode(bytes: &[u8], old: ::core::option::Option<Self>) -> ::core::option::Option<Self> {
-                    let old = old.map(|old| old.#last);
-                    ::core::option::Option::Some(Self {
-                        #(#fixed: <#fixed_types as Value>::decode(SNAPBUS_RECORD.field(#fixed_places, bytes), ::core::option::Option::None)?,)*
-                        #last: <#last_type as Value>::decode(SNAPBUS_RECORD.field(#last_place, bytes), old)?,
-                    })
-                }
-
-                #[inline]
-                fn size(&self) -> usize {
-                    Self::SIZE + Value::size(&self.#last) - <#last_type as Value>::SIZE
-                }
-
-                unsafe fn encode(&self, to: *mut u8) {
-                    unsafe {
-                        to.write_bytes(0, Self::SIZE);
-                        #(Value::encode(&self.#idents, to.add(SNAPBUS_RECORD.offsets[#places]));)*
-                    }
-                }
-            }
-        };
-    })
+    let last = parts.pop();
+    Ok(quote!(::snapbus::__record! { #whole [#(#parts)*] #last }))
 }
 
 fn enumeration(whole: &Ident, integer: &Ident, data: &DataEnum) -> Result<TokenStream> {
@@ -160,19 +106,7 @@ fn enumeration(whole: &Ident, integer: &Ident, data: &DataEnum) -> Result<TokenS
         names.push(name_on_bus(&variant.ident, &variant.attrs)?);
     }
     let variants: Vec<_> = data.variants.iter().map(|one| &one.ident).collect();
-    Ok(quote! {
-        unsafe impl ::snapbus::Value for #whole {
-            const ALIGN: usize = ::core::mem::size_of::<#integer>();
-
-            fn element() -> ::std::string::String {
-                let all = [#(::std::format!("{}={}", #names, Self::#variants as #integer)),*];
-                ::std::format!("{}({})", ::core::stringify!(#integer), all.join(","))
-            }
-
-            #[inline]
-            fn is_valid(bytes: &[u8]) -> bool {
-                #(bytes == (Self::#variants as #integer).to_ne_bytes())||*
-            }
-        }
-    })
+    Ok(quote!(
+        ::snapbus::__enumeration! { #whole #integer #((#variants, #names))* }
+    ))
 }

@@ -1,0 +1,126 @@
+//! The code that `#[derive(Value)]` expands to.
+//!
+//! It is compiled among the user's items, and must mean the same whatever their names are:
+//! - Every path starts at `$crate`, even that of a primitive type.
+//! - A trait's item is named with its trait, because an inherent item would come first.
+//! - There are no method calls, which a user's trait could answer.
+//! - A constant would turn a variable of its name into a pattern, so variables start with
+//!   `__snapbus`.
+//!
+//! The macros trust none of their arguments: those that do not describe the type fail to compile.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __record {
+    (
+        $whole:ident
+        [$(($field:ident: $of:ty, $name:literal, $chars:literal))*]
+        ($last:ident: $last_of:ty, $last_name:literal, $last_chars:literal)
+    ) => {
+        const _: $crate::layout::usize = <$whole as $crate::Value>::SIZE;
+
+        // SAFETY: `SIZE` compiles only if each field is where the bus has it. `decode` compiles only
+        // if these are all the fields, with their own types. `is_valid` checks each of them.
+        unsafe impl $crate::Value for $whole {
+            const SIZE: $crate::layout::usize = $crate::layout::record_size::<Self>(&[
+                $($crate::layout::Field::of::<$of>($crate::layout::offset_of!(Self, $field)),)*
+                $crate::layout::Field::of::<$last_of>($crate::layout::offset_of!(Self, $last)),
+            ]);
+            const ALIGN: $crate::layout::usize = $crate::layout::greatest(&[
+                $(<$of as $crate::Value>::ALIGN,)*
+                <$last_of as $crate::Value>::ALIGN,
+            ]);
+            const VARIES: $crate::layout::bool = <$last_of as $crate::Value>::VARIES;
+            const CAN_BE_FIELD: $crate::layout::bool = !<Self as $crate::Value>::VARIES;
+
+            fn element() -> $crate::layout::String {
+                $crate::layout::record_text(&[
+                    $($crate::layout::field_text::<$of>($name, $chars),)*
+                    $crate::layout::field_text::<$last_of>($last_name, $last_chars),
+                ])
+            }
+
+            #[inline]
+            fn is_valid(__snapbus_bytes: &[$crate::layout::u8]) -> $crate::layout::bool {
+                $(<$of as $crate::Value>::is_valid($crate::layout::field_bytes::<Self, $of>(
+                    __snapbus_bytes,
+                    $crate::layout::offset_of!(Self, $field),
+                )) &&)*
+                <$last_of as $crate::Value>::is_valid($crate::layout::field_bytes::<Self, $last_of>(
+                    __snapbus_bytes,
+                    $crate::layout::offset_of!(Self, $last),
+                ))
+            }
+
+            fn decode(
+                __snapbus_bytes: &[$crate::layout::u8],
+                __snapbus_old: $crate::layout::Option<Self>,
+            ) -> $crate::layout::Option<Self> {
+                $crate::layout::Option::Some(Self {
+                    $($field: <$of as $crate::Value>::decode(
+                        $crate::layout::field_bytes::<Self, $of>(
+                            __snapbus_bytes,
+                            $crate::layout::offset_of!(Self, $field),
+                        ),
+                        $crate::layout::Option::None,
+                    )?,)*
+                    $last: <$last_of as $crate::Value>::decode(
+                        $crate::layout::field_bytes::<Self, $last_of>(
+                            __snapbus_bytes,
+                            $crate::layout::offset_of!(Self, $last),
+                        ),
+                        $crate::layout::Option::map(__snapbus_old, |__snapbus_old| __snapbus_old.$last),
+                    )?,
+                })
+            }
+
+            #[inline]
+            fn size(&self) -> $crate::layout::usize {
+                <Self as $crate::Value>::SIZE - <$last_of as $crate::Value>::SIZE
+                    + <$last_of as $crate::Value>::size(&self.$last)
+            }
+
+            #[inline]
+            unsafe fn encode(&self, __snapbus_to: *mut $crate::layout::u8) {
+                // SAFETY: the fields come in their order, and the caller has room for them.
+                unsafe {
+                    let mut __snapbus_encoder = $crate::layout::Encoder::new(__snapbus_to);
+                    $($crate::layout::Encoder::put::<$of>(&mut __snapbus_encoder, &self.$field);)*
+                    $crate::layout::Encoder::put::<$last_of>(&mut __snapbus_encoder, &self.$last);
+                    $crate::layout::Encoder::pad_to(
+                        &mut __snapbus_encoder,
+                        <Self as $crate::Value>::SIZE,
+                    );
+                }
+            }
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __enumeration {
+    ($whole:ident $integer:ident $(($variant:ident, $name:literal))+) => {
+        const _: $crate::layout::usize = <$whole as $crate::Value>::ALIGN;
+
+        // SAFETY: only an enum without fields can be cast. It has the integer's size, and only the
+        // numbers of its variants pass.
+        unsafe impl $crate::Value for $whole {
+            const ALIGN: $crate::layout::usize =
+                $crate::layout::enum_align::<Self, $crate::layout::$integer>(&[$(Self::$variant),+]);
+
+            fn element() -> $crate::layout::String {
+                $crate::layout::enum_text::<$crate::layout::$integer>(&[
+                    $(($name, Self::$variant as $crate::layout::$integer)),+
+                ])
+            }
+
+            #[inline]
+            fn is_valid(__snapbus_bytes: &[$crate::layout::u8]) -> $crate::layout::bool {
+                $(__snapbus_bytes == <$crate::layout::$integer>::to_ne_bytes(
+                    Self::$variant as $crate::layout::$integer,
+                ))||+
+            }
+        }
+    };
+}
