@@ -32,6 +32,10 @@ macro_rules! __record {
             ]);
             const VARIES: $crate::layout::bool = <$last_of as $crate::Value>::VARIES;
             const CAN_BE_FIELD: $crate::layout::bool = !<Self as $crate::Value>::VARIES;
+            const HAS_PADDING: $crate::layout::bool = $(<$of as $crate::Value>::HAS_PADDING ||)*
+                <$last_of as $crate::Value>::HAS_PADDING
+                || <Self as $crate::Value>::SIZE
+                    != $(<$of as $crate::Value>::SIZE +)* <$last_of as $crate::Value>::SIZE;
 
             fn element() -> $crate::layout::String {
                 $crate::layout::record_text(&[

@@ -27,7 +27,8 @@ use std::ptr;
 ///
 /// # Safety
 /// Unless `VARIES`, the type owns nothing, its alignment is at most 8, `SIZE` is its size, and any
-/// bytes that `is_valid` accepts are a value of it. `encode` writes no more than `size()` bytes.
+/// bytes that `is_valid` accepts are a value of it. Unless `HAS_PADDING`, all of its bytes are
+/// initialised. `encode` writes exactly `size()` bytes, with zeros for padding.
 pub unsafe trait Value: Sized + Send + 'static {
     /// On the bus, without the elements of an array that varies.
     #[doc(hidden)]
@@ -38,6 +39,9 @@ pub unsafe trait Value: Sized + Send + 'static {
     const VARIES: bool = false;
     #[doc(hidden)]
     const CAN_BE_FIELD: bool = true;
+    /// At any depth.
+    #[doc(hidden)]
+    const HAS_PADDING: bool = false;
 
     /// Its description, such as `{x:f64,y:f64}`.
     fn type_text() -> String {
@@ -79,6 +83,7 @@ pub unsafe trait Value: Sized + Send + 'static {
     /// # Safety
     /// `to` has room for `size()` bytes.
     #[doc(hidden)]
+    #[inline]
     unsafe fn encode(&self, to: *mut u8) {
         ptr::copy_nonoverlapping(ptr::from_ref(self).cast(), to, Self::SIZE);
     }
@@ -117,10 +122,24 @@ const fn element_size<E: Value>() -> usize {
     E::SIZE
 }
 
+/// # Safety
+/// `to` has room for the elements.
+#[inline]
+unsafe fn encode_elements<E: Value>(elements: &[E], to: *mut u8) {
+    let step = const { element_size::<E>() };
+    if !E::HAS_PADDING {
+        return ptr::copy_nonoverlapping(elements.as_ptr().cast(), to, size_of_val(elements));
+    }
+    for (index, element) in elements.iter().enumerate() {
+        element.encode(to.add(index * step));
+    }
+}
+
 // SAFETY: each element is checked.
 unsafe impl<E: Value, const N: usize> Value for [E; N] {
     const SIZE: usize = N * element_size::<E>();
     const ALIGN: usize = E::ALIGN;
+    const HAS_PADDING: bool = E::HAS_PADDING;
 
     fn element() -> String {
         E::element()
@@ -134,12 +153,18 @@ unsafe impl<E: Value, const N: usize> Value for [E; N] {
     fn is_valid(bytes: &[u8]) -> bool {
         bytes.chunks_exact(E::SIZE).all(E::is_valid)
     }
+
+    #[inline]
+    unsafe fn encode(&self, to: *mut u8) {
+        encode_elements(self, to);
+    }
 }
 
 // SAFETY: it varies.
 unsafe impl<E: Value> Value for Vec<E> {
     const SIZE: usize = 0;
     const ALIGN: usize = E::ALIGN;
+    const HAS_PADDING: bool = E::HAS_PADDING;
     const VARIES: bool = {
         assert!(element_size::<E>() > 0, "an array has elements");
         true
@@ -175,7 +200,7 @@ unsafe impl<E: Value> Value for Vec<E> {
     }
 
     unsafe fn encode(&self, to: *mut u8) {
-        ptr::copy_nonoverlapping(self.as_ptr().cast(), to, self.size());
+        encode_elements(self, to);
     }
 }
 

@@ -201,13 +201,16 @@ pub struct Slot<'w, T> {
 }
 
 impl<T: Value> Slot<'_, T> {
+    /// Whether a value's memory is not what the bus is to have.
+    const NEEDS_ENCODING: bool = T::VARIES || T::HAS_PADDING;
+
     /// `EBUSY`: a frame is open, which this would commit.
     #[inline]
     pub fn publish(&self, value: &T) -> Result<()> {
         self.writer.check_no_frame()?;
-        // SAFETY: the handles are open, and a value that does not vary is its bytes.
+        // SAFETY: the handles are open, and a value that needs no encoding is its bytes.
         let result = unsafe {
-            if T::VARIES {
+            if Self::NEEDS_ENCODING {
                 self.stage(value);
                 sys::snapbus_commit(self.writer.native)
             } else {
@@ -224,11 +227,12 @@ impl<T: Value> Slot<'_, T> {
     }
 
     /// After a failure, the commit fails too.
+    #[inline]
     pub(crate) fn stage(&self, value: &T) {
         let mut place = ptr::null_mut();
         // SAFETY: as in publish(); and the place has the size that was asked for.
         unsafe {
-            if !T::VARIES {
+            if !Self::NEEDS_ENCODING {
                 sys::snapbus_stage(self.native, ptr::from_ref(value).cast(), T::SIZE);
             } else if sys::snapbus_reserve(self.native, value.size(), &mut place) == 0 {
                 value.encode(place);

@@ -1,3 +1,6 @@
+// Each test program uses a part of this.
+#![allow(dead_code)]
+
 use snapbus::{Reader, Value, Writer};
 
 /// A bus of this test's own, which is removed afterwards.
