@@ -1,5 +1,6 @@
 //! Reading several keys at one generation.
 
+use std::ffi::c_int;
 use std::ptr;
 
 use crate::error::{checked, Result};
@@ -16,14 +17,14 @@ mod sealed {
 
         /// Points the readings at the keys' buffers. Returns whether any had to grow.
         fn aim(&mut self, readings: &mut super::Readings) -> bool;
-        fn values(&mut self, readings: &super::Readings) -> crate::Result<Self::Values<'_>>;
+        fn values(&mut self, readings: &mut super::Readings) -> crate::Result<Self::Values<'_>>;
     }
 }
 
 pub struct Readings {
     list: Vec<sys::Reading>,
-    /// The last call has failed, so an unchanged value may not have been checked.
-    must_check: bool,
+    /// For each key: its buffer has passed the check, and has not been written since.
+    is_checked: Vec<bool>,
 }
 
 // SAFETY: the pointers are to keys that move with it, and to their buffers.
@@ -41,6 +42,7 @@ impl Readings {
                 changed: 0,
                 reserved: 0,
             });
+            self.is_checked.push(false);
         }
         let reading = &mut self.list[index];
         let has_grown = T::VARIES && key.grow(reading.info.size as usize);
@@ -48,15 +50,27 @@ impl Readings {
         has_grown
     }
 
-    fn value<'a, T: Value>(&self, index: usize, key: &'a mut Key<T>) -> Result<Option<&'a T>> {
+    fn read(&mut self) -> c_int {
+        let list = &mut self.list;
+        // SAFETY: each reading has its key's buffer and size.
+        let result =
+            unsafe { sys::snapbus_read_many(list.as_mut_ptr(), list.len(), ptr::null_mut()) };
+        for (reading, is_checked) in list.iter().zip(&mut self.is_checked) {
+            *is_checked &= result >= 0 && reading.changed == 0;
+        }
+        result
+    }
+
+    fn value<'a, T: Value>(&mut self, index: usize, key: &'a mut Key<T>) -> Result<Option<&'a T>> {
         let reading = &self.list[index];
         if reading.info.flags & sys::DELETED != 0 {
             return Ok(None);
         }
-        if reading.changed != 0 || self.must_check {
-            return key.value(reading.info.size as usize).map(Some);
+        if !self.is_checked[index] {
+            key.check(reading.info.size as usize)?;
+            self.is_checked[index] = true;
         }
-        // SAFETY: the last call has checked it, and this one has not copied it.
+        // SAFETY: it is checked.
         Ok(unsafe { key.last_value() })
     }
 }
@@ -72,7 +86,7 @@ macro_rules! tuple {
                 $(readings.aim($index, &mut self.$index))|*
             }
 
-            fn values(&mut self, readings: &Readings) -> Result<Self::Values<'_>> {
+            fn values(&mut self, readings: &mut Readings) -> Result<Self::Values<'_>> {
                 Ok(($(readings.value($index, &mut self.$index)?,)*))
             }
         }
@@ -96,7 +110,7 @@ impl<K: Keys> Group<K> {
     pub fn new(mut keys: K) -> Self {
         let mut readings = Readings {
             list: Vec::new(),
-            must_check: true,
+            is_checked: Vec::new(),
         };
         keys.aim(&mut readings);
         Self { keys, readings }
@@ -105,19 +119,12 @@ impl<K: Keys> Group<K> {
     /// A tuple with an `Option<&T>` for each key, all of one generation. It copies what changed.
     pub fn read(&mut self) -> Result<K::Values<'_>> {
         self.keys.aim(&mut self.readings);
-        let result = loop {
-            let list = &mut self.readings.list;
-            // SAFETY: each reading has its key's buffer and size.
-            let result =
-                unsafe { sys::snapbus_read_many(list.as_mut_ptr(), list.len(), ptr::null_mut()) };
-            if result != -libc::EMSGSIZE || !self.keys.aim(&mut self.readings) {
-                break result;
-            }
-            self.readings.must_check = true;
-        };
-        let values = checked(result).and_then(|_| self.keys.values(&self.readings));
-        self.readings.must_check = values.is_err();
-        values
+        let mut result = self.readings.read();
+        while result == -libc::EMSGSIZE && self.keys.aim(&mut self.readings) {
+            result = self.readings.read();
+        }
+        checked(result)?;
+        self.keys.values(&mut self.readings)
     }
 
     /// Of the key at this place in the tuple, as of the last read.

@@ -90,7 +90,7 @@ impl<T: Value> Key<'_, T> {
         let (to, size) = self.buffer();
         // SAFETY: the buffer has that size.
         match unsafe { sys::snapbus_read(self.native, to, size, ptr::null_mut()) } {
-            0 => self.value(size).map(Some),
+            0 => self.value(size),
             result => absent(result),
         }
     }
@@ -132,7 +132,7 @@ impl<T: Value> Key<'_, T> {
             let (to, size) = self.buffer();
             let result = call(self.native, to, size, &mut info);
             if result == copied {
-                return Ok(Some((self.value(info.size as usize)?, info)));
+                return Ok(self.value(info.size as usize)?.zip(Some(info)));
             }
             if result == 0 {
                 return Ok(None);
@@ -160,24 +160,34 @@ impl<T: Value> Key<'_, T> {
         grows
     }
 
-    /// Checks the buffer's first `size` bytes, and gives them as a value.
+    /// Checks that the buffer's first `size` bytes are a value.
     #[inline]
-    pub(crate) fn value(&mut self, size: usize) -> Result<&T> {
+    pub(crate) fn check(&mut self, size: usize) -> Result<()> {
         let (start, room) = self.buffer();
         let size = size.clamp(T::SIZE, room);
         // SAFETY: the lines hold that many, and the library is done with them.
         let bytes = unsafe { slice::from_raw_parts(start.cast::<u8>(), size) };
-        if let (true, Some(decoded)) = (T::VARIES, &mut self.decoded) {
+        let is_valid = if let (true, Some(decoded)) = (T::VARIES, &mut self.decoded) {
             **decoded = T::decode(bytes, decoded.take());
-        } else if !T::is_valid(bytes) {
+            decoded.is_some()
+        } else {
+            T::is_valid(bytes)
+        };
+        if !is_valid {
             return Err(invalid_value());
         }
+        Ok(())
+    }
+
+    #[inline]
+    fn value(&mut self, size: usize) -> Result<Option<&T>> {
+        self.check(size)?;
         // SAFETY: it has just been checked.
-        unsafe { self.last_value() }.ok_or_else(invalid_value)
+        Ok(unsafe { self.last_value() })
     }
 
     /// # Safety
-    /// `value()` has succeeded since the buffer was last written.
+    /// `check()` has succeeded since the buffer was last written.
     #[inline]
     pub(crate) unsafe fn last_value(&self) -> Option<&T> {
         if T::VARIES {

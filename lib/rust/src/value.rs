@@ -18,6 +18,11 @@ use std::ptr;
 /// #[repr(C)]
 /// struct VariesEarly { a: Vec<u8>, b: u32 }
 /// ```
+/// ```compile_fail
+/// #[derive(snapbus::Value)]
+/// #[repr(C)]
+/// struct Empty { a: [u8; 0] }
+/// ```
 /// This does:
 /// ```
 /// #[derive(snapbus::Value)]
@@ -137,7 +142,10 @@ unsafe fn encode_elements<E: Value>(elements: &[E], to: *mut u8) {
 
 // SAFETY: each element is checked.
 unsafe impl<E: Value, const N: usize> Value for [E; N] {
-    const SIZE: usize = N * element_size::<E>();
+    const SIZE: usize = {
+        assert!(N > 0, "an array has elements");
+        N * element_size::<E>()
+    };
     const ALIGN: usize = E::ALIGN;
     const HAS_PADDING: bool = E::HAS_PADDING;
 
@@ -166,7 +174,7 @@ unsafe impl<E: Value> Value for Vec<E> {
     const ALIGN: usize = E::ALIGN;
     const HAS_PADDING: bool = E::HAS_PADDING;
     const VARIES: bool = {
-        assert!(element_size::<E>() > 0, "an array has elements");
+        element_size::<E>();
         true
     };
 

@@ -1,6 +1,7 @@
 mod support;
 
 use snapbus::{Accept, Cursor, Group, SlotOptions, Value, Writer};
+use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::time::Duration;
 use support::{put, Bus};
 
@@ -87,6 +88,34 @@ fn no_way_of_reading_gives_an_invalid_value() {
         code(reader.key::<String>("text").unwrap().read()),
         libc::EBADMSG
     );
+}
+
+#[derive(Value)]
+#[repr(C)]
+struct Fragile {
+    breaks: bool,
+}
+
+impl Drop for Fragile {
+    fn drop(&mut self) {
+        assert!(!self.breaks);
+    }
+}
+
+#[test]
+fn a_group_gives_no_invalid_value_after_a_panic() {
+    let bus = Bus::new("panic");
+    let (writer, reader) = bus.open();
+    let first = reader.key::<Vec<Fragile>>("first").unwrap();
+    let mut group = Group::new((first, reader.key::<bool>("second").unwrap()));
+    put_raw(&writer, "first", "{breaks:bool}[]", &[1]);
+    put(&writer, "second", true);
+    group.read().unwrap();
+    put_raw(&writer, "first", "{breaks:bool}[]", &[0]);
+    put_raw(&writer, "second", "bool", &[2]);
+    let interrupted = catch_unwind(AssertUnwindSafe(|| code(group.read())));
+    assert!(interrupted.is_err());
+    assert_eq!(code(group.read()), libc::EBADMSG);
 }
 
 #[test]
