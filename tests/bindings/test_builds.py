@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+from building import CARGO
 
-from harness import BUILD, ROOT
+from harness import ROOT
 
 DEFINITIONS = ["-D_GNU_SOURCE", "-D_FILE_OFFSET_BITS=64"]
 
@@ -18,7 +19,7 @@ def test_the_library_does_not_compile_without_a_definition(idle, missing):
 
 
 def test_the_crates_own_library_uses_64_bit_offsets(idle):
-    env = {"CARGO_TARGET_DIR": str(BUILD / "cargo"), "SNAPBUS_NO_PKG_CONFIG": "1"}
+    env = CARGO | {"SNAPBUS_NO_PKG_CONFIG": "1"}
     done = idle.execute("cargo", "check", "--message-format=json", cwd=ROOT / "lib/rust", env=env)
     messages = [json.loads(line) for line in done.stdout.splitlines()]
     (folder,) = [

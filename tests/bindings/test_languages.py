@@ -5,13 +5,10 @@ import re
 import sys
 
 import pytest
+from building import HERE, LINK, STRICT, cpp, rust
 
-from harness import BUILD, ROOT, values
+from harness import ROOT, values
 
-HERE = ROOT / "tests/bindings"
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror", f"-I{ROOT}/include"]
-LINK = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lsnapbus"]
-CARGO = {"CARGO_TARGET_DIR": str(BUILD / "cargo")}
 SAMPLE = (
     "{id:u8,t:u64,mode:i16(down=-1,idle,fault=9),name:char[5],"
     "corners:{x:f32,seen:bool}[2],grid:i8[2][3]}"
@@ -28,25 +25,6 @@ AWKWARD = [
     "text",
     "bytes",
 ]
-
-
-def cpp(bus, source, output, *flags, compiler="g++"):
-    bus.execute(compiler, "-std=c++17", *STRICT, *flags, source, *LINK, "-o", output)
-    return output
-
-
-def rust(bus, folder, name, source):
-    """Builds a program in a crate of its own, which finds the library by pkg-config."""
-    (folder / "main.rs").write_text(source)
-    (folder / "Cargo.toml").write_text(
-        f'[package]\nname = "{name}"\nedition = "2021"\n'
-        f'[[bin]]\nname = "{name}"\npath = "main.rs"\n'
-        f'[dependencies]\nsnapbus = {{ path = "{ROOT}/lib/rust" }}\n'
-    )
-    found = {"PKG_CONFIG_PATH": str(BUILD / "meson-uninstalled")}
-    bus.execute("cargo", "build", cwd=folder, env=CARGO | found)
-    bus.env["LD_LIBRARY_PATH"] = str(BUILD / "lib")
-    return BUILD / "cargo/debug" / name
 
 
 def emit(bus, type_, language, name):

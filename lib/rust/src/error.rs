@@ -14,7 +14,7 @@ pub struct Error {
     pub code: i32,
     /// It can quote keys, so escape it as you would escape them.
     pub message: String,
-    /// For a flush: how many commits the failure is about.
+    /// For a flush or a finish: how many commits the failure is about.
     pub lost: u64,
 }
 

@@ -205,6 +205,7 @@ extern "C" {
         made: &mut *mut Writer,
     ) -> c_int;
     pub fn snapbus_writer_close(writer: *mut Writer);
+    pub fn snapbus_writer_finish(writer: *mut Writer, flags: u32, lost: &mut u64) -> c_int;
     pub fn snapbus_remove(bus: Text) -> c_int;
     pub fn snapbus_declare(
         writer: *mut Writer,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::time::Duration;
 
@@ -126,11 +127,26 @@ impl Writer {
         self.flush_with(sys::DURABLE)
     }
 
+    /// Flushes and closes: the close that reports refused commits. Drop the slots first.
+    /// The writer is closed whatever this returns.
+    pub fn finish(self) -> Result<()> {
+        self.finish_with(0)
+    }
+
+    /// The same, once the commits are in the daemon's state file.
+    pub fn finish_durably(self) -> Result<()> {
+        self.finish_with(sys::DURABLE)
+    }
+
     fn flush_with(&self, flags: u32) -> Result<()> {
-        let mut lost = 0;
         // SAFETY: it is open.
-        let outcome = checked(unsafe { sys::snapbus_flush(self.native, flags, &mut lost) });
-        outcome.map(drop).map_err(|error| Error { lost, ..error })
+        counting_lost(|lost| unsafe { sys::snapbus_flush(self.native, flags, lost) })
+    }
+
+    fn finish_with(self, flags: u32) -> Result<()> {
+        let native = ManuallyDrop::new(self).native;
+        // SAFETY: nothing borrows the writer, and it is not dropped, so this is its last use.
+        counting_lost(|lost| unsafe { sys::snapbus_writer_finish(native, flags, lost) })
     }
 
     fn make(
@@ -184,6 +200,12 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+fn counting_lost(call: impl FnOnce(&mut u64) -> c_int) -> Result<()> {
+    let mut lost = 0;
+    let outcome = checked(call(&mut lost));
+    outcome.map(drop).map_err(|error| Error { lost, ..error })
 }
 
 impl Drop for Writer {
