@@ -62,6 +62,8 @@ pub struct Key<'r, T> {
     pub(crate) native: *mut sys::Key,
     lines: Vec<Line>,
     decoded: Option<Box<Option<T>>>,
+    /// The caller's version may be an old bus's, until this key has given it one of the new bus.
+    doubts_version: bool,
     reader: PhantomData<&'r Reader>,
 }
 
@@ -69,12 +71,13 @@ pub struct Key<'r, T> {
 unsafe impl<T: Send> Send for Key<'_, T> {}
 
 impl<T: Value> Key<'_, T> {
-    pub(crate) fn new(native: *mut sys::Key) -> Self {
+    pub(crate) fn new(native: *mut sys::Key, is_after_reopen: bool) -> Self {
         let decoded = T::VARIES.then(Box::default);
         let mut key = Self {
             native,
             lines: Vec::new(),
             decoded,
+            doubts_version: is_after_reopen,
             reader: PhantomData,
         };
         key.grow(T::SIZE);
@@ -85,7 +88,10 @@ impl<T: Value> Key<'_, T> {
     #[inline]
     pub fn read(&mut self) -> Result<Option<&T>> {
         if T::VARIES {
-            return Ok(self.read_with_info()?.map(|(value, _)| value));
+            let Some(info) = self.copy_newest()? else {
+                return Ok(None);
+            };
+            return self.value(info.size as usize);
         }
         let (to, size) = self.buffer();
         // SAFETY: the buffer has that size.
@@ -97,27 +103,50 @@ impl<T: Value> Key<'_, T> {
 
     #[inline]
     pub fn read_with_info(&mut self) -> Result<Option<(&T, Info)>> {
+        let copied = self.copy_newest()?;
+        self.value_with_info(copied)
+    }
+
+    /// The newest value, if its version is above this one. Spin on this.
+    ///
+    /// Versions start again on a new bus. So a key that was taken after [`Reader::reopen`] ignores
+    /// `version` until it has given you a value with its `Info`.
+    #[inline]
+    pub fn read_newer(&mut self, version: u64) -> Result<Option<(&T, Info)>> {
+        let version = if self.doubts_version { 0 } else { version };
+        // SAFETY: as in read().
+        let copied = self.copy(1, |key, to, size, info| unsafe {
+            sys::snapbus_read_newer(key, version, to, size, info)
+        })?;
+        self.value_with_info(copied)
+    }
+
+    /// The oldest version in the history that is after the cursor.
+    pub fn read_next(&mut self, cursor: &mut Cursor) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        let copied = self.copy(1, |key, to, size, info| unsafe {
+            sys::snapbus_read_next(key, cursor, to, size, info)
+        })?;
+        self.value_with_info(copied)
+    }
+
+    #[inline]
+    fn copy_newest(&mut self) -> Result<Option<Info>> {
         // SAFETY: as in read().
         self.copy(0, |key, to, size, info| unsafe {
             sys::snapbus_read(key, to, size, info)
         })
     }
 
-    /// The newest value, if its version is above this one. Spin on this.
     #[inline]
-    pub fn read_newer(&mut self, version: u64) -> Result<Option<(&T, Info)>> {
-        // SAFETY: as in read().
-        self.copy(1, |key, to, size, info| unsafe {
-            sys::snapbus_read_newer(key, version, to, size, info)
-        })
-    }
-
-    /// The oldest version in the history that is after the cursor.
-    pub fn read_next(&mut self, cursor: &mut Cursor) -> Result<Option<(&T, Info)>> {
-        // SAFETY: as in read().
-        self.copy(1, |key, to, size, info| unsafe {
-            sys::snapbus_read_next(key, cursor, to, size, info)
-        })
+    fn value_with_info(&mut self, copied: Option<Info>) -> Result<Option<(&T, Info)>> {
+        let Some(info) = copied else {
+            return Ok(None);
+        };
+        self.check(info.size as usize)?;
+        self.doubts_version = false;
+        // SAFETY: it has just been checked.
+        Ok(unsafe { self.last_value() }.zip(copied))
     }
 
     /// `call` returns `copied` if it has copied a value.
@@ -126,13 +155,13 @@ impl<T: Value> Key<'_, T> {
         &mut self,
         copied: c_int,
         mut call: impl FnMut(*mut sys::Key, *mut c_void, usize, *mut Info) -> c_int,
-    ) -> Result<Option<(&T, Info)>> {
+    ) -> Result<Option<Info>> {
         let mut info = Info::default();
         loop {
             let (to, size) = self.buffer();
             let result = call(self.native, to, size, &mut info);
             if result == copied {
-                return Ok(self.value(info.size as usize)?.zip(Some(info)));
+                return Ok(Some(info));
             }
             if result == 0 {
                 return Ok(None);

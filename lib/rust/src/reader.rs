@@ -25,6 +25,7 @@ impl Accept {
 /// A bus, mapped read-only.
 pub struct Reader {
     pub(crate) native: *mut sys::Reader,
+    was_reopened: bool,
 }
 
 // SAFETY: threads may share a reader, except for reopen(), which takes it alone.
@@ -37,19 +38,25 @@ impl Reader {
         let bus = Text::new(bus)?;
         let options = sys::ReaderOptions {
             struct_size: sys::struct_size::<sys::ReaderOptions>(),
+            // Never SNAPBUS_FOLLOW: a read would then unmap the bus under other threads' handles.
             flags: 0,
             owner: 0,
         };
         let mut native = ptr::null_mut();
         // SAFETY: the arguments outlive the call.
         checked(unsafe { sys::snapbus_reader_open(bus.as_ptr(), &options, &mut native) })?;
-        Ok(Self { native })
+        Ok(Self {
+            native,
+            was_reopened: false,
+        })
     }
 
     /// The answer to `ESTALE`: drop the reader's handles, call this, and take them again.
     pub fn reopen(&mut self) -> Result<()> {
         // SAFETY: no handle of this reader is in use.
-        checked(unsafe { sys::snapbus_reader_reopen(self.native) }).map(drop)
+        checked(unsafe { sys::snapbus_reader_reopen(self.native) })?;
+        self.was_reopened = true;
+        Ok(())
     }
 
     pub fn is_writer_alive(&self) -> Result<bool> {
@@ -97,7 +104,7 @@ impl Reader {
         checked(unsafe {
             sys::snapbus_key_open(self.native, name.as_ptr(), type_text.as_ptr(), &mut native)
         })?;
-        Ok(Key::new(native))
+        Ok(Key::new(native, self.was_reopened))
     }
 }
 

@@ -233,6 +233,28 @@ fn handles_go_to_other_threads_and_a_reader_finds_a_new_bus() {
     assert_eq!(reader.key::<u8>("k").unwrap().read().unwrap(), Some(&8));
 }
 
+#[test]
+fn an_old_version_does_not_silence_a_new_bus() {
+    let bus = Bus::new("reopen");
+    let (writer, mut reader) = bus.open();
+    (0..5u8).for_each(|value| put(&writer, "k", value));
+    let mut cursor = Cursor::default();
+    let mut key = reader.key::<u8>("k").unwrap();
+    while key.read_next(&mut cursor).unwrap().is_some() {}
+    let old = cursor.version;
+    drop(writer);
+    Writer::remove(Some(&bus.0)).unwrap();
+    put(&bus.open().0, "k", 8u8);
+    assert_eq!(code(key.read_newer(old)), libc::ESTALE);
+    drop(key);
+    reader.reopen().unwrap();
+    let mut key = reader.key::<u8>("k").unwrap();
+    let (&value, info) = key.read_newer(old).unwrap().unwrap();
+    assert_eq!(value, 8);
+    assert_eq!(key.read_newer(info.version).unwrap(), None);
+    assert_eq!(key.read_next(&mut cursor).unwrap().unwrap().0, &8);
+}
+
 #[cfg(feature = "tokio")]
 #[tokio::test]
 async fn a_tokio_watch_sleeps_until_each_change() {
