@@ -6,8 +6,11 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <initializer_list>
+#include <memory>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 // Put these after the struct or enum, in its namespace. Name every field, in order; up to 500.
@@ -69,6 +72,7 @@ namespace detail
 // Each specialization has:
 //   size, align         on the bus; the size is without the elements of an array that varies
 //   varies
+//   has_padding         at any depth; if so, encode_parts() writes the first `size` bytes
 //   element(), lengths  the two halves of the type's text: "f32" and "[2][3]"
 template <class T, class = void> struct Traits {
     static_assert(!sizeof(T),
@@ -80,11 +84,31 @@ template <class T> std::string text_of()
     return Traits<T>::element() + Traits<T>::lengths();
 }
 
+// Writes a value that does not vary, with zeros for its padding.
+template <class T> void encode_fixed(const void *value, std::byte *to)
+{
+    if constexpr (Traits<T>::has_padding)
+        Traits<T>::encode_parts(static_cast<const std::byte *>(value), to);
+    else
+        std::memcpy(to, value, Traits<T>::size);
+}
+
+template <class E> void encode_elements(const void *first, std::size_t count, std::byte *to)
+{
+    if constexpr (Traits<E>::has_padding) {
+        for (std::size_t at = 0; at < count * sizeof(E); at += sizeof(E))
+            encode_fixed<E>(static_cast<const std::byte *>(first) + at, to + at);
+    } else if (count) {
+        std::memcpy(to, first, count * sizeof(E));
+    }
+}
+
 template <std::size_t Size> struct Scalar {
     static_assert(Size <= 8, "the bus has no number of this size");
     static constexpr std::size_t size = Size;
     static constexpr std::size_t align = Size;
     static constexpr bool varies = false;
+    static constexpr bool has_padding = false;
 
     static std::string lengths()
     {
@@ -132,6 +156,12 @@ template <class E, std::size_t Count> struct Array {
     static constexpr std::size_t size = Count * Traits<E>::size;
     static constexpr std::size_t align = Traits<E>::align;
     static constexpr bool varies = Count == 0;
+    static constexpr bool has_padding = Traits<E>::has_padding;
+
+    static void encode_parts(const std::byte *value, std::byte *to)
+    {
+        encode_elements<E>(value, Count, to);
+    }
 
     static std::string element()
     {
@@ -156,8 +186,8 @@ struct Codec {
     void (*decode)(void *value, const std::byte *from, std::size_t size);
 };
 
-template <class Container> struct Elements {
-    static constexpr std::size_t step = sizeof(typename Container::value_type);
+template <class Container, class E> struct Elements {
+    static constexpr std::size_t step = sizeof(E);
 
     static std::size_t size(const void *value)
     {
@@ -166,8 +196,8 @@ template <class Container> struct Elements {
 
     static void encode(const void *value, std::byte *to)
     {
-        if (size(value))
-            std::memcpy(to, static_cast<const Container *>(value)->data(), size(value));
+        const auto *all = static_cast<const Container *>(value);
+        encode_elements<E>(all->data(), all->size(), to);
     }
 
     static void decode(void *value, const std::byte *from, std::size_t count)
@@ -182,7 +212,7 @@ template <class Container> struct Elements {
 
 template <class E> struct Traits<std::vector<E>> : Array<E, 0> {
     static_assert(!std::is_same_v<E, bool>, "std::vector<bool> holds bits: use std::uint8_t");
-    static constexpr Codec codec = Elements<std::vector<E>>::codec;
+    static constexpr Codec codec = Elements<std::vector<E>, E>::codec;
 };
 
 template <class T>
@@ -191,7 +221,7 @@ inline constexpr bool is_untyped = std::is_same_v<T, Bytes> || std::is_same_v<T,
 template <class T> struct Untyped : Scalar<1> {
     static constexpr std::size_t size = 0;
     static constexpr bool varies = true;
-    static constexpr Codec codec = Elements<T>::codec;
+    static constexpr Codec codec = Elements<T, unsigned char>::codec;
 
     static std::string element()
     {
@@ -211,7 +241,9 @@ struct Field {
     std::size_t align;
     std::string (*text)();
     bool varies;
-    Codec codec;
+    bool has_padding;
+    void (*encode)(const void *value, std::byte *to); // unless it varies
+    Codec codec;                                      // if it varies
 };
 
 template <class F> constexpr Field field_of(const char *name, std::size_t offset)
@@ -219,9 +251,18 @@ template <class F> constexpr Field field_of(const char *name, std::size_t offset
     static_assert(!std::is_same_v<F, char>, "char is for arrays: use std::int8_t or char[1]");
     static_assert(!is_untyped<F>, "in a record, use char[N] or std::vector<std::uint8_t>");
     static_assert(!Traits<F>::varies || !Traits<F>::size, "a record that varies cannot be a field");
-    Field field{name, offset, Traits<F>::size, Traits<F>::align, text_of<F>, Traits<F>::varies, {}};
+    Field field{};
+    field.name = name;
+    field.offset = offset;
+    field.size = Traits<F>::size;
+    field.align = Traits<F>::align;
+    field.text = text_of<F>;
+    field.varies = Traits<F>::varies;
+    field.has_padding = Traits<F>::has_padding;
     if constexpr (Traits<F>::varies)
         field.codec = Traits<F>::codec;
+    else
+        field.encode = encode_fixed<F>;
     return field;
 }
 
@@ -246,6 +287,7 @@ struct Extent {
     std::size_t fixed_end = 0;
     std::size_t size = 0;
     std::size_t align = 1;
+    bool has_padding = false;
     bool is_in_place = true; // each field is where the bus has it
 };
 
@@ -256,6 +298,7 @@ template <class T> constexpr Extent extent_of()
         std::size_t offset = round_up(extent.size, field.align);
         bool is_last = &field == &fields_of<T>.back();
         extent.is_in_place &= field.varies ? is_last : field.offset == offset;
+        extent.has_padding |= field.has_padding || offset != extent.size;
         extent.size = offset + field.size;
         extent.align = std::max(extent.align, field.align);
         if (!field.varies)
@@ -263,6 +306,7 @@ template <class T> constexpr Extent extent_of()
     }
     if (!fields_of<T>.back().varies)
         extent.size = round_up(extent.size, extent.align);
+    extent.has_padding |= extent.size != extent.fixed_end;
     return extent;
 }
 
@@ -281,6 +325,8 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
     static constexpr std::size_t size = extent.size;
     static constexpr std::size_t align = extent.align;
     static constexpr bool varies = last.varies;
+    static constexpr bool has_padding = extent.has_padding;
+    static constexpr std::size_t fixed_count = fields_of<T>.size() - varies;
 
     static std::string element()
     {
@@ -301,10 +347,33 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
         return size + last.codec.size(static_cast<const std::byte *>(value) + last.offset);
     }
 
+    // A field, and the padding after it.
+    template <std::size_t I> static void encode_field(const std::byte *value, std::byte *to)
+    {
+        constexpr Field field = fields_of<T>[I];
+        constexpr std::size_t end = field.offset + field.size;
+        constexpr std::size_t next = I + 1 < fixed_count ? fields_of<T>[I + 1].offset : size;
+        field.encode(value + field.offset, to + field.offset);
+        if constexpr (next > end)
+            std::memset(to + end, 0, next - end);
+    }
+
+    // Clang refuses a fold over more than 256 fields, so this expands them into a list.
+    template <std::size_t... I>
+    static void encode_fields([[maybe_unused]] const std::byte *value,
+                              [[maybe_unused]] std::byte *to, std::index_sequence<I...>)
+    {
+        (void)std::initializer_list<int>{(encode_field<I>(value, to), 0)...};
+    }
+
+    static void encode_parts(const std::byte *value, std::byte *to)
+    {
+        encode_fields(value, to, std::make_index_sequence<fixed_count>{});
+    }
+
     static void encode(const void *value, std::byte *to)
     {
-        std::memcpy(to, value, extent.fixed_end);
-        std::memset(to + extent.fixed_end, 0, size - extent.fixed_end);
+        encode_fixed<T>(value, to);
         last.codec.encode(static_cast<const std::byte *>(value) + last.offset, to + size);
     }
 
@@ -317,6 +386,26 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
 
     static constexpr Codec codec{whole_size, encode, decode};
 };
+
+// Whether a value's memory is not what the bus is to have.
+template <class T>
+inline constexpr bool needs_encoding = Traits<T>::varies || Traits<T>::has_padding;
+
+template <class T> std::size_t encoded_size(const T &value)
+{
+    if constexpr (Traits<T>::varies)
+        return Traits<T>::codec.size(std::addressof(value));
+    else
+        return Traits<T>::size;
+}
+
+template <class T> void encode(const T &value, void *to)
+{
+    if constexpr (Traits<T>::varies)
+        Traits<T>::codec.encode(std::addressof(value), static_cast<std::byte *>(to));
+    else
+        encode_fixed<T>(std::addressof(value), static_cast<std::byte *>(to));
+}
 
 template <class T> void decode(T &value, const void *from, std::size_t size)
 {

@@ -21,11 +21,11 @@ inline constexpr Error frame_is_open{EBUSY, "the writer has a frame open already
 
 template <class T> int stage(snapbus_slot *slot, const T &value)
 {
-    if constexpr (Traits<T>::varies) {
+    if constexpr (needs_encoding<T>) {
         void *place = nullptr;
-        int r = snapbus_reserve(slot, Traits<T>::codec.size(&value), &place);
+        int r = snapbus_reserve(slot, detail::encoded_size(value), &place);
         if (r >= 0)
-            Traits<T>::codec.encode(&value, static_cast<std::byte *>(place));
+            detail::encode(value, place);
         return r;
     } else {
         return snapbus_stage(slot, &value, sizeof value);
@@ -49,7 +49,7 @@ template <class T> class Slot : public detail::Handle<snapbus_slot, snapbus_slot
     {
         if (writer_->has_frame)
             return detail::frame_is_open;
-        if constexpr (detail::Traits<T>::varies) {
+        if constexpr (detail::needs_encoding<T>) {
             detail::stage(native(), value);
             return detail::checked(snapbus_commit(writer_->native()));
         } else {

@@ -1,18 +1,9 @@
 // Checks snapbus.hpp on a bus that it owns. It is built with and without exceptions.
+#include "check.hpp"
 #include "sample.hpp"
 
 using namespace snapbus;
 using namespace std::chrono_literals;
-
-#define CHECK(condition) check(static_cast<bool>(condition), #condition, __LINE__)
-
-static void check(bool holds, const char *text, int line)
-{
-    if (holds)
-        return;
-    std::fprintf(stderr, "line %d: %s (%s)\n", line, text, snapbus_error());
-    std::exit(1);
-}
 
 static std::size_t allocations;
 

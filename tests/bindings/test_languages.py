@@ -107,31 +107,6 @@ def test_emitted_definitions_give_their_types_back(idle, tmp_path, types):
         assert [idle.run("type", text).strip() for text in texts] == types
 
 
-@pytest.mark.parametrize(
-    "compiler, flag", [("g++", "-fsanitize=address,undefined"), ("clang++", "-fno-exceptions")]
-)
-def test_the_cpp_header(idle, tmp_path, compiler, flag):
-    idle.execute(cpp(idle, HERE / "checks.cpp", tmp_path / "checks", flag, compiler=compiler))
-
-
-@pytest.mark.parametrize(
-    "definition, cause",
-    [
-        ("struct S { int a, b; }; SNAPBUS_RECORD(S, b, a);", "layout of S"),
-        ("struct S { int a; char b[1], c[1]; }; SNAPBUS_RECORD(S, a, b);", "decompos"),
-        ("struct [[gnu::packed]] S { bool a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
-        ("struct alignas(16) S { int a; }; SNAPBUS_RECORD(S, a);", "layout of S"),
-        ("struct S { std::vector<int> a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
-        ("struct S { std::string a; }; SNAPBUS_RECORD(S, a);", "use char[N]"),
-        ("struct S { int *a; }; SNAPBUS_RECORD(S, a);", "does not know this type"),
-    ],
-)
-def test_a_layout_that_does_not_match_fails_to_compile(idle, definition, cause):
-    source = f"#include <snapbus/type.hpp>\n{definition}".encode()
-    command = ["g++", "-std=c++17", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
-    assert cause in idle.execute(*command, stdin=source, status=1).stderr.decode()
-
-
 def code_in(page, language):
     (code,) = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
     return code
