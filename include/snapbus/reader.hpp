@@ -68,7 +68,7 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
     int copy(T &value, Info *info, Call call, Which... which)
     {
         if constexpr (!detail::Traits<T>::varies) {
-            return call(native(), which..., &value, sizeof value, info);
+            return call(native(), which..., std::addressof(value), sizeof value, info);
         } else {
             Info found{};
             int r = 0;
@@ -106,7 +106,7 @@ template <class... Ts> class Group
     // Null if the key has no value, or the last refresh failed.
     template <std::size_t I> const auto *get() const
     {
-        return has_value(I) ? &std::get<I>(values_) : nullptr;
+        return has_value(I) ? std::addressof(std::get<I>(values_)) : nullptr;
     }
 
     Info info(std::size_t index) const
@@ -136,7 +136,7 @@ template <class... Ts> class Group
             reading.size = buffer.size();
             return grows;
         } else {
-            reading.buffer = &value;
+            reading.buffer = std::addressof(value);
             reading.size = sizeof value;
             return false;
         }

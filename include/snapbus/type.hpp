@@ -14,10 +14,11 @@
 #include <vector>
 
 // Put these after the struct or enum, in its namespace. Name every field, in order; up to 500.
+// They stand among the user's names, so each name in them starts with "::" or with "snapbus_".
 #define SNAPBUS_RECORD(T, ...)                                                                     \
     [[maybe_unused]] constexpr auto snapbus_fields(const T *)                                      \
     {                                                                                              \
-        using Whole = T;                                                                           \
+        using snapbus_self = T;                                                                    \
         return ::snapbus::detail::list_of<::snapbus::detail::Field>(                               \
             {SNAPBUS_EACH(SNAPBUS_FIELD, __VA_ARGS__)});                                           \
     }                                                                                              \
@@ -31,14 +32,15 @@
 #define SNAPBUS_ENUM(T, ...)                                                                       \
     [[maybe_unused]] constexpr auto snapbus_enumerators(const T *)                                 \
     {                                                                                              \
-        using Whole = T;                                                                           \
+        using snapbus_self = T;                                                                    \
         return ::snapbus::detail::list_of<::snapbus::detail::Enumerator>(                          \
             {SNAPBUS_EACH(SNAPBUS_ENUMERATOR, __VA_ARGS__)});                                      \
     }                                                                                              \
-    static_assert(std::is_enum_v<T>, #T " is no enum")
+    static_assert(::std::is_enum_v<T>, #T " is no enum")
 
-#define SNAPBUS_FIELD(x) ::snapbus::detail::field_of<decltype(Whole::x)>(#x, offsetof(Whole, x)),
-#define SNAPBUS_ENUMERATOR(x) {#x, static_cast<long long>(Whole::x)},
+#define SNAPBUS_FIELD(x)                                                                           \
+    ::snapbus::detail::field_of<decltype(snapbus_self::x)>(#x, offsetof(snapbus_self, x)),
+#define SNAPBUS_ENUMERATOR(x) {#x, static_cast<long long>(snapbus_self::x)},
 
 // Applies `f` to each argument. A macro cannot call itself, so two take turns, one for each scan
 // of the text, until the next argument is "()".
@@ -320,6 +322,8 @@ template <class T> constexpr bool has_bus_layout()
 
 template <class T>
 struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))>> {
+    // A struct finds the macro of its base too.
+    static_assert(has_bus_layout<T>(), "this struct adds to the record that it derives from");
     static constexpr Extent extent = extent_of<T>();
     static constexpr Field last = fields_of<T>.back();
     static constexpr std::size_t size = extent.size;
@@ -410,9 +414,9 @@ template <class T> void encode(const T &value, void *to)
 template <class T> void decode(T &value, const void *from, std::size_t size)
 {
     if constexpr (Traits<T>::varies)
-        Traits<T>::codec.decode(&value, static_cast<const std::byte *>(from), size);
+        Traits<T>::codec.decode(std::addressof(value), static_cast<const std::byte *>(from), size);
     else
-        std::memcpy(static_cast<void *>(&value), from, std::min(size, sizeof value));
+        std::memcpy(static_cast<void *>(std::addressof(value)), from, std::min(size, sizeof value));
 }
 
 template <class T, class = void> inline constexpr bool has_own_text = false;

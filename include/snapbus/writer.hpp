@@ -28,7 +28,7 @@ template <class T> int stage(snapbus_slot *slot, const T &value)
             detail::encode(value, place);
         return r;
     } else {
-        return snapbus_stage(slot, &value, sizeof value);
+        return snapbus_stage(slot, std::addressof(value), sizeof value);
     }
 }
 
@@ -53,7 +53,7 @@ template <class T> class Slot : public detail::Handle<snapbus_slot, snapbus_slot
             detail::stage(native(), value);
             return detail::checked(snapbus_commit(writer_->native()));
         } else {
-            return detail::checked(snapbus_publish(native(), &value, sizeof value));
+            return detail::checked(snapbus_publish(native(), std::addressof(value), sizeof value));
         }
     }
 

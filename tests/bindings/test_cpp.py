@@ -24,6 +24,11 @@ def test_the_cpp_header(idle, tmp_path, program, compiler, flag):
         ("struct S { std::vector<int> a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
         ("struct S { std::string a; }; SNAPBUS_RECORD(S, a);", "use char[N]"),
         ("struct S { int *a; }; SNAPBUS_RECORD(S, a);", "does not know this type"),
+        (
+            "struct S { int a; }; SNAPBUS_RECORD(S, a); struct D : S { int b; };"
+            "auto text = snapbus::type_text<std::vector<D>>();",
+            "adds to the record",
+        ),
     ],
 )
 def test_a_layout_that_does_not_match_fails_to_compile(idle, definition, cause):

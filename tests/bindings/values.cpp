@@ -93,8 +93,40 @@ static void check_padding(Writer &writer)
     check_bytes(writer, grid, cells(4, head));
 }
 
+// The macros mean the same whatever names stand around them.
+namespace crowded
+{
+namespace std
+{
+}
+namespace snapbus
+{
+}
+
+enum class Whole : ::std::uint8_t { Whole = 3 };
+SNAPBUS_ENUM(Whole, Whole);
+
+struct Field {
+    static constexpr int size = 1000;
+    Whole detail;
+    ::std::uint8_t T;
+
+    void operator&() const = delete;
+};
+SNAPBUS_RECORD(Field, detail, T);
+} // namespace crowded
+
+static void check_names(Writer &writer)
+{
+    using crowded::Field;
+    CHECK(type_text<Field>() == "{detail:u8(Whole=3),T:u8}");
+    check_bytes(writer, Field{crowded::Whole::Whole, 4}, {std::byte{3}, std::byte{4}});
+    CHECK(Reader::open().value().key<Field>("k").value().read().value().T == 4);
+}
+
 int main()
 {
     auto writer = Writer::open().value();
     check_padding(writer);
+    check_names(writer);
 }
