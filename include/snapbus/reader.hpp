@@ -68,7 +68,10 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
     int copy(T &value, Info *info, Call call, Which... which)
     {
         if constexpr (!detail::Traits<T>::varies) {
-            return call(native(), which..., std::addressof(value), sizeof value, info);
+            int r = call(native(), which..., std::addressof(value), sizeof value, info);
+            if (r == Copied)
+                detail::mend_bools<T>(std::addressof(value));
+            return r;
         } else {
             Info found{};
             int r = 0;
@@ -144,8 +147,12 @@ template <class... Ts> class Group
 
     template <class T> void decode(std::size_t index, T &value)
     {
-        if (detail::Traits<T>::varies && has_value(index) && has_changed(index))
+        if (!has_value(index) || !has_changed(index))
+            return;
+        if constexpr (detail::Traits<T>::varies)
             detail::decode(value, buffers_[index].data(), readings_[index].info.size);
+        else
+            detail::mend_bools<T>(std::addressof(value));
     }
 
     template <std::size_t... I> Result<int> refresh(std::index_sequence<I...>)

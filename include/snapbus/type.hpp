@@ -75,6 +75,7 @@ namespace detail
 //   size, align         on the bus; the size is without the elements of an array that varies
 //   varies
 //   has_padding         at any depth; if so, encode_parts() writes the first `size` bytes
+//   has_bool            at any depth; if so, mend_parts() mends those in the first `size` bytes
 //   element(), lengths  the two halves of the type's text: "f32" and "[2][3]"
 template <class T, class = void> struct Traits {
     static_assert(!sizeof(T),
@@ -105,12 +106,29 @@ template <class E> void encode_elements(const void *first, std::size_t count, st
     }
 }
 
-template <std::size_t Size> struct Scalar {
+// Another language can write any byte for a bool, and C++ allows only 0 and 1.
+template <class T> void mend_bools([[maybe_unused]] void *value)
+{
+    [[maybe_unused]] auto *bytes = static_cast<std::byte *>(value);
+    if constexpr (std::is_same_v<T, bool>)
+        *bytes = static_cast<std::byte>(*bytes != std::byte{0});
+    else if constexpr (Traits<T>::has_bool)
+        Traits<T>::mend_parts(bytes);
+}
+
+template <class E> void mend_elements(void *first, std::size_t count)
+{
+    for (std::size_t i = 0; Traits<E>::has_bool && i < count; i++)
+        mend_bools<E>(static_cast<std::byte *>(first) + i * sizeof(E));
+}
+
+template <std::size_t Size, bool IsBool = false> struct Scalar {
     static_assert(Size <= 8, "the bus has no number of this size");
     static constexpr std::size_t size = Size;
     static constexpr std::size_t align = Size;
     static constexpr bool varies = false;
     static constexpr bool has_padding = false;
+    static constexpr bool has_bool = IsBool;
 
     static std::string lengths()
     {
@@ -118,7 +136,9 @@ template <std::size_t Size> struct Scalar {
     }
 };
 
-template <class T> struct Traits<T, std::enable_if_t<std::is_arithmetic_v<T>>> : Scalar<sizeof(T)> {
+template <class T>
+struct Traits<T, std::enable_if_t<std::is_arithmetic_v<T>>>
+    : Scalar<sizeof(T), std::is_same_v<T, bool>> {
     static std::string element()
     {
         if (std::is_same_v<T, bool>)
@@ -159,6 +179,12 @@ template <class E, std::size_t Count> struct Array {
     static constexpr std::size_t align = Traits<E>::align;
     static constexpr bool varies = Count == 0;
     static constexpr bool has_padding = Traits<E>::has_padding;
+    static constexpr bool has_bool = Traits<E>::has_bool;
+
+    static void mend_parts(std::byte *value)
+    {
+        mend_elements<E>(value, Count);
+    }
 
     static void encode_parts(const std::byte *value, std::byte *to)
     {
@@ -204,9 +230,11 @@ template <class Container, class E> struct Elements {
 
     static void decode(void *value, const std::byte *from, std::size_t count)
     {
-        static_cast<Container *>(value)->resize(count / step);
+        auto *all = static_cast<Container *>(value);
+        all->resize(count / step);
         if (size(value))
-            std::memcpy(static_cast<Container *>(value)->data(), from, size(value));
+            std::memcpy(static_cast<void *>(all->data()), from, size(value));
+        mend_elements<E>(all->data(), all->size());
     }
 
     static constexpr Codec codec{size, encode, decode};
@@ -244,6 +272,8 @@ struct Field {
     std::string (*text)();
     bool varies;
     bool has_padding;
+    bool has_bool;
+    void (*mend)(void *value);
     void (*encode)(const void *value, std::byte *to); // unless it varies
     Codec codec;                                      // if it varies
 };
@@ -261,6 +291,8 @@ template <class F> constexpr Field field_of(const char *name, std::size_t offset
     field.text = text_of<F>;
     field.varies = Traits<F>::varies;
     field.has_padding = Traits<F>::has_padding;
+    field.has_bool = Traits<F>::has_bool;
+    field.mend = mend_bools<F>;
     if constexpr (Traits<F>::varies)
         field.codec = Traits<F>::codec;
     else
@@ -290,6 +322,7 @@ struct Extent {
     std::size_t size = 0;
     std::size_t align = 1;
     bool has_padding = false;
+    bool has_bool = false;
     bool is_in_place = true; // each field is where the bus has it
 };
 
@@ -301,6 +334,7 @@ template <class T> constexpr Extent extent_of()
         bool is_last = &field == &fields_of<T>.back();
         extent.is_in_place &= field.varies ? is_last : field.offset == offset;
         extent.has_padding |= field.has_padding || offset != extent.size;
+        extent.has_bool |= field.has_bool;
         extent.size = offset + field.size;
         extent.align = std::max(extent.align, field.align);
         if (!field.varies)
@@ -330,6 +364,7 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
     static constexpr std::size_t align = extent.align;
     static constexpr bool varies = last.varies;
     static constexpr bool has_padding = extent.has_padding;
+    static constexpr bool has_bool = extent.has_bool;
     static constexpr std::size_t fixed_count = fields_of<T>.size() - varies;
 
     static std::string element()
@@ -381,9 +416,27 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
         last.codec.encode(static_cast<const std::byte *>(value) + last.offset, to + size);
     }
 
+    template <std::size_t I> static void mend_field(std::byte *value)
+    {
+        constexpr Field field = fields_of<T>[I];
+        field.mend(value + field.offset);
+    }
+
+    template <std::size_t... I>
+    static void mend_fields([[maybe_unused]] std::byte *value, std::index_sequence<I...>)
+    {
+        (void)std::initializer_list<int>{(mend_field<I>(value), 0)...};
+    }
+
+    static void mend_parts(std::byte *value)
+    {
+        mend_fields(value, std::make_index_sequence<fixed_count>{});
+    }
+
     static void decode(void *value, const std::byte *from, std::size_t count)
     {
         std::memcpy(value, from, std::min(count, extent.fixed_end));
+        mend_bools<T>(value);
         last.codec.decode(static_cast<std::byte *>(value) + last.offset, from + size,
                           std::max(count, size) - size);
     }
@@ -413,10 +466,13 @@ template <class T> void encode(const T &value, void *to)
 
 template <class T> void decode(T &value, const void *from, std::size_t size)
 {
-    if constexpr (Traits<T>::varies)
-        Traits<T>::codec.decode(std::addressof(value), static_cast<const std::byte *>(from), size);
-    else
-        std::memcpy(static_cast<void *>(std::addressof(value)), from, std::min(size, sizeof value));
+    void *place = std::addressof(value);
+    if constexpr (Traits<T>::varies) {
+        Traits<T>::codec.decode(place, static_cast<const std::byte *>(from), size);
+    } else {
+        std::memcpy(place, from, std::min(size, sizeof value));
+        mend_bools<T>(place);
+    }
 }
 
 template <class T, class = void> inline constexpr bool has_own_text = false;

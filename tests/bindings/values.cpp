@@ -93,6 +93,33 @@ static void check_padding(Writer &writer)
     check_bytes(writer, grid, cells(4, head));
 }
 
+static bool is_true(const bool &flag)
+{
+    return *reinterpret_cast<const unsigned char *>(&flag) == 1;
+}
+
+static void check_bools(Writer &writer)
+{
+    auto put = [&](const char *key, const std::string &type, std::size_t size) {
+        CHECK(writer.declare_raw(key, type.c_str()).value().publish(Bytes(size, std::byte{2})));
+    };
+    put("row", type_text<Row>(), sizeof(Row));
+    put("grid", type_text<Grid>(), 2 * sizeof(Row) + 4);
+    auto reader = Reader::open().value();
+    Row row{};
+    CHECK(reader.key<Row>("row").value().read(row));
+    CHECK(is_true(row.cells[1].seen));
+    CHECK(row.cells[1].kind == 2);
+    Group group(reader.key<Row>("row").value(), reader.key<Grid>("grid").value());
+    CHECK(group.refresh().value() == 2);
+    CHECK(is_true(group.get<0>()->cells[1].seen));
+    CHECK(is_true(group.get<1>()->first.cells[1].seen));
+    CHECK(is_true(group.get<1>()->rows.at(0).cells[1].seen));
+    auto snapshot = reader.snapshot<Row>({"row"}).value();
+    CHECK(snapshot.refresh().value() == 1);
+    CHECK(is_true(snapshot.find("row")->value()->cells[1].seen));
+}
+
 // The macros mean the same whatever names stand around them.
 namespace crowded
 {
@@ -128,5 +155,6 @@ int main()
 {
     auto writer = Writer::open().value();
     check_padding(writer);
+    check_bools(writer);
     check_names(writer);
 }
