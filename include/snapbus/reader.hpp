@@ -33,7 +33,7 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
 
     Result<> read(T &value, Info *info = nullptr)
     {
-        return detail::checked(copy<0>(value, info, snapbus_read));
+        return checked_read(copy<0>(value, info, snapbus_read));
     }
 
     Result<T> read()
@@ -59,10 +59,22 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
 
     Result<> read_at(Clock::time_point time, T &value, Info *info = nullptr)
     {
-        return detail::checked(copy<0>(value, info, snapbus_read_at, detail::to_ns(time)));
+        return checked_read(copy<0>(value, info, snapbus_read_at, detail::to_ns(time)));
     }
 
   private:
+    // These outcomes are ordinary, so their messages must not allocate.
+    static Result<> checked_read(int result)
+    {
+        if (result >= 0)
+            return {};
+        if (result == -ENOENT)
+            return Error{ENOENT, "the key has no value"};
+        if (result == -ENODATA)
+            return Error{ENODATA, "that is not in the key's history"};
+        return detail::failure(result);
+    }
+
     // `call` returns Copied if it has copied a value.
     template <int Copied, class Call, class... Which>
     int copy(T &value, Info *info, Call call, Which... which)

@@ -8,15 +8,10 @@
 #include <system_error>
 #include <utility>
 
-#include "../snapbus.h"
+#include "error.hpp"
 
 namespace snapbus
 {
-
-struct Error {
-    int code;            // a positive errno value
-    const char *message; // valid until this thread's next failure
-};
 
 template <class T = void> class Result;
 
@@ -24,7 +19,7 @@ template <> class [[nodiscard]] Result<void>
 {
   public:
     Result() = default;
-    Result(Error error) : error_(error)
+    Result(const Error &error) : error_(error)
     {
     }
 
@@ -52,7 +47,7 @@ template <> class [[nodiscard]] Result<void>
     }
 
   private:
-    Error error_{0, ""};
+    Error error_;
 };
 
 template <class T> class [[nodiscard]] Result
@@ -61,7 +56,7 @@ template <class T> class [[nodiscard]] Result
     Result(T value) : value_(std::move(value))
     {
     }
-    Result(Error error) : outcome_(error)
+    Result(const Error &error) : outcome_(error)
     {
     }
 
@@ -94,11 +89,6 @@ template <class T> class [[nodiscard]] Result
 
 namespace detail
 {
-
-inline Error failure(int result)
-{
-    return {-result, snapbus_error()};
-}
 
 inline Result<> checked(int result)
 {

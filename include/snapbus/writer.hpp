@@ -17,7 +17,10 @@ struct WriterState : Handle<snapbus_writer, snapbus_writer_close> {
     bool has_frame = false;
 };
 
-inline constexpr Error frame_is_open{EBUSY, "the writer has a frame open already"};
+inline Error frame_is_open()
+{
+    return {EBUSY, "the writer has a frame open already"};
+}
 
 template <class T> int stage(snapbus_slot *slot, const T &value)
 {
@@ -48,7 +51,7 @@ template <class T> class Slot : public detail::Handle<snapbus_slot, snapbus_slot
     Result<> publish(const T &value)
     {
         if (writer_->has_frame)
-            return detail::frame_is_open;
+            return detail::frame_is_open();
         if constexpr (detail::needs_encoding<T>) {
             detail::stage(native(), value);
             return detail::checked(snapbus_commit(writer_->native()));
@@ -91,7 +94,7 @@ class Frame
 
     ~Frame()
     {
-        end(detail::frame_is_open);
+        end(detail::frame_is_open());
     }
 
     template <class T> Frame &put(Slot<T> &slot, const typename Slot<T>::Value &value)
@@ -150,7 +153,7 @@ class Frame
         return *this;
     }
 
-    void end(Error why)
+    void end(const Error &why)
     {
         if (!writer_)
             return;
@@ -161,7 +164,7 @@ class Frame
     }
 
     std::shared_ptr<detail::WriterState> writer_; // null unless this frame is open
-    Error why_closed_ = detail::frame_is_open;
+    Error why_closed_ = detail::frame_is_open();
 };
 
 // As snapbus_slot_options: zero keeps what the key has.
