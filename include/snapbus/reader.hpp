@@ -13,6 +13,15 @@ namespace snapbus
 {
 
 struct Info : snapbus_info {
+    // Zeros, since read_newer() starts from its version.
+    Info() : snapbus_info{}
+    {
+    }
+
+    Info(const snapbus_info &given) : snapbus_info(given)
+    {
+    }
+
     Clock::time_point time() const
     {
         return Clock::time_point(Duration(time_ns));

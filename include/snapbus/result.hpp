@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <optional>
 #include <system_error>
+#include <type_traits>
 #include <utility>
 
 #include "error.hpp"
@@ -23,9 +24,14 @@ template <> class [[nodiscard]] Result<void>
     {
     }
 
-    explicit operator bool() const
+    bool ok() const
     {
         return error_.code == 0;
+    }
+
+    explicit operator bool() const
+    {
+        return ok();
     }
 
     Error error() const
@@ -60,18 +66,34 @@ template <class T> class [[nodiscard]] Result
     {
     }
 
-    explicit operator bool() const
+    // Whether the call has succeeded, whatever its value is.
+    bool ok() const
     {
         return value_.has_value();
     }
+
+    explicit operator bool() const &
+    {
+        return ok();
+    }
+
+    // `while (key.read_next(...))` looks like a test of the answer, and would test for an error.
+    template <class U = T, std::enable_if_t<std::is_integral_v<U>, int> = 0>
+    explicit operator bool() const && = delete; // test value() for the answer, or ok() for success
 
     Error error() const
     {
         return outcome_.error();
     }
 
-    // These two fail as Result<void>::value() does.
+    // These fail as Result<void>::value() does.
     T &value() &
+    {
+        outcome_.value();
+        return *value_;
+    }
+
+    const T &value() const &
     {
         outcome_.value();
         return *value_;
@@ -80,6 +102,11 @@ template <class T> class [[nodiscard]] Result
     T value() &&
     {
         return std::move(value());
+    }
+
+    T value() const &&
+    {
+        return value();
     }
 
   private:

@@ -99,7 +99,7 @@ static void check_growth(Writer &writer, const Reader &reader)
     CHECK(snapshot.refresh().value() == 1);
     CHECK(snapshot.find("grows")->value()->c == 6);
     CHECK(writer.frame().remove("grows").commit());
-    CHECK(snapshot.refresh());
+    CHECK(snapshot.refresh().ok());
     int deleted = 0;
     for (auto item : snapshot.changes())
         deleted += !item.value();
@@ -113,7 +113,7 @@ static void check_groups_and_allocations(Writer &writer, const Reader &reader)
     auto key = reader.key<Cloud>("cloud").value();
     auto absent = reader.key<Point>("absent").value();
     Group first(reader.key<Cloud>("cloud").value(), reader.key<Point>("point").value());
-    CHECK(first.refresh());
+    CHECK(first.refresh().ok());
     CHECK(!first.get<0>());
     auto group = std::move(first);
     Cloud sent{1, 2, {}};

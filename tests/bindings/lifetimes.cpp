@@ -29,8 +29,16 @@ static void check_message_at_exit()
     CHECK(has(Reader::open("last").error().message, "last"));
 }
 
+static void check_new_info()
+{
+    alignas(Info) unsigned char memory[sizeof(Info)];
+    std::memset(memory, 0xee, sizeof memory);
+    CHECK((new (memory) Info)->version == 0);
+}
+
 int main()
 {
     check_messages();
+    check_new_info();
     std::atexit(check_message_at_exit);
 }

@@ -1,5 +1,7 @@
 """snapbus.hpp by itself: what it does, and what it refuses to compile."""
 
+import re
+
 import pytest
 from building import HERE, cpp
 
@@ -35,3 +37,42 @@ def test_a_layout_that_does_not_match_fails_to_compile(idle, definition, cause):
     source = f"#include <snapbus/type.hpp>\n{definition}".encode()
     command = ["g++", "-std=c++17", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
     assert cause in idle.execute(*command, stdin=source, status=1).stderr.decode()
+
+
+HANDLES = """#include <snapbus.hpp>
+using namespace snapbus;
+extern Key<int> key; extern Key<bool> flag; extern Slot<int> slot; extern Watch watch;
+extern Snapshot<int> snapshot; extern Group<int> group; extern Writer writer;
+extern snapbus_cursor cursor; extern Info info; extern int value;
+template <class T> T make();
+"""
+TRAPS = [
+    "while (key.read_next(cursor, value)) {}",
+    "while (!key.read_newer(value, info)) {}",
+    "if (flag.read()) {}",
+    "if (slot.is_watched()) {}",
+    "if (watch.wait()) {}",
+    "if (snapshot.refresh() && value) {}",
+    "if (!group.refresh()) {}",
+]
+SOUND = [
+    "while (key.read_next(cursor, value).value()) {}",
+    "if (!snapshot.refresh().ok()) {}",
+    "if (auto r = watch.wait(); !r) std::puts(r.error().message);",
+    "if (const auto r = group.refresh()) value = r.value();",
+    "if (key.read(value)) {}",
+    "if (Reader::open()) {}",
+    'std::printf("%s", slot.publish(1).error().message);',
+]
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_each_trap_fails_to_compile_and_its_sound_forms_do_not(idle, compiler):
+    cases = TRAPS + SOUND
+    functions = [f"void case_{number}() {{ {case} }}" for number, case in enumerate(cases)]
+    source = HANDLES + '#line 1 "cases"\n' + "\n".join(functions)
+    limit = {"g++": "-fmax-errors=0", "clang++": "-ferror-limit=0"}[compiler]
+    command = [compiler, "-std=c++17", f"-I{ROOT}/include", limit, "-fsyntax-only", "-xc++", "-"]
+    errors = idle.execute(*command, stdin=source.encode(), status=1).stderr.decode()
+    lines = {int(line) for line in re.findall(r"^cases:(\d+):\d+: error", errors, re.M)}
+    assert [cases[line - 1] for line in sorted(lines)] == TRAPS
