@@ -50,10 +50,11 @@ template <class Native, void (*close)(Native *)> class Handle
     }
 
     // For the calls of snapbus.h. It stays this object's.
-    Native *native() const
+    Native *native() const &
     {
         return native_.get();
     }
+    Native *native() const && = delete; // keep the handle in a variable
 
   private:
     std::unique_ptr<Native, Closer<Native, close>> native_;

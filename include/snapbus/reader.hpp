@@ -1,37 +1,16 @@
-// Readers, and their keys, groups, snapshots and watches. Part of snapbus.hpp.
+// Readers, and their keys, groups and watches. Part of snapbus.hpp.
 // SPDX-License-Identifier: MIT
 #pragma once
 
 #include <cerrno>
-#include <string_view>
 #include <tuple>
 
 #include "handle.hpp"
+#include "snapshot.hpp"
 #include "type.hpp"
 
 namespace snapbus
 {
-
-struct Info : snapbus_info {
-    // Zeros, since read_newer() starts from its version.
-    Info() : snapbus_info{}
-    {
-    }
-
-    Info(const snapbus_info &given) : snapbus_info(given)
-    {
-    }
-
-    Clock::time_point time() const
-    {
-        return Clock::time_point(Duration(time_ns));
-    }
-
-    bool is_stale() const
-    {
-        return flags & SNAPBUS_STALE;
-    }
-};
 
 // A value that varies comes through a buffer of the key's. That and the caller's own vector
 // allocate only when a value is the longest so far. After a failure, `value` is unspecified.
@@ -128,19 +107,20 @@ template <class... Ts> class Group
     }
 
     // Null if the key has no value, or the last refresh failed.
-    template <std::size_t I> const auto *get() const
+    template <std::size_t I> const auto *get() const &
     {
         return has_value(I) ? std::addressof(std::get<I>(values_)) : nullptr;
     }
+    template <std::size_t I> void get() const && = delete; // keep the group in a variable
 
     Info info(std::size_t index) const
     {
-        return {readings_[index].info};
+        return {readings_.at(index).info};
     }
 
     bool has_changed(std::size_t index) const
     {
-        return readings_[index].changed;
+        return readings_.at(index).changed;
     }
 
   private:
@@ -198,114 +178,6 @@ template <class... Ts> class Group
     bool is_whole_ = false;
 };
 
-// A key in a snapshot. Valid until the next refresh.
-template <class T> struct Item {
-    const snapbus_item *native;
-
-    std::string_view key() const
-    {
-        return native->key;
-    }
-
-    std::string_view type() const
-    {
-        return native->type;
-    }
-
-    Info info() const
-    {
-        return {native->info};
-    }
-
-    // A copy. None for a deleted key, and with SNAPBUS_NO_VALUES.
-    std::optional<T> value() const
-    {
-        std::optional<T> copy;
-        if (native->value)
-            detail::decode(copy.emplace(), native->value, native->info.size);
-        return copy;
-    }
-};
-
-// A snapshot's items or changes, for a range-for.
-template <class T> struct Items {
-    struct End {
-    };
-
-    snapbus_snapshot *snapshot;
-    const snapbus_item *(*at)(snapbus_snapshot *, std::size_t);
-    std::size_t index;
-
-    Items begin() const
-    {
-        return *this;
-    }
-
-    End end() const
-    {
-        return {};
-    }
-
-    Item<T> operator*() const
-    {
-        return {at(snapshot, index)};
-    }
-
-    void operator++()
-    {
-        index++;
-    }
-
-    bool operator!=(End) const
-    {
-        return at(snapshot, index) != nullptr;
-    }
-};
-
-template <class T> class Snapshot : public detail::Handle<snapbus_snapshot, snapbus_snapshot_close>
-{
-  public:
-    using Handle::Handle;
-
-    // Returns the number of changes.
-    Result<int> refresh()
-    {
-        return detail::checked_as<int>(snapbus_snapshot_refresh(native()));
-    }
-
-    std::uint64_t generation() const
-    {
-        return snapbus_snapshot_generation(native());
-    }
-
-    std::size_t size() const
-    {
-        return snapbus_snapshot_count(native());
-    }
-
-    std::optional<Item<T>> find(const char *key)
-    {
-        if (const snapbus_item *item = snapbus_snapshot_find(native(), key))
-            return Item<T>{item};
-        return std::nullopt;
-    }
-
-    Items<T> begin()
-    {
-        return {native(), snapbus_snapshot_item, 0};
-    }
-
-    typename Items<T>::End end() const
-    {
-        return {};
-    }
-
-    Items<T> changes()
-    {
-        return {native(), snapbus_snapshot_change, 0};
-    }
-};
-
 class Watch : public detail::Handle<snapbus_watch, snapbus_watch_close>
 {
   public:
@@ -317,10 +189,11 @@ class Watch : public detail::Handle<snapbus_watch, snapbus_watch_close>
         return detail::checked_as<int>(snapbus_watch_wait(native(), detail::to_ns(timeout)));
     }
 
-    int fd() const
+    int fd() const &
     {
         return snapbus_watch_fd(native());
     }
+    int fd() const && = delete; // it closes with the watch: keep that in a variable
 
     void interrupt() const
     {
@@ -349,10 +222,11 @@ class Reader
         return Reader(made);
     }
 
-    snapbus_reader *native() const
+    snapbus_reader *native() const &
     {
         return native_.get();
     }
+    snapbus_reader *native() const && = delete; // keep the reader in a variable
 
     Result<> reopen()
     {

@@ -97,7 +97,7 @@ class Frame
         end(detail::frame_is_open());
     }
 
-    template <class T> Frame &put(Slot<T> &slot, const typename Slot<T>::Value &value)
+    template <class T> Frame &put(Slot<T> &slot, const typename Slot<T>::Value &value) &
     {
         if (writer_ && slot.writer_ != writer_.get())
             end({EINVAL, "a slot in the frame belongs to another writer"});
@@ -106,22 +106,22 @@ class Frame
         return *this;
     }
 
-    Frame &remove(const char *pattern)
+    Frame &remove(const char *pattern) &
     {
         return step(snapbus_delete, pattern);
     }
 
-    Frame &expect(const char *key, std::uint64_t version)
+    Frame &expect(const char *key, std::uint64_t version) &
     {
         return step(snapbus_expect, key, version);
     }
 
-    Frame &set_time(Clock::time_point time)
+    Frame &set_time(Clock::time_point time) &
     {
         return step(snapbus_set_time, detail::to_ns(time));
     }
 
-    Frame &claim(const char *pattern, ClaimOptions given = {})
+    Frame &claim(const char *pattern, ClaimOptions given = {}) &
     {
         // To the C API, a timeout of 0 is the default.
         Duration timeout =
@@ -131,9 +131,41 @@ class Frame
         return step(snapbus_claim_with, pattern, &options);
     }
 
-    Frame &release(const char *pattern)
+    Frame &release(const char *pattern) &
     {
         return step(snapbus_release, pattern);
+    }
+
+    // A temporary frame passes itself on by value, so no reference to it can outlive it.
+    template <class T>
+    [[nodiscard]] Frame put(Slot<T> &slot, const typename Slot<T>::Value &value) &&
+    {
+        return std::move(put(slot, value));
+    }
+
+    [[nodiscard]] Frame remove(const char *pattern) &&
+    {
+        return std::move(remove(pattern));
+    }
+
+    [[nodiscard]] Frame expect(const char *key, std::uint64_t version) &&
+    {
+        return std::move(expect(key, version));
+    }
+
+    [[nodiscard]] Frame set_time(Clock::time_point time) &&
+    {
+        return std::move(set_time(time));
+    }
+
+    [[nodiscard]] Frame claim(const char *pattern, ClaimOptions given = {}) &&
+    {
+        return std::move(claim(pattern, given));
+    }
+
+    [[nodiscard]] Frame release(const char *pattern) &&
+    {
+        return std::move(release(pattern));
     }
 
     Result<> commit()
@@ -191,10 +223,11 @@ class Writer
         return make(snapbus_writer_connect, bus, detail::with_size(options));
     }
 
-    snapbus_writer *native() const
+    snapbus_writer *native() const &
     {
         return state_->native();
     }
+    snapbus_writer *native() const && = delete; // keep the writer in a variable
 
     template <class T> Result<Slot<T>> declare(const char *key, SlotOptions options = {})
     {

@@ -54,6 +54,15 @@ TRAPS = [
     "if (watch.wait()) {}",
     "if (snapshot.refresh() && value) {}",
     "if (!group.refresh()) {}",
+    "auto &frame = writer.frame().put(slot, 1);",
+    'Frame &frame = writer.frame().remove("k");',
+    "const int &kept = *make<Group<int>>().get<0>();",
+    "int fd = make<Watch>().fd();",
+    "auto *kept = make<Reader>().native();",
+    "auto *kept = make<Writer>().native();",
+    "auto *kept = make<Key<int>>().native();",
+    "auto *kept = make<Slot<int>>().native();",
+    "auto *kept = make<Snapshot<int>>().native();",
 ]
 SOUND = [
     "while (key.read_next(cursor, value).value()) {}",
@@ -62,6 +71,9 @@ SOUND = [
     "if (const auto r = group.refresh()) value = r.value();",
     "if (key.read(value)) {}",
     "if (Reader::open()) {}",
+    "auto frame = writer.frame(); Frame &same = frame.put(slot, 1);",
+    "const int *kept = group.get<0>();",
+    "snapbus_key_prefault(key.native());",
     'std::printf("%s", slot.publish(1).error().message);',
 ]
 

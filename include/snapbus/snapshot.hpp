@@ -1,0 +1,197 @@
+// Snapshots, and the items in them. Part of snapbus.hpp.
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cerrno>
+#include <string_view>
+
+#include "handle.hpp"
+#include "info.hpp"
+#include "type.hpp"
+
+namespace snapbus
+{
+namespace detail
+{
+
+// A snapshot shares this with its ranges and items.
+struct SnapshotState : Handle<snapbus_snapshot, snapbus_snapshot_close> {
+    using Handle::Handle;
+    std::uint64_t refreshes = 0;
+};
+
+} // namespace detail
+
+// A key in a snapshot, which it keeps open. After the next refresh, its calls fail as
+// Result::value() does.
+template <class T> class Item
+{
+  public:
+    Item() = default;
+
+    Item(const snapbus_item *found, std::shared_ptr<detail::SnapshotState> snapshot)
+        : native(found), refreshes_(snapshot->refreshes), snapshot_(std::move(snapshot))
+    {
+    }
+
+    // These two views last until the next refresh.
+    std::string_view key() const
+    {
+        return present().key;
+    }
+
+    std::string_view type() const
+    {
+        return present().type;
+    }
+
+    Info info() const
+    {
+        return {present().info};
+    }
+
+    // A copy. None for a deleted key, and with SNAPBUS_NO_VALUES.
+    std::optional<T> value() const
+    {
+        const snapbus_item &item = present();
+        std::optional<T> copy;
+        if (item.value)
+            detail::decode(copy.emplace(), item.value, item.info.size);
+        return copy;
+    }
+
+    const snapbus_item *native = nullptr;
+
+  private:
+    const snapbus_item &present() const
+    {
+        if (!snapshot_ || snapshot_->refreshes != refreshes_)
+            Result<>(Error{EINVAL, "the item is not from its snapshot's last refresh"}).value();
+        return *native;
+    }
+
+    std::uint64_t refreshes_ = 0;
+    std::shared_ptr<detail::SnapshotState> snapshot_;
+};
+
+// An item of a temporary snapshot. A view could outlive both, so it gives copies.
+template <class T> struct LoneItem : Item<T> {
+    using Item<T>::Item;
+
+    std::string key() const
+    {
+        return std::string(Item<T>::key());
+    }
+
+    std::string type() const
+    {
+        return std::string(Item<T>::type());
+    }
+};
+
+// A snapshot's items or changes, for a range-for.
+template <class T> struct Items {
+    struct End {
+    };
+
+    std::shared_ptr<detail::SnapshotState> snapshot;
+    const snapbus_item *(*at)(snapbus_snapshot *, std::size_t);
+    std::size_t index;
+
+    Items begin() const
+    {
+        return *this;
+    }
+
+    End end() const
+    {
+        return {};
+    }
+
+    Item<T> operator*() const
+    {
+        return {at(snapshot->native(), index), snapshot};
+    }
+
+    void operator++()
+    {
+        index++;
+    }
+
+    bool operator!=(End) const
+    {
+        return at(snapshot->native(), index) != nullptr;
+    }
+};
+
+template <class T> class Snapshot
+{
+  public:
+    Snapshot(snapbus_snapshot *made, std::shared_ptr<void> reader)
+        : state_(std::make_shared<detail::SnapshotState>(made, std::move(reader)))
+    {
+    }
+
+    Snapshot(Snapshot &&) noexcept = default;
+    Snapshot &operator=(Snapshot &&) noexcept = default;
+
+    snapbus_snapshot *native() const &
+    {
+        return state_->native();
+    }
+    snapbus_snapshot *native() const && = delete; // keep the snapshot in a variable
+
+    // Returns the number of changes.
+    Result<int> refresh()
+    {
+        state_->refreshes++;
+        return detail::checked_as<int>(snapbus_snapshot_refresh(native()));
+    }
+
+    std::uint64_t generation() const
+    {
+        return snapbus_snapshot_generation(native());
+    }
+
+    std::size_t size() const
+    {
+        return snapbus_snapshot_count(native());
+    }
+
+    std::optional<Item<T>> find(const char *key) &
+    {
+        return find_as<Item<T>>(key);
+    }
+
+    std::optional<LoneItem<T>> find(const char *key) &&
+    {
+        return find_as<LoneItem<T>>(key);
+    }
+
+    Items<T> begin()
+    {
+        return {state_, snapbus_snapshot_item, 0};
+    }
+
+    typename Items<T>::End end() const
+    {
+        return {};
+    }
+
+    Items<T> changes()
+    {
+        return {state_, snapbus_snapshot_change, 0};
+    }
+
+  private:
+    template <class Found> std::optional<Found> find_as(const char *key)
+    {
+        if (const snapbus_item *item = snapbus_snapshot_find(native(), key))
+            return Found(item, state_);
+        return std::nullopt;
+    }
+
+    std::shared_ptr<detail::SnapshotState> state_;
+};
+
+} // namespace snapbus
