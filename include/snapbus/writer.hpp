@@ -6,21 +6,12 @@
 
 #include "handle.hpp"
 #include "type.hpp"
+#include "writer_state.hpp"
 
 namespace snapbus
 {
 namespace detail
 {
-
-struct WriterState : Handle<snapbus_writer, snapbus_writer_close> {
-    using Handle::Handle;
-    bool has_frame = false;
-};
-
-inline Error frame_is_open()
-{
-    return {EBUSY, "the writer has a frame open already"};
-}
 
 template <class T> int stage(snapbus_slot *slot, const T &value)
 {
@@ -37,37 +28,54 @@ template <class T> int stage(snapbus_slot *slot, const T &value)
 
 } // namespace detail
 
-template <class T> class Slot : public detail::Handle<snapbus_slot, snapbus_slot_close>
+template <class T> class Slot
 {
   public:
     using Value = T;
 
     Slot(snapbus_slot *made, const std::shared_ptr<detail::WriterState> &writer)
-        : Handle(made, writer), writer_(writer.get())
+        : native_(made, {writer})
     {
+        writer->add_slot(made);
     }
+
+    // Null once the writer has finished.
+    snapbus_slot *native() const &
+    {
+        return writer()->native() ? native_.get() : nullptr;
+    }
+    snapbus_slot *native() const && = delete; // keep the slot in a variable
 
     // EBUSY: a frame is open, which this would commit.
     Result<> publish(const T &value)
     {
-        if (writer_->has_frame)
-            return detail::frame_is_open();
+        if (!writer()->is_idle())
+            return writer()->why_not_idle();
         if constexpr (detail::needs_encoding<T>) {
-            detail::stage(native(), value);
-            return detail::checked(snapbus_commit(writer_->native()));
+            detail::stage(native_.get(), value);
+            return detail::checked(snapbus_commit(writer()->native()));
         } else {
-            return detail::checked(snapbus_publish(native(), std::addressof(value), sizeof value));
+            return detail::checked(
+                snapbus_publish(native_.get(), std::addressof(value), sizeof value));
         }
     }
 
     Result<bool> is_watched()
     {
+        if (!native())
+            return detail::writer_has_finished();
         return detail::checked_as<bool>(snapbus_watched(native()));
     }
 
   private:
     friend class Frame;
-    detail::WriterState *writer_;
+
+    detail::WriterState *writer() const
+    {
+        return native_.get_deleter().writer.get();
+    }
+
+    std::unique_ptr<snapbus_slot, detail::SlotCloser> native_;
 };
 
 struct ClaimOptions {
@@ -83,9 +91,11 @@ class Frame
   public:
     explicit Frame(const std::shared_ptr<detail::WriterState> &writer)
     {
-        if (writer->has_frame)
+        if (!writer->is_idle()) {
+            why_closed_ = writer->why_not_idle();
             return;
-        writer->has_frame = true;
+        }
+        writer->begin_frame();
         writer_ = writer;
     }
 
@@ -94,15 +104,16 @@ class Frame
 
     ~Frame()
     {
-        end(detail::frame_is_open());
+        if (writer_)
+            writer_->end_frame();
     }
 
     template <class T> Frame &put(Slot<T> &slot, const typename Slot<T>::Value &value) &
     {
-        if (writer_ && slot.writer_ != writer_.get())
+        if (writer_ && slot.writer() != writer_.get())
             end({EINVAL, "a slot in the frame belongs to another writer"});
         if (writer_)
-            detail::stage(slot.native(), value);
+            detail::stage(slot.native_.get(), value);
         return *this;
     }
 
@@ -187,16 +198,13 @@ class Frame
 
     void end(const Error &why)
     {
-        if (!writer_)
-            return;
-        snapbus_abort(writer_->native());
-        writer_->has_frame = false;
+        writer_->end_frame();
         writer_.reset();
         why_closed_ = why;
     }
 
     std::shared_ptr<detail::WriterState> writer_; // null unless this frame is open
-    Error why_closed_ = detail::frame_is_open();
+    Error why_closed_{EINVAL, "the frame was moved"};
 };
 
 // As snapbus_slot_options: zero keeps what the key has.
@@ -207,7 +215,8 @@ struct SlotOptions {
     Duration ttl{};
 };
 
-// The C writer closes with the last of this, its copies, its slots and its frame.
+// The C writer closes at finish(), or else with the last of this, its copies, its slots and its
+// frame.
 class Writer
 {
   public:
@@ -223,6 +232,7 @@ class Writer
         return make(snapbus_writer_connect, bus, detail::with_size(options));
     }
 
+    // Null once it has finished.
     snapbus_writer *native() const &
     {
         return state_->native();
@@ -247,12 +257,26 @@ class Writer
 
     Result<> flush(std::uint32_t flags = 0, std::uint64_t *lost = nullptr)
     {
+        if (lost)
+            *lost = 0;
+        if (!native())
+            return detail::writer_has_finished();
         return detail::checked(snapbus_flush(native(), flags, lost));
     }
 
+    // Flushes and closes: the close that reports refused commits. From then on this writer, its
+    // copies and its slots fail with EBADF. EBUSY: a frame is open, and nothing was done.
+    Result<> finish(std::uint32_t flags = 0, std::uint64_t *lost = nullptr)
+    {
+        if (lost)
+            *lost = 0;
+        if (!state_->is_idle())
+            return state_->why_not_idle();
+        return detail::checked(state_->finish(flags, lost));
+    }
+
   private:
-    explicit Writer(snapbus_writer *made)
-        : state_(std::make_shared<detail::WriterState>(made, nullptr))
+    explicit Writer(snapbus_writer *made) : state_(std::make_shared<detail::WriterState>(made))
     {
     }
 
@@ -268,6 +292,8 @@ class Writer
     template <class T>
     Result<Slot<T>> open_slot(const char *key, const char *type, SlotOptions given)
     {
+        if (!native())
+            return detail::writer_has_finished();
         snapbus_slot_options options{sizeof options, given.depth, given.capacity,
                                      detail::to_ns(given.max_age), detail::to_ns(given.ttl)};
         snapbus_slot *made = nullptr;

@@ -2,7 +2,7 @@
 
 import errno
 
-from building import HERE, rust
+from building import HERE, cpp, rust
 
 from harness import values
 
@@ -14,3 +14,7 @@ def check(bus, program):
 
 def test_rust_reports_a_refused_commit_at_the_close(bus, tmp_path):
     check(bus, rust(bus, tmp_path, "finish", (HERE / "finish.rs").read_text()))
+
+
+def test_cpp_reports_a_refused_commit_at_the_close(bus, tmp_path):
+    check(bus, cpp(bus, HERE / "finish.cpp", tmp_path / "finish", "-fsanitize=address"))
