@@ -143,6 +143,35 @@ static void check_groups_and_allocations(Writer &writer, const Reader &reader)
     CHECK(reader.raw_key("point").value().read().value() == Bytes{std::byte{'1'}});
 }
 
+static void make_bus(const char *bus, int value)
+{
+    CHECK(Writer::open(bus).value().declare<int>("k").value().publish(value));
+}
+
+static void check_new_bus()
+{
+    make_bus("moves", 1);
+    snapbus_reader_options options{};
+    options.flags = SNAPBUS_FOLLOW;
+    auto follower = Reader::open("moves", options).value().key<int>("k").value();
+    auto reader = Reader::open("moves").value();
+    auto key = reader.key<int>("k").value();
+    Group group(reader.key<int>("k").value());
+    snapbus_cursor cursor{};
+    int value = 0;
+    CHECK(key.read_next(cursor, value).value());
+    CHECK(group.refresh().value() == 1);
+    CHECK(snapbus_remove("moves") == 0);
+    make_bus("moves", 2);
+    CHECK(follower.read().value() == 2);
+    CHECK(key.read().error().code == ESTALE);
+    CHECK(reader.reopen());
+    CHECK(key.read_next(cursor, value).value());
+    CHECK(value == 2);
+    CHECK(group.refresh().value() == 1);
+    CHECK(*group.get<0>() == 2);
+}
+
 int main()
 {
     CHECK(Reader::open().error().code == ENOENT);
@@ -160,5 +189,6 @@ int main()
     check_frames(writer, reader);
     check_times(writer, reader);
     check_growth(writer, reader);
+    check_new_bus();
     check_groups_and_allocations(writer, reader);
 }
