@@ -44,7 +44,7 @@
 
 // Applies `f` to each argument. A macro cannot call itself, so two take turns, one for each scan
 // of the text, until the next argument is "()".
-#define SNAPBUS_EACH(f, ...) SNAPBUS_SCAN_256(SNAPBUS_ODD(f, __VA_ARGS__, (), 0))
+#define SNAPBUS_EACH(f, ...) SNAPBUS_SCAN_256(SNAPBUS_SCAN_256(SNAPBUS_ODD(f, __VA_ARGS__, (), 0)))
 #define SNAPBUS_ODD(f, x, y, ...) f(x) SNAPBUS_UNLESS_END(y, SNAPBUS_EVEN)(f, y, __VA_ARGS__)
 #define SNAPBUS_EVEN(f, x, y, ...) f(x) SNAPBUS_UNLESS_END(y, SNAPBUS_ODD)(f, y, __VA_ARGS__)
 #define SNAPBUS_UNLESS_END(y, next) SNAPBUS_CHOOSE(SNAPBUS_AT_END y, next, 0)

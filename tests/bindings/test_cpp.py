@@ -88,3 +88,18 @@ def test_each_trap_fails_to_compile_and_its_sound_forms_do_not(idle, compiler):
     errors = idle.execute(*command, stdin=source.encode(), status=1).stderr.decode()
     lines = {int(line) for line in re.findall(r"^cases:(\d+):\d+: error", errors, re.M)}
     assert [cases[line - 1] for line in sorted(lines)] == TRAPS
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_record_may_have_500_fields(idle, compiler):
+    fields = "".join(f"bool a{i}; int b{i};" for i in range(250))
+    names = ",".join(f"a{i},b{i}" for i in range(250))
+    source = f"""#include <snapbus.hpp>
+struct S {{ {fields} }};
+SNAPBUS_RECORD(S, {names});
+bool echo(snapbus::Key<S> &key, snapbus::Slot<S> &slot, S &s)
+{{
+    return key.read(s) && slot.publish(s);
+}}"""
+    command = [compiler, "-std=c++17", f"-I{ROOT}/include", "-fsyntax-only", "-xc++", "-"]
+    idle.execute(*command, stdin=source.encode())
