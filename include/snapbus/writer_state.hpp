@@ -46,7 +46,7 @@ class WriterState
         return is_idle_;
     }
 
-    Error why_not_idle() const
+    [[gnu::cold]] Error why_not_idle() const
     {
         if (!native_)
             return writer_has_finished();
