@@ -1,5 +1,7 @@
 #include "handle.h"
 
+#include "rows.h"
+
 static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch",
                                          "writer", "writer", "table"};
 
@@ -216,7 +218,6 @@ static PyObject *leave(PyObject *self, PyObject *arguments)
 
 static PyMethodDef methods[] = {
     {"close", close_handle, METH_NOARGS},
-    {"value", key_value, METH_NOARGS},
     {"__enter__", enter, METH_NOARGS},
     {"__exit__", leave, METH_VARARGS},
     {NULL},

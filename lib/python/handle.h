@@ -6,10 +6,7 @@
  * Closing marks a handle and its children at once; each is freed when nothing pins it. */
 #pragma once
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
-#include <stdbool.h>
+#include "errors.h"
 
 #include <snapbus.h>
 
@@ -61,12 +58,6 @@ extern PyTypeObject handle_type, assigner_type, memory_type;
 extern PyMethodDef reading_functions[], writing_functions[], snapshot_functions[],
     table_functions[];
 
-/* Raises the exception for a failed call of the library, unless one is set. Returns NULL. */
-PyObject *raise_result(int result);
-
-/* None for a success, unless a signal handler has raised during the call. */
-PyObject *none_or_raise(int result);
-
 /* Takes over what a call of the library made, or raises for its `result`. */
 PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent);
 
@@ -97,10 +88,5 @@ const char **texts_of(PyObject *patterns);
 snapbus_snapshot *snapshot_of(PyObject *parent, PyObject *patterns,
                               const struct snapbus_snapshot_options *options);
 
-/* In table.c. */
-void table_free(void *table);
-
 /* In assign.c: notes a new slot's type, which may be NULL. */
 void slot_learn_type(Handle *slot, const char *type, bool converts);
-
-PyObject *key_value(PyObject *self, PyObject *unused);

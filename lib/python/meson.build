@@ -1,6 +1,7 @@
 python = import('python').find_installation(pure: false)
-python.extension_module('_native', 'assign.c', 'frame.c', 'handle.c', 'module.c', 'reading.c',
-  'scope.c', 'snapshot.c', 'table.c', 'writer_lock.c', 'writing.c',
+python.extension_module('_native', 'assign.c', 'errors.c', 'frame.c', 'handle.c', 'module.c',
+  'reading.c', 'rows.c', 'scope.c', 'snapshot.c', 'table.c', 'writer_lock.c',
+  'writing.c',
   include_directories: public_include, link_with: internal, dependencies: threads,
   link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
 if with_stream

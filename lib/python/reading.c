@@ -165,10 +165,10 @@ static PyObject *read_typed(Handle *handle, const struct query *query, struct sn
     return raise_result(r);
 }
 
-PyObject *key_value(PyObject *self, PyObject *unused)
+static PyObject *newest_value(PyObject *module, PyObject *object)
 {
-    (void)unused;
-    Handle *handle = (Handle *)self;
+    (void)module;
+    Handle *handle = (Handle *)object;
     struct snapbus_info info;
     PyObject *data = read_typed(handle, &(struct query){NEWEST}, &info);
     if (!data || handle->decoder == Py_None)
@@ -279,6 +279,7 @@ PyMethodDef reading_functions[] = {
     {"status", status, METH_O},
     {"open_key", open_key, METH_VARARGS},
     {"read", read_key, METH_VARARGS},
+    {"newest_value", newest_value, METH_O},
     {"key_type", key_type, METH_O},
     {"open_watch", open_watch, METH_VARARGS},
     {"events", events, METH_O},

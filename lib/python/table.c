@@ -1,22 +1,10 @@
-/* A table: a snapshot, and the row of each of its keys. The package owns the columns.
+/* The calls on a table, which copy its snapshot into columns. The package owns the columns.
  *
  * While the keys and their type stay the same, refresh_table() writes the changed rows in place.
  * Otherwise it writes nothing, and the package calls sort_table() and fill_table() for new columns.
  */
 #include "handle.h"
-
-struct place {
-    const struct snapbus_item *item; /* only to compare: it may be gone */
-    uint64_t first_version;          /* which changes with the key's type */
-    int64_t row;
-};
-
-struct table {
-    snapbus_snapshot *snapshot;
-    struct place *places; /* a hash table of mask + 1; NULL if there are no rows */
-    size_t mask;
-    size_t count;
-};
+#include "rows.h"
 
 struct columns {
     Py_buffer values;
@@ -29,39 +17,6 @@ struct facts {
     int64_t time_ns;
     int64_t max_age_ns;
 };
-
-enum { NO_ROW = -1 };
-
-static void forget_rows(struct table *table)
-{
-    free(table->places);
-    *table = (struct table){table->snapshot};
-}
-
-void table_free(void *native)
-{
-    struct table *table = native;
-    forget_rows(table);
-    snapbus_snapshot_close(table->snapshot);
-    free(table);
-}
-
-static struct place *place_of(const struct table *table, const struct snapbus_item *item)
-{
-    for (uint64_t hash = (uintptr_t)item * UINT64_C(0x9e3779b97f4a7c15) >> 32;; hash++) {
-        struct place *place = &table->places[hash & table->mask];
-        if (!place->item || place->item == item)
-            return place;
-    }
-}
-
-static int64_t row_of(const struct table *table, const struct snapbus_item *item)
-{
-    if (!table->places || (item->info.flags & SNAPBUS_DELETED))
-        return NO_ROW;
-    const struct place *place = place_of(table, item);
-    return place->item && place->first_version == item->info.first_version ? place->row : NO_ROW;
-}
 
 static void write_row(const struct table *table, const struct columns *columns, int64_t row,
                       const struct snapbus_item *item)
@@ -143,32 +98,6 @@ static PyObject *refresh_table(PyObject *module, PyObject *arguments)
     handle_unpin(handle);
     release_columns(&columns);
     return answer;
-}
-
-static int compare_keys(const void *one, const void *other)
-{
-    return strcmp(((const struct place *)one)->item->key, ((const struct place *)other)->item->key);
-}
-
-static struct place *sort_rows(struct table *table)
-{
-    size_t count = snapbus_snapshot_count(table->snapshot);
-    while (table->mask < count + count / 2)
-        table->mask = 2 * table->mask + 1;
-    struct place *rows = calloc(count + 1, sizeof *rows);
-    table->places = rows ? calloc(table->mask + 1, sizeof *table->places) : NULL;
-    if (!table->places) {
-        free(rows);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++)
-        rows[i].item = snapbus_snapshot_item(table->snapshot, i);
-    qsort(rows, count, sizeof *rows, compare_keys);
-    for (size_t i = 0; i < count; i++)
-        *place_of(table, rows[i].item) =
-            (struct place){rows[i].item, rows[i].item->info.first_version, (int64_t)i};
-    table->count = count;
-    return rows;
 }
 
 static bool check_one_type(snapbus_snapshot *snapshot)

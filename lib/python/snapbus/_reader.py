@@ -83,7 +83,7 @@ class Reader(Mapping[str, Any], Closing):
 
     def __getitem__(self, key: str) -> Any:
         try:
-            return self._keys[key].value()
+            return _native.newest_value(self._keys[key])
         except (KeyError, OSError):
             pass
         return self._read(key, _NEWEST, 0).value
