@@ -17,7 +17,13 @@ T = TypeVar("T")
 
 
 def following(reader: _native.Handle, call: Callable[..., T], *arguments: Any) -> T:
-    """Makes a call, and again on the new bus if the old one was removed."""
+    """Makes a call, and again on the new bus if the old one was removed.
+
+    This is the package's only answer to ESTALE. SNAPBUS_FOLLOW cannot replace it, because a reader
+    with that flag moves without a sign. Keys and tables remember a type by its first version, which
+    on the new bus can stand for another type, so they must be told. And the move must wait for the
+    threads that use the old mapping without the GIL. _native.reopen() does both.
+    """
     while True:
         try:
             return call(*arguments)

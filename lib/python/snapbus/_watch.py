@@ -111,20 +111,20 @@ class Watch(_Events[Frame]):
             self._writer = writer
         return frame
 
+    def _has_events(self) -> bool:
+        try:
+            return bool(following(self._reader, _native.events, self._handle))
+        except FileNotFoundError:  # the new bus has gone again, which is news of its writer
+            return True
+
     def _pull(self) -> Frame | None:
-        while True:
-            try:
-                self._behind = self._behind or bool(_native.events(self._handle))
-                if not self._behind:
-                    return None
-                frame = self._next_frame()
-                self._behind = False
-                if frame:
-                    return frame
-            except OSError as error:
-                if error.errno != errno.ESTALE:
-                    raise
-                self._behind = True
+        while self._behind or self._has_events():
+            self._behind = True
+            frame = self._next_frame()
+            self._behind = False
+            if frame:
+                return frame
+        return None
 
 
 class Follower(_Events[Sample]):
