@@ -40,6 +40,8 @@ typedef struct Handle {
     PyThread_type_lock lock;
     unsigned long lock_thread;
     unsigned lock_depth;
+    unsigned lock_waiters;
+    bool has_lock;          /* `lock` is acquired for `lock_thread` */
     struct Frame *frame;    /* the innermost one that is open */
     bool spoiled;           /* a part of the open frame has failed */
     bool must_abort;        /* a frame ended while the writer was busy */

@@ -19,10 +19,8 @@ static bool may_go_on(const Handle *writer)
     return false;
 }
 
-static bool await_lock(Handle *writer)
+static bool acquire(Handle *writer)
 {
-    if (PyThread_acquire_lock(writer->lock, NOWAIT_LOCK))
-        return true;
     while (may_go_on(writer)) {
         PyThreadState *thread = PyEval_SaveThread();
         PyLockStatus status = PyThread_acquire_lock_timed(writer->lock, LOCK_WAIT_US, 1);
@@ -31,6 +29,22 @@ static bool await_lock(Handle *writer)
             return true;
     }
     return false;
+}
+
+/* The GIL guards `lock_depth`, so a thread that has no rival leaves `lock` alone. The first rival
+ * acquires `lock` on the holder's behalf, and sleeps until the holder releases it. */
+static bool await_lock(Handle *writer)
+{
+    if (!writer->lock_depth && !writer->lock_waiters)
+        return true;
+    if (writer->lock_depth && !writer->has_lock)
+        writer->has_lock = PyThread_acquire_lock(writer->lock, NOWAIT_LOCK);
+    writer->lock_waiters++;
+    bool is_acquired = acquire(writer);
+    writer->lock_waiters--;
+    if (is_acquired)
+        writer->has_lock = true;
+    return is_acquired;
 }
 
 snapbus_writer *writer_lock(Handle *writer)
@@ -55,8 +69,11 @@ snapbus_writer *writer_lock(Handle *writer)
 
 void writer_unlock(Handle *writer)
 {
-    if (--writer->lock_depth == 0)
-        PyThread_release_lock(writer->lock);
+    writer->lock_depth--;
+    if (writer->lock_depth || !writer->has_lock)
+        return;
+    writer->has_lock = false;
+    PyThread_release_lock(writer->lock);
 }
 
 void writer_release_gil(Handle *writer)

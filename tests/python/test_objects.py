@@ -245,3 +245,19 @@ def test_a_wait_yields_to_ctrl_c(idle, wait):
     process.send_signal(signal.SIGINT)
     assert process.finish() == -signal.SIGINT
     assert "KeyboardInterrupt" in process.err.rest()
+
+
+def test_threads_wait_for_each_others_frames(writer, reader):
+    writer["n"] = count = 0
+
+    def increment(_):
+        nonlocal count
+        with writer.frame():
+            seen = count
+            time.sleep(0)  # which lets the other threads run
+            writer["n"] = count = seen + 1
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, range(1000)))
+    writer.flush()
+    assert reader["n"] == 1000
