@@ -3,11 +3,13 @@
 #include <math.h>
 
 #include "frame.h"
+#include "slot.h"
+
+#include <structmember.h>
 
 typedef struct {
     PyObject base;
-    Handle *writer;
-    PyObject *slots; /* a dict: (type, slot) by key */
+    PyObject *slots; /* a dict, by key */
 } Assigner;
 
 struct encoded {
@@ -20,25 +22,13 @@ struct encoded {
     } number;
 };
 
-void slot_learn_type(Handle *slot, const char *type, bool converts)
-{
-    snapbus_type *parsed;
-    slot->value_kind = SNAPBUS_KIND_JSON; /* which is never written here */
-    slot->converts = converts;
-    if (!type || snapbus_type_open(type, &parsed) < 0)
-        return;
-    slot->value_kind = snapbus_type_layout(parsed)->kind;
-    slot->value_size = snapbus_type_layout(parsed)->size;
-    snapbus_type_close(parsed);
-}
-
 static bool encode_float(const Handle *slot, double value, struct encoded *out)
 {
     out->number.real = value;
     if (slot->value_size == sizeof(double))
         return true;
     out->number.single = (float)value;
-    return out->number.single == value || (slot->converts && isfinite(out->number.single));
+    return !isinf(out->number.single) || isinf(value);
 }
 
 static bool encode_integer(const Handle *slot, PyObject *object, struct encoded *out)
@@ -87,60 +77,78 @@ static bool encode(const Handle *slot, PyObject *value, struct encoded *out)
 /* A new reference, or NULL without an exception. */
 static Handle *find_slot(const Assigner *assigner, PyObject *key)
 {
-    if (!assigner->slots || !PyUnicode_CheckExact(key))
+    if (!PyUnicode_CheckExact(key))
         return NULL;
-    PyObject *entry = PyDict_GetItemWithError(assigner->slots, key);
-    if (!entry || !PyTuple_CheckExact(entry) || PyTuple_GET_SIZE(entry) != 2)
+    PyObject *slot = PyDict_GetItemWithError(assigner->slots, key);
+    if (!slot || !handle_is(slot, SLOT))
         return NULL;
-    PyObject *slot = PyTuple_GET_ITEM(entry, 1);
-    return Py_IS_TYPE(slot, &handle_type) ? (Handle *)Py_NewRef(slot) : NULL;
+    return (Handle *)Py_NewRef(slot);
 }
 
-static PyObject *put(Handle *writer, Handle *slot, const struct encoded *value)
+/* Returns as frame_put() does, and 0 also for a key or a value that needs the package. */
+static int assign_plainly(const Assigner *assigner, PyObject *key, PyObject *value)
 {
-    if (!frame_begin_write(writer))
-        return NULL;
-    snapbus_slot *native = handle_get(&slot->base, SLOT);
-    int r = native ? snapbus_stage(native, value->data, (size_t)value->size) : -EBADF;
-    return frame_end_write(writer, r);
+    Handle *slot = find_slot(assigner, key);
+    if (!slot)
+        return 0;
+    struct encoded encoded;
+    int r = 0;
+    if (encode(slot, value, &encoded))
+        r = frame_put(slot, encoded.data, (size_t)encoded.size);
+    Py_DECREF(slot);
+    return r;
 }
 
 static int assign(PyObject *self, PyObject *key, PyObject *value)
 {
-    Assigner *assigner = (Assigner *)self;
-    Handle *slot = value ? find_slot(assigner, key) : NULL;
-    struct encoded encoded;
+    int r = value ? assign_plainly((Assigner *)self, key, value) : 0;
+    if (r != 0)
+        return Py_MIN(r, 0);
     PyObject *answer;
-    if (slot && encode(slot, value, &encoded))
-        answer = put(assigner->writer, slot, &encoded);
-    else if (value)
+    if (value)
         answer = PyObject_CallMethod(self, "_assign", "OO", key, value);
     else
         answer = PyObject_CallMethod(self, "_delete", "(O)", key);
-    Py_XDECREF(slot);
     Py_XDECREF(answer);
     return answer ? 0 : -1;
 }
 
-static int init(PyObject *self, PyObject *arguments, PyObject *keywords)
+/* _replace_slot(key, old, new) retires `old` and returns True. But if another thread or a signal
+ * handler has replaced `old` first, it retires `new` and returns False. */
+static PyObject *replace_slot(PyObject *self, PyObject *arguments)
 {
-    (void)keywords;
-    Assigner *assigner = (Assigner *)self;
-    PyObject *writer;
-    PyObject *slots;
-    if (assigner->slots)
-        return 0;
-    if (!PyArg_ParseTuple(arguments, "O!O!", &handle_type, &writer, &PyDict_Type, &slots))
-        return -1;
-    assigner->writer = (Handle *)Py_NewRef(writer);
-    assigner->slots = Py_NewRef(slots);
-    return 0;
+    PyObject *slots = ((Assigner *)self)->slots;
+    PyObject *key;
+    PyObject *old;
+    Handle *made;
+    if (!PyArg_ParseTuple(arguments, "UOO!", &key, &old, &handle_type, &made))
+        return NULL;
+    PyObject *present = PyDict_GetItem(slots, key);
+    if (present && present != old) {
+        slot_retire(made);
+        Py_RETURN_FALSE;
+    }
+    if (PyDict_SetItem(slots, key, &made->base) < 0)
+        return NULL;
+    if (handle_is(old, SLOT))
+        slot_retire((Handle *)old);
+    Py_RETURN_TRUE;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    Assigner *assigner = (Assigner *)PyType_GenericNew(type, arguments, keywords);
+    if (!assigner)
+        return NULL;
+    assigner->slots = PyDict_New();
+    if (!assigner->slots)
+        Py_CLEAR(assigner);
+    return (PyObject *)assigner;
 }
 
 static void deallocate(PyObject *self)
 {
     Py_XDECREF(((Assigner *)self)->slots);
-    Py_XDECREF(((Assigner *)self)->writer);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -149,8 +157,10 @@ PyTypeObject assigner_type = {
     .tp_name = "snapbus._native.Assigner",
     .tp_basicsize = sizeof(Assigner),
     .tp_flags = Py_TPFLAGS_BASETYPE,
-    .tp_new = PyType_GenericNew,
-    .tp_init = init,
+    .tp_new = create,
+    .tp_methods = (PyMethodDef[]){{"_replace_slot", replace_slot, METH_VARARGS}, {NULL}},
+    .tp_members =
+        (PyMemberDef[]){{"_slots", T_OBJECT, offsetof(Assigner, slots), READONLY}, {NULL}},
     .tp_dealloc = deallocate,
     .tp_as_mapping = &(PyMappingMethods){.mp_ass_subscript = assign},
 };

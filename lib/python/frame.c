@@ -1,6 +1,7 @@
 #include "frame.h"
 
 #include "scope.h"
+#include "slot.h"
 #include "writer_lock.h"
 
 typedef struct Frame {
@@ -41,6 +42,15 @@ static void abort_frame(Handle *writer)
         writer->must_abort = true;
     else if (writer->native)
         snapbus_abort(writer->native);
+    slot_end_frame(writer, false);
+}
+
+static int commit_without_gil(Handle *writer)
+{
+    writer_release_gil(writer);
+    int r = snapbus_commit(writer->native);
+    writer_acquire_gil();
+    return r;
 }
 
 static PyObject *commit(Handle *writer)
@@ -50,12 +60,10 @@ static PyObject *commit(Handle *writer)
         abort_frame(writer);
         return NULL;
     }
-    if (writer->is_owner)
-        return none_or_raise(snapbus_commit(native));
-    writer_release_gil(writer);
-    int r = snapbus_commit(native);
-    writer_acquire_gil();
-    return none_or_raise(r);
+    int r = writer->is_owner ? snapbus_commit(native) : commit_without_gil(writer);
+    PyObject *answer = none_or_raise(r);
+    slot_end_frame(writer, r >= 0);
+    return answer;
 }
 
 PyObject *frame_end_write(Handle *writer, int result)
@@ -67,6 +75,22 @@ PyObject *frame_end_write(Handle *writer, int result)
     PyObject *answer = result < 0 || writer->frame ? none_or_raise(result) : commit(writer);
     writer_unlock(writer);
     return answer;
+}
+
+int frame_put(Handle *slot, const void *value, size_t size)
+{
+    Handle *writer = slot->parent;
+    if (!frame_begin_write(writer))
+        return -1;
+    if (slot_state(slot) == SLOT_OUTDATED) {
+        writer_unlock(writer);
+        return 0;
+    }
+    PyObject *answer = frame_end_write(writer, slot_stage(slot, value, size));
+    if (!answer)
+        return -1;
+    Py_DECREF(answer);
+    return 1;
 }
 
 void frame_spoil(Handle *writer)

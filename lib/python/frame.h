@@ -17,5 +17,9 @@ extern PyTypeObject frame_type;
 snapbus_writer *frame_begin_write(Handle *writer);
 PyObject *frame_end_write(Handle *writer, int result);
 
+/* A whole write of one value. Returns 1, or 0 if the slot is outdated and nothing was written, or
+ * -1 with an exception. */
+int frame_put(Handle *slot, const void *value, size_t size);
+
 /* Makes the open frame fail, if the caller is in its block. */
 void frame_spoil(Handle *writer);

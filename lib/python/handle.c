@@ -1,5 +1,7 @@
 #include "handle.h"
 
+#include <structmember.h>
+
 #include "rows.h"
 
 static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch",
@@ -142,7 +144,7 @@ bool handle_await_calls(Handle *reader)
 void *handle_get(PyObject *object, enum kind kind)
 {
     Handle *handle = (Handle *)object;
-    if (!Py_IS_TYPE(object, &handle_type) || handle->kind != kind)
+    if (!handle_is(object, kind))
         return PyErr_Format(PyExc_TypeError, "not a %s", kind_names[kind]);
     if (handle->closed)
         return PyErr_Format(PyExc_ValueError, "the %s is closed", kind_names[kind]);
@@ -195,6 +197,8 @@ static void deallocate(PyObject *self)
     Py_XDECREF(handle->type);
     Py_XDECREF(handle->decoder);
     Py_XDECREF(handle->taken);
+    Py_XDECREF(handle->bus_key);
+    Py_XDECREF(handle->new_slots);
     PyObject_Free(handle);
 }
 
@@ -223,10 +227,17 @@ static PyMethodDef methods[] = {
     {NULL},
 };
 
+static PyMemberDef members[] = {
+    {"type", T_OBJECT, offsetof(Handle, type), READONLY},
+    {"is_interrupted", T_BOOL, offsetof(Handle, is_interrupted)},
+    {NULL},
+};
+
 PyTypeObject handle_type = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "snapbus._native.Handle",
     .tp_basicsize = sizeof(Handle),
     .tp_dealloc = deallocate,
     .tp_methods = methods,
+    .tp_members = members,
 };

@@ -29,14 +29,15 @@ typedef struct Handle {
     /* For a snapshot: by key, the large values that it has given away. */
     PyObject *taken;
 
-    /* For a slot: what assign.c can write to it. */
+    /* For a slot: see slot.h. It also has a `type`. */
     uint32_t value_kind; /* enum snapbus_kind */
     uint32_t value_size;
-    bool converts; /* its type was declared, so a float may be rounded */
+    struct Handle *bus_key; /* a strong reference, if another program's type would prevail */
+    bool was_staged;
 
     /* For a writer. */
     bool is_owner;
-    bool is_interrupted;
+    bool is_interrupted; /* while it is set, the writer's waits raise InterruptedError */
     PyThread_type_lock lock;
     unsigned long lock_thread;
     unsigned lock_depth;
@@ -46,10 +47,11 @@ typedef struct Handle {
     bool spoiled;           /* a part of the open frame has failed */
     bool must_abort;        /* a frame ended while the writer was busy */
     struct Handle *orphans; /* slots that were dropped while it was busy */
+    PyObject *new_slots;    /* a list of the slots whose first value is in the open frame */
 
     /* For a key: what its last value was like. */
     struct snapbus_cursor cursor;
-    uint64_t first;
+    uint64_t first; /* tables and snapshots use it too; reopening the reader clears it */
     uint32_t size;
     bool writable;     /* `decoder` wants a bytearray */
     PyObject *type;    /* a str */
@@ -62,6 +64,11 @@ extern PyMethodDef reading_functions[], writing_functions[], snapshot_functions[
 
 /* Takes over what a call of the library made, or raises for its `result`. */
 PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent);
+
+static inline bool handle_is(PyObject *object, enum kind kind)
+{
+    return Py_IS_TYPE(object, &handle_type) && ((Handle *)object)->kind == kind;
+}
 
 /* The library's handle, or NULL with an exception if it is closed, busy or of another kind. */
 void *handle_get(PyObject *object, enum kind kind);
@@ -89,6 +96,3 @@ const char **texts_of(PyObject *patterns);
 /* In snapshot.c. Returns NULL with an exception. */
 snapbus_snapshot *snapshot_of(PyObject *parent, PyObject *patterns,
                               const struct snapbus_snapshot_options *options);
-
-/* In assign.c: notes a new slot's type, which may be NULL. */
-void slot_learn_type(Handle *slot, const char *type, bool converts);

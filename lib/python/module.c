@@ -1,5 +1,6 @@
 /* The module snapbus._native: its contents, and the calls that need no handle. */
 #include "frame.h"
+#include "slot.h"
 
 static PyObject *names_of(const struct snapbus_layout *layout)
 {
@@ -93,8 +94,15 @@ static bool add_flags(PyObject *module)
     static const struct {
         const char *name;
         long value;
-    } flags[] = {FLAG(NO_VALUES), FLAG(PASSIVE),   FLAG(NOTICE_STALE), FLAG(VIEWERS),
-                 FLAG(TAKE_OVER), FLAG(EPHEMERAL), FLAG(WAIT)};
+    } flags[] = {FLAG(NO_VALUES),
+                 FLAG(PASSIVE),
+                 FLAG(NOTICE_STALE),
+                 FLAG(VIEWERS),
+                 FLAG(TAKE_OVER),
+                 FLAG(EPHEMERAL),
+                 FLAG(WAIT),
+                 {"SLOT_OUTDATED", SLOT_OUTDATED},
+                 {"SLOT_AGREES", SLOT_AGREES}};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
         if (PyModule_AddIntConstant(module, flags[i].name, flags[i].value) < 0)
             return false;

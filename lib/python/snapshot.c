@@ -91,6 +91,21 @@ static PyObject *refresh(PyObject *module, PyObject *object)
     return Py_BuildValue("iK", r, snapbus_snapshot_generation(snapshot));
 }
 
+/* Whether any key of the bus may have been deleted or given a new type since the last call. */
+static PyObject *has_lost_keys(PyObject *module, PyObject *object)
+{
+    (void)module;
+    snapbus_snapshot *snapshot = handle_get(object, SNAPSHOT);
+    if (!snapshot)
+        return NULL;
+    if (snapbus_snapshot_refresh(snapshot) < 0)
+        Py_RETURN_TRUE;
+    Handle *handle = (Handle *)object;
+    uint64_t before = handle->first;
+    handle->first = snapbus_snapshot_deleted_generation(snapshot) + 1;
+    return PyBool_FromLong(handle->first != before);
+}
+
 /* Python's bytes and str cannot use memory that is not their own. */
 static PyObject *holder_for(const struct snapbus_item *item)
 {
@@ -164,6 +179,7 @@ static PyObject *change(PyObject *module, PyObject *arguments)
 PyMethodDef snapshot_functions[] = {
     {"open_snapshot", open_snapshot, METH_VARARGS},
     {"refresh", refresh, METH_O},
+    {"has_lost_keys", has_lost_keys, METH_O},
     {"change", change, METH_VARARGS},
     {NULL},
 };

@@ -1,6 +1,19 @@
 /* The calls on a writer and its slots. Those that can wait for the daemon release the GIL. */
 #include "frame.h"
+#include "slot.h"
 #include "writer_lock.h"
+
+static PyObject *new_writer(int result, snapbus_writer *native, bool is_owner)
+{
+    Handle *writer = (Handle *)handle_new(result, WRITER, native, NULL);
+    if (!writer)
+        return NULL;
+    writer->is_owner = is_owner;
+    writer->new_slots = PyList_New(0);
+    if (!writer->new_slots)
+        Py_CLEAR(writer);
+    return (PyObject *)writer;
+}
 
 static PyObject *own(PyObject *module, PyObject *arguments)
 {
@@ -17,10 +30,7 @@ static PyObject *own(PyObject *module, PyObject *arguments)
     writer_release_gil(NULL);
     int r = snapbus_writer_open(bus, &options, &writer);
     writer_acquire_gil();
-    PyObject *made = handle_new(r, WRITER, writer, NULL);
-    if (made)
-        ((Handle *)made)->is_owner = true;
-    return made;
+    return new_writer(r, writer, true);
 }
 
 static PyObject *connect_writer(PyObject *module, PyObject *arguments)
@@ -37,7 +47,7 @@ static PyObject *connect_writer(PyObject *module, PyObject *arguments)
     writer_release_gil(NULL);
     int r = snapbus_writer_connect(bus, &options, &writer);
     writer_acquire_gil();
-    return handle_new(r, WRITER, writer, NULL);
+    return new_writer(r, writer, false);
 }
 
 /* The writer of a slot, or NULL with an exception. */
@@ -55,10 +65,12 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
     Handle *writer;
     const char *key;
     const char *type;
+    PyObject *bus_key;
     struct snapbus_slot_options options = {.struct_size = sizeof options};
-    int converts;
-    if (!PyArg_ParseTuple(arguments, "O!szpIKLL", &handle_type, &writer, &key, &type, &converts,
+    if (!PyArg_ParseTuple(arguments, "O!szOIKLL", &handle_type, &writer, &key, &type, &bus_key,
                           &options.depth, &options.capacity, &options.max_age_ns, &options.ttl_ns))
+        return NULL;
+    if (bus_key != Py_None && !handle_get(bus_key, KEY))
         return NULL;
     snapbus_writer *native = writer_lock(writer);
     if (!native)
@@ -67,11 +79,12 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
     int r = snapbus_declare(native, key, type, &options, &slot);
     PyObject *handle = handle_new(r, SLOT, slot, writer);
     if (handle)
-        slot_learn_type((Handle *)handle, type, converts);
+        slot_init((Handle *)handle, PyTuple_GET_ITEM(arguments, 2), bus_key);
     writer_unlock(writer);
     return handle;
 }
 
+/* Returns False if the slot is outdated, and then has written nothing. */
 static PyObject *put(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -79,34 +92,48 @@ static PyObject *put(PyObject *module, PyObject *arguments)
     Py_buffer value;
     if (!PyArg_ParseTuple(arguments, "O!y*", &handle_type, &slot, &value))
         return NULL;
-    Handle *writer = writer_of(slot);
-    PyObject *answer = NULL;
-    if (writer && frame_begin_write(writer)) {
-        snapbus_slot *native = handle_get(&slot->base, SLOT);
-        int r = native ? snapbus_stage(native, value.buf, (size_t)value.len) : -EBADF;
-        answer = frame_end_write(writer, r);
-    }
+    int r = writer_of(slot) ? frame_put(slot, value.buf, (size_t)value.len) : -1;
     PyBuffer_Release(&value);
-    return answer;
+    if (r < 0)
+        return NULL;
+    return PyBool_FromLong(r);
 }
 
+/* The worst state among the slots. */
+static PyObject *state_of_slots(PyObject *module, PyObject *slots)
+{
+    (void)module;
+    if (!PyTuple_Check(slots))
+        return PyErr_Format(PyExc_TypeError, "not a tuple");
+    enum slot_state worst = SLOT_AGREES;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(slots); i++) {
+        PyObject *slot = PyTuple_GET_ITEM(slots, i);
+        enum slot_state state = handle_is(slot, SLOT) ? slot_state((Handle *)slot) : SLOT_OUTDATED;
+        worst = Py_MIN(worst, state);
+    }
+    return PyLong_FromLong(worst);
+}
+
+/* Returns 1, or 0 at the first slot that is retired. */
 static int stage_rows(const Handle *writer, PyObject *slots, const Py_buffer *rows)
 {
     Py_ssize_t count = PyTuple_GET_SIZE(slots);
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *slot = PyTuple_GET_ITEM(slots, i);
-        snapbus_slot *native = handle_get(slot, SLOT);
-        if (!native || ((Handle *)slot)->parent != writer)
+        Handle *slot = (Handle *)PyTuple_GET_ITEM(slots, i);
+        if (!handle_get(&slot->base, SLOT) || slot->parent != writer)
             return -EBADF;
+        if (!slot->type)
+            return 0;
         size_t size = (size_t)(rows->len / count);
-        int r = snapbus_stage(native, (const char *)rows->buf + (size_t)i * size, size);
+        int r = slot_stage(slot, (const char *)rows->buf + (size_t)i * size, size);
         if (r < 0)
             return r;
     }
-    return 0;
+    return 1;
 }
 
-/* Each slot gets an equal part of the buffer. */
+/* Each slot gets an equal part of the buffer. The caller has a frame open, and has compared the
+ * slots with the bus. After False, it must put all the rows again in that frame. */
 static PyObject *put_rows(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -116,8 +143,12 @@ static PyObject *put_rows(PyObject *module, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "O!O!y*", &handle_type, &writer, &PyTuple_Type, &slots, &rows))
         return NULL;
     PyObject *answer = NULL;
-    if (frame_begin_write(writer))
-        answer = frame_end_write(writer, stage_rows(writer, slots, &rows));
+    if (frame_begin_write(writer)) {
+        int r = stage_rows(writer, slots, &rows);
+        answer = frame_end_write(writer, r);
+        if (answer)
+            Py_SETREF(answer, PyBool_FromLong(r));
+    }
     PyBuffer_Release(&rows);
     return answer;
 }
@@ -242,26 +273,14 @@ static PyObject *watched_key(PyObject *module, PyObject *arguments)
     return PyBool_FromLong(r);
 }
 
-/* While it is set, the writer's waits raise InterruptedError. */
-static PyObject *set_interrupted(PyObject *module, PyObject *arguments)
-{
-    (void)module;
-    Handle *writer;
-    int is_interrupted;
-    if (!PyArg_ParseTuple(arguments, "O!p", &handle_type, &writer, &is_interrupted))
-        return NULL;
-    writer->is_interrupted = is_interrupted;
-    Py_RETURN_NONE;
-}
-
 PyMethodDef writing_functions[] = {
     {"own", own, METH_VARARGS},
     {"connect", connect_writer, METH_VARARGS},
     {"declare", declare, METH_VARARGS},
     {"put", put, METH_VARARGS},
+    {"state_of_slots", state_of_slots, METH_O},
     {"put_rows", put_rows, METH_VARARGS},
     {"watched_key", watched_key, METH_VARARGS},
-    {"set_interrupted", set_interrupted, METH_VARARGS},
     {"delete", delete_keys, METH_VARARGS},
     {"expect", expect, METH_VARARGS},
     {"claim", claim, METH_VARARGS},

@@ -67,12 +67,17 @@ def test_every_record_type_of_the_flight_log(bus, reader, flight):
     ids=repr,
 )
 def test_writing_infers_the_type(idle, writer, reader, value, type_, printed):
-    writer["k"] = numpy.zeros(3)  # the reader must notice each change of type and size
-    writer.flush()
-    assert reader["k"].shape == (3,)
     writer["k"] = value
     writer.flush()
     assert values(idle.state()) == {"k": (type_, printed)}
+    assert numpy.array_equal(reader["k"], value)
+    writer.declare("k", "f64[3]")  # the reader must notice each change of type and size
+    writer["k"] = numpy.zeros(3)
+    writer.flush()
+    assert reader["k"].shape == (3,)
+    writer.declare("k", type_)
+    writer["k"] = value
+    writer.flush()
     assert numpy.array_equal(reader["k"], value)
 
 

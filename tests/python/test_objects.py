@@ -59,7 +59,7 @@ def test_a_frame_is_whole_and_aborts_on_an_exception(writer, reader):
         writer["c"] = 1 / 0
     with pytest.raises(RuntimeError, match="aborted"), writer.frame():
         writer["a"] = 3
-        with pytest.raises(TypeError):
+        with pytest.raises(ValueError):
             writer["b"] = object()
     writer["d"] = 4
     writer.flush()
@@ -111,7 +111,7 @@ def test_history_staleness_and_viewers(writer, reader):
 
 
 def test_a_whole_number_after_a_float_keeps_the_type(writer, reader):
-    for value, type_ in [(1.5, "f64"), (0, "f64"), (2**53 + 1, "i64")]:
+    for value, type_ in [(1.5, "f64"), (0, "f64"), (2**60, "f64")]:
         writer["k"] = value
         writer.flush()
         assert (reader["k"], reader.sample("k").type) == (value, type_)

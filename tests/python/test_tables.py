@@ -67,8 +67,8 @@ def test_update_gives_each_key_the_type_that_an_assignment_would(writer, reader)
     writer.update({"a": 0.1, "b": numpy.uint8(1), "c": numpy.uint8(1)})
     for keys, rows, types in [
         ("bc", [2, 3], ["f32", "u8", "u8"]),
-        ("bc", [2, 300], ["f32", "u8", "i64"]),
-        ("ab", [0.1, 0.1], ["f32", "f64", "i64"]),
+        ("ab", [4, 5], ["f32", "u8", "u8"]),
+        ("ad", [0.1, 0.1], ["f32", "u8", "u8"]),
     ]:
         writer.update([*keys], numpy.array(rows))
         writer.flush()
@@ -79,6 +79,8 @@ def test_update_gives_each_key_the_type_that_an_assignment_would(writer, reader)
         writer.update(["b", "c"], [1])
     with pytest.raises(ValueError, match="cannot hold"):
         writer.update(["b", "a"], numpy.array([1, 1e300]))
+    with pytest.raises(ValueError, match="'c' is .*300.*declare"):
+        writer.update(["b", "c"], numpy.array([2, 300]))
     writer.update([], numpy.zeros(0))
     writer.flush()
     assert reader.status().generation == generation
@@ -88,11 +90,13 @@ def test_types_that_a_table_cannot_hold_are_named(writer, reader):
     writer.update({"q/a": 1, "q/b": 2})
     writer.flush()
     table = reader.table("q/*")
+    writer.declare("q/b", "f64")
     writer.update({"q/a": 5, "q/b": 0.5})
     writer.flush()
     with pytest.raises(TypeError, match="'q/b' is f64"):
         table.refresh()
     assert [*table.values] == [1, 2]
+    writer.declare("q/a", "f64")
     writer["q/a"] = 1.5
     writer.flush()
     assert [*table.refresh()] == [0, 1]

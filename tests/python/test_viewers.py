@@ -34,7 +34,7 @@ def test_a_viewer_holds_one_copy_or_none_and_four_descriptors(bus, reader, value
 
 @pytest.mark.parametrize("kind", [bytes, numpy.array])
 def test_a_large_value_outlives_refreshes_and_comes_again_when_stale(writer, reader, kind):
-    writer.declare("k", max_age=0.1)
+    writer.declare("k", "bytes" if kind is bytes else "i64[]", max_age=0.1)
     writer["k"] = kind([1] * 70000)
     with reader.watch("k", stale=True) as watch:
         first = watch.wait(5).sample("k")

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 import errno
 import functools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from . import _native
-from ._key_types import KeyTypes
-from ._writer import Writer, connect, declaration_of, pairs_of
+from . import _values
+from ._writer import KEYS_KEPT, Writer, connect, declaration_of, pairs_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +21,31 @@ _BYTES_MOST = 256 << 20
 _Step = Callable[[Writer], object]
 
 
+class _Held(NamedTuple):
+    """An assigned value that waits in the queue. Meanwhile its key can get another type."""
+
+    type: str
+    data: bytes
+    original: tuple[Any, ...]  # holds the value, if `data` says less than the value did
+
+    @classmethod
+    def of(cls, key: str, known_type: str | None, value: Any) -> _Held:
+        type, data = _values.convert(key, known_type, value)
+        if isinstance(value, str | int | float):
+            return cls(type, bytes(data), (value,))
+        # JSON has no tuples, and the numbers of an enum have other names in another type.
+        if (type == "json" and not known_type) or "(" in type:
+            return cls(type, bytes(data), (copy.deepcopy(value),))
+        return cls(type, bytes(data), ())
+
+    @staticmethod
+    def convert(key: str, type: str | None, held: _Held) -> tuple[str, Any]:
+        if type in (None, held.type):
+            return held.type, held.data
+        value = held.original[0] if held.original else _values.decode(held.type, held.data)
+        return _values.convert(key, type, value)
+
+
 class AsyncFrame:
     """The changes of one commit. It holds them until the end of its `async with` block."""
 
@@ -28,6 +53,7 @@ class AsyncFrame:
         self._writer = writer
         self._steps: list[_Step] = []
         self._size = 0
+        self._types: dict[str, str] = {}
         self._claimed: str | None = None
         self._is_spoiled = False
         self._has_ended = False
@@ -40,16 +66,19 @@ class AsyncFrame:
     def __setitem__(self, key: str, value: Any) -> None:
         self.update([(key, value)])
 
+    def _put(self, key: str, value: Any) -> None:
+        type, has_bus = self._writer._type_of(key)
+        held = _Held.of(key, type or self._types.get(key), value)
+        if has_bus:
+            self._types[key] = held.type
+        self._size += len(held.data)
+        self._add(lambda writer: writer._assign(key, held, _Held.convert))
+
     def update(self, keys: Any, values: Any = None) -> None:
         """As Writer.update(), but a row at a time."""
-        types = self._writer._types
         try:
             for key, value in pairs_of(keys, values):
-                type, data = types.encode(key, value)
-                copy = bytes(data)
-                types.note(key, type)
-                self._size += len(copy)
-                self._add(functools.partial(Writer._put, key=key, type=type, data=copy))
+                self._put(key, value)
         except BaseException:
             self._is_spoiled = True
             raise
@@ -86,6 +115,7 @@ class AsyncFrame:
         pattern = self._claimed
         undo = None if pattern is None else functools.partial(Writer.release, pattern=pattern)
         await self._writer._run(self._commit, undo)
+        self._writer._remember(self._types)
 
 
 class AsyncWriter:
@@ -95,10 +125,11 @@ class AsyncWriter:
     are dropped and every call raises, until flush() has reported that.
     """
 
-    def __init__(self, writer: Writer, thread: ThreadPoolExecutor, bus: str | None) -> None:
+    def __init__(self, writer: Writer, thread: ThreadPoolExecutor) -> None:
         self._writer = writer
         self._thread = thread
-        self._types = KeyTypes(bus)
+        self._declared_types: dict[str, str] = {}
+        self._last_types: dict[str, str] = {}
         self._closed = False
         self._lock = threading.Lock()  # for the fields below, which the thread changes too
         self._queued = 0
@@ -112,6 +143,24 @@ class AsyncWriter:
             raise ValueError("the writer is closed")
         if self._failure:
             raise self._failure.with_traceback(None)
+
+    def _type_of(self, key: str) -> tuple[str | None, bool]:
+        """The key's type as far as it is known without a wait, and whether there is a bus.
+
+        So most values that do not fit raise at once. The thread decides when it commits.
+        """
+        self._writer._check_open()
+        if declared := self._declared_types.get(key):
+            return declared, True
+        try:
+            return self._writer._bus.find(key) or self._last_types.get(key), True
+        except FileNotFoundError:
+            return self._last_types.get(key), False
+
+    def _remember(self, types: dict[str, str]) -> None:
+        if len(self._last_types) >= KEYS_KEPT:
+            self._last_types.clear()
+        self._last_types.update(types)
 
     def _queue(self, step: _Step, size: int = 0) -> None:
         self._check()
@@ -135,13 +184,13 @@ class AsyncWriter:
     def _do_awaited(self, step: _Step, token: object) -> object:
         with self._lock:
             self._running = token
-            _native.set_interrupted(self._writer._handle, self._closed or token in self._cancelled)
+            self._writer._handle.is_interrupted = self._closed or token in self._cancelled
         try:
             return step(self._writer)
         finally:
             with self._lock:
                 self._running = None
-                _native.set_interrupted(self._writer._handle, self._closed)
+                self._writer._handle.is_interrupted = self._closed
 
     def _settle(self, future: Future[object], token: object, undo: _Step | None) -> None:
         """On the thread, after a call whose task was cancelled."""
@@ -169,7 +218,7 @@ class AsyncWriter:
                 with self._lock:
                     self._cancelled.add(token)
                     if self._running is token:
-                        _native.set_interrupted(self._writer._handle, True)
+                        self._writer._handle.is_interrupted = True
                 self._thread.submit(self._settle, future, token, undo)
             raise
 
@@ -191,17 +240,18 @@ class AsyncWriter:
         frame = AsyncFrame(self)
         frame.update(keys, values)
         self._queue(frame._commit, frame._size)
+        self._remember(frame._types)
 
     def __delitem__(self, pattern: str) -> None:
         self._queue(lambda writer: writer.__delitem__(pattern))
 
     def declare(self, key: str, type: Any = None, **options: Any) -> None:
         """It takes the options of Writer.declare()."""
-        text = self._types.to_declare(key, type)
+        text = None if type is None else _values.type_text(type)
         declaration = declaration_of(**options)
         self._check()
         if text:
-            self._types.declared[key] = text
+            self._declared_types[key] = text
         self._thread.submit(self._do_declare, key, text, declaration)
 
     def _do_declare(self, key: str, text: str | None, declaration: Any) -> None:
@@ -210,7 +260,7 @@ class AsyncWriter:
             self._writer._declare(key, text, declaration)
         except Exception as error:
             self._failure = self._failure or error
-            self._types.declared.pop(key, None)
+            self._declared_types.pop(key, None)
 
     def frame(self) -> AsyncFrame:
         """For `async with`, whose end commits it and raises as that of Writer.frame() does."""
@@ -261,9 +311,8 @@ class AsyncWriter:
         if self._closed:
             return
         self._closed = True
-        self._types.close()
         self._failure = ValueError("the writer is closed")
-        _native.set_interrupted(self._writer._handle, True)
+        self._writer._handle.is_interrupted = True
         closing = self._thread.submit(self._writer.close)
         self._thread.shutdown(wait=False)
         await asyncio.shield(asyncio.wrap_future(closing))
@@ -289,7 +338,7 @@ async def connect_async(
     thread = ThreadPoolExecutor(1, "snapbus-writer")
     connecting = thread.submit(connect, bus, lazy=lazy, timeout=timeout)
     try:
-        return AsyncWriter(await asyncio.wrap_future(connecting), thread, bus)
+        return AsyncWriter(await asyncio.wrap_future(connecting), thread)
     except BaseException:
         thread.shutdown(wait=False)
         raise

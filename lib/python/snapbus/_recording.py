@@ -78,7 +78,9 @@ class Series:
             data = bytearray().join(column.values for column in self._columns)
             return self._numpy.frombuffer(data, _values.dtype(self.types[0]))
         objects = (
-            _decode(column.type, data) for column in self._columns for _, data in column.rows()
+            _values.decode(column.type, data)
+            for column in self._columns
+            for _, data in column.rows()
         )
         return self._numpy.fromiter(objects, object, len(self))
 
@@ -90,11 +92,6 @@ class Series:
             return pandas.concat(Series([*run]).to_pandas() for _, run in runs)
         index = pandas.to_datetime(self.times_ns, unit="ns", utc=True).rename("time")
         return pandas.DataFrame(dict(flat_columns("", self.values)), index, copy=True)
-
-
-def _decode(type: str, data: bytes) -> Any:
-    _, decode, shares_memory = _values.decoder(type)
-    return decode(bytearray(data) if shares_memory else data) if decode else data
 
 
 class Recording(Mapping[str, Series]):

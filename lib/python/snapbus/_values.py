@@ -148,6 +148,13 @@ def decoder(type: str) -> tuple[str, Callable[[Any], Any] | None, bool]:
     return type, functools.partial(array, shape, base), True
 
 
+def decode(type: str, data: bytes) -> Any:
+    _, function, shares_memory = decoder(type)
+    if not function:
+        return data
+    return function(bytearray(data) if shares_memory else data)
+
+
 def is_numpy(value: object) -> bool:
     loaded = sys.modules.get("numpy")
     return loaded is not None and isinstance(value, (loaded.ndarray, loaded.generic))
@@ -344,7 +351,10 @@ def encode(key: str, type: str, value: Any) -> Any:
             raise TypeError(f"{key!r} is text, and needs a str")
         return value.encode("utf-8", "surrogateescape")
     if kind == "bytes":
-        view = memoryview(value)
+        try:
+            view = memoryview(value)
+        except TypeError:
+            raise TypeError(f"{key!r} needs bytes, not {value.__class__.__name__}") from None
         return view if view.c_contiguous else view.tobytes()
     if not size:
         node = with_length(node, _length_of(key, node, value))
@@ -353,6 +363,19 @@ def encode(key: str, type: str, value: Any) -> Any:
     data = bytearray(node[1])
     _pack(node, value, data, 0, repr(key))
     return data
+
+
+def convert(key: str, type: str | None, value: Any) -> tuple[str, Any]:
+    """An assigned value's type and buffer. `type` is the key's, or None for a new key."""
+    if type is None:
+        type = infer(value)
+        return type, encode(key, type, value)
+    try:
+        return type, encode(key, type, value)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        advice = f"to change that, call declare({key!r}, TYPE) before the assignment"
+        raise kind(f"{error}. The key has the type {type}: {advice}") from None
 
 
 def encode_rows(type: str, rows: Any) -> Any:

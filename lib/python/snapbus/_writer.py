@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import errno
 import functools
 import inspect
 import math
 import signal
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping
 from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from . import _native
-from ._key_types import KEYS_KEPT, KeyTypes
+from . import _native, _values
+from ._bus_types import BusTypes
 from ._snapshot import Closing
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_Convert = Callable[[str, str | None, Any], tuple[str, Any]]
+
+KEYS_KEPT = 1 << 17
+_RETRY_SECONDS = 0.005
 
 
 class _Declaration(NamedTuple):
@@ -60,12 +68,14 @@ def pairs_of(keys: Any, values: Any) -> Iterable[tuple[str, Any]]:
     return zip(keys, values, strict=True)
 
 
-class _Batch(NamedTuple):
+@dataclasses.dataclass
+class _Batch:
     """The keys of the last update() with an array, which the next will probably have again."""
 
     keys: tuple[str, ...]
-    shared: tuple[str, bool]
+    type: str
     slots: tuple[_native.Handle, ...]
+    agrees_with_bus: bool = False
 
 
 def _handles_a_signal(code: CodeType) -> bool:
@@ -101,20 +111,22 @@ class Writer(_native.Assigner, Closing):
     a generator, or by a signal handler.
     """
 
-    def __init__(self, handle: _native.Handle, bus: str | None, is_owner: bool) -> None:
+    def __init__(
+        self, handle: _native.Handle, bus: str | None, is_owner: bool, timeout: float | None = None
+    ) -> None:
         self._handle = handle
         self._is_owner = is_owner
-        self._types = KeyTypes(bus)
+        self._timeout = math.inf if timeout is None else timeout
+        self._bus = BusTypes(bus)
         self._batch: _Batch | None = None
+        self._declared_types: dict[str, str] = {}
         self._declared: dict[str, _Declaration] = {}
-        self._slots: dict[str, tuple[str | None, _native.Handle]] = {}
         self._closed = False
-        super().__init__(handle, self._slots)
 
     def close(self) -> None:
         self._closed = True
         self._handle.close()
-        self._types.close()
+        self._bus.close()
 
     def __exit__(self, *exception: object) -> None:
         """Flushes first, so that a frame that the daemon refused does not pass unnoticed."""
@@ -130,35 +142,63 @@ class Writer(_native.Assigner, Closing):
         frame.writer = self
         return frame
 
-    def _open_slot(self, key: str, type: str | None, options: _Declaration) -> _native.Handle:
-        slot = _native.declare(self._handle, key, type, key in self._types.declared, *options)
+    def _open_slot(
+        self, key: str, type: str | None, options: _Declaration, is_declared: bool
+    ) -> _native.Handle:
         if len(self._slots) >= KEYS_KEPT:
-            self._slots.clear()
+            for oldest in [*self._slots][: KEYS_KEPT // 2]:
+                self._slots.pop(oldest, None)
         self._batch = None
-        self._slots[key] = type, slot
-        if type:
-            self._types.note(key, type)
+        yields_to_bus = type and not is_declared and not self._is_owner
+        bus_key = self._bus.open_key(key) if yields_to_bus else None
+        return _native.declare(self._handle, key, type, bus_key, *options)
+
+    def _slot(self, key: str, type: str | None, old: _native.Handle | None) -> _native.Handle:
+        """A slot of this type. `old` is the key's slot from before the type was chosen."""
+        if old and old.type == type:
+            return old
+        options = self._declared.get(key, _Declaration())
+        slot = self._open_slot(key, type, options, key in self._declared_types)
+        self._replace_slot(key, old, slot)
         return slot
 
-    def _slot(self, key: str, type: str | None) -> _native.Handle:
-        known = self._slots.get(key)
-        if known and type in (None, known[0]):
-            return known[1]
-        return self._open_slot(key, type, self._declared.get(key, _Declaration()))
+    def _find_on_bus(self, key: str) -> str | None:
+        """Waits as a commit would if there is no bus, because the daemon may restore the key."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            self._check_open()
+            try:
+                return self._bus.find(key)
+            except FileNotFoundError as error:
+                if self._is_owner:  # its commit says that the files were deleted
+                    return None
+                if time.monotonic() >= deadline:
+                    raise OSError(errno.ENOTCONN, f"no daemon has come: {error.strerror}") from None
+            if self._handle.is_interrupted:
+                raise InterruptedError(errno.EINTR, "the wait was interrupted")
+            time.sleep(_RETRY_SECONDS)
+
+    def _type_of(self, key: str, slot: _native.Handle | None) -> str | None:
+        """The declared type, or else that on the bus, or else that of the key's slot."""
+        type = self._declared_types.get(key) or self._find_on_bus(key)
+        return type or (slot.type if slot else None)
 
     def _declare(self, key: str, type: str | None, options: _Declaration) -> None:
-        declared = self._types.declared
-        before = declared.get(key)
-        try:
-            if type:
-                declared[key] = type
-            self._open_slot(key, type, options)
-        except BaseException:
-            declared.pop(key, None)
-            if before:
-                declared[key] = before
-            raise
+        type = type or self._declared_types.get(key)
+        slot = self._open_slot(key, type or self._present_type(key), options, bool(type))
+        if not self._replace_slot(key, self._slots.get(key), slot):
+            return self._declare(key, type, options)
         self._declared[key] = options
+        if type:
+            self._declared_types[key] = type
+
+    def _present_type(self, key: str) -> str | None:
+        """As _type_of() for a key that is not declared, but it does not wait for a bus."""
+        with contextlib.suppress(FileNotFoundError):
+            if type := self._bus.find(key):
+                return type
+        slot = self._slots.get(key)
+        return slot.type if slot else None
 
     def declare(
         self,
@@ -170,14 +210,15 @@ class Writer(_native.Assigner, Closing):
         max_age: float = 0,
         ttl: float | None = None,
     ) -> None:
-        """Fixes a key's type, to which its values are then converted, and how it is kept.
+        """Sets a key's type and how the key is kept. Nothing else changes the type of a key.
 
-        The type is text or a NumPy dtype. Without one, it is the type that the key has, if any.
+        The type is text or a NumPy dtype, and holds for all this writer's later assignments to the
+        key. Without a type, only the options are set.
         With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
         """
         self._check_open()
         options = declaration_of(depth, capacity, max_age, ttl)
-        self._declare(key, self._types.to_declare(key, type), options)
+        self._declare(key, None if type is None else _values.type_text(type), options)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -191,21 +232,39 @@ class Writer(_native.Assigner, Closing):
             _native.spoil(self._handle)
             raise
 
-    def _put(self, key: str, type: str, data: Any) -> None:
-        _native.put(self._slot(key, type), data)
-
-    def _assign(self, key: str, value: Any) -> None:
+    def _assign(self, key: str, value: Any, convert: _Convert = _values.convert) -> None:
         """Any assignment that assign.c does not make by itself."""
         try:
-            self._check_open()
-            self._put(key, *self._types.encode(key, value))
+            while True:
+                slot = self._slots.get(key)
+                type = slot.type if slot else None
+                if slot and type and _native.state_of_slots((slot,)) != _native.SLOT_OUTDATED:
+                    _, data = convert(key, type, value)
+                else:
+                    type, data = convert(key, self._type_of(key, slot), value)
+                    slot = self._slot(key, type, slot)
+                if _native.put(slot, data):
+                    return
         except BaseException:
             _native.spoil(self._handle)
             raise
 
+    def _remember_type(self, key: str) -> None:
+        slot = self._slots.get(key)
+        if key not in self._declared_types and (type := self._present_type(key)):
+            self._slot(key, type, slot)
+
     def _delete(self, pattern: str) -> None:
         """`del writer[pattern]` deletes the keys that match, if any do."""
-        self._write(_native.delete, self._handle, pattern)
+
+        def delete() -> None:
+            self._check_open()
+            # So the next assignment does not depend on how soon the daemon deletes the key.
+            if isinstance(pattern, str) and not pattern.endswith("*"):
+                self._remember_type(pattern)
+            _native.delete(self._handle, pattern)
+
+        self._write(delete)
 
     def update(self, keys: Any, values: Any = None) -> None:
         """Assigns many keys in one commit: a mapping, or keys and as many values.
@@ -218,18 +277,40 @@ class Writer(_native.Assigner, Closing):
                 for key, value in pairs:
                     self[key] = value
 
-    def _put_rows(self, keys: Sequence[str], rows: Any) -> bool:
+    def _last_batch(self, keys: tuple[str, ...]) -> _Batch | None:
+        """The last batch, if it has these keys and they still have its type."""
+        batch = self._batch
+        if not batch or batch.keys != keys:
+            return None
+        if self._bus.may_have_changed() or not batch.agrees_with_bus:
+            state = _native.state_of_slots(batch.slots)
+            batch.agrees_with_bus = state == _native.SLOT_AGREES
+            if state == _native.SLOT_OUTDATED:
+                return None
+        return batch
+
+    def _new_batch(self, keys: tuple[str, ...], rows: Any) -> _Batch | None:
+        """None unless the keys have one type, and the array is of a kind that converts to it."""
+        old_slots = [*map(self._slots.get, keys)]
+        types = {*map(self._type_of, keys, old_slots)}
+        if len(types) != 1:
+            return None
+        type = types.pop() or _values.infer_row(rows)
+        if _values.encode_rows(type, rows[:1]) is None:
+            return None
+        slots = (self._slot(key, type, old) for key, old in zip(keys, old_slots, strict=True))
+        return _Batch(keys, type, tuple(slots))
+
+    def _put_rows(self, keys: tuple[str, ...], rows: Any) -> bool:
         """Returns False if they must be assigned one at a time."""
-        batch = self._batch if self._batch and self._batch.keys == keys else None
-        shared = batch.shared if batch else self._types.shared(keys)
-        encoded = shared and self._types.encode_rows(shared, rows)
-        if not shared or not encoded:
+        if not _values.is_numpy(rows) or rows.dtype.kind in "OU":
             return False
-        type, data = encoded
-        if not batch:
-            slots = tuple(self._slot(key, type) for key in keys)
-            batch = self._batch = _Batch(tuple(keys), (type, shared[1]), slots)
-        _native.put_rows(self._handle, batch.slots, data)
+        batch = self._last_batch(keys) or self._new_batch(keys, rows)
+        self._batch = None
+        data = _values.encode_rows(batch.type, rows) if batch else None
+        if not batch or data is None or not _native.put_rows(self._handle, batch.slots, data):
+            return False
+        self._batch = batch
         return True
 
     def expect(self, key: str, version: int) -> None:
@@ -278,7 +359,7 @@ class Writer(_native.Assigner, Closing):
         """Whether a connected watch covers this key."""
         if self._is_owner:
             return _native.watched_key(self._handle, key)
-        return _native.watched(self._slot(key, None))
+        return _native.watched(self._slots.get(key) or self._slot(key, None, None))
 
 
 def own(
@@ -297,7 +378,7 @@ def own(
 def connect(bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10) -> Writer:
     """Connects to snapbusd. Commits are asynchronous, and continue when the daemon restarts."""
     timeout_ns = -1 if timeout is None else max(1, round(timeout * 1e9))
-    return Writer(_native.connect(bus, lazy, timeout_ns), bus, False)
+    return Writer(_native.connect(bus, lazy, timeout_ns), bus, False, timeout)
 
 
 def remove(bus: str | None = None) -> None:
