@@ -68,15 +68,28 @@ static void free_handle(Handle *handle)
     free_native(handle->kind, native);
 }
 
+static void free_children(Handle *handle)
+{
+    while (handle->children)
+        free_handle(handle->children);
+}
+
 /* Frees a closed handle, and its children first, unless it is in use. */
 static void settle(Handle *handle)
 {
     if (!handle->native || !handle->closed || handle->pins ||
         (handle->parent && handle->parent->busy))
         return;
-    while (handle->children)
-        free_handle(handle->children);
+    free_children(handle);
     free_handle(handle);
+}
+
+snapbus_writer *handle_take_writer(Handle *writer)
+{
+    free_children(writer);
+    snapbus_writer *native = writer->native;
+    writer->native = NULL;
+    return native;
 }
 
 static void mark_closed(Handle *handle)
@@ -86,14 +99,18 @@ static void mark_closed(Handle *handle)
     handle->closed = true;
 }
 
-static PyObject *close_handle(PyObject *self, PyObject *unused)
+void handle_close(Handle *handle)
 {
-    (void)unused;
-    Handle *handle = (Handle *)self;
     mark_closed(handle);
     for (Handle *child = handle->children; child; child = child->next)
         mark_closed(child);
     settle(handle);
+}
+
+static PyObject *close_handle(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    handle_close((Handle *)self);
     Py_RETURN_NONE;
 }
 
@@ -129,15 +146,19 @@ void handle_acquire_gil(Handle *handle, PyThreadState *thread)
     handle->busy = false;
 }
 
+bool handle_pause(void)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    usleep(100);
+    PyEval_RestoreThread(thread);
+    return PyErr_CheckSignals() == 0;
+}
+
 bool handle_await_calls(Handle *reader)
 {
-    while (reader->calls && reader->calls_pid == getpid()) {
-        PyThreadState *thread = PyEval_SaveThread();
-        usleep(100);
-        PyEval_RestoreThread(thread);
-        if (PyErr_CheckSignals() < 0)
+    while (reader->calls && reader->calls_pid == getpid())
+        if (!handle_pause())
             return false;
-    }
     return true;
 }
 

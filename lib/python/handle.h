@@ -36,6 +36,7 @@ typedef struct Handle {
     bool was_staged;
 
     /* For a writer. */
+    pid_t pid; /* of the process that opened it */
     bool is_owner;
     bool is_interrupted; /* while it is set, the writer's waits raise InterruptedError */
     PyThread_type_lock lock;
@@ -76,6 +77,11 @@ void *handle_get(PyObject *object, enum kind kind);
 /* Frees the slots that were dropped while the writer was busy. */
 void handle_free_orphans(Handle *writer);
 
+void handle_close(Handle *handle);
+
+/* Frees the slots of a writer that is closed and not busy. The caller must close the result. */
+snapbus_writer *handle_take_writer(Handle *writer);
+
 void handle_pin(Handle *handle);
 void handle_unpin(Handle *handle);
 
@@ -83,6 +89,9 @@ void handle_unpin(Handle *handle);
  * neither reopened nor freed. The caller pins the handle for as long as it needs it. */
 PyThreadState *handle_release_gil(Handle *handle);
 void handle_acquire_gil(Handle *handle, PyThreadState *thread);
+
+/* Lets other threads run for a moment. Returns false if a signal handler has raised. */
+bool handle_pause(void);
 
 /* Waits until the reader has no such call. Returns false with an exception. */
 bool handle_await_calls(Handle *reader);

@@ -11,7 +11,8 @@
 snapbus_writer *writer_lock(Handle *writer);
 void writer_unlock(Handle *writer);
 
-/* These two surround a call that can wait. `writer` is locked, or NULL while it is being made. */
+/* These two surround a call that can wait. `writer` is locked, or NULL while it is being made or
+ * finished. */
 void writer_release_gil(Handle *writer);
 void writer_acquire_gil(void);
 

@@ -8,6 +8,7 @@ static PyObject *new_writer(int result, snapbus_writer *native, bool is_owner)
     Handle *writer = (Handle *)handle_new(result, WRITER, native, NULL);
     if (!writer)
         return NULL;
+    writer->pid = getpid();
     writer->is_owner = is_owner;
     writer->new_slots = PyList_New(0);
     if (!writer->new_slots)
@@ -233,6 +234,51 @@ static PyObject *flush(PyObject *module, PyObject *arguments)
     return none_or_raise(r);
 }
 
+/* A forked child has no commits of its own. A signal handler cannot wait for the call that it has
+ * cut into, which raises because the writer is closed. */
+static bool can_finish(const Handle *writer)
+{
+    if (writer->closed || writer->pid != getpid())
+        return false;
+    return !writer->busy || writer->lock_thread != PyThread_get_thread_ident();
+}
+
+/* Closes the writer to other threads, and ends their waits. Returns NULL with an exception. */
+static snapbus_writer *take_from_threads(Handle *writer)
+{
+    handle_pin(writer);
+    handle_close(writer);
+    bool may_go_on = true;
+    while (writer->busy && may_go_on)
+        may_go_on = handle_pause();
+    snapbus_writer *native = may_go_on ? handle_take_writer(writer) : NULL;
+    handle_unpin(writer);
+    return native;
+}
+
+static PyObject *finish(PyObject *module, PyObject *object)
+{
+    (void)module;
+    if (!handle_is(object, WRITER))
+        return PyErr_Format(PyExc_TypeError, "not a writer");
+    Handle *writer = (Handle *)object;
+    if (!can_finish(writer)) {
+        handle_close(writer);
+        Py_RETURN_NONE;
+    }
+    snapbus_writer *native = take_from_threads(writer);
+    if (!native)
+        return NULL;
+    uint64_t lost;
+    writer_release_gil(NULL);
+    int r = snapbus_writer_finish(native, 0, &lost);
+    writer_acquire_gil();
+    /* A fenced producer fails for good, and must be able to close after it has heard of that. */
+    if (r == -EKEYREVOKED && !lost)
+        r = 0;
+    return none_or_raise(r);
+}
+
 static PyObject *watched(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -287,6 +333,7 @@ PyMethodDef writing_functions[] = {
     {"release", release, METH_VARARGS},
     {"spoil", spoil, METH_VARARGS},
     {"flush", flush, METH_VARARGS},
+    {"finish", finish, METH_O},
     {"watched", watched, METH_VARARGS},
     {NULL},
 };

@@ -92,13 +92,15 @@ def test_a_standby_is_awaited_and_a_cancelled_one_gets_no_claim(bus):
     run(test)
 
 
-def test_a_full_queue_is_refused_and_a_close_ends_the_wait(bus):
+def test_a_full_queue_is_refused_and_what_was_accepted_arrives(bus, reader):
     async def test(writer):
         bus.daemon.stop()
         with pytest.raises(BlockingIOError, match="queue is full"):
-            for _ in range(20):
-                writer["k"] = bytes(32 << 20)
+            for number in range(20):
+                writer["k"] = bytes([number]) * (32 << 20)
+        bus.serve()
         await writer.close()
+        assert reader["k"][0] == number - 1
         with pytest.raises(ValueError, match="closed"):
             writer["k"] = 1
 

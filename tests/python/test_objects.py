@@ -207,19 +207,6 @@ def test_closing_from_another_thread_ends_a_wait(bus, reader, closed):
     until(lambda: len(os.listdir("/proc/self/fd")) <= descriptors)
 
 
-def test_closing_a_writer_ends_its_wait_for_a_stopped_daemon(bus):
-    writer = snapbus.connect(timeout=None)
-    bus.daemon.send_signal(signal.SIGSTOP)
-    until(lambda: " T " in open(f"/proc/{bus.daemon.pid}/stat").read())  # noqa: SIM115
-    writer["k"] = 1
-    with ThreadPoolExecutor(1) as pool:
-        waiting = pool.submit(writer.flush)
-        bus.run("status")
-        writer.close()
-        with pytest.raises(ValueError, match="closed"):
-            waiting.result(PATIENCE)
-
-
 def test_everything_raises_once_closed(writer, reader):
     writer["k"] = 1
     writer.flush()

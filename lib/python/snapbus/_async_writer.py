@@ -10,7 +10,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from . import _values
-from ._writer import KEYS_KEPT, Writer, connect, declaration_of, pairs_of
+from ._writer import (
+    KEYS_KEPT,
+    Writer,
+    connect,
+    declaration_of,
+    log_failed_close,
+    not_masking,
+    pairs_of,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -55,6 +63,7 @@ class AsyncFrame:
         self._size = 0
         self._types: dict[str, str] = {}
         self._claimed: str | None = None
+        self._stands_by = False
         self._is_spoiled = False
         self._has_ended = False
 
@@ -92,6 +101,7 @@ class AsyncFrame:
     def claim(self, pattern: str, **options: Any) -> None:
         """It takes the options of Writer.claim()."""
         self._claimed = pattern
+        self._stands_by = bool(options.get("wait"))
         self._add(lambda writer: writer.claim(pattern, **options))
 
     def release(self, pattern: str) -> None:
@@ -114,7 +124,7 @@ class AsyncFrame:
             raise RuntimeError("the frame was aborted, because a part of it failed")
         pattern = self._claimed
         undo = None if pattern is None else functools.partial(Writer.release, pattern=pattern)
-        await self._writer._run(self._commit, undo)
+        await self._writer._run(self._commit, undo, self._stands_by)
         self._writer._remember(self._types)
 
 
@@ -131,6 +141,8 @@ class AsyncWriter:
         self._declared_types: dict[str, str] = {}
         self._last_types: dict[str, str] = {}
         self._closed = False
+        self._closing: Future[None] | None = None
+        self._standbys: set[object] = set()
         self._lock = threading.Lock()  # for the fields below, which the thread changes too
         self._queued = 0
         self._queued_bytes = 0
@@ -184,13 +196,13 @@ class AsyncWriter:
     def _do_awaited(self, step: _Step, token: object) -> object:
         with self._lock:
             self._running = token
-            self._writer._handle.is_interrupted = self._closed or token in self._cancelled
+            self._writer._handle.is_interrupted = token in self._cancelled
         try:
             return step(self._writer)
         finally:
             with self._lock:
                 self._running = None
-                self._writer._handle.is_interrupted = self._closed
+                self._writer._handle.is_interrupted = False
 
     def _settle(self, future: Future[object], token: object, undo: _Step | None) -> None:
         """On the thread, after a call whose task was cancelled."""
@@ -206,30 +218,37 @@ class AsyncWriter:
                 if step is not undo or error.errno != errno.ENOENT:
                     self._failure = self._failure or error
 
-    async def _await(self, step: _Step, undo: _Step | None = None) -> Any:
+    def _interrupt(self, token: object) -> None:
+        with self._lock:
+            self._cancelled.add(token)
+            if self._running is token:
+                self._writer._handle.is_interrupted = True
+
+    async def _await(self, step: _Step, undo: _Step | None = None, stands_by: bool = False) -> Any:
         import asyncio  # slow to import, and loaded already if this runs
 
         token = object()
         future = self._thread.submit(self._do_awaited, step, token)
+        if stands_by:
+            self._standbys.add(token)
         try:
             return await asyncio.wrap_future(future)
         except asyncio.CancelledError:
             if not future.cancel() and not self._closed:
-                with self._lock:
-                    self._cancelled.add(token)
-                    if self._running is token:
-                        self._writer._handle.is_interrupted = True
+                self._interrupt(token)
                 self._thread.submit(self._settle, future, token, undo)
             raise
+        finally:
+            self._standbys.discard(token)
 
-    async def _run(self, step: _Step, undo: _Step | None = None) -> Any:
+    async def _run(self, step: _Step, undo: _Step | None = None, stands_by: bool = False) -> Any:
         def unless_failed(writer: Writer) -> object:
             if self._failure:
                 raise self._failure.with_traceback(None)
             return step(writer)
 
         self._check()
-        return await self._await(unless_failed, undo)
+        return await self._await(unless_failed, undo, stands_by)
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update([(key, value)])
@@ -304,27 +323,53 @@ class AsyncWriter:
                 self._failure = None
             raise failure.with_traceback(None)
 
+    def _do_close(self, closing: Future[None]) -> None:
+        try:
+            self._writer.close()
+        except Exception as error:
+            self._failure = self._failure or error
+        finally:
+            closing.set_result(None)
+
+    def _start_closing(self) -> Future[None]:
+        from concurrent.futures import Future
+
+        self._closed = True
+        for token in self._standbys:  # which could keep the queue waiting for ever
+            self._interrupt(token)
+        closing: Future[None] = Future()
+        closing.set_running_or_notify_cancel()  # so that it cannot be cancelled
+        self._thread.submit(self._do_close, closing)
+        self._thread.shutdown(wait=False)
+        return closing
+
+    def _log_failure(self, _: Future[None]) -> None:
+        if self._failure:
+            log_failed_close(self._failure)
+
     async def close(self) -> None:
-        """Without a flush before it, what is still queued may be lost."""
+        """Commits all that is queued, waits, and raises as flush() does. It closes either way.
+
+        A claim that stands by ends with InterruptedError. If the close itself is cancelled, the
+        thread still finishes it, and logs a failure. Python does not exit before that.
+        """
         import asyncio
 
-        if self._closed:
-            return
-        self._closed = True
-        self._failure = ValueError("the writer is closed")
-        self._writer._handle.is_interrupted = True
-        closing = self._thread.submit(self._writer.close)
-        self._thread.shutdown(wait=False)
-        await asyncio.shield(asyncio.wrap_future(closing))
+        self._closing = self._closing or self._start_closing()
+        try:
+            await asyncio.wrap_future(self._closing)
+        except asyncio.CancelledError:
+            self._closing.add_done_callback(self._log_failure)
+            raise
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure.with_traceback(None)
 
     async def __aenter__(self) -> Self:
         return self
 
-    async def __aexit__(self, *exception: object) -> None:
-        try:
-            if exception[0] is None and not self._closed:
-                await self.flush()
-        finally:
+    async def __aexit__(self, *exception: Any) -> None:
+        with not_masking(exception[1]):
             await self.close()
 
 

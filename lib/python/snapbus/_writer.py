@@ -10,7 +10,7 @@ import inspect
 import math
 import signal
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -85,6 +85,27 @@ def _handles_a_signal(code: CodeType) -> bool:
     return any(getattr(function, "__code__", None) is code for function in functions)
 
 
+def log_failed_close(failure: Exception) -> None:
+    """For a failure that cannot be raised."""
+    import logging  # slow to import, and rarely needed
+
+    logging.getLogger("snapbus").error("closing a writer failed: %s", failure)
+
+
+@contextlib.contextmanager
+def not_masking(in_flight: BaseException | None) -> Iterator[None]:
+    """Surrounds the close at the end of a `with` block, which may have raised `in_flight`."""
+    try:
+        yield
+    except Exception as failure:
+        if in_flight is None:
+            raise
+        # Nobody sees the notes of an exception that is caught, of an exit or of a cancellation.
+        if failure is not in_flight:
+            in_flight.add_note(f"closing the snapbus writer failed too: {failure}")
+            log_failed_close(failure)
+
+
 class _Frame(_native.OpenFrame):
     """Its __enter__ and __exit__ are in C, where no exception can cut into them."""
 
@@ -124,16 +145,18 @@ class Writer(_native.Assigner, Closing):
         self._closed = False
 
     def close(self) -> None:
-        self._closed = True
-        self._handle.close()
-        self._bus.close()
+        """Waits as flush() does, and raises if a commit was refused or lost. It closes either way.
 
-    def __exit__(self, *exception: object) -> None:
-        """Flushes first, so that a frame that the daemon refused does not pass unnoticed."""
+        It discards an open frame, and makes the calls of other threads raise ValueError.
+        """
+        self._closed = True
         try:
-            if exception[0] is None and not self._closed:
-                self.flush()
+            _native.finish(self._handle)
         finally:
+            self._bus.close()
+
+    def __exit__(self, *exception: Any) -> None:
+        with not_masking(exception[1]):
             self.close()
 
     def frame(self) -> _Frame:
