@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import os
 
 import matplotlib.pyplot as plt
 import numpy
@@ -33,6 +34,9 @@ def main() -> None:
                 axes.autoscale_view()
             plt.pause(1 / 30)  # the window sets the pace, and versions in between are skipped
     if arguments.save:
+        os.umask(0o077)  # the picture shows values of a bus that may be private
+        if os.path.isfile(arguments.save):  # an old file would keep its mode
+            os.remove(arguments.save)
         figure.savefig(arguments.save)
 
 

@@ -12,4 +12,4 @@ python.install_sources('snapbus/__main__.py', 'snapbus/_mcap.py', 'snapbus/_reco
   'snapbus/__init__.py', 'snapbus/_async_writer.py', 'snapbus/_bus_types.py',
   'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
   'snapbus/_table.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
-  'snapbus/py.typed', subdir: 'snapbus')
+  'snapbus/_output.py', 'snapbus/py.typed', subdir: 'snapbus')

@@ -147,9 +147,11 @@ def test_an_array_is_converted_to_the_declared_type_and_read_in_place(writer, re
 def test_the_plot_example_draws_a_live_key(bus, tmp_path):
     bus.start("machine", 1000)
     picture = tmp_path / "plot.png"
+    picture.touch(0o644)
     plot = [ROOT / "docs/examples/plot.py", "machine/cpu", "busy_percent", "--save", picture]
     bus.execute(sys.executable, *plot, env={"MPLBACKEND": "agg", "MPLCONFIGDIR": str(tmp_path)})
     assert picture.read_bytes().startswith(b"\x89PNG")
+    assert picture.stat().st_mode & 0o777 == 0o600
 
 
 def test_the_manuals_code_runs(idle):

@@ -1,12 +1,17 @@
 """Recording, and the conversion to MCAP."""
 
+import errno
 import json
+import os
+import resource
+import struct
 import sys
 
 import numpy
 import pytest
 import snapbus
 from mcap.reader import make_reader
+from snapbus._output import output_from
 
 from recordings import record, record_flight
 
@@ -94,3 +99,107 @@ def test_a_cut_warns_and_damage_raises_and_leaves_no_mcap(bus, path):
     assert [*path.parent.iterdir()] == [path]
     with pytest.raises(FileNotFoundError):
         snapbus.Recording(path.parent / "absent")
+
+
+def mode_of(path):
+    return path.stat().st_mode & 0o777
+
+
+@pytest.mark.parametrize(
+    "source, umask, result",
+    [(0o600, 0, 0o600), (0o440, 0, 0o640), (0o644, 0o022, 0o644), (0o644, 0o077, 0o600)],
+    ids=oct,
+)
+def test_an_mcap_file_is_as_private_as_its_recording(bus, path, source, umask, result):
+    record(bus, path, [{"key": "k", "value": 1}])
+    path.chmod(source)
+    target = path.with_suffix(".mcap")
+    target.touch()
+    target.chmod(0o666)
+    with target.open("rb") as opened_before:
+        bus.execute(sys.executable, "-m", "snapbus", "mcap", path, target, "--force", umask=umask)
+        assert opened_before.read() == b""
+    assert mode_of(target) == result
+
+
+@pytest.fixture
+def target(path):
+    path.touch()
+    before = os.umask(0o022)
+    yield path.with_suffix(".mcap")
+    os.umask(before)
+
+
+@pytest.mark.parametrize(
+    "may_give_away, source, result",
+    [(True, 0o640, 0o640), (False, 0o640, 0o600), (False, 0o604, 0o600), (False, 0o644, 0o644)],
+)
+def test_an_output_gets_the_group_of_its_source_or_shuts_its_own_out(
+    path, target, monkeypatch, may_give_away, source, result
+):
+    def refuse(*_):
+        raise PermissionError
+
+    groups = {*os.getgroups(), *([4242] if os.geteuid() == 0 else [])} - {path.stat().st_gid}
+    if not groups:
+        pytest.skip("needs root, or a user with a second group")
+    os.chown(path, -1, groups.pop())
+    path.chmod(source)
+    if not may_give_away:
+        monkeypatch.setattr(os, "fchown", refuse)
+    with output_from(str(path), target, False):
+        pass
+    assert mode_of(target) == result
+    assert (target.stat().st_gid == path.stat().st_gid) == may_give_away
+
+
+def give_acl(path, name):
+    """Lets user 4242 read, and not the group. Each entry has a tag, permissions and an id."""
+    entries = [(1, 7, -1), (2, 4, 4242), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, f"system.posix_acl_{name}", acl)
+    except OSError as error:
+        if error.errno not in (errno.ENOTSUP, errno.EINVAL):
+            raise
+        pytest.skip("needs a file system with access control lists")
+
+
+def test_the_output_of_a_source_with_an_access_list_is_private(path, target):
+    give_acl(path, "access")
+    with output_from(str(path), target, False):
+        pass
+    assert mode_of(target) == 0o600
+
+
+def test_an_output_inherits_no_access_list(path, target):
+    path.chmod(0o640)
+    give_acl(path.parent, "default")
+    with output_from(str(path), target, False):
+        pass
+    assert "system.posix_acl_access" not in os.listxattr(target)
+
+
+def test_an_mcap_file_that_cannot_be_written_whole_leaves_the_old_one(bus, path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    record(bus, path, [{"key": "k", "value": 1}])
+    target = path.with_suffix(".mcap")
+    target.write_text("old")
+    command = sys.executable, "-Bm", "snapbus", "mcap", path, target, "--force"
+    assert b"too large" in bus.execute(*command, status=1, preexec_fn=limit_files).stderr
+    assert target.read_text() == "old"
+    assert sorted(path.parent.iterdir()) == [target, path]
+
+
+def test_a_recording_that_is_cut_after_it_was_opened_raises(bus, path, monkeypatch):
+    monkeypatch.setattr(snapbus._recording, "_KEPT_BYTES", 0)
+    bus.load({"key": "k", "value": 1})
+    record(bus, path, [{"key": "k", "value": 2}])
+    recording = snapbus.Recording(path)
+    with pytest.warns(UserWarning, match="cut short"):
+        while len(snapbus.Recording(path)["k"]) == 2:
+            os.truncate(path, path.stat().st_size - 1)
+    with pytest.raises(OSError, match="has changed"):
+        recording["k"]

@@ -1,12 +1,11 @@
 """python -m snapbus mcap IN OUT"""
 
 import argparse
-import os
 import sys
-import tempfile
 from pathlib import Path
 
 from ._mcap import Converter
+from ._output import output_from
 
 
 def _say(message: object) -> None:
@@ -15,15 +14,9 @@ def _say(message: object) -> None:
 
 
 def _write_mcap(source: str, target: Path, force: bool) -> None:
-    if target.exists() and (not target.is_file() or target.samefile(source)):
-        raise ValueError(f"{target} cannot be replaced")
-    if target.exists() and not force:
-        raise ValueError(f"{target} exists: give --force to overwrite it")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".snapbus-") as folder:
-        with open(Path(folder, "mcap"), "wb") as output:
-            converter = Converter(output)
-            deletes, cut = converter.convert(source)
-        os.replace(output.name, target)
+    with output_from(source, target, force) as output:
+        converter = Converter(output)
+        deletes, cut = converter.convert(source)
     if cut:
         _say(f"warning: {cut}; it is good up to the cut")
     _say(f"wrote {converter.messages} messages; left out {deletes} deletes, which MCAP lacks")
@@ -41,6 +34,8 @@ def main() -> int:
         _write_mcap(arguments.source, arguments.target, arguments.force)
     except ModuleNotFoundError as error:
         _say(f"{error}: install the extra snapbus[mcap]")
+    except MemoryError:
+        _say(f"there is not enough memory to convert {arguments.source}")
     except (OSError, ValueError, ImportError) as error:
         _say(error)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import importlib
 import itertools
@@ -104,6 +105,7 @@ class Recording(Mapping[str, Series]):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.abspath(path)
         self._columns: dict[str, list[Column]] = {}
+        self._facts_sizes: collections.Counter[str] = collections.Counter()
         self._bytes = 0
         _, cut = scan(path, None, self._keep)
         self.is_cut = cut is not None
@@ -114,6 +116,7 @@ class Recording(Mapping[str, Series]):
         was_kept = self._bytes <= _KEPT_BYTES
         for column in batch:
             self._bytes += len(column.facts) + len(column.values)
+            self._facts_sizes[column.key] += len(column.facts)
             columns = self._columns.setdefault(column.key, [])
             if was_kept:
                 columns.append(column)
@@ -124,7 +127,7 @@ class Recording(Mapping[str, Series]):
         columns = [*self._columns[key]]
         if not columns:
             scan(self._path, key, columns.extend)
-        if not columns:
+        if sum(len(column.facts) for column in columns) < self._facts_sizes[key]:
             raise OSError(f"{self._path} has changed since it was opened")
         return Series(columns)
 
