@@ -25,10 +25,10 @@ snapbus_writer *frame_begin_write(Handle *writer)
     if (!writer_lock(writer))
         return NULL;
     if (writer->frame && !is_in_block(writer->frame) && !PyErr_Occurred())
-        PyErr_SetString(
-            PyExc_RuntimeError,
-            "this write cuts into a frame that a task, a generator or code under a signal "
-            "handler has open: end that frame first, or use another writer");
+        PyErr_SetString(PyExc_RuntimeError,
+                        "this write cuts into a frame that a task, a greenlet, a generator or code "
+                        "under a signal "
+                        "handler has open: end that frame first, or use another writer");
     snapbus_writer *native = PyErr_Occurred() ? NULL : handle_get(&writer->base, WRITER);
     if (!native)
         writer_unlock(writer);

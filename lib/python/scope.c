@@ -36,9 +36,32 @@ static bool is_context_manager(PyFrameObject *frame)
     return is_entering(frame) || (can_suspend(frame) && is_entering(caller_of(frame)));
 }
 
+/* A new reference, or NULL without an exception if the program has not imported greenlet. */
+static PyObject *current_greenlet(void)
+{
+    static PyObject *name;
+    if (!name)
+        name = PyUnicode_InternFromString("greenlet");
+    PyObject *module = name ? PyDict_GetItem(PyImport_GetModuleDict(), name) : NULL;
+    PyObject *greenlet = module ? PyObject_CallMethod(module, "getcurrent", NULL) : NULL;
+    if (!greenlet)
+        PyErr_Clear();
+    return greenlet;
+}
+
+static bool is_on_other_greenlet(const struct scope *scope)
+{
+    if (!scope->greenlet)
+        return false;
+    PyObject *greenlet = current_greenlet();
+    bool is_other = greenlet != scope->greenlet;
+    Py_XDECREF(greenlet);
+    return is_other;
+}
+
 void scope_init(struct scope *scope)
 {
-    *scope = (struct scope){0};
+    *scope = (struct scope){.greenlet = current_greenlet()};
     for (PyFrameObject *frame = PyEval_GetFrame(); frame; frame = caller_of(frame)) {
         if (scope->block && !can_suspend(frame))
             continue;
@@ -57,6 +80,7 @@ void scope_clear(struct scope *scope)
 {
     Py_CLEAR(scope->block);
     Py_CLEAR(scope->generator);
+    Py_CLEAR(scope->greenlet);
 }
 
 static bool is_or_ends_with(PyObject *value, const PyObject *wanted)
@@ -65,8 +89,6 @@ static bool is_or_ends_with(PyObject *value, const PyObject *wanted)
     return value == wanted || (size && PyTuple_GET_ITEM(value, size - 1) == wanted);
 }
 
-/* Python marks no call as a signal handler's, but passes a handler the call that it has cut into.
- */
 static bool lacks_an_argument(PyCodeObject *code, PyObject *locals)
 {
     PyObject *names = PyCode_GetVarnames(code);
@@ -111,7 +133,9 @@ static bool is_signal_handler(PyFrameObject *frame)
 
 static bool is_finalizer(PyFrameObject *frame)
 {
-    return PyUnicode_CompareWithASCIIString(code_of(frame)->co_name, "__del__") == 0;
+    const PyCodeObject *code = code_of(frame);
+    return PyUnicode_CompareWithASCIIString(code->co_name, "__del__") == 0 ||
+           PyUnicode_CompareWithASCIIString(code->co_qualname, "finalize.__call__") == 0;
 }
 
 bool scope_has_caller(const struct scope *scope)
@@ -123,5 +147,5 @@ bool scope_has_caller(const struct scope *scope)
             return false;
     }
     /* The call that opened the frame has returned, and left it open for its caller. */
-    return !scope->generator;
+    return !scope->generator && !is_on_other_greenlet(scope);
 }

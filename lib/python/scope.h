@@ -1,6 +1,6 @@
 /* Which Python code is inside a `with` block, and which has only cut into it on the same thread:
- * another task or the caller of a generator while the block is suspended, a signal handler, or a
- * __del__ method. */
+ * another task or the caller of a generator while the block is suspended, another greenlet, a
+ * signal handler, or a finalizer. */
 #pragma once
 
 #include "handle.h"
@@ -8,6 +8,7 @@
 struct scope {
     PyFrameObject *block;     /* the call that has the `with` statement */
     PyFrameObject *generator; /* the innermost generator or coroutine that is running it, if any */
+    PyObject *greenlet;       /* the one that is running it, if the program uses greenlets */
 };
 
 /* For the block whose __enter__ is running. */

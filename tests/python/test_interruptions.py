@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import signal
+import weakref
 
 import numpy
 import pytest
@@ -79,8 +80,9 @@ def test_a_handler_without_its_arguments_and_a_finalizer_are_outside_the_block(w
     with writer.frame():
         signal.raise_signal(signal.SIGALRM)
         Finalized()
+        weakref.finalize(set(), write, "callback")
         write("helper")
-    assert refused == ["handler", "finalizer"]
+    assert refused == ["handler", "finalizer", "callback"]
 
 
 def test_another_task_cannot_write_into_a_suspended_frame(writer, reader):
@@ -101,6 +103,24 @@ def test_another_task_cannot_write_into_a_suspended_frame(writer, reader):
     asyncio.run(main())
     writer.flush()
     assert dict(reader) == {"c": 1}
+
+
+def test_another_greenlet_cannot_write_into_a_suspended_frame(writer, reader):
+    greenlet = pytest.importorskip("greenlet")
+
+    def slow():
+        with writer.frame():
+            writer["a"] = 1
+            greenlet.getcurrent().parent.switch()
+            writer["c"] = 1
+
+    running = greenlet.greenlet(slow)
+    running.switch()
+    with pytest.raises(RuntimeError, match="cuts into a frame"):
+        writer["b"] = 1
+    running.switch()
+    writer.flush()
+    assert dict(reader) == {"a": 1, "c": 1}
 
 
 def test_a_generators_frame_survives_its_callers_write(writer, reader):

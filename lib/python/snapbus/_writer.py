@@ -128,8 +128,8 @@ class Writer(_native.Assigner, Closing):
     """Made by own() or connect(). Each assignment and deletion outside a frame is one commit.
 
     Threads may share it: a frame keeps the others waiting. While a frame is open, a write from
-    outside its block on the same thread raises RuntimeError: one by another task, by the caller of
-    a generator, or by a signal handler.
+    outside its block on the same thread raises RuntimeError: one by another task or greenlet, by
+    the caller of a generator, by a signal handler or by a finalizer.
     """
 
     def __init__(
