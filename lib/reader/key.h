@@ -31,6 +31,8 @@ struct snapbus_key {
     uint64_t borrow_incarnation;
     uint64_t borrow_generation;
 
+    bool has_torn; /* the present call has copied a value in vain */
+
     snapbus_type *type; /* NULL for any */
     uint32_t name_size;
     char name[];

@@ -10,6 +10,7 @@ struct request {
     enum { NEWEST, NEXT, VERSION, TIME } which;
     uint64_t version; /* for NEWEST and NEXT, it must be above this */
     uint64_t bus_id;  /* for NEXT: the bus of that version, or 0 for the present one */
+    bool polls;       /* a key without a value is no failure */
     int64_t time_ns;
     void *buffer;
     size_t size;
@@ -34,8 +35,10 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
     } else if (SB_LIKELY(fits)) {
         sb_payload_copy(request->buffer, sb_cell_payload(&view->cells, cell), opened->size);
     }
-    if (SB_UNLIKELY(!sb_cell_intact(cell, opened->generation) || !sb_view_unchanged(view)))
+    if (SB_UNLIKELY(!sb_cell_intact(cell, opened->generation) || !sb_view_unchanged(view))) {
+        key->has_torn = !request->borrowed;
         return SB_RACED;
+    }
 
     if (info) {
         sb_reader_describe(key->reader, view, opened, info);
@@ -86,6 +89,18 @@ static int try_read(snapbus_key *key, const struct request *request, struct snap
     return finish(key, request, opened, info);
 }
 
+/* A poll that finds nothing new promises that the buffer is as it was. */
+static int end_read(snapbus_key *key, const struct request *request, int result)
+{
+    bool has_torn = key->has_torn;
+    key->has_torn = false;
+    if (!request->polls || result != -ENOENT)
+        return result;
+    if (has_torn)
+        return sb_fail_constant(EAGAIN, "the key was deleted while its value was copied");
+    return 0;
+}
+
 SB_NOINLINE static int read_slowly(snapbus_key *key, struct request request,
                                    struct snapbus_info *info)
 {
@@ -97,12 +112,12 @@ SB_NOINLINE static int read_slowly(snapbus_key *key, struct request request,
         if (sb_reader_moves_on(key->reader, &r))
             continue;
         if (r != SB_RACED)
-            return r;
+            return end_read(key, &request, r);
         if (!tries)
             generation = sb_region_generation(&key->reader->region);
         wasted += SB_TRY_BYTES + opened.size;
     }
-    return sb_key_fail_outrun(key, generation);
+    return end_read(key, &request, sb_key_fail_outrun(key, generation));
 }
 
 static int zero_or_error(int result)
@@ -181,11 +196,11 @@ SB_NOINLINE static int read_newer_slowly(snapbus_key *key, uint64_t version, voi
                                          struct snapbus_info *info)
 {
     struct request request = {
-        .version = version, .buffer = buffer, .size = size, .borrowed = borrowed};
+        .version = version, .polls = true, .buffer = buffer, .size = size, .borrowed = borrowed};
     int r = read_slowly(key, request, info);
     if (r > 0)
         key->restarts = key->reader->restarts;
-    return r == -ENOENT ? 0 : r;
+    return r;
 }
 
 int snapbus_read_newer(snapbus_key *key, uint64_t version, void *buffer, size_t size,
@@ -241,11 +256,10 @@ int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buf
     struct request request = {.which = NEXT,
                               .version = cursor->version,
                               .bus_id = cursor->bus_id,
+                              .polls = true,
                               .buffer = buffer,
                               .size = size};
     int r = read_slowly(key, request, info);
-    if (r == -ENOENT)
-        return 0;
     if (r <= 0)
         return r;
     cursor->lost += info->version - SB_MAX(last_version(key, &request) + 1, info->first_version);

@@ -159,6 +159,31 @@ Test(step_reader, a_read_of_a_newer_value_is_whole_if_overtaken_at_any_step)
     sweep_all(read_once);
 }
 
+static void poll_for_a_value(void)
+{
+    snapbus_key *key = open_key(reader, "a");
+    struct snapbus_info old;
+    read_seed(key, &old);
+    char value[LARGE] = {0};
+    trace_begin();
+    int r = snapbus_read_newer(key, old.version, value, sizeof value, NULL);
+    trace_end();
+    if (r != -EAGAIN && OK(r) == 0)
+        CHECK(memcmp(value, (char[LARGE]){0}, sizeof value) == 0);
+}
+
+static void delete_all(void)
+{
+    erase(writer, "*");
+}
+
+Test(step_reader, a_poll_that_finds_nothing_leaves_the_buffer_alone_if_the_key_goes_at_any_step)
+{
+    writer = OWN(.size = 1 << 20, .max_slots = 8);
+    reader = READER();
+    sweep(poll_for_a_value, delete_all);
+}
+
 Test(step_reader, a_read_from_the_history_is_whole_if_overtaken_at_any_step)
 {
     way = READ_VERSION;
