@@ -168,6 +168,9 @@ static void check_new_bus()
     CHECK(reader.reopen());
     CHECK(key.read_next(cursor, value).value());
     CHECK(value == 2);
+    Info last;
+    last.version = 1;
+    CHECK(key.read_newer(value, last).value());
     CHECK(group.refresh().value() == 1);
     CHECK(*group.get<0>() == 2);
 }
