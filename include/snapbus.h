@@ -79,6 +79,7 @@ enum snapbus_option_flags {
     SNAPBUS_NOTICE_STALE = 1 << 10, /* a key that turns stale is an event, or a change */
     SNAPBUS_VIEWERS = 1 << 11,      /* the watch tells of the keys' viewers, and not of the keys */
     SNAPBUS_FOLLOW = 1 << 12,       /* move to each new bus: see snapbus_reader_reopen() */
+    SNAPBUS_KEEP_TYPE = 1 << 13,    /* a put never changes the key's type: see snapbus_declare() */
 };
 
 /* ---- Types ------------------------------------------------------------------------------ */
@@ -240,7 +241,8 @@ int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_inf
 /* Returns 1 after copying the newest value if its version is above `version`, and 0 if there is
  * none. This is the call to spin on: it polls the cache line that the next value will arrive in.
  * After a reopening on a bus whose versions start again, the handle's first value comes whatever
- * `version` is. The same holds for snapbus_borrow(). */
+ * `version` is. The same holds for snapbus_borrow(). A result of 0 leaves the buffer as it was, so
+ * a key that is deleted during the copy gives -EAGAIN. */
 int snapbus_read_newer(snapbus_key *key, uint64_t version, void *buffer, size_t size,
                        struct snapbus_info *info);
 
@@ -493,10 +495,13 @@ struct snapbus_slot_options {
     /* snapbusd deletes the key once its newest value is this old. Up to 10 years, rounded up to
      * milliseconds, or above 24 days to seconds; default SNAPBUS_FOREVER. */
     int64_t ttl_ns;
+
+    uint64_t flags; /* SNAPBUS_KEEP_TYPE */
 };
 
 /* Takes a handle for writing a key. An owner sets the space aside now. Readers see the key from
- * its first commit on. If the key has another type, that commit changes it and drops its history.
+ * its first commit on. If the key has another type, that commit changes it and drops its history;
+ * with SNAPBUS_KEEP_TYPE the put is refused with -EPROTOTYPE instead.
  * A NULL type keeps the key's own, or else means "bytes". The handle outlives deletion of the key.
  * -EINVAL: a bad key or type. -ENOSPC: the bus or its file system is full.
  * -ENOTSUP: a time to live, for an owner. */

@@ -155,7 +155,7 @@ static int renew(struct work *work, const struct sb_record *record)
 
 static int take_record(struct work *work, const struct sb_record *record)
 {
-    if (record->op == SB_OP_DECLARE || record->op == SB_OP_CLOSE || record->op == SB_OP_TTL)
+    if (decoder_takes(record->op))
         return decoder_name(&work->producer->decoder, work->all->writer, record);
     if (record->op == SB_OP_RENEW)
         return renew(work, record);

@@ -7,8 +7,8 @@ static int declare(const struct decoder *decoder, snapbus_writer *writer,
 {
     const struct sb_declaration *given = &record->declaration;
     uint64_t capacity = given->declared ? given->declared - 1 : given->capacity;
-    struct snapbus_slot_options options = {sizeof options, given->depth, capacity,
-                                           given->max_age_ns, decoder->ttl_ns};
+    struct snapbus_slot_options options = {sizeof options,    given->depth,    capacity,
+                                           given->max_age_ns, decoder->ttl_ns, decoder->flags};
     const char *type = *record->type ? record->type : NULL;
     int r = sb_slot_new(writer, record->key, type, &options, slot);
     return r == -EINVAL ? -EBADMSG : r;
@@ -31,6 +31,10 @@ int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct s
         decoder->ttl_ns = record->time_ns;
         return 0;
     }
+    if (record->op == SB_OP_KEEP_TYPE) {
+        decoder->flags = SNAPBUS_KEEP_TYPE;
+        return 0;
+    }
     int r = make_place(decoder, record->id);
     if (r < 0)
         return r;
@@ -40,6 +44,7 @@ int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct s
     if (record->op == SB_OP_DECLARE)
         r = declare(decoder, writer, record, &numbered->slot);
     decoder->ttl_ns = 0;
+    decoder->flags = 0;
     return r;
 }
 

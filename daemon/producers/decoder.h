@@ -10,10 +10,16 @@ struct numbered_slot {
 
 struct decoder {
     struct sb_buffer slots; /* by number */
-    int64_t ttl_ns;         /* for the next declaration */
+    int64_t ttl_ns;         /* these two are for the next declaration */
+    uint32_t flags;
 };
 
-/* Takes a declaration, the time to live before one, or a close. -EBADMSG if it is not valid. A
+static inline bool decoder_takes(enum sb_op op)
+{
+    return op == SB_OP_DECLARE || op == SB_OP_CLOSE || op == SB_OP_TTL || op == SB_OP_KEEP_TYPE;
+}
+
+/* Takes a declaration, a record that comes before one, or a close. -EBADMSG if it is not valid. A
  * declaration takes no space on the bus, so that a lack of it fails the frame that needs it. */
 int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct sb_record *record);
 

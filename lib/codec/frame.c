@@ -29,6 +29,7 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_DECLARE:
         return split(record, &record->declaration, sizeof record->declaration, 2);
     case SB_OP_CLOSE:
+    case SB_OP_KEEP_TYPE:
         return split(record, NULL, 0, 0);
     case SB_OP_DELETE:
     case SB_OP_RELEASE:

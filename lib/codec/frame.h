@@ -37,8 +37,9 @@ enum sb_op {
     SB_OP_BOOT,     /* the bus time of the mark, in 8 bytes; the kernel's boot id */
 
     /* In a ring, and the first also in such a file. */
-    SB_OP_TTL,          /* the time to live of the next declaration, in 8 bytes */
-    SB_OP_RELEASE = 16, /* the pattern of a claim; or "" for each that this ring has not renewed */
+    SB_OP_TTL,       /* the time to live of the next declaration, in 8 bytes */
+    SB_OP_KEEP_TYPE, /* the next declaration has SNAPBUS_KEEP_TYPE */
+    SB_OP_RELEASE,   /* the pattern of a claim; or "" for each that this ring has not renewed */
 
     /* Only in a recording of format 2. */
     SB_OP_SKIPPED, /* how many versions were lost before the next put, in 8 bytes */

@@ -76,6 +76,18 @@ static bool keeps_shown_type(const struct sb_key_state *state, const struct sb_s
     return has_type(state->shown, wanted->type);
 }
 
+/* Against the type that the key has after the frame so far. */
+static int check_kept_type(const struct sb_key_state *state, const struct sb_shape *wanted)
+{
+    if (!state || !wanted->keeps_type || !wanted->type || (state->mode & SB_DELETE))
+        return 0;
+    struct sb_block *block = state->mode & SB_PUT ? state->block : state->shown;
+    if (!block || has_type(block, wanted->type))
+        return 0;
+    return sb_fail(EPROTOTYPE, "'%s' has the type %.100s, not %.100s: declare it to change that",
+                   sb_block_key(block).text, sb_block_type(block), wanted->type);
+}
+
 /* `bound` is the key's state, or NULL if it has none yet. Returns 1 if the key got another block
  * or time to live. */
 static int bind_key(struct sb_store *store, struct sb_pattern key, const struct sb_shape *wanted,
@@ -83,6 +95,8 @@ static int bind_key(struct sb_store *store, struct sb_pattern key, const struct 
 {
     struct sb_key_state *state = *bound;
     struct sb_shape present = {.type = "bytes", .depth = DEFAULT_DEPTH};
+    if (check_kept_type(state, wanted) < 0)
+        return -EPROTOTYPE;
     if (state) {
         if (keeps_shown_type(state, wanted))
             sb_store_drop_fresh(store, state);

@@ -14,6 +14,7 @@ struct sb_shape {
     uint32_t depth;
     int64_t max_age_ns;
     struct sb_notes notes;
+    bool keeps_type; /* for a handle: it does not give the key this type in place of another */
 };
 
 /* Its type points into the block. */

@@ -18,7 +18,15 @@ static int add_record(struct sb_buffer *out, uint32_t id, const struct sb_number
 {
     if (!key)
         return sb_record_add_bytes(out, SB_OP_CLOSE, id, NULL, 0);
-    return sb_record_add_declare(out, id, key->key, key->type, &key->declaration, key->ttl_ns);
+    const struct sb_slot_terms *terms = &key->terms;
+    size_t size_before = out->size;
+    int r = terms->keeps_type ? sb_record_add_bytes(out, SB_OP_KEEP_TYPE, 0, NULL, 0) : 0;
+    if (r < 0)
+        return r;
+    r = sb_record_add_declare(out, id, key->key, key->type, &terms->declaration, terms->ttl_ns);
+    if (r < 0)
+        out->size = size_before;
+    return r;
 }
 
 int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_buffer *out)
@@ -60,8 +68,7 @@ static int add_free_id(struct sb_key_numbers *numbers)
 }
 
 int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
-                        const struct sb_declaration *declaration, int64_t ttl_ns,
-                        struct sb_numbered_key **opened)
+                        const struct sb_slot_terms *terms, struct sb_numbered_key **opened)
 {
     struct sb_buffer *free_ids = &numbers->free_ids;
     int r = free_ids->size ? 0 : add_free_id(numbers);
@@ -71,7 +78,7 @@ int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const c
     if (!made)
         return sb_fail_memory();
     uint32_t id = SB_ARRAY(uint32_t, free_ids)[SB_LENGTH(uint32_t, free_ids) - 1];
-    *made = (struct sb_numbered_key){.id = id, .declaration = *declaration, .ttl_ns = ttl_ns};
+    *made = (struct sb_numbered_key){.id = id, .terms = *terms};
     char *type_copy = stpcpy(made->key, key) + 1;
     stpcpy(type_copy, type);
     made->type = type_copy;

@@ -7,6 +7,13 @@
 
 #include "codec/frame.h"
 
+/* What the daemon is told of a slot, besides its key and its type. */
+struct sb_slot_terms {
+    struct sb_declaration declaration;
+    int64_t ttl_ns;
+    bool keeps_type;
+};
+
 struct sb_numbered_key {
     struct sb_numbered_key *next; /* among the closed ones */
     uint32_t id;
@@ -14,8 +21,7 @@ struct sb_numbered_key {
     uint64_t watches;        /* the version of the bus's watches for which `watched` holds */
     uint64_t declared_after; /* how many commits the producer had made */
     uint64_t last_commit;    /* once it is closed: no later commit uses it */
-    struct sb_declaration declaration;
-    int64_t ttl_ns;
+    struct sb_slot_terms terms;
     const char *type; /* "" for the key's own */
     char key[];
 };
@@ -34,8 +40,7 @@ struct sb_key_numbers {
 };
 
 int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,
-                        const struct sb_declaration *declaration, int64_t ttl_ns,
-                        struct sb_numbered_key **opened);
+                        const struct sb_slot_terms *terms, struct sb_numbered_key **opened);
 
 /* The commits up to `settled` are those that will not be sent again. Set `last_commit` first. */
 void sb_key_numbers_close(struct sb_key_numbers *numbers, struct sb_numbered_key *key,

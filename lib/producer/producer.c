@@ -15,13 +15,12 @@ static uint64_t settled_commits(const struct sb_session *session)
 }
 
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
-                        const struct sb_declaration *declaration, int64_t ttl_ns,
-                        struct sb_numbered_key **opened)
+                        const struct sb_slot_terms *terms, struct sb_numbered_key **opened)
 {
     struct sb_session *session = &producer->session;
     if (session->numbers.first_closed)
         sb_key_numbers_release(&session->numbers, settled_commits(session));
-    int r = sb_key_numbers_open(&session->numbers, key, type, declaration, ttl_ns, opened);
+    int r = sb_key_numbers_open(&session->numbers, key, type, terms, opened);
     if (r == 0)
         (*opened)->declared_after = session->commits;
     return r;

@@ -19,8 +19,7 @@ int sb_producer_init(struct sb_producer *producer, const char *bus,
 void sb_producer_deinit(struct sb_producer *producer, bool owned);
 
 int sb_producer_declare(struct sb_producer *producer, const char *key, const char *type,
-                        const struct sb_declaration *declaration, int64_t ttl_ns,
-                        struct sb_numbered_key **opened);
+                        const struct sb_slot_terms *terms, struct sb_numbered_key **opened);
 void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key *key);
 
 /* For a record of `size` bytes. -EMSGSIZE: the frame has become too large for the bus. */

@@ -46,7 +46,7 @@ int sb_key_find(snapbus_key *key)
 
 static int find_on_present_bus(snapbus_key *key)
 {
-    int r = sb_key_find(key);
+    int r = sb_key_check_view(key);
     while (sb_reader_moves_on(key->reader, &r))
         r = sb_key_find(key);
     return r;

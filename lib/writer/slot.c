@@ -15,6 +15,9 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
     int r = sb_options_copy(&given, sizeof given, options);
     if (r < 0)
         return r;
+    r = sb_flags_check((uint32_t)SB_MIN(given.flags, UINT32_MAX), SNAPBUS_KEEP_TYPE);
+    if (r < 0)
+        return r;
     struct sb_declaration declaration = {given.capacity, given.max_age_ns, given.depth, 0};
     if (given.ttl_ns > SNAPBUS_TTL_MAX_NS)
         return sb_fail(EINVAL, "a time to live is over the limit of 10 years");
@@ -22,7 +25,8 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
     *shape = (struct sb_shape){.capacity = (uint32_t)declaration.capacity,
                                .notes = {(uint32_t)declaration.capacity, given.ttl_ns},
                                .depth = declaration.depth,
-                               .max_age_ns = declaration.max_age_ns};
+                               .max_age_ns = declaration.max_age_ns,
+                               .keeps_type = given.flags & SNAPBUS_KEEP_TYPE};
     return r;
 }
 
@@ -160,10 +164,11 @@ static int bind_unless_staged(snapbus_slot *slot)
 static int give_number(snapbus_slot *slot)
 {
     const struct sb_shape *shape = &slot->shape;
-    struct sb_declaration declaration = {shape->capacity, shape->max_age_ns, shape->depth, 0};
+    struct sb_slot_terms terms = {{shape->capacity, shape->max_age_ns, shape->depth, 0},
+                                  shape->notes.ttl_ns,
+                                  shape->keeps_type};
     const char *type = shape->type ? shape->type : "";
-    return sb_producer_declare(slot->writer->producer, slot->key, type, &declaration,
-                               shape->notes.ttl_ns, &slot->numbered);
+    return sb_producer_declare(slot->writer->producer, slot->key, type, &terms, &slot->numbered);
 }
 
 int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,

@@ -144,3 +144,29 @@ Test(types, a_value_that_is_taken_from_a_snapshot_stays_whole)
     }
     FAILS(snapbus_snapshot_take(snapshot, "k", taken), ENOENT, "no value");
 }
+
+static void check_that_a_type_is_kept(snapbus_writer *writer)
+{
+    snapbus_slot *keeping = DECLARE(writer, "k", "u64", .flags = SNAPBUS_KEEP_TYPE);
+    OK(snapbus_publish(keeping, &(uint64_t){1}, 8));
+    OK(snapbus_publish(DECLARE(writer, "k", "f64"), &(double){2}, 8));
+    int r = snapbus_publish(keeping, &(uint64_t){3}, 8);
+    FAILS(r < 0 ? r : snapbus_flush(writer, 0, NULL), EPROTOTYPE, "has the type f64, not u64");
+    double value;
+    OK(snapbus_read(open_key(READER(), "k"), &value, sizeof value, NULL));
+    CHECK(value == 2);
+    erase(writer, "k");
+    OK(snapbus_publish(keeping, &(uint64_t){4}, 8));
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+Test(types, an_owners_slot_that_keeps_the_type_changes_no_other_type)
+{
+    check_that_a_type_is_kept(OWN());
+}
+
+Test(types, a_producers_slot_that_keeps_the_type_changes_no_other_type)
+{
+    DAEMON();
+    check_that_a_type_is_kept(CONNECT());
+}

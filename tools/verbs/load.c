@@ -17,6 +17,7 @@ struct written {
     struct sb_named named;
     snapbus_slot *slot; /* NULL after a delete */
     char *type;         /* with which the slot was declared */
+    bool keeps_type;    /* the slot has SNAPBUS_KEEP_TYPE */
     uint64_t put_in;    /* the number of the last frame that gave it a value; 0 after a delete */
     char key[];
 };
@@ -95,11 +96,14 @@ static int put(struct load *load, struct written *written, const char *descripti
                              : value_from_json(type, &fields[VALUE], &load->value);
     if (r < 0)
         return r;
-    if (!written->slot || options.depth || options.max_age_ns || options.ttl_ns ||
+    options.flags = fields[TYPE].tree ? 0 : SNAPBUS_KEEP_TYPE;
+    bool must_retype = written->keeps_type && !options.flags;
+    if (!written->slot || must_retype || options.depth || options.max_age_ns || options.ttl_ns ||
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): declared below with a type. */
         strcmp(written->type, snapbus_type_text(type)) != 0) {
         snapbus_slot_close(written->slot);
         free(written->type);
+        written->keeps_type = options.flags;
         written->type = must(strdup(snapbus_type_text(type)));
         r = snapbus_declare(load->writer, written->key, snapbus_type_text(type), &options,
                             &written->slot);

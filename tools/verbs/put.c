@@ -68,9 +68,12 @@ static int run(const struct command *command)
 {
     const char *description = flag_text(command, "type");
     uint64_t depth = flag_count(command, "depth", 0);
-    struct snapbus_slot_options options = {sizeof options, (uint32_t)SB_MIN(depth, UINT32_MAX), 0,
+    struct snapbus_slot_options options = {sizeof options,
+                                           (uint32_t)SB_MIN(depth, UINT32_MAX),
+                                           0,
                                            flag_duration(command, "max-age", 0),
-                                           flag_duration(command, "ttl", 0)};
+                                           flag_duration(command, "ttl", 0),
+                                           description ? 0 : SNAPBUS_KEEP_TYPE};
     flag_count(command, "if-version", 0);
     if (flag_text(command, "max-age") && !options.max_age_ns)
         command_refuse(command, "--max-age is above 0, or forever to remove it");
