@@ -21,6 +21,7 @@ static int open_writer(struct bus *bus)
         .flags = group == UNSET ? 0 : SNAPBUS_SET_GROUP,
         .size = config->size,
         .max_slots = (uint32_t)config->max_slots,
+        .log_size = config->log_size,
         .mode = (uint32_t)mode,
         .group = (uint32_t)group,
         .max_clients = (uint32_t)config->max_clients,
@@ -86,26 +87,31 @@ static void keep_size(struct bus *bus)
     sb_log("the bus keeps its size and its slots: %s", snapbus_error());
     bus->config->size = region->size;
     bus->config->max_slots = region->max_slots;
+    bus->config->log_size = region->log_size;
 }
 
 /* A setting that is absent keeps what the bus has. */
-static uint64_t wanted_size(const struct bus *bus)
+static struct sb_measures wanted_measures(const struct bus *bus)
 {
-    return bus->config->size ? bus->config->size : sb_writer_region(bus->writer)->size;
-}
-
-static uint32_t wanted_slots(const struct bus *bus)
-{
-    uint32_t max_slots = (uint32_t)bus->config->max_slots;
-    return max_slots ? max_slots : sb_writer_region(bus->writer)->max_slots;
+    const struct config *config = bus->config;
+    struct sb_measures measures = sb_region_measures(sb_writer_region(bus->writer));
+    if (config->size)
+        measures.size = config->size;
+    if (config->max_slots)
+        measures.max_slots = (uint32_t)config->max_slots;
+    if (config->log_size)
+        measures.log_size = config->log_size;
+    return measures;
 }
 
 bool bus_wants_resize(struct bus *bus)
 {
     const struct sb_region *region = sb_writer_region(bus->writer);
-    if (wanted_size(bus) == region->size && wanted_slots(bus) == region->max_slots)
+    struct sb_measures wanted = wanted_measures(bus);
+    if (wanted.size == region->size && wanted.max_slots == region->max_slots &&
+        wanted.log_size == region->log_size)
         return false;
-    if (sb_host_check_move(sb_writer_host(bus->writer), wanted_size(bus), wanted_slots(bus)) == 0)
+    if (sb_host_check_move(sb_writer_host(bus->writer), wanted) == 0)
         return true;
     keep_size(bus);
     return false;
@@ -116,7 +122,7 @@ int bus_resize(struct bus *bus)
     struct sb_region *region = sb_writer_region(bus->writer);
     uint64_t bus_id = region->bus_id;
     lineage_add(region, lineage_present(region));
-    if (sb_host_move(sb_writer_host(bus->writer), wanted_size(bus), wanted_slots(bus), &bus_id) < 0)
+    if (sb_host_move(sb_writer_host(bus->writer), wanted_measures(bus), &bus_id) < 0)
         keep_size(bus);
     int r = reopen_writer(bus);
     if (r < 0)

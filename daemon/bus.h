@@ -17,7 +17,7 @@ int bus_init(struct bus *bus, struct config *config);
 /* Takes over the region, or makes one and restores it from the state file. */
 int bus_open(struct bus *bus);
 
-/* Whether the settings ask for another size or number of slots, and the keys seem to fit. If they
+/* Whether the settings ask for other measures, and the keys seem to fit. If they
  * do not, it logs that, and the settings go back to what the bus has. */
 bool bus_wants_resize(struct bus *bus);
 

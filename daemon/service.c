@@ -83,10 +83,7 @@ static void drive_pager(struct service *service, bool has_ended)
 static int64_t keep_time(struct service *service, int ready, int64_t now_ns)
 {
     struct bus *bus = service->bus;
-    int64_t offset_ns = sb_writer_clock_offset_ns(bus->writer);
-    int64_t next_ns = turns_keep_time(&service->producers, now_ns - offset_ns);
-    if (next_ns != INT64_MAX)
-        next_ns += offset_ns;
+    int64_t next_ns = turns_keep_time(&service->producers, now_ns);
     int64_t save_ns = syncs_drive_saver(&service->producers, &bus->saver, ready & 1 << SOURCE_SAVER,
                                         bus->config->save_interval_ns, now_ns);
     next_ns = SB_MIN(next_ns, save_ns);

@@ -1,19 +1,19 @@
-/* snapbus: the latest state, shared between the processes of one Linux machine.
+/* snapbus: state, and every change to it, shared between the processes of one Linux machine.
  *
- * One writer publishes versioned slots into shared memory. Readers map it read-only and copy a
- * value when they are ready. A slow reader skips versions, and the writer never waits for it.
+ * One writer publishes versioned slots into shared memory. Readers map it read-only. They copy the
+ * latest values when they are ready, or follow every commit by a feed. The writer never waits.
  *
  * These hold for every call unless it says otherwise.
  *
  * Errors    A failure returns a negative errno value, and snapbus_error() names the cause. The
  *           library never prints, exits or handles a signal.
  * Blocking  A call does not wait for another process.
- * Handles   A handle is yours until you close it. Closing NULL does nothing. Close keys, snapshots
- *           and watches before their reader, and slots before their writer.
+ * Handles   A handle is yours until you close it. Closing NULL does nothing. Close keys, snapshots,
+ *           watches and feeds before their reader, and slots before their writer.
  * Threads   A reader may be shared between threads. Any other handle serves one thread at a time,
  *           and a writer and its slots count as one handle.
- * Fork      Readers, keys and snapshots work in a forked child. Watches, writers and slots fail
- *           there with -ECHILD; closing them is safe and does not disturb the parent. A child
+ * Fork      Readers, keys and snapshots work in a forked child. Watches, feeds, writers and slots
+ *           fail there with -ECHILD; closing them is safe and does not disturb the parent. A child
  *           does not keep its parent's claims or watches alive, unless it was made by _Fork() or
  *           clone(), which run no fork handlers.
  * Options   An options pointer may be NULL. Otherwise set struct_size to the struct's size and
@@ -24,8 +24,9 @@
  *           unless its owner is the caller, root or a system user (a uid below 1000), or its group
  *           is one of the caller's. SNAPBUS_CHECK_OWNER or $SNAPBUS_OWNER names another owner.
  * Patterns  A pattern is a key, or a prefix followed by '*'. No patterns means every key.
- * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC, which stands still while the
- *           machine is suspended.
+ * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC. Time in which the machine
+ *           was suspended counts toward ages: a value from before a suspend has an earlier time
+ *           after it. Leases and timeouts ignore a suspend.
  *
  * SPDX-License-Identifier: MIT
  */
@@ -53,9 +54,11 @@ typedef struct snapbus_reader snapbus_reader;
 typedef struct snapbus_key snapbus_key;
 typedef struct snapbus_snapshot snapbus_snapshot;
 typedef struct snapbus_watch snapbus_watch;
+typedef struct snapbus_feed snapbus_feed;
 typedef struct snapbus_writer snapbus_writer;
 typedef struct snapbus_slot snapbus_slot;
 typedef struct snapbus_type snapbus_type;
+struct snapbus_slot_options;
 
 /* Why this thread's last failed call failed. Valid until its next failure. The text can quote
  * keys, so escape it as you would escape them. */
@@ -66,16 +69,16 @@ const char *snapbus_version(void);
 
 /* Flags for the options structs, each of which lists those that it takes. */
 enum snapbus_option_flags {
-    SNAPBUS_LAZY = 1 << 0,         /* succeed although the bus or its daemon is not there yet */
-    SNAPBUS_CHECK_OWNER = 1 << 1,  /* accept the bus if, and only if, the user `owner` owns it */
-    SNAPBUS_NO_VALUES = 1 << 2,    /* list keys, types and versions, and copy no values */
-    SNAPBUS_POLLABLE = 1 << 3,     /* give the watch a descriptor */
-    SNAPBUS_NO_TIME = 1 << 4,      /* read no clock: time_ns is 0, and nothing turns stale */
-    SNAPBUS_SET_GROUP = 1 << 5,    /* give the bus's files to `group` */
-    SNAPBUS_NONBLOCK = 1 << 6,     /* fail rather than wait for room or for the daemon's return */
-    SNAPBUS_NO_RECONNECT = 1 << 7, /* once the daemon has ended, fail with -ENOTCONN for good */
-    SNAPBUS_SET_CPU = 1 << 8,      /* run the service thread on `service_cpu` */
-    SNAPBUS_PASSIVE = 1 << 9,      /* the watch is no viewer: snapbus_watched() does not count it */
+    SNAPBUS_LAZY = 1 << 0,          /* succeed although the bus or its daemon is not there yet */
+    SNAPBUS_CHECK_OWNER = 1 << 1,   /* accept the bus if, and only if, the user `owner` owns it */
+    SNAPBUS_NO_VALUES = 1 << 2,     /* list keys, types and versions, and copy no values */
+    SNAPBUS_POLLABLE = 1 << 3,      /* give the watch or the feed a descriptor */
+    SNAPBUS_NO_TIME = 1 << 4,       /* read no clock: time_ns is 0, and nothing turns stale */
+    SNAPBUS_SET_GROUP = 1 << 5,     /* give the bus's files to `group` */
+    SNAPBUS_NONBLOCK = 1 << 6,      /* fail rather than wait for room or for the daemon's return */
+    SNAPBUS_NO_RECONNECT = 1 << 7,  /* once the daemon has ended, fail with -ENOTCONN for good */
+    SNAPBUS_SET_CPU = 1 << 8,       /* run the service thread on `service_cpu` */
+    SNAPBUS_PASSIVE = 1 << 9,       /* it is no viewer: snapbus_watched() does not count it */
     SNAPBUS_NOTICE_STALE = 1 << 10, /* a key that turns stale is an event, or a change */
     SNAPBUS_VIEWERS = 1 << 11,      /* the watch tells of the keys' viewers, and not of the keys */
     SNAPBUS_FOLLOW = 1 << 12,       /* move to each new bus: see snapbus_reader_reopen() */
@@ -146,16 +149,16 @@ struct snapbus_reader_options {
 
 /* Maps a bus read-only. Its writer need not be alive.
  * -ENOENT: no such bus. -EACCES: it is private. -EBADMSG: the file is foreign or damaged.
- * -EPROTONOSUPPORT: its format is newer than this library. */
+ * -EPROTONOSUPPORT: its format is newer than this library, or no writer has converted it yet. */
 int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *options,
                         snapbus_reader **reader);
 void snapbus_reader_close(snapbus_reader *reader);
 
 /* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed,
  * resized or created again, or when a lazy reader has not found it yet. Moves the reader with its
- * keys, snapshots and watches to the present bus. That has a new id, and its versions start again
- * unless the daemon has resized or restored it. No other thread may use those handles meanwhile.
- * Fails as snapbus_reader_open() does.
+ * keys, snapshots, watches and feeds to the present bus. That has a new id, and its versions start
+ * again unless the daemon has resized or restored it. No other thread may use those handles
+ * meanwhile. Fails as snapbus_reader_open() does.
  *
  * A reader with SNAPBUS_FOLLOW does this by itself: a call that would fail with -ESTALE reopens the
  * reader and goes on, or fails as the reopening did. So that reader and its handles together serve
@@ -194,6 +197,7 @@ struct snapbus_status {
     int64_t wall_offset_ns;    /* add it to a time to get CLOCK_REALTIME */
     uint64_t lost_frames;      /* refused, other than for a version or for a claim that was busy */
     uint64_t dropped_log_lines;
+    uint64_t log_size; /* in bytes, on top of `size` */
 };
 
 /* Fills in `status`, whose struct_size you set. The counters are not one consistent snapshot. */
@@ -416,6 +420,99 @@ void snapbus_watch_interrupt(snapbus_watch *watch);
  * trying to connect; this returns 0, and snapbus_error() says why. */
 int snapbus_watch_connected(const snapbus_watch *watch);
 
+/* ---- Feeds: every change, in order ------------------------------------------------------ */
+
+enum snapbus_feed_start {
+    SNAPBUS_FROM_STATE,      /* the present state, and then every commit after it */
+    SNAPBUS_FROM_NOW,        /* the commits after the feed was opened */
+    SNAPBUS_FROM_GENERATION, /* the commits after `generation` of the bus `bus_id` */
+    SNAPBUS_FROM_OLDEST,     /* the commits that the log still holds, and those after them */
+};
+
+struct snapbus_feed_options {
+    uint32_t struct_size;
+    uint32_t flags; /* SNAPBUS_POLLABLE, SNAPBUS_PASSIVE */
+    uint32_t from;  /* enum snapbus_feed_start */
+    uint32_t reserved;
+
+    /* For SNAPBUS_FROM_GENERATION: those of an event that ended a commit, or of a snapshot. A bus
+     * id of 0 means the present bus. The id of a bus that was since resized or restored works too.
+     */
+    uint64_t bus_id;
+    uint64_t generation;
+
+    int64_t spin_ns; /* how long each wait spins before it sleeps */
+};
+
+/* Later releases may add kinds. Pass over an event of a kind that you do not know. */
+enum snapbus_event_kind {
+    SNAPBUS_EVENT_PUT,
+    SNAPBUS_EVENT_DELETE,
+
+    /* Forget every key. The puts that follow, up to the end of this commit, are a whole state. */
+    SNAPBUS_EVENT_STATE,
+
+    /* Changes were lost, in the generations from `gap_start` to `generation`. The events up to the
+     * next end of a commit make the state whole again. With a `key`, the loss is exactly the
+     * version in `info`, and the feed goes on with every other change until that key has a newer
+     * version. A `gap_start` of 0 means that the bus is another one, whose generations do not
+     * compare. */
+    SNAPBUS_EVENT_GAP,
+};
+
+enum snapbus_event_flags {
+    /* The last event of a commit. All the events so far make a state that the bus had. */
+    SNAPBUS_ENDS_COMMIT = 1 << 0,
+    SNAPBUS_OF_STATE = 1 << 1, /* it brings you to a state, and is not from one commit */
+    SNAPBUS_RETYPED = 1 << 2,  /* before this put, the key had another type */
+};
+
+/* It belongs to the feed, with all that it points to, and is valid until the next event. */
+struct snapbus_event {
+    uint32_t kind;   /* enum snapbus_event_kind */
+    uint32_t flags;  /* enum snapbus_event_flags */
+    const char *key; /* these two are NULL unless the event is about one key */
+    const char *type;
+    const void *value; /* for a put: aligned for its type, and followed by a zero byte */
+
+    /* Of the value. A deletion has SNAPBUS_DELETED, and the key's last version or else 0. */
+    struct snapbus_info info;
+    const struct snapbus_slot_options *options; /* the key's, with 0 for "none" */
+
+    /* The feed's position once this commit has ended. */
+    uint64_t bus_id;
+    uint64_t generation;
+
+    int64_t time_ns; /* when the commit reached the bus; 0 with SNAPBUS_OF_STATE */
+    uint64_t gap_start;
+};
+
+/* Follows the keys that match, which need not exist yet. A feed reads the bus's log, and so needs
+ * no writer. Like a watch it connects to the writer if it can: it is then woken, it counts as a
+ * viewer, and the log holds its values up to a 64th of the log's size, and not only up to 512
+ * bytes. It takes a larger value from the key's history, so give such a key the depth that the feed
+ * needs. */
+int snapbus_feed_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                      const struct snapbus_feed_options *options, snapbus_feed **feed);
+void snapbus_feed_close(snapbus_feed *feed);
+
+/* Gives the next event and returns 1, or returns 0 at the timeout. Every commit of the feed's keys
+ * comes once, whole and in order, or else lies in a gap. The writer never waits for a feed.
+ *
+ * With a timeout of 0 this is the call to spin on. It takes no lock. It allocates only for a state,
+ * a new key, or a commit that is larger than any before. It makes system calls only to sleep, or to
+ * connect to a new writer.
+ *
+ * -EINTR: snapbus_feed_interrupt(). -ESTALE: a new bus is ready for snapbus_reader_reopen(), and
+ * the feed has given all of the old one. -EAGAIN: the writer outran the copy of a state for a
+ * second. After any failure the feed goes on from where it was. */
+int snapbus_feed_next(snapbus_feed *feed, const struct snapbus_event **event, int64_t timeout_ns);
+
+/* These are as for a watch. A call of snapbus_feed_next() that returns 0 arms the descriptor. */
+int snapbus_feed_fd(const snapbus_feed *feed);
+void snapbus_feed_interrupt(snapbus_feed *feed);
+int snapbus_feed_connected(const snapbus_feed *feed);
+
 /* ---- Writers ---------------------------------------------------------------------------- */
 
 struct snapbus_writer_options {
@@ -433,12 +530,19 @@ struct snapbus_writer_options {
      * service thread wakes the watches of the keys that have changed, once in this time. */
     int64_t wake_interval_ns;
     uint64_t service_cpu;
+
+    /* The bytes of recent commits that feeds can read: 4 KiB to 1 GiB, rounded up to a power of
+     * two. They come on top of `size`. Default: that of the existing bus, or a 64th of `size`, from
+     * 256 KiB to 16 MiB. That is at most 1 MiB if this process locks its memory, or if the file
+     * system has under 256 MiB free. */
+    uint64_t log_size;
 };
 
-/* Owns a bus in this process: creates it, or takes over its values in place. Starts a service
+/* Owns a bus in this process: creates it, or takes over its values in place. A region that
+ * an earlier release has left is converted. Starts a service
  * thread named "snapbus", which accepts watches. That has all signals blocked, and the ordinary
  * scheduling policy. If the caller is pinned to one processor, it runs on the others.
- * -EBUSY: another writer is alive. -EEXIST: the bus has another size or max_slots.
+ * -EBUSY: another writer is alive. -EEXIST: the bus has another size, max_slots or log_size.
  * -EPERM: one of its files belongs to another user. -ENOSPC: the file system is full.
  * -ENOMEM: the process locks its memory, and the bus is over RLIMIT_MEMLOCK. */
 int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *options,
@@ -468,14 +572,14 @@ struct snapbus_connect_options {
 int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
                            snapbus_writer **writer);
 
-/* Discards the open frame. Committed values stay readable. A producer hands its queued commits
- * over: it waits while the daemon applies them, and up to its timeout for a daemon that is away. A
- * daemon that is held up applies them later. The daemon logs each loss that no flush has reported.
- */
+/* Discards the open frame. Committed values stay readable. A producer waits until its commits are
+ * applied, as a flush does. If the daemon is suspended for the whole timeout, the commits stay in
+ * its queue. The daemon logs each loss that no flush has reported. */
 void snapbus_writer_close(snapbus_writer *writer);
 
 /* snapbus_flush() and snapbus_writer_close() in one: the close that waits and reports. It returns
- * what the flush does, and the writer is closed whatever that is. */
+ * what the flush does, and the writer is closed whatever that is. After -ETIMEDOUT or -EINTR, the
+ * commits that `lost` counts are applied only if the daemon that has them goes on. */
 int snapbus_writer_finish(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
 
 /* Removes a bus and its values, and tells its readers. -EBUSY: its writer is alive. */
@@ -492,8 +596,8 @@ struct snapbus_slot_options {
     uint64_t capacity;  /* bytes that a type which varies always has; it grows on demand */
     int64_t max_age_ns; /* older values read as SNAPBUS_STALE; default SNAPBUS_FOREVER */
 
-    /* snapbusd deletes the key once its newest value is this old. Up to 10 years, rounded up to
-     * milliseconds, or above 24 days to seconds; default SNAPBUS_FOREVER. */
+    /* snapbusd deletes the key once its newest value is this old. Up to 10 years; default
+     * SNAPBUS_FOREVER. */
     int64_t ttl_ns;
 
     uint64_t flags; /* SNAPBUS_KEEP_TYPE */
@@ -605,9 +709,9 @@ enum snapbus_flush_flags { SNAPBUS_DURABLE = 1 << 0 };
  * A refusal: the latest ones, which were refused or dropped after they had returned. */
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost);
 
-/* Returns 1 if a connected watch covers this key, and 0 if none does. Passive watches, and readers
- * that only poll, do not count. A producer blocks to ask the daemon, but only after the watches
- * have changed. To sleep until they do, open a watch with SNAPBUS_VIEWERS. */
+/* Returns 1 if a connected watch or feed covers this key, and 0 if none does. Passive ones, and
+ * readers that only poll, do not count. A producer blocks to ask the daemon, but only after the
+ * watches have changed. To sleep until they do, open a watch with SNAPBUS_VIEWERS. */
 int snapbus_watched(snapbus_slot *slot);
 
 /* The same for a key that needs no slot yet. A producer asks the daemon each time. */

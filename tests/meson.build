@@ -28,7 +28,9 @@ if get_option('fuzz')
   subdir_done()
 endif
 
-suite = executable('suite', 'support/suite.c', 'support/trace.c', 'unit/codec.c', 'unit/text.c',
+suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clocks.c',
+  'support/events.c', 'integration/feed.c', 'integration/suspend.c', 'model/feeds.c',
+  'unit/codec.c', 'unit/text.c',
   'unit/batching.c', batching_source,
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
   'integration/state.c', 'integration/stress.c', 'integration/watch.c', 'integration/write.c',
@@ -50,7 +52,7 @@ once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, snapbus, li
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
-  args: ['--filter', '@(access|clients|cost|daemon|failover|model|resize|restart|scale|state|system|watch)/*'],
+  args: ['--filter', '@(access|clients|cost|daemon|failover|feed|model|resize|restart|scale|state|system|watch)/*'],
   suite: 'slow', kwargs: once)
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], suite: 'slow', kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.

@@ -49,7 +49,7 @@ struct holder {
     uint32_t record;     /* in the log, once it is fenced */
     uint64_t last_sweep; /* so that a take-over goes through its claims once */
 
-    /* Bus times, for leases.h. */
+    /* For leases.h. */
     int64_t lease_ns; /* the shortest among its claims, or 0 */
     int64_t renewed_ns;
     int64_t look_at_ns; /* its one look that counts, or 0 */

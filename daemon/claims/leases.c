@@ -16,17 +16,19 @@ static void schedule(struct claims *claims, struct holder *holder)
         sb_log("the lease of pid %d is not kept: %s", holder->pid, snapbus_error());
 }
 
-void leases_note(struct claims *claims, struct holder *holder, int64_t now_ns)
+void leases_note(struct claims *claims, struct holder *holder)
 {
-    leases_renew(holder, now_ns);
+    leases_renew(claims, holder);
     schedule(claims, holder);
 }
 
 void leases_start(struct claims *claims)
 {
-    int64_t now_ns = sb_writer_now(claims->writer);
-    for (struct holder *holder = claims->holders; holder; holder = holder->next)
-        leases_note(claims, holder, now_ns + 2 * SB_TICK_NS);
+    int64_t start_ns = sb_now_ns() + 2 * SB_TICK_NS;
+    for (struct holder *holder = claims->holders; holder; holder = holder->next) {
+        holder->renewed_ns = start_ns;
+        schedule(claims, holder);
+    }
 }
 
 static void look_at(struct claims *claims, struct holder *holder, int64_t due_ns, int64_t now_ns,
@@ -34,7 +36,8 @@ static void look_at(struct claims *claims, struct holder *holder, int64_t due_ns
 {
     const struct claimant *claimant = holder->claimant;
     if (claimant && !claimant->awaited && has_commits(claimant)) {
-        leases_renew(holder, now_ns);
+        holder->renewed_ns = now_ns;
+        holder->is_excused = false;
     } else if (now_ns - due_ns > LATE_NS && !holder->is_excused) {
         holder->renewed_ns = now_ns;
         holder->is_excused = true;

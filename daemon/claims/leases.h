@@ -1,4 +1,5 @@
-/* Fencing the holders that have not committed within their lease. Times are bus times.
+/* Fencing the holders that have not committed within their lease. Times are on CLOCK_MONOTONIC, so
+ * a suspend of the machine does not count.
  *
  * A commit only notes its time. Each holder is looked at when its lease could be over. Time in
  * which the daemon was away or held up does not count against it.
@@ -11,7 +12,7 @@
 void leases_start(struct claims *claims);
 
 /* For a holder that may have got a lease, or a shorter one. */
-void leases_note(struct claims *claims, struct holder *holder, int64_t now_ns);
+void leases_note(struct claims *claims, struct holder *holder);
 
 /* Whether commits of a claimant are queued, which renews its lease. */
 typedef bool claimant_has_commits(const struct claimant *claimant);
@@ -24,8 +25,10 @@ static inline int64_t leases_next_ns(const struct claims *claims)
     return deadlines_next_ns(&claims->lease_looks);
 }
 
-static inline void leases_renew(struct holder *holder, int64_t now_ns)
+/* From the last reading of the writer's clock on. */
+static inline void leases_renew(const struct claims *claims, struct holder *holder)
 {
-    holder->renewed_ns = now_ns;
+    holder->renewed_ns =
+        sb_writer_last_ns(claims->writer) + sb_writer_clock_offset_ns(claims->writer);
     holder->is_excused = false;
 }

@@ -104,7 +104,7 @@ int request_renew(struct request *request, const struct sb_record *record)
         return r;
     claims_end_absent_rivals(request->claims, claim);
     claims_grant(request->claims, claim);
-    leases_note(request->claims, request->claimant->holder, request->now_ns);
+    leases_note(request->claims, request->claimant->holder);
     return 0;
 }
 
@@ -137,7 +137,7 @@ void request_grant(struct request *request, struct sb_records records)
     if (request->claim) {
         claims_grant(request->claims, request->claim);
         claims_forget_ended(request->claims);
-        leases_note(request->claims, request->claimant->holder, request->now_ns);
+        leases_note(request->claims, request->claimant->holder);
         request->claim = NULL;
     }
     if (request->releases)

@@ -21,7 +21,7 @@ static int list(const struct claims *claims, struct sb_buffer *rows)
     for (const struct holder *holder = claims->holders; holder; holder = holder->next) {
         struct sb_claim_row row = {.is_away = !holder->claimant};
         if (holder->lease_ns)
-            row.left_ns = SB_MAX(holder->renewed_ns + holder->lease_ns - now_ns, 1);
+            row.left_ns = SB_MAX(holder->renewed_ns + holder->lease_ns - sb_now_ns(), 1);
         for (const struct claim *claim = holder->claims; r == 0 && claim; claim = claim->next) {
             row.age_ns = sb_time_subtract(now_ns, claim->terms.granted_ns);
             r = add_row(rows, claim, row);

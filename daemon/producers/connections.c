@@ -226,12 +226,12 @@ static void log_unreported_losses(const struct producer *producer)
     char cause[sizeof ring->cause];
     sb_copy_text(cause, ring->cause, sizeof cause - 1);
     if (intake->lost && awaits_acknowledgement(intake))
-        sb_log("pid %d is gone without a flush, and %" PRIu64 " of its commits were refused: %s",
-               pid, intake->lost, cause);
+        sb_log("pid %d has closed without a flush, and lost commits (%" PRIu64 "): %s", pid,
+               intake->lost, cause);
     uint64_t earlier = sb_atomic_load(&ring->unreported, relaxed);
     if (earlier)
-        sb_log("pid %d is gone without a flush, and up to %" PRIu64
-               " of its commits were lost with an earlier daemon",
+        sb_log("pid %d has closed without a flush, and lost commits (up to %" PRIu64
+               ") with an earlier daemon",
                pid, earlier);
 }
 
@@ -240,7 +240,8 @@ static void leave_ring(struct producers *all, struct producer *producer)
     struct intake *intake = &producer->intake;
     bool may_return = all->is_stopping || producer->departure.is_broken ||
                       sb_atomic_load(&intake->ring->returning, relaxed);
-    if (!producer->departure.is_broken)
+    /* A producer that is still there hears of its losses, or tells the next daemon. */
+    if (!producer->departure.is_broken && producer_has_hung_up(producer))
         log_unreported_losses(producer);
     standbys_remove(all->claims, &producer->claimant);
     claims_leave(all->claims, &producer->claimant, may_return);

@@ -73,7 +73,7 @@ static int apply_frames(struct producers *all, struct producer *producer, bool i
     }
     intake->has_frames = (is_over && at != end) || frame.must_wait;
     if (producer->claimant.holder && at != intake->inbox.data)
-        leases_renew(producer->claimant.holder, frame.now_ns);
+        leases_renew(all->claims, producer->claimant.holder);
     producer->turn.takes_pages_itself = false;
     sb_buffer_consume(&intake->inbox, (size_t)(at - intake->inbox.data));
     return 0;

@@ -1,6 +1,8 @@
 /* The daemon's state for its producers. The loop is the one writer of all of it. */
 #pragma once
 
+#include <poll.h>
+
 #include "producers/batching.h"
 #include "producers/decoder.h"
 #include "producers/expiry.h"
@@ -136,6 +138,11 @@ static inline bool producer_uses_pager(const struct producer *producer)
 static inline int64_t producer_standby_since_ns(const struct producer *producer)
 {
     return (int64_t)sb_atomic_load(&producer->intake.ring->standby_since_ns, relaxed);
+}
+
+static inline bool producer_has_hung_up(const struct producer *producer)
+{
+    return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;
 }
 
 /* Wakes the producer if it waits for one of the ring's counters. */

@@ -1,7 +1,5 @@
 #include "producers/queues.h"
 
-#include <poll.h>
-
 #include "cli/log.h"
 
 void queues_activate(struct producers *all, struct producer *producer)
@@ -105,15 +103,10 @@ bool queues_is_in_circle(const struct producer *producer)
     return leads_to(producer->turn.behind, producer);
 }
 
-static bool has_hung_up(const struct producer *producer)
-{
-    return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;
-}
-
 bool queues_goes_first(const struct claimant *other, const struct claimant *asking)
 {
     const struct producer *producer = producer_of(other);
-    return has_hung_up(producer) && !leads_to(producer, producer_of(asking));
+    return producer_has_hung_up(producer) && !leads_to(producer, producer_of(asking));
 }
 
 void queues_put_behind(struct producers *all, struct producer *producer,

@@ -165,12 +165,16 @@ int64_t turns_keep_time(struct producers *all, int64_t now_ns)
 {
     if (now_ns >= leases_next_ns(all->claims))
         leases_check(all->claims, now_ns, has_commits);
-    if (now_ns >= expiry_next_ns(&all->expiry))
-        expiry_step(&all->expiry, now_ns);
+    int64_t offset_ns = sb_writer_clock_offset_ns(all->writer);
+    if (now_ns - offset_ns >= expiry_next_ns(&all->expiry))
+        expiry_step(&all->expiry, now_ns - offset_ns);
     int64_t next_ns = standbys_check(all->claims, now_ns);
     queues_heed_claims(all);
     next_ns = SB_MIN(next_ns, leases_next_ns(all->claims));
-    return SB_MIN(next_ns, expiry_next_ns(&all->expiry));
+    int64_t expiry_ns = expiry_next_ns(&all->expiry);
+    if (expiry_ns == INT64_MAX)
+        return next_ns;
+    return SB_MIN(next_ns, expiry_ns + offset_ns);
 }
 
 void turns_tick(struct producers *all)

@@ -20,8 +20,8 @@ void turns_wake_up(struct producers *all);
 /* Lets the frames that wait for the pager try again. */
 void turns_resume(struct producers *all, bool pager_failed);
 
-/* Ends leases and keys, and lets standbys in. It takes a bus time, and returns the bus time by
- * which it must be called again. */
+/* Ends leases and keys, and lets standbys in. Returns when it must be called again. Both times are
+ * on CLOCK_MONOTONIC. */
 int64_t turns_keep_time(struct producers *all, int64_t now_ns);
 
 /* Finds the work of producers whose knock was lost, and gives back the memory of idle ones. */

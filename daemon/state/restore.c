@@ -4,7 +4,7 @@
 #include <sys/random.h>
 
 #include "cli/log.h"
-#include "reader/reader.h"
+#include "reader/snapshot.h"
 #include "state/lineage.h"
 #include "stream/contents.h"
 
@@ -12,7 +12,7 @@ int restore_from_memory(const struct state *state, snapbus_writer *writer)
 {
     for (size_t i = 0; i < snapbus_snapshot_count(state->snapshot); i++) {
         const struct snapbus_item *item = snapbus_snapshot_item(state->snapshot, i);
-        int64_t time_ns = sb_time_convert(item->info.time_ns, -sb_writer_clock_offset_ns(writer));
+        int64_t time_ns = sb_time_convert(item->info.time_ns, -state->snapshot->time_offset_ns);
         int r = sb_writer_restore_key(writer, item, time_ns);
         if (r < 0)
             return r;
@@ -28,6 +28,7 @@ struct provenance {
     bool same_boot;
     bool other_boot;
     int64_t bus_time_ns; /* of its mark */
+    bool counts_suspends;
 };
 
 static struct provenance provenance_of(const struct sb_contents *contents)
@@ -43,6 +44,7 @@ static struct provenance provenance_of(const struct sb_contents *contents)
             provenance.same_boot = strcmp(record.key, boot.text) == 0;
             provenance.other_boot = !provenance.same_boot;
             provenance.bus_time_ns = record.time_ns;
+            provenance.counts_suspends = record.id & SB_COUNTS_SUSPENDS;
         }
     }
     return provenance;
@@ -59,8 +61,10 @@ static struct saving_time saving_time_of(const struct sb_contents *contents,
                                          snapbus_writer *writer)
 {
     int64_t now_ns = sb_writer_now(writer);
+    int64_t lacking_ns = provenance->counts_suspends ? 0 : sb_writer_suspended_ns(writer);
+    int64_t saved_ns = sb_time_add(provenance->bus_time_ns, lacking_ns);
     if (provenance->same_boot)
-        return (struct saving_time){SB_MIN(provenance->bus_time_ns, now_ns), true};
+        return (struct saving_time){SB_MIN(saved_ns, now_ns), true};
     int64_t wall_offset_ns = sb_wall_offset_ns(0) + sb_writer_clock_offset_ns(writer);
     int64_t by_wall_ns = sb_time_subtract(contents->mark.wall_ns, wall_offset_ns);
     /* If the wall clock is behind, it puts the save after this boot, or even in the future. */

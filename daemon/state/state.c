@@ -12,7 +12,7 @@
 #endif
 
 #include "claims/handover.h"
-#include "reader/reader.h"
+#include "reader/snapshot.h"
 #include "state/lineage.h"
 #include "stream/state_file.h"
 
@@ -59,13 +59,18 @@ void state_deinit(struct state *state)
 
 int state_save(const struct state *state, const char *path)
 {
-    int64_t now_ns = sb_now_ns();
-    int64_t bus_time_ns = now_ns - state->reader->namespace_offset_ns;
-    struct sb_state_file file = {state->snapshot, sb_reader_wall_offset_ns(state->reader)};
+    sb_reader_check_for_suspend(state->reader);
+    /* The snapshot's times keep the offset that they have, even if a suspend has come since. */
+    int64_t offset_ns = state->snapshot->time_offset_ns;
+    int64_t bus_time_ns = sb_bus_time_ns(state->reader->space);
+    int64_t now_ns = bus_time_ns + offset_ns;
+    int64_t later_ns = sb_reader_time_offset_ns(state->reader) - offset_ns;
+    struct sb_state_file file = {state->snapshot,
+                                 sb_reader_wall_offset_ns(state->reader) + later_ns};
     file.mark = (struct sb_origin){state->retired_version, state->origin.generation,
                                    sb_time_convert(now_ns, file.wall_offset_ns)};
-    int r = sb_record_add_with_text(&file.notes, SB_OP_BOOT, 0, &bus_time_ns, sizeof bus_time_ns,
-                                    boot_id().text);
+    int r = sb_record_add_with_text(&file.notes, SB_OP_BOOT, SB_COUNTS_SUSPENDS, &bus_time_ns,
+                                    sizeof bus_time_ns, boot_id().text);
     if (r == 0)
         r = sb_buffer_append(&file.notes, state->notes.data, state->notes.size);
     if (r == 0)

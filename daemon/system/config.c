@@ -11,6 +11,7 @@
 #include "cli/log.h"
 #include "cli/options.h"
 #include "cli/units.h"
+#include "region/region.h"
 
 #define BLANKS " \t\r\n"
 
@@ -34,6 +35,18 @@ static int above_zero(int result, const void *value)
 static int parse_size(const char *text, void *value)
 {
     return above_zero(sb_parse_size(text, value), value);
+}
+
+static int parse_log_size(const char *text, void *value)
+{
+    uint64_t *size = value;
+    int r = sb_parse_size(text, size);
+    if (r < 0)
+        return r;
+    if (*size < SB_LOG_LEAST || *size > SB_LOG_MOST)
+        return sb_fail(EINVAL, "it takes 4K to 1G");
+    *size = sb_power_of_two(*size);
+    return 0;
 }
 
 static int parse_count(const char *text, void *value)
@@ -96,6 +109,8 @@ static const struct setting {
     {"bus", "NAME", parse_text, FIELD(bus), false, "default: $SNAPBUS_BUS, or \"default\""},
     {"size", "SIZE", parse_size, FIELD(size), true, "the ceiling of the bus; default: 1G"},
     {"max-slots", "N", parse_count, FIELD(max_slots), true, "the most keys; default: 65536"},
+    {"log-size", "SIZE", parse_log_size, FIELD(log_size), true,
+     "of recent commits, for feeds; default: 16M"},
     {"mode", "MODE", parse_mode, FIELD(mode), false, "0600, or 0640 or 0644 to let others read"},
     {"group", "GROUP", parse_group, FIELD(group), false, "the group that may read"},
     {"writers-group", "GROUP", parse_group, FIELD(writers_group), false,
@@ -220,6 +235,9 @@ static int cut_plain(char *value, bool is_file)
     while (end > value && isspace((unsigned char)end[-1]))
         end--;
     *end = '\0';
+    if (is_file && (strchr(value, '"') || strstr(value, "\u201c") || strstr(value, "\u201d")))
+        return sb_fail(EINVAL,
+                       "the name has a stray quotation mark: put it between two straight ones");
     return 0;
 }
 

@@ -15,6 +15,7 @@ struct config {
     char state[PATH_MAX];
     uint64_t size;
     uint64_t max_slots;
+    uint64_t log_size;
     uint64_t mode;
     uint64_t group;
     uint64_t writers_group;

@@ -37,8 +37,8 @@ void pager_start(struct pager *pager, struct sb_region *region, int fd, uint64_t
 {
     pager->region = region;
     pager->fd = fd;
-    pager->needed = SB_MIN(sb_round_up(needed, 4096), region->size);
-    pager->wanted = SB_MIN(sb_round_up(wanted, SB_BACKING_STEP), region->size);
+    pager->needed = SB_MIN(sb_round_up(needed, 4096), region->length);
+    pager->wanted = SB_MIN(sb_round_up(wanted, SB_BACKING_STEP), region->length);
     pager->reached = sb_atomic_load(&region->header->backed, relaxed);
     sb_atomic_store(&pager->cancelled, false, relaxed);
     pager->running = true;

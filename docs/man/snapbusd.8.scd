@@ -29,6 +29,11 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	The most keys, up to 16777216. Default: that of the existing bus, or 65536; fewer if the
 	size is small.
 
+*--log-size* _SIZE_
+	How many bytes of recent commits the bus keeps for feeds: 4K to 1G, rounded up to a power of
+	two. They come on top of *--size*. Default: that of the existing bus, or a 64th of the size,
+	from 256K to 16M; but at most 1M if the file system has under 256M free.
+
 *--mode* _MODE_
 	0600, 0640 or 0644, whatever the umask. Whoever may read may also watch. Default: 0600, or
 	0640 with a group.
@@ -68,7 +73,8 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 
 *--config* _FILE_
 	Read settings from lines such as "size = 64M", with the names of the options above. Comments
-	start with # or ; after a blank. A value in quotation marks is taken whole. An unknown name is an error. Options outrank the file.
+	start with # or ; after a blank. A value in quotation marks is taken whole, so quote a file
+	name that has those characters. An unknown name is an error. Options outrank the file.
 
 *--help*, *--version*
 
@@ -78,13 +84,14 @@ On SIGHUP the daemon reads its configuration file again, and applies these setti
 
 - *size*
 - *max-slots*
+- *log-size*
 - *save-interval*
 - *spin*
 - *max-clients*
 - *max-clients-per-user*
 
 It logs any other change as needing a restart. After a bad file, the old settings stay in force.
-A new *size* or *max-slots* moves the keys, with their versions and history, to a new bus of the
+A new *size*, *max-slots* or *log-size* moves the keys, their history and the log to a new bus of the
 same name. Readers must reopen, and producers wait for the copy. If the keys do not fit, the bus
 stays as it is. At its start, the daemon refuses a bus that differs from these settings.
 

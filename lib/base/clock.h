@@ -1,4 +1,8 @@
-/* Time. The region holds "bus time": CLOCK_MONOTONIC as it reads outside any time namespace. */
+/* Time. The region holds "bus time": CLOCK_BOOTTIME as it reads outside any time namespace. So ages
+ * go on while the machine is suspended.
+ *
+ * The API's times are on the caller's CLOCK_MONOTONIC, which stands still meanwhile. So after a
+ * suspend, a value from before it is given an earlier time than it had, and has its true age. */
 #pragma once
 
 #include <time.h>
@@ -64,12 +68,32 @@ static inline uint32_t sb_staleness(int64_t time_ns, int64_t max_age_ns, int64_t
 /* Leaves an empty string if the kernel has no such file. */
 void sb_read_kernel_file(const char *path, char *text, size_t size);
 
-/* This process's CLOCK_MONOTONIC minus bus time. */
-int64_t sb_namespace_offset_ns(void);
+/* What this process's time namespace adds to the two clocks. */
+struct sb_time_namespace {
+    int64_t monotonic_ns;
+    int64_t boot_ns;
+};
 
-/* CLOCK_REALTIME minus CLOCK_MONOTONIC. Returns `known_ns` unless the wall clock was stepped, so
- * that one commit prints with the same wall time again and again. */
-int64_t sb_wall_offset_ns(int64_t known_ns);
+struct sb_time_namespace sb_time_namespace(void);
+
+static inline int64_t sb_bus_time_ns(struct sb_time_namespace space)
+{
+    return sb_clock_ns(CLOCK_BOOTTIME) - space.boot_ns;
+}
+
+/* These two measure how far one clock is ahead of another. They return `known_ns` unless that is
+ * off by over a millisecond, so that one commit has the same time again and again. */
+
+/* CLOCK_REALTIME minus `clock`. */
+int64_t sb_wall_offset_on_ns(clockid_t clock, int64_t known_ns);
+
+/* For how long the machine has been suspended since its boot. */
+int64_t sb_suspended_ns(struct sb_time_namespace space, int64_t known_ns);
+
+static inline int64_t sb_wall_offset_ns(int64_t known_ns)
+{
+    return sb_wall_offset_on_ns(CLOCK_MONOTONIC, known_ns);
+}
 
 /* The writer's clock. clock_gettime() costs as much as the rest of a commit, so where the kernel
  * itself keeps time by the TSC, commits in quick succession extrapolate from its last reading. */
@@ -79,11 +103,21 @@ struct sb_commit_clock {
     uint64_t scale;        /* nanoseconds a tick, times 2^32 */
     int64_t anchor_ns;
     int64_t last_ns;
-    int64_t namespace_offset_ns;
+    struct sb_time_namespace space;
+    int64_t suspended_ns;
+    int64_t checked_ns;  /* the bus time at which that was last measured */
+    sb_atomic64 *shared; /* NULL, or where readers find `suspended_ns` */
     bool use_ticks;
 };
 
 void sb_commit_clock_init(struct sb_commit_clock *clock);
+
+/* For the clock of a bus's writer. No time that it gives is ahead of what `shared` accounts for. */
+void sb_commit_clock_share(struct sb_commit_clock *clock, sb_atomic64 *shared);
+
+/* Measures the time of the suspends, and keeps another's figure for it if that is right. */
+void sb_commit_clock_agree(struct sb_commit_clock *clock, int64_t suspended_ns);
+
 int64_t sb_commit_clock_anchor(struct sb_commit_clock *clock);
 
 static inline uint64_t sb_ticks(void)
@@ -106,9 +140,15 @@ SB_INLINE int64_t sb_commit_clock_now(struct sb_commit_clock *clock)
     return clock->last_ns;
 }
 
+/* This process's CLOCK_MONOTONIC minus bus time, at the last reading. */
+static inline int64_t sb_commit_clock_offset_ns(const struct sb_commit_clock *clock)
+{
+    return clock->space.monotonic_ns - clock->suspended_ns;
+}
+
 /* The bus time of a time on this process's clock. It is never 0, which would mean no time. */
 static inline int64_t sb_commit_clock_convert(const struct sb_commit_clock *clock, int64_t time_ns)
 {
-    int64_t bus_time_ns = sb_time_subtract(time_ns, clock->namespace_offset_ns);
+    int64_t bus_time_ns = sb_time_subtract(time_ns, sb_commit_clock_offset_ns(clock));
     return bus_time_ns ? bus_time_ns : -1;
 }

@@ -21,7 +21,8 @@ int sb_lock_memory(const void *address, size_t size);
 /* For a call that has failed to make or lock memory. Names the limit, if that may be why. */
 int sb_fail_mapping(const char *what);
 
-/* Linux has had it since 5.14, but musl does not name it. */
+/* Linux has had them since 5.14, but musl does not name them. */
 #ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif

@@ -45,6 +45,9 @@ enum sb_op {
     SB_OP_SKIPPED, /* how many versions were lost before the next put, in 8 bytes */
 };
 
+/* In place of the number of SB_OP_BOOT. Without it, the time is on CLOCK_MONOTONIC. */
+#define SB_COUNTS_SUSPENDS 1U
+
 struct sb_record_head {
     uint32_t op_and_id; /* the operation is the low byte */
     uint32_t size;

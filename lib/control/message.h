@@ -18,6 +18,12 @@ enum sb_message_kind {
     SB_CLAIMS,    /* the reply brings a memfd of struct sb_claim_row, and their number */
 };
 
+/* The flags of SB_WATCH, beside those of the public options. */
+#define SB_WATCH_FEED (1U << 16)
+#define SB_WATCH_AWAKE (1U << 17) /* it never arms its bell, so commits need not look at that */
+#define SB_WATCH_FLAGS                                                                             \
+    (SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS | SB_WATCH_FEED | SB_WATCH_AWAKE)
+
 struct sb_claim_row {
     int64_t age_ns; /* since the grant, or since the standby began to wait */
     int64_t lease_ns;

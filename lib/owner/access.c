@@ -92,3 +92,13 @@ void sb_sweep_temporary_files(const struct sb_paths *paths)
             sweep_file(paths, file->d_name + size);
     closedir(directory);
 }
+
+int sb_set_access(const struct snapbus_writer_options *options, int fd, const char *path)
+{
+    if (fchown(fd, (uid_t)-1, options->group) < 0)
+        return sb_fail_errno("cannot give %s to group %u, which only its members may do", path,
+                             options->group);
+    if (fchmod(fd, options->mode) < 0)
+        return sb_fail_errno("cannot set the mode of %s", path);
+    return 0;
+}

@@ -13,3 +13,6 @@ int sb_check_vacant(const struct sb_lock *lock, const struct sb_region *region,
 /* Removes the files with temporary names that a writer's death left behind. The caller holds the
  * lock. */
 void sb_sweep_temporary_files(const struct sb_paths *paths);
+
+/* Gives a region's file the group and the mode from the options. */
+int sb_set_access(const struct snapbus_writer_options *options, int fd, const char *path);

@@ -2,52 +2,56 @@
 
 #include "region/payload.h"
 
-struct sb_shape sb_block_shape(struct sb_block *block)
+struct sb_shape sb_block_shape(const struct sb_region *region, struct sb_block *block)
 {
     struct sb_cells cells = sb_block_cells(block);
-    const char *type = sb_block_type(block);
+    const char *type = sb_block_type(region, block);
+    uint32_t declared = sb_atomic_load(&block->declared, relaxed);
     return (struct sb_shape){
         .type = type,
         .fixed_size = sb_type_varies(type) ? 0 : cells.capacity,
         .capacity = cells.capacity,
-        .notes = sb_notes_load(&cells),
         .depth = cells.mask + 1,
         .max_age_ns = (int64_t)sb_atomic_load(&block->max_age_ns, relaxed),
+        .ttl_ns = sb_block_ttl_ns(block),
+        .declared = SB_MIN(declared, cells.capacity),
     };
 }
 
 uint64_t sb_shape_size(const struct sb_shape *shape, struct sb_pattern key)
 {
-    return sb_cells_offset(key.size, (uint32_t)strlen(shape->type)) +
-           (uint64_t)shape->depth * sb_cell_stride(shape->capacity);
+    return sb_cells_offset(key.size) + (uint64_t)shape->depth * sb_cell_stride(shape->capacity);
 }
 
-void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct sb_shape *shape)
+void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct sb_shape *shape,
+                   uint32_t type)
 {
-    uint32_t type_size = (uint32_t)strlen(shape->type);
     uint32_t capacity = shape->capacity;
     if (!shape->fixed_size)
         capacity = sb_cell_stride(capacity) - sb_payload_offset(capacity);
+    sb_atomic_store(&block->type, type, relaxed);
     sb_atomic_store(&block->capacity, capacity, relaxed);
-    sb_atomic_store(&block->depth, shape->depth, relaxed);
     sb_atomic_store(&block->max_age_ns, (uint64_t)shape->max_age_ns, relaxed);
-    sb_atomic_store(&block->key_size, key.size, relaxed);
-    sb_atomic_store(&block->type_size, type_size, relaxed);
-    sb_copy_text(block->text, key.text, key.size);
-    memcpy(block->text + key.size + 1, shape->type, type_size + 1);
+    sb_atomic_store(&block->ttl_ns, (uint64_t)shape->ttl_ns, relaxed);
+    sb_atomic_store(&block->declared, shape->declared, relaxed);
+    sb_atomic_store(&block->sizes, shape->depth << 8 | key.size, relaxed);
+    sb_copy_text(block->key, key.text, key.size);
+
     struct sb_cells cells = sb_block_cells(block);
-    for (uint32_t i = 0; i < shape->depth; i++)
+    for (uint32_t i = 0; i < shape->depth; i++) {
         sb_cell_begin(sb_cell_of(&cells, i), 0, 0);
-    sb_notes_store(&cells, shape->notes);
+        sb_atomic_store(&sb_cell_of(&cells, i)->reserved, 0, relaxed);
+    }
 }
 
 /* Every cell gets its version, even without its value: that tells a reader who polls for an old
  * version that there are newer ones. */
-void sb_block_copy_history(struct sb_block *to, struct sb_block *from, uint64_t head)
+void sb_block_copy_history(struct sb_block *to, struct sb_history from)
 {
     struct sb_cells new_cells = sb_block_cells(to);
-    struct sb_cells old_cells = sb_block_cells(from);
-    uint64_t first = sb_atomic_load(&from->first, relaxed);
+    struct sb_cells old_cells = from.cells;
+    uint64_t first = from.first;
+    uint64_t head = from.newest;
     sb_atomic_store(&to->first, first, relaxed);
     sb_atomic_store(&to->head, head, relaxed);
     for (uint64_t age = 0; age <= new_cells.mask && age <= head - first; age++) {
@@ -61,6 +65,6 @@ void sb_block_copy_history(struct sb_block *to, struct sb_block *from, uint64_t 
             continue;
         sb_payload_write(sb_cell_payload(&new_cells, cell), sb_cell_payload(&old_cells, old), size);
         sb_atomic_store(&cell->time_ns, sb_atomic_load(&old->time_ns, relaxed), relaxed);
-        sb_atomic_store(&cell->stamp, stamp, relaxed);
+        sb_atomic_store(&cell->stamp, stamp & ~SB_PENDING, relaxed);
     }
 }

@@ -47,7 +47,7 @@ static void unstage(struct sb_store *store, struct sb_key_state *state)
 {
     bool orphan = state->mode & SB_ORPHAN;
     sb_store_undo_growth(store, state);
-    state->mode &= SB_FRESH;
+    state->mode &= SB_FRESH | SB_RESHAPED;
     if (orphan)
         sb_store_drop_fresh(store, state);
 }
@@ -110,11 +110,23 @@ static uint32_t prepare(struct sb_store *store, uint64_t generation, int64_t tim
         }
         if (SB_UNLIKELY(state->mode & (SB_FRESH | SB_DELETE)))
             switch_entry(store, state, generation);
-        sb_journal_append(&store->region, generation, entry);
         store->staged[count++] = entry;
     }
     store->staged_count = 0;
     return count;
+}
+
+/* Before the commit point, so that whoever sees the deletion can see this too. */
+SB_NOINLINE static void tell_feeds_of_deletions(struct sb_store *store, uint32_t count,
+                                                uint64_t generation)
+{
+    /* A feed that this misses has connected after the commit before this one. */
+    sb_commit_fence();
+    sb_waker_enter(&store->waker);
+    for (uint32_t i = 0; i < count; i++)
+        if (store->keys[store->staged[i]].mode & SB_DELETE)
+            sb_waker_tell_feeds(&store->waker, store->details[store->staged[i]].name, generation);
+    sb_waker_leave(&store->waker);
 }
 
 static const struct sb_row *look_up_watches(struct sb_store *store, uint32_t entry, uint32_t serial)
@@ -143,7 +155,7 @@ void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t cou
     for (uint32_t i = 0; i < count; i++) {
         const struct sb_row *row = look_up_watches(store, entries[i], serial);
         if (row && row != last_row) {
-            woken += sb_row_wake(row, store->generation);
+            woken += sb_row_wake(row, (struct sb_ringing){store->generation, store->log.newest});
             last_row = row;
         }
     }
@@ -169,7 +181,7 @@ void sb_store_take_next_cell(struct sb_store *store, const struct sb_key_state *
         bytes[at] = bytes[at];
 }
 
-/* Step 5. */
+/* Step 6. */
 static void settle(struct sb_store *store, struct sb_key_state *state)
 {
     uint32_t mode = state->mode;
@@ -194,7 +206,11 @@ void sb_store_commit(struct sb_store *store, int64_t time_ns)
     uint32_t count = prepare(store, generation, time_ns);
     if (!count)
         return;
-    sb_commit_point(store, generation);
+    if (SB_UNLIKELY(sb_atomic_load(&store->region.header->deleted_generation, relaxed) ==
+                    generation))
+        tell_feeds_of_deletions(store, count, generation);
+    sb_store_log(store, store->staged, count, generation, time_ns);
+    sb_commit_show(store, generation);
     store->generation = generation;
     for (uint32_t i = 0; i < count; i++) {
         struct sb_key_state *state = &store->keys[store->staged[i]];

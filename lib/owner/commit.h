@@ -1,21 +1,19 @@
 /* The owner's frame: staging, and the commit.
  *
  * A commit's steps, and what a death after each leaves:
- *   1  for each key: pend its cell, move its head, switch its entry if it is created, deleted or
- *      retyped, and append it to the journal
- *          readers see the generation before; a successor rolls all of this back
- *   2  store the generation
- *          readers see the whole frame
- *   3  confirm the cells
- *   4  if a watch may cover a key: fence, and wake the watches
- *          watches that were not woken find the frame at their tick
- *   5  free what readers no longer see
- *          a successor does 3 and 5
+ *   1  for each key: pend its cell, move its head, and switch its entry if it is created, deleted
+ * or retyped readers see the generation before; a successor rolls all of this back 2  append the
+ * commit to the log. The store of its first word is the commit point. only feeds see the commit; a
+ * successor does 3, 4 and 6 3  store the generation all readers see the whole frame 4  confirm the
+ * cells 5  if a watch may cover a key: fence, and wake the watches watches that were not woken find
+ * the frame at their tick 6  free what readers no longer see
+ *
+ * One small put takes step 2 before step 1, so that a feed does not wait for the key's cold cell.
+ * After a death between the two, a successor fills the cell from the log.
  */
 #pragma once
 
-#include "owner/store.h"
-#include "region/journal.h"
+#include "owner/logging.h"
 
 /* Returns where the value goes. The block has room for it. `time_ns` is 0 for the time of the
  * commit, or else a bus time that is not above sb_store_now(). */
@@ -44,10 +42,14 @@ SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
     sb_atomic_store(&block->head, version, release);
 }
 
-SB_INLINE void sb_commit_point(struct sb_store *store, uint64_t generation)
+/* Step 3. */
+SB_INLINE void sb_commit_show(struct sb_store *store, uint64_t generation)
 {
+    struct sb_header *header = store->region.header;
     /* Release: pairs with the acquire load in sb_region_generation(). */
-    sb_atomic_store(&store->region.header->generation, generation, release);
+    sb_atomic_store(&header->generation, generation, release);
+    /* Release: pairs with the acquire load in sb_log_present(). */
+    sb_atomic_store(&header->log_newest, store->log.newest, release);
 }
 
 SB_INLINE void sb_commit_fence(void)
@@ -88,12 +90,20 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *sta
     uint32_t entry = sb_store_entry(store, state);
     uint64_t generation = ++store->generation;
     uint64_t version = ++state->version;
+    int64_t commit_ns = store->clock.last_ns;
+    bool logs_first = sb_log_takes_put(&store->log, size);
+    if (SB_LIKELY(logs_first))
+        sb_log_put(
+            &store->log, &store->region, (struct sb_commit_head){generation, .time_ns = commit_ns},
+            (struct sb_change_head){entry << 8 | SB_CHANGE_HAS_VALUE, size, version, time_ns},
+            value);
     sb_cell_begin(cell, version, size);
     sb_payload_write(payload, value, size);
     sb_cell_pend(cell, generation, time_ns);
     sb_commit_head(block, version);
-    sb_journal_append(&store->region, generation, entry);
-    sb_commit_point(store, generation);
+    if (SB_UNLIKELY(!logs_first))
+        sb_store_log(store, &(uint32_t){entry}, 1, generation, commit_ns);
+    sb_commit_show(store, generation);
     sb_cell_confirm(cell, generation);
     if (SB_UNLIKELY(sb_commit_may_be_watched(store, state)))
         sb_store_wake(store, &(uint32_t){entry}, 1);

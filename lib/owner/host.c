@@ -1,12 +1,28 @@
 #include "owner/host.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 
+#include "base/memory.h"
 #include "owner/access.h"
+#include "owner/migrate.h"
 
 #define DEFAULT_SIZE (UINT64_C(1) << 30)
 
 enum { DEFAULT_SLOTS = 65536, BYTES_A_DEFAULT_SLOT = 256 };
+
+/* A process that locks its memory, or a small file system, has little to spare. */
+static uint64_t choose_log_size(const struct sb_host *host, uint64_t size)
+{
+    if (host->options.log_size)
+        return host->options.log_size;
+    struct statvfs system;
+    bool is_small = fstatvfs(host->fd, &system) == 0 && system.f_blocks &&
+                    (uint64_t)system.f_bavail * system.f_frsize < 256 << 20;
+    uint64_t most = is_small || sb_memory_is_locked() ? 1 << 20 : 16 << 20;
+    uint64_t wanted = sb_power_of_two(SB_MAX(size / 64, 256U << 10));
+    return SB_MIN(wanted, most);
+}
 
 static int create(struct sb_host *host)
 {
@@ -17,22 +33,56 @@ static int create(struct sb_host *host)
     host->unpublished = true;
     if (ftruncate(host->fd, 0) < 0)
         return sb_fail_errno("cannot empty %s", host->paths.region);
-    return sb_region_create(&host->store->region, host->fd, size, slots);
+    return sb_region_create(&host->store->region, host->fd,
+                            (struct sb_measures){size, slots, choose_log_size(host, size)}, 0);
 }
 
-static int check_takeover(const struct sb_host *host)
+static int check_measures(const struct sb_host *host)
 {
     const struct sb_region *region = &host->store->region;
     const struct snapbus_writer_options *options = &host->options;
+    if ((!options->size || options->size == region->size) &&
+        (!options->max_slots || options->max_slots == region->max_slots) &&
+        (!options->log_size || options->log_size == region->log_size))
+        return 0;
+    return sb_fail(EEXIST,
+                   "bus '%s' exists with a size of %" PRIu64
+                   " bytes and %u slots, and a log of %" PRIu64
+                   " bytes: ask for those, and reload snapbusd to change them; or "
+                   "remove it with 'snapbus rm', which keeps only what is in a state file",
+                   host->paths.name, region->size, region->max_slots, region->log_size);
+}
+
+/* A larger size is taken at once, for a bus that is too full to be converted in its own. */
+static int migrate(struct sb_host *host)
+{
+    struct sb_region *region = &host->store->region;
+    uint64_t size = SB_MAX(region->size, host->options.size);
+    struct sb_replacement replacement = {&host->paths,
+                                         &host->options,
+                                         region,
+                                         {size, region->max_slots, choose_log_size(host, size)}};
+    int r = sb_region_migrate(&replacement);
+    if (r < 0)
+        return r;
+    sb_region_unmap(region);
+    sb_close(&host->fd);
+    host->fd = sb_open_region_for_writing(&host->paths, 0);
+    if (host->fd < 0)
+        return host->fd;
+    return sb_region_map(region, host->fd, host->paths.region, true);
+}
+
+static int take_over(struct sb_host *host)
+{
+    const struct sb_region *region = &host->store->region;
     int r = sb_check_vacant(&host->lock, region, &host->paths);
-    if (r == 0 && ((options->size && options->size != region->size) ||
-                   (options->max_slots && options->max_slots != region->max_slots)))
-        return sb_fail(EEXIST,
-                       "bus '%s' exists with a size of %" PRIu64
-                       " bytes and %u slots: ask for those, and reload snapbusd to change them; or "
-                       "remove it with 'snapbus rm', which keeps only what is in a state file",
-                       host->paths.name, region->size, region->max_slots);
-    return r;
+    if (r < 0)
+        return r;
+    r = region->format < SB_REGION_FORMAT ? migrate(host) : 0;
+    if (r < 0)
+        return r;
+    return check_measures(host);
 }
 
 /* Finishes a removal that was cut short. Readers may still map that file, so it is not reused. */
@@ -61,7 +111,7 @@ static int map_region(struct sb_host *host)
         return r;
     if (sb_atomic_load(&region->header->removed, relaxed))
         return replace_removed(host);
-    return check_takeover(host);
+    return take_over(host);
 }
 
 static int read_options(struct sb_host *host, const struct snapbus_writer_options *options)
@@ -75,6 +125,10 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
         return r;
     if (given->reserved)
         return sb_fail(EINVAL, "a reserved option is not zero");
+    if (given->log_size > SB_LOG_MOST || (given->log_size && given->log_size < SB_LOG_LEAST))
+        return sb_fail(EINVAL, "a log has 4 KiB to 1 GiB, not %" PRIu64 " bytes", given->log_size);
+    if (given->log_size)
+        given->log_size = sb_power_of_two(given->log_size);
     int64_t interval_ns = given->wake_interval_ns;
     if (interval_ns && (interval_ns < 100 * SB_MICROSECOND || interval_ns > SB_SECOND))
         return sb_fail(EINVAL, "a wake interval is 100 us to 1 s, not %" PRId64 " ns", interval_ns);
@@ -114,9 +168,11 @@ int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
 static void note_wall_clock(struct sb_host *host)
 {
     sb_atomic64 *shared = &host->store->region.header->wall_offset_ns;
-    int64_t namespace_ns = host->store->clock.namespace_offset_ns;
+    int64_t namespace_ns = host->store->clock.space.boot_ns;
     int64_t known_ns = (int64_t)sb_atomic_load(shared, relaxed);
-    int64_t offset_ns = sb_wall_offset_ns(sb_time_subtract(known_ns, namespace_ns)) + namespace_ns;
+    int64_t offset_ns =
+        sb_wall_offset_on_ns(CLOCK_BOOTTIME, sb_time_subtract(known_ns, namespace_ns)) +
+        namespace_ns;
     if (offset_ns != known_ns)
         sb_atomic_store(shared, (uint64_t)offset_ns, relaxed);
 }
@@ -145,20 +201,10 @@ bool sb_host_check_files(struct sb_host *host)
     return true;
 }
 
-int sb_host_set_access(const struct sb_host *host, int fd, const char *path)
-{
-    if (fchown(fd, (uid_t)-1, host->options.group) < 0)
-        return sb_fail_errno("cannot give %s to group %u, which only its members may do", path,
-                             host->options.group);
-    if (fchmod(fd, host->options.mode) < 0)
-        return sb_fail_errno("cannot set the mode of %s", path);
-    return 0;
-}
-
 int sb_host_listen(struct sb_host *host, bool is_daemon)
 {
     struct sb_region *region = &host->store->region;
-    int r = sb_host_set_access(host, host->fd, host->paths.region);
+    int r = sb_set_access(&host->options, host->fd, host->paths.region);
     if (r < 0)
         return r;
     sb_sweep_temporary_files(&host->paths);
@@ -176,10 +222,7 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
     sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
     sb_atomic_store(&region->header->is_daemon, is_daemon, relaxed);
     sb_atomic_store(&region->header->producers, 0, relaxed);
-    uint64_t epoch = sb_atomic_load(&region->header->epoch, relaxed) + 1;
-    sb_atomic_store(&region->header->notes_epoch, epoch, relaxed);
-    sb_compiler_fence();
-    sb_atomic_store(&region->header->epoch, epoch, relaxed);
+    sb_count(&region->header->epoch, 1);
     return 0;
 }
 

@@ -29,9 +29,6 @@ struct sb_host {
 int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
                  const struct snapbus_writer_options *options);
 
-/* Gives a region's file the group and the mode from the options. */
-int sb_host_set_access(const struct sb_host *host, int fd, const char *path);
-
 /* Opens the socket, and lets readers in. */
 int sb_host_listen(struct sb_host *host, bool is_daemon);
 

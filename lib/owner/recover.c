@@ -6,14 +6,15 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "owner/commit.h"
 #include "region/index.h"
 
 static bool has_sound_text(const struct sb_view *view)
 {
-    return strnlen(view->block->text, view->key_size + 1) == view->key_size &&
-           strnlen(sb_view_type(view), view->type_size + 1) == view->type_size;
+    return strnlen(view->block->key, view->key_size + 1) == view->key_size &&
+           strnlen(view->type, view->type_size + 1) == view->type_size;
 }
 
 static bool load_entry(struct sb_store *store, uint32_t entry)
@@ -36,32 +37,115 @@ static bool load_entry(struct sb_store *store, uint32_t entry)
     return true;
 }
 
-static int by_address(const void *left, const void *right, void *context)
+/* A block or a type that is in use. */
+struct extent {
+    uint64_t offset;
+    uint64_t size;
+};
+
+static int by_offset(const void *left, const void *right)
 {
-    const struct sb_key_state *state = context;
-    const struct sb_block *a = state[*(const uint32_t *)left].block;
-    const struct sb_block *b = state[*(const uint32_t *)right].block;
+    uint64_t a = ((const struct extent *)left)->offset;
+    uint64_t b = ((const struct extent *)right)->offset;
     return (a > b) - (a < b);
 }
 
-/* Leaves the entries that are in use on the staging list, in the order of their blocks. */
-static bool load_entries(struct sb_store *store, uint32_t *slots)
+static bool is_type(const struct sb_store *store, struct extent extent)
 {
+    const struct sb_stored_type *type = sb_region_at(&store->region, extent.offset);
+    return !sb_atomic_load(&type->zero, relaxed);
+}
+
+/* `last_type` spares most keys a second extent. */
+static int list_extents(const struct sb_store *store, struct sb_block *block, uint32_t *last_type,
+                        struct sb_buffer *extents)
+{
+    const struct sb_region *region = &store->region;
+    uint32_t type = sb_atomic_load(&block->type, relaxed);
+    uint32_t text_size = sb_atomic_load(&sb_stored_type(region, type)->size, relaxed);
+    struct extent both[] = {{sb_region_offset(region, block), sb_block_size(block)},
+                            {sb_type_offset(region, type), sb_stored_type_size(text_size)}};
+    if (!is_type(store, both[1]))
+        return -EBADMSG;
+    size_t size = type == *last_type ? sizeof *both : sizeof both;
+    *last_type = type;
+    return sb_buffer_append(extents, both, size);
+}
+
+/* Sorts them, and leaves each type there once. Returns false if any two overlap. */
+static bool sort_extents(const struct sb_store *store, struct sb_buffer *extents)
+{
+    struct extent *list = SB_ARRAY(struct extent, extents);
+    size_t count = SB_LENGTH(struct extent, extents);
+    if (!count)
+        return true;
+    qsort(list, count, sizeof *list, by_offset);
+    size_t last = 0;
+    for (size_t i = 1; i < count; i++) {
+        if (list[i].offset == list[last].offset && is_type(store, list[i]))
+            continue;
+        if (list[last].offset + list[last].size > list[i].offset)
+            return false;
+        list[++last] = list[i];
+    }
+    extents->size = (last + 1) * sizeof *list;
+    return true;
+}
+
+/* Lists what is in use in the heap. -EBADMSG sets no message. */
+static int load_entries(struct sb_store *store, struct sb_buffer *extents)
+{
+    uint32_t last_type = 0;
+    if (sb_atomic_load(&store->region.header->entry_count, relaxed) > store->region.max_slots)
+        return -EBADMSG;
     for (uint32_t entry = sb_region_entry_count(&store->region); entry--;) {
+        struct sb_key_state *state = &store->keys[entry];
         if (!load_entry(store, entry))
-            return false;
-        if (store->keys[entry].block)
-            store->staged[(*slots)++] = entry;
-        else
-            sb_store_free_entry(store, &store->keys[entry]);
+            return -EBADMSG;
+        if (!state->block) {
+            sb_store_free_entry(store, state);
+            continue;
+        }
+        int r = list_extents(store, state->block, &last_type, extents);
+        if (r < 0)
+            return r;
     }
-    qsort_r(store->staged, *slots, sizeof *store->staged, by_address, store->keys);
-    for (uint32_t i = 1; i < *slots; i++) {
-        struct sb_block *before = store->keys[store->staged[i - 1]].block;
-        if ((char *)before + sb_block_size(before) > (char *)store->keys[store->staged[i]].block)
-            return false;
-    }
-    return sb_atomic_load(&store->region.header->entry_count, relaxed) <= store->region.max_slots;
+    return sort_extents(store, extents) ? 0 : -EBADMSG;
+}
+
+/* The last writer has died after the commit point of one small put, and may not have filled its
+ * cell. Every other commit has its cells filled before that point. */
+static void redo_put(struct sb_store *store)
+{
+    struct sb_region *region = &store->region;
+    uint64_t start = store->log.newest;
+    struct sb_change_head head;
+    sb_log_copy(region, start + sizeof(struct sb_commit_head), &head, sizeof head);
+    uint32_t entry = head.number_and_flags >> 8;
+    if ((head.number_and_flags & UINT8_MAX) != SB_CHANGE_HAS_VALUE ||
+        entry >= sb_region_entry_count(region) ||
+        sb_log_size_at(region, start) != SB_ONE_PUT_HEADS + sb_round_up(head.size, 8))
+        return;
+    struct sb_key_state *state = &store->keys[entry];
+    if (!state->block || head.version != state->version + 1 || head.size > state->cells.capacity)
+        return;
+    struct sb_cell *cell = sb_cell_of(&state->cells, ++state->version);
+    sb_cell_begin(cell, head.version, head.size);
+    sb_log_copy(region, start + SB_ONE_PUT_HEADS, sb_cell_payload(&state->cells, cell), head.size);
+    sb_cell_pend(cell, store->generation, head.time_ns);
+    sb_commit_head(state->block, head.version);
+}
+
+/* Shows all readers a commit that only feeds could see. */
+static void finish_commit(struct sb_store *store, bool has_sound_log)
+{
+    if (has_sound_log)
+        sb_log_mend(&store->log, &store->region);
+    else
+        sb_log_reset(&store->log, &store->region);
+    if (store->generation != sb_region_generation(&store->region))
+        redo_put(store);
+    sb_commit_show(store, store->generation);
 }
 
 static void mend_entry(struct sb_entry *entry, uint64_t generation)
@@ -100,27 +184,65 @@ static bool hash_of(void *context, uint32_t entry, uint64_t *hash)
     return true;
 }
 
-static int recover(struct sb_store *store, int fd, const char *path)
+static int rebuild_heap(struct sb_store *store, int fd, const struct sb_buffer *extents)
+{
+    int r = sb_heap_init(&store->heap, &store->region, fd);
+    if (r < 0)
+        return r;
+    store->types.heap = &store->heap;
+    for (size_t i = 0; i < SB_LENGTH(struct extent, extents); i++) {
+        struct extent extent = SB_ARRAY(struct extent, extents)[i];
+        sb_heap_adopt(&store->heap, extent.offset, extent.size);
+        if (is_type(store, extent))
+            sb_types_adopt(&store->types, extent.offset);
+    }
+    return 0;
+}
+
+/* Returns the number of keys. */
+static uint32_t mend_slots(struct sb_store *store)
 {
     struct sb_region *region = &store->region;
     uint32_t slots = 0;
-    if (!load_entries(store, &slots))
-        return sb_fail(EBADMSG, "%s is damaged: a slot is impossible", path);
-    int r = sb_heap_init(&store->heap, region, fd);
-    if (r < 0)
-        return r;
-    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++)
+    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
+        const struct sb_key_state *state = &store->keys[entry];
         mend_entry(&region->entries[entry], store->generation);
-    for (uint32_t i = 0; i < slots; i++) {
-        const struct sb_key_state *state = &store->keys[store->staged[i]];
-
+        if (!state->block)
+            continue;
         mend_cells(state, store->generation);
-        if (!sb_notes_hold(region))
-            sb_notes_store(&state->cells, (struct sb_notes){0});
-        sb_heap_adopt(&store->heap, sb_region_offset(region, state->block),
-                      sb_block_size(state->block));
+        slots++;
     }
     sb_atomic_store(&region->header->slots, slots, relaxed);
+    return slots;
+}
+
+static void count_users_of_types(struct sb_store *store)
+{
+    for (uint32_t entry = 0; entry < sb_region_entry_count(&store->region); entry++)
+        if (store->keys[entry].block)
+            sb_types_hold(&store->types, sb_atomic_load(&store->keys[entry].block->type, relaxed));
+}
+
+/* The heap's lists go into the free space, so that is rebuilt once no entry leads there. */
+static int recover(struct sb_store *store, int fd, const char *path, struct sb_buffer *extents)
+{
+    struct sb_region *region = &store->region;
+    uint64_t logged = sb_log_find_end(&store->log, region);
+    bool has_sound_log = logged != UINT64_MAX;
+    store->generation = has_sound_log ? logged : sb_region_generation(region);
+    int r = load_entries(store, extents);
+    if (r == -EBADMSG)
+        return sb_fail(EBADMSG, "%s is damaged: a slot is impossible", path);
+    if (r < 0)
+        return r;
+    sb_count(&region->header->takeovers, 1);
+    sb_commit_clock_share(&store->clock, &region->header->suspended_ns);
+    finish_commit(store, has_sound_log);
+    uint32_t slots = mend_slots(store);
+    r = rebuild_heap(store, fd, extents);
+    if (r < 0)
+        return r;
+    count_users_of_types(store);
     r = sb_index_mend(region, hash_of, store);
     if (r >= 0 && (uint32_t)r != slots)
         return sb_fail(EBADMSG, "%s is damaged: its index lacks keys", path);
@@ -137,7 +259,6 @@ int sb_store_init(struct sb_store *store, int fd, const char *path)
 {
     struct sb_region *region = &store->region;
     sb_commit_clock_init(&store->clock);
-    store->generation = sb_region_generation(region);
     store->keys = sb_map_sparse(tables_size(store), PROT_READ | PROT_WRITE, -1);
     if (!store->keys)
         return sb_fail_mapping("the writer's tables");
@@ -151,7 +272,11 @@ int sb_store_init(struct sb_store *store, int fd, const char *path)
         r = sb_store_lock_entries(store, sb_region_entry_count(region));
     if (r < 0)
         return r;
-    return recover(store, fd, path);
+    sb_region_fetch_log(region, true);
+    struct sb_buffer extents = {0};
+    r = recover(store, fd, path, &extents);
+    sb_buffer_free(&extents);
+    return r;
 }
 
 void sb_store_deinit(struct sb_store *store)

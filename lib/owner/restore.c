@@ -10,7 +10,8 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
         .type = item->type,
         .fixed_size = sb_type_varies(item->type) ? 0 : item->info.size,
         .capacity = item->capacity,
-        .notes = {item->declared_capacity, item->ttl_ns},
+        .declared = item->declared_capacity,
+        .ttl_ns = item->ttl_ns,
         .depth = item->depth,
         .max_age_ns = item->max_age_ns,
     };
@@ -31,41 +32,32 @@ void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t 
 {
     struct sb_header *header = store->region.header;
     store->generation = generation;
-    sb_commit_point(store, generation);
+    /* The log's commits are not in the order of their generations, so they are dropped. */
+    sb_log_reset(&store->log, &store->region);
+    sb_commit_show(store, generation);
     sb_atomic_store(&header->created_generation, generation, relaxed);
     sb_atomic_store(&header->deleted_generation, generation, relaxed);
     sb_atomic_store(&header->retired_version, retired_version, relaxed);
-    /* The journal's records are not in the order of their generations, so they are dropped. */
-    sb_atomic_store(&header->journal_end, 0, relaxed);
 }
 
-static int copy_key(struct sb_store *store, const struct sb_key_state *from, uint64_t since)
+int sb_store_adopt_key(struct sb_store *store, uint32_t entry, const struct sb_old_key *old)
 {
-    struct sb_shape shape = sb_block_shape(from->shown);
+    struct sb_header *header = store->region.header;
+    if (sb_store_find(store, old->key))
+        return sb_fail(EBADMSG, "the bus is damaged: it has a key twice");
+    if (entry >= sb_region_entry_count(&store->region))
+        sb_atomic_store(&header->entry_count, entry + 1, relaxed);
+    sb_store_free_entry(store, &store->keys[entry]);
     struct sb_key_state *state;
-    int r = sb_store_bind(store, sb_block_key(from->shown), &shape, &state);
+    int r = sb_store_bind(store, old->key, &old->shape, &state);
     if (r < 0)
         return r;
-    sb_block_copy_history(state->block, from->shown, from->version);
-    sb_entry_switch(&store->region.entries[sb_store_entry(store, state)],
-                    sb_region_offset(&store->region, state->block), since);
+    sb_block_copy_history(state->block, old->history);
+    sb_entry_switch(&store->region.entries[entry], sb_region_offset(&store->region, state->block),
+                    old->since);
     state->shown = state->block;
-    state->version = from->version;
+    state->version = old->history.newest;
     state->mode = 0;
-    sb_count(&store->region.header->slots, 1);
-    return 0;
-}
-
-int sb_store_copy(struct sb_store *store, const struct sb_store *from)
-{
-    const struct sb_region *region = &from->region;
-    for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
-        uint64_t since = sb_atomic_load(&sb_entry_side(&region->entries[entry])->since, relaxed);
-        int r = from->keys[entry].shown ? copy_key(store, &from->keys[entry], since) : 0;
-        if (r < 0)
-            return r;
-    }
-    sb_store_restore_end(store, from->generation,
-                         sb_atomic_load(&region->header->retired_version, relaxed));
+    sb_count(&header->slots, 1);
     return 0;
 }

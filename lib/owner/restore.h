@@ -9,8 +9,17 @@
 /* The item's key and type are valid, and its value has the type's size. `time_ns` is bus time. */
 int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item, int64_t time_ns);
 
-/* Sets the bus's counters, after the last key. */
+/* Sets the bus's counters, after the last key. The log is then empty. */
 void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t retired_version);
 
-/* Both steps for all the keys of another store, with their histories. */
-int sb_store_copy(struct sb_store *store, const struct sb_store *from);
+/* A key of another region, with its history. */
+struct sb_old_key {
+    struct sb_pattern key;
+    struct sb_shape shape;
+    struct sb_history history;
+    uint64_t since; /* the generation with which it appeared or took its type */
+};
+
+/* Gives the key an entry that is not in use. Such a store is good only for more keys, for
+ * sb_store_restore_end() and for its log: the next writer of the region works out the rest. */
+int sb_store_adopt_key(struct sb_store *store, uint32_t entry, const struct sb_old_key *old);

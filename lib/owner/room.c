@@ -22,29 +22,38 @@ struct search {
     uint64_t resume_at; /* the block that took the last span, or the start of the heap */
 };
 
-/* A block, a free chunk, or the space above the top. */
+/* A block, a type, a free chunk, or the space above the top. */
 struct piece {
     uint64_t offset;
     uint64_t size;
     bool is_free;
+    bool is_type;
     bool is_held; /* it is allocated, and nothing uses it */
 };
 
+/* What the bus can hold. */
+static uint64_t ceiling(const struct search *search)
+{
+    return search->limit - search->store->region.log_size;
+}
+
 static uint64_t free_bytes(const struct search *search)
 {
-    return search->limit - sb_atomic_load(&search->store->region.header->used, relaxed);
+    return ceiling(search) - sb_atomic_load(&search->store->region.header->used, relaxed);
 }
 
 static bool can_move(const struct search *search, const struct sb_key_state *state)
 {
-    return state->shown && !state->mode && state != search->growing;
+    return state->shown && !(state->mode & ~(uint32_t)SB_RESHAPED) && state != search->growing;
 }
 
 static struct sb_block *copy_to(struct sb_store *store, struct sb_key_state *state,
                                 const struct sb_shape *shape, uint64_t offset)
 {
     struct sb_block *block = sb_region_at(&store->region, offset);
-    sb_block_init(block, sb_block_key(state->shown), shape);
+    uint32_t type = sb_atomic_load(&state->shown->type, relaxed);
+    sb_types_hold(&store->types, type);
+    sb_block_init(block, sb_block_key(state->shown), shape, type);
     return sb_store_move(store, state, block);
 }
 
@@ -62,10 +71,10 @@ int sb_store_reshape(struct sb_store *store, struct sb_key_state *state,
 /* To what was declared and what its history needs, if that saves a fifth. */
 static int shrink(struct sb_store *store, struct sb_key_state *state)
 {
-    struct sb_shape shape = sb_block_shape(state->shown);
+    struct sb_shape shape = sb_block_shape(&store->region, state->shown);
     if (shape.fixed_size)
         return 0;
-    shape.capacity = shape.notes.declared;
+    shape.capacity = shape.declared;
     for (uint32_t i = 0; i < shape.depth; i++) {
         const struct sb_cell *cell = sb_cell_of(&state->cells, i);
         uint32_t size = sb_atomic_load(&cell->size, relaxed);
@@ -97,6 +106,10 @@ static struct piece piece_at(const struct search *search, uint64_t offset)
     uint64_t size = offset == heap->top ? search->limit - offset : sb_heap_chunk_size(heap, offset);
     if (size)
         return (struct piece){offset, size, .is_free = true};
+    const struct sb_stored_type *type = sb_region_at(heap->region, offset);
+    if (!sb_atomic_load(&type->zero, relaxed))
+        return (struct piece){offset, sb_stored_type_size(sb_atomic_load(&type->size, relaxed)),
+                              .is_type = true};
     return (struct piece){offset, sb_block_size(sb_region_at(heap->region, offset))};
 }
 
@@ -111,6 +124,11 @@ static struct sb_key_state *key_in(const struct search *search, struct piece pie
     return sb_store_find(search->store, sb_block_key(block));
 }
 
+static bool can_move_piece(const struct search *search, struct piece piece)
+{
+    return piece.is_type || can_move(search, key_in(search, piece));
+}
+
 /* The end of what starts at `offset` and cannot be part of a span of `size` bytes, or else 0. */
 static uint64_t end_of_obstacle(const struct search *search, const struct span *taken,
                                 uint64_t offset, uint64_t size)
@@ -119,7 +137,7 @@ static uint64_t end_of_obstacle(const struct search *search, const struct span *
         if (taken->start <= offset && offset < taken->end)
             return taken->end;
     struct piece piece = piece_at(search, offset);
-    if (piece.is_free || (piece.size < size && can_move(search, key_in(search, piece))))
+    if (piece.is_free || (piece.size < size && can_move_piece(search, piece)))
         return 0;
     return offset + piece.size;
 }
@@ -176,15 +194,29 @@ static int hold_span(const struct search *search, const struct span *span, struc
 static int allocate_by_moving(struct search *search, uint64_t size, const struct span *outer,
                               uint64_t *offset);
 
+static void move_type(struct sb_store *store, uint64_t from, uint64_t to)
+{
+    uint32_t type = sb_type_reference(&store->region, from);
+    sb_store_repoint_type(store, type, sb_types_move(&store->types, type, to));
+}
+
+static void move_block(struct sb_store *store, struct sb_key_state *state, uint64_t to)
+{
+    struct sb_shape shape = sb_block_shape(&store->region, state->shown);
+    struct sb_block *old = copy_to(store, state, &shape, to);
+    sb_types_release(&store->types, sb_atomic_load(&old->type, relaxed));
+}
+
 static int move_out(struct search *search, const struct span *span, struct piece *piece)
 {
     uint64_t offset;
     int r = allocate_by_moving(search, piece->size, span, &offset);
     if (r < 0)
         return r;
-    struct sb_key_state *state = key_in(search, *piece);
-    struct sb_shape shape = sb_block_shape(state->shown);
-    copy_to(search->store, state, &shape, offset);
+    if (piece->is_type)
+        move_type(search->store, piece->offset, offset);
+    else
+        move_block(search->store, key_in(search, *piece), offset);
     piece->is_held = true;
     return 0;
 }
@@ -252,11 +284,11 @@ static int fail_full(const struct search *search, uint64_t size)
         return sb_fail(ENOSPC,
                        "the bus is full: its size is %" PRIu64 " bytes, %" PRIu64
                        " are in use, and this slot needs %" PRIu64,
-                       search->limit, search->limit - left, size);
+                       ceiling(search), ceiling(search) - left, size);
     return sb_fail(ENOSPC,
                    "the bus is too full to join its free space: %" PRIu64 " of %" PRIu64
                    " bytes are free, in pieces, and this slot needs %" PRIu64 " in one",
-                   left, search->limit, size);
+                   left, ceiling(search), size);
 }
 
 int sb_store_allocate(struct sb_store *store, uint64_t size, const struct sb_key_state *growing,
@@ -266,8 +298,8 @@ int sb_store_allocate(struct sb_store *store, uint64_t size, const struct sb_key
     int r = sb_heap_allocate(&store->heap, size, offset);
     if (r != -ENOSPC)
         return r;
-    struct search search = {store, growing, region->size & ~(uint64_t)(SB_LINE - 1)};
-    bool is_at_ceiling = size > region->size - store->heap.top;
+    struct search search = {store, growing, region->length & ~(uint64_t)(SB_LINE - 1)};
+    bool is_at_ceiling = size > region->length - store->heap.top;
     char cause[SB_MESSAGE_MAX];
     snprintf(cause, sizeof cause, "%s", snapbus_error());
     if (!is_at_ceiling)

@@ -16,6 +16,7 @@ struct sb_key_state *sb_store_find(const struct sb_store *store, struct sb_patte
 
 void sb_store_free_block(struct sb_store *store, struct sb_block *block)
 {
+    sb_types_release(&store->types, sb_atomic_load(&block->type, relaxed));
     sb_heap_free(&store->heap, sb_region_offset(&store->region, block), sb_block_size(block));
 }
 
@@ -39,7 +40,7 @@ static void set_block(struct sb_store *store, struct sb_key_state *state, struct
     if (is_new)
         sb_store_add_name(store, state);
     else if (block)
-        details->name.text = block->text;
+        details->name.text = block->key;
     else
         details->spare = sb_tree_remove(&store->names, &details->name);
 }
@@ -74,12 +75,36 @@ void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state)
     state->shown = NULL;
 }
 
-void sb_store_set_notes(struct sb_store *store, struct sb_key_state *state, struct sb_notes notes)
+void sb_store_set_options(struct sb_store *store, struct sb_key_state *state,
+                          const struct sb_shape *shape)
 {
-    sb_notes_store(&state->cells, notes);
+    sb_atomic_store(&state->block->ttl_ns, (uint64_t)shape->ttl_ns, relaxed);
+    sb_atomic_store(&state->block->declared, shape->declared, relaxed);
     state->serial++;
-    if (state->shown == state->block)
-        switch_to_a_copy(store, state);
+    if (state->shown != state->block)
+        return;
+    state->mode |= SB_RESHAPED;
+    switch_to_a_copy(store, state);
+}
+
+static bool repoint(struct sb_block *block, uint32_t type, uint32_t copy)
+{
+    if (!block || sb_atomic_load(&block->type, relaxed) != type)
+        return false;
+    /* Release: pairs with the acquire load in view_block(), whose caller then sees the copy's text.
+     * Not in the weak-memory check: no scenario is short of room, and so no type moves. */
+    sb_atomic_store(&block->type, copy, release);
+    return true;
+}
+
+void sb_store_repoint_type(struct sb_store *store, uint32_t type, uint32_t copy)
+{
+    for (uint32_t entry = 0; entry < sb_region_entry_count(&store->region); entry++) {
+        struct sb_key_state *state = &store->keys[entry];
+        if (repoint(state->shown, type, copy))
+            switch_to_a_copy(store, state);
+        repoint(state->block, type, copy);
+    }
 }
 
 struct sb_block *sb_store_move(struct sb_store *store, struct sb_key_state *state,
@@ -88,7 +113,7 @@ struct sb_block *sb_store_move(struct sb_store *store, struct sb_key_state *stat
     struct sb_entry *entry = &store->region.entries[sb_store_entry(store, state)];
     struct sb_block *old = state->shown;
     sb_store_drop_fresh(store, state);
-    sb_block_copy_history(block, old, state->version);
+    sb_block_copy_history(block, sb_block_history(old, state->version));
     sb_entry_switch(entry, sb_region_offset(&store->region, block),
                     sb_atomic_load(&sb_entry_side(entry)->since, relaxed));
     state->shown = block;
@@ -142,5 +167,7 @@ struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_patte
     }
     sb_index_insert(&store->region, sb_store_hash(store, key), entry);
     store->keys[entry].lookup = (struct sb_watch_lookup){0};
+    store->keys[entry].mode = 0;
+    store->details[entry].feeds = (struct sb_watch_lookup){0};
     return &store->keys[entry];
 }

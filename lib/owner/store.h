@@ -7,7 +7,9 @@
 #pragma once
 
 #include "base/clock.h"
+#include "owner/append.h"
 #include "owner/block.h"
+#include "owner/types.h"
 #include "region/directory.h"
 #include "region/heap.h"
 #include "wake/waker.h"
@@ -19,6 +21,8 @@ enum {
     SB_ORPHAN = 1 << 3, /* its handle was closed while it was staged */
     SB_DATED = 1 << 4,  /* the staged cell has a time of its own */
     SB_GROWN = 1 << 5,  /* a put in the open frame has given it another block or time to live */
+    SB_RESHAPED =
+        1 << 6, /* its options have changed since its last commit, and the log must say so */
     SB_STAGED = SB_PUT | SB_DELETE,
 };
 
@@ -35,11 +39,12 @@ struct sb_key_state {
 
 /* The rest, which the commit of an unwatched value does not need. */
 struct sb_key_details {
-    struct sb_pattern name;   /* first, as the tree's leaf; it points into `block` */
-    const struct sb_row *row; /* that of `lookup` */
-    struct sb_branch branch;  /* for the tree, which may use it for any key */
-    struct sb_branch *spare;  /* for a free entry: the branch that its next key brings */
-    uint32_t old_capacity;    /* these three are from before SB_GROWN */
+    struct sb_pattern name;       /* first, as the tree's leaf; it points into `block` */
+    const struct sb_row *row;     /* that of `lookup` */
+    struct sb_branch branch;      /* for the tree, which may use it for any key */
+    struct sb_branch *spare;      /* for a free entry: the branch that its next key brings */
+    struct sb_watch_lookup feeds; /* whether a feed covers the key */
+    uint32_t old_capacity;        /* these three are from before SB_GROWN */
     uint32_t old_depth;
     int64_t old_ttl_ns;
 };
@@ -47,6 +52,7 @@ struct sb_key_details {
 struct sb_store {
     struct sb_region region;
     uint64_t generation;
+    struct sb_appender log;
     struct sb_key_state *keys; /* by entry */
     uint32_t *staged;
     uint32_t staged_count;
@@ -63,6 +69,7 @@ struct sb_store {
     uint32_t locked_entries;
     uint32_t next_to_shrink; /* an entry */
     int64_t search_at_ns;    /* there is no search for room before it */
+    struct sb_types types;
 };
 
 /* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.
@@ -86,8 +93,13 @@ struct sb_key_state *sb_store_take_entry(struct sb_store *store, struct sb_patte
 /* Gives the key a block that readers see from its next commit on. */
 void sb_store_set_fresh(struct sb_store *store, struct sb_key_state *state, struct sb_block *block);
 
-/* Changes them in place. Readers and handles then look at the slot again. */
-void sb_store_set_notes(struct sb_store *store, struct sb_key_state *state, struct sb_notes notes);
+/* Takes the time to live and the declared capacity, in place. Readers and handles then look at the
+ * slot again. */
+void sb_store_set_options(struct sb_store *store, struct sb_key_state *state,
+                          const struct sb_shape *shape);
+
+/* Makes every block that uses a type use its copy. The old type is then free to go. */
+void sb_store_repoint_type(struct sb_store *store, uint32_t type, uint32_t copy);
 
 /* Moves a key that readers see, with its history, to a block of the same type. Returns the old one,
  * which is not freed yet. */
@@ -100,6 +112,7 @@ void sb_store_drop_fresh(struct sb_store *store, struct sb_key_state *state);
 /* Frees the block that readers saw until the last commit. */
 void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state);
 
+/* It lets go of the block's type too. */
 void sb_store_free_block(struct sb_store *store, struct sb_block *block);
 
 static inline uint32_t sb_store_entry(const struct sb_store *store,

@@ -70,7 +70,15 @@ int sb_producer_delete(struct sb_producer *producer, const char *pattern)
 
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns)
 {
-    int64_t bus_time_ns = sb_commit_clock_convert(&producer->session.clock, time_ns);
+    struct sb_commit_clock *clock = &producer->session.clock;
+    const struct sb_header *header = producer->session.channel.region.header;
+    sb_commit_clock_now(clock);
+    /* With the daemon's figure for the suspends, a reader gets exactly this time back. */
+    int64_t daemons_ns =
+        header ? (int64_t)sb_atomic_load(&header->suspended_ns, relaxed) : clock->suspended_ns;
+    if (daemons_ns != clock->suspended_ns)
+        sb_commit_clock_agree(clock, daemons_ns);
+    int64_t bus_time_ns = sb_commit_clock_convert(clock, time_ns);
     return sb_record_add_bytes(&producer->frame, SB_OP_TIME, 0, &bus_time_ns, sizeof bus_time_ns);
 }
 

@@ -391,29 +391,18 @@ int sb_session_init(struct sb_session *session)
     return connect_once(session);
 }
 
-/* A daemon that crashes with frames in the ring of a producer that has gone loses them. So this
- * waits for them while the daemon makes progress, and leaves them to a daemon that is held up. */
-static void await_queue(struct sb_session *session)
-{
-    struct sb_channel *channel = &session->channel;
-    int64_t timeout_ns = session->options.timeout_ns;
-    session->options.timeout_ns = timeout_ns < 0 ? SB_TICK_NS : SB_MIN(timeout_ns, SB_TICK_NS);
-    sb_channel_await(channel, &channel->ring->done, channel->sent, &channel->ring->tail);
-    session->options.timeout_ns = timeout_ns;
-}
-
-/* Puts every pending commit into the ring of a daemon that works, if one comes in time. */
+/* Waits for the outcome of every commit, as a flush does. Without pending commits it only looks
+ * whether there is a new daemon, which can say that the bus was lost, and can log that. */
 static void hand_over(struct sb_session *session)
 {
-    while (sb_session_pending(session)) {
-        if (sb_session_leave(session, true) < 0 || !sb_session_pending(session))
-            return;
-        if (sb_session_resume(session, true) < 0)
-            return;
-        await_queue(session);
-        if (sb_channel_works(&session->channel))
-            return;
-    }
+    session->options.flags &= ~(uint32_t)SNAPBUS_NONBLOCK;
+    if (sb_session_pending(session))
+        sb_session_settle(session);
+    sb_session_observe(session);
+    sb_session_leave(session, false);
+    bool has_committed = session->commits && session->connections;
+    if (has_committed && !session->channel.ring && !session->backlog.count)
+        connect_once(session);
 }
 
 /* The daemon knows of its own refusals, and of no other loss. */

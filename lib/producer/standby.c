@@ -10,7 +10,7 @@ static void tell_daemon(struct sb_session *session, int64_t since_ns)
 
 void sb_standby_begin(struct sb_session *session)
 {
-    tell_daemon(session, sb_commit_clock_convert(&session->clock, sb_now_ns()));
+    tell_daemon(session, sb_commit_clock_now(&session->clock));
 }
 
 /* The daemon makes no progress meanwhile, so the session's own timeout gives way to this one. */

@@ -5,25 +5,23 @@
  * writer has overwritten that version, the entry is lost and goes on the dirty list.
  *
  * Invariant: after a round, every entry is right for `at`, or was lost. Each later change is on the
- * dirty list or in the journal from `position` on, unless the snapshot is `lapped`. So a round that
+ * dirty list or in the log after `place`, unless the snapshot is `lapped`. So a round that
  * loses nothing is the last, and a failed refresh can be continued.
  *
  * A round has only the changes that were made during the one before, so rounds get shorter as long
- * as the reader copies keys faster than the writer changes them. The keys that the journal names
+ * as the reader copies keys faster than the writer changes them. The keys that the log names
  * most often are overwritten soonest, so they are visited first.
  */
 #include "reader/catch_up.h"
 
 #include "reader/visit.h"
 #include "region/index.h"
-#include "region/journal.h"
 
 enum {
     LEAST_ROUNDS = 4, /* a refresh gives up after these, and a second */
-    HOTTEST = 32,     /* visited before the end of the journal is read */
+    HOTTEST = 32,     /* visited before the end of the log is read */
     HEAT_CLASSES = 8,
-    STRETCH =
-        1024, /* entries between two looks at the journal, so that it cannot lap a long round */
+    STRETCH = 1024, /* entries between two looks at the log, so that it cannot lap a long round */
 };
 
 static const struct sb_region *region_of(const snapbus_snapshot *snapshot)
@@ -72,37 +70,44 @@ static void clear_order(snapbus_snapshot *snapshot)
     snapshot->order.size = 0;
 }
 
-/* Passes the records from `position` up to a generation to `take`. It passes over those of keys
- * that did not match at the generation `known`. */
-SB_INLINE int read_journal(snapbus_snapshot *snapshot, uint64_t generation, uint64_t known,
-                           int (*take)(snapbus_snapshot *, uint32_t entry))
+/* A walk through the log. It passes over the keys that did not match at the generation `known`. */
+struct walk {
+    snapbus_snapshot *snapshot;
+    uint64_t known;
+    bool has_new_keys;
+};
+
+SB_INLINE bool matters(const struct walk *walk, uint32_t entry)
 {
-    const struct sb_region *region = region_of(snapshot);
-    uint64_t start = snapshot->position;
-    uint64_t end = sb_journal_end(region);
-    if (end - start > region->journal_mask) {
-        snapshot->lapped = true;
-        return 0;
-    }
-    bool has_new_keys = has_keys_after(snapshot, known);
-    uint64_t position = start;
-    for (uint32_t entry; position != end && sb_journal_read(region, position, generation, &entry);
-         position++) {
-        if (SB_UNLIKELY(entry >= region->max_slots))
-            return sb_reader_fail_damaged(snapshot->reader);
-        bool matters = sb_entry_map_get(&snapshot->map, entry) ||
-                       (has_new_keys && is_new_after(snapshot, entry, known));
-        if (matters && take(snapshot, entry) < 0)
-            return -ENOMEM;
-    }
-    snapshot->position = position;
-    snapshot->lapped |= sb_journal_lapped(region, start);
-    return 0;
+    return sb_entry_map_get(&walk->snapshot->map, entry) ||
+           (walk->has_new_keys && is_new_after(walk->snapshot, entry, walk->known));
 }
 
-static int drain_journal(snapbus_snapshot *snapshot, uint64_t known)
+SB_INLINE int queue_if_it_matters(void *walk, uint32_t entry)
 {
-    return read_journal(snapshot, sb_region_generation(region_of(snapshot)), known, sb_mark_dirty);
+    return matters(walk, entry) ? queue(((struct walk *)walk)->snapshot, entry) : 0;
+}
+
+SB_INLINE int mark_if_it_matters(void *walk, uint32_t entry)
+{
+    return matters(walk, entry) ? sb_mark_dirty(((struct walk *)walk)->snapshot, entry) : 0;
+}
+
+/* Takes the commits after `place`, up to a generation. */
+SB_INLINE int read_log(snapbus_snapshot *snapshot, uint64_t generation, uint64_t known,
+                       sb_log_visitor *take)
+{
+    struct walk walk = {snapshot, known, has_keys_after(snapshot, known)};
+    int r = sb_log_walk(region_of(snapshot), &snapshot->place, generation, take, &walk);
+    snapshot->lapped |= r == SB_LOG_LOST;
+    return SB_MIN(r, 0);
+}
+
+static int drain_log(snapbus_snapshot *snapshot, uint64_t known)
+{
+    if (snapshot->lapped)
+        return 0;
+    return read_log(snapshot, sb_region_generation(region_of(snapshot)), known, mark_if_it_matters);
 }
 
 static unsigned heat_class(const snapbus_snapshot *snapshot, uint32_t entry)
@@ -140,14 +145,14 @@ static int sort_by_heat(snapbus_snapshot *snapshot)
     return 0;
 }
 
-/* Visits `order` from an index on. The round has taken its own records from the journal. */
+/* Visits `order` from an index on. The round has taken its own commits from the log. */
 static int visit_order(snapbus_snapshot *snapshot, size_t from, uint64_t generation)
 {
     size_t count = SB_LENGTH(uint32_t, &snapshot->order);
     int r = 0;
     for (size_t i = from; r == 0 && i < count; i += STRETCH) {
         if (i > from && snapshot->started)
-            r = drain_journal(snapshot, snapshot->at);
+            r = drain_log(snapshot, snapshot->at);
         if (r == 0)
             r = sb_visit(snapshot, SB_ARRAY(uint32_t, &snapshot->order) + i,
                          SB_MIN(count - i, (size_t)STRETCH), generation);
@@ -187,14 +192,14 @@ static int visit_new_entries(snapbus_snapshot *snapshot, uint64_t generation)
             if (!snapshot->started || is_new_after(snapshot, entry, snapshot->at))
                 entries[found++] = entry;
         if (from && snapshot->started)
-            r = drain_journal(snapshot, snapshot->at);
+            r = drain_log(snapshot, snapshot->at);
         if (r == 0)
             r = sb_visit(snapshot, entries, found, generation);
     }
     return r;
 }
 
-/* Completes a round without the journal. */
+/* Completes a round without the log. */
 static int sweep(snapbus_snapshot *snapshot, uint64_t generation)
 {
     const struct sb_buffer *present = &snapshot->members.present;
@@ -212,30 +217,54 @@ static int sweep(snapbus_snapshot *snapshot, uint64_t generation)
     return visit_by_name(snapshot, generation);
 }
 
+/* It counts a change for each cache line of the log. */
 static bool sweep_is_cheaper(const snapbus_snapshot *snapshot)
 {
-    uint64_t records = sb_journal_end(region_of(snapshot)) - snapshot->position;
+    uint64_t newest = sb_atomic_load(&region_of(snapshot)->header->log_newest, relaxed);
+    uint64_t changes = (newest - SB_MIN(newest, snapshot->place.position)) / SB_LINE;
     if (!snapshot->filter.has_prefix)
-        return records > 8 * (uint64_t)snapshot->filter.count;
-    return records > 8 * (uint64_t)sb_member_count(&snapshot->members.present) &&
+        return changes > 8 * (uint64_t)snapshot->filter.count;
+    return changes > 8 * (uint64_t)sb_member_count(&snapshot->members.present) &&
            !has_keys_after(snapshot, snapshot->at);
 }
 
-/* After a round that has lost entries: learns from the journal which ones are hot. */
+/* After a round that has lost entries: learns from the log which ones are hot. */
 static int measure_heat(snapbus_snapshot *snapshot)
 {
     const struct sb_region *region = region_of(snapshot);
-    int r = drain_journal(snapshot, snapshot->at);
+    int r = drain_log(snapshot, snapshot->at);
     if (r < 0 || !snapshot->lapped)
         return r;
-    uint64_t end = sb_journal_end(region);
-    snapshot->position = end - SB_MIN(end, (uint64_t)region->journal_mask / 2);
-    return drain_journal(snapshot, UINT64_MAX);
+    uint64_t newest = sb_log_present(region).position;
+    uint64_t recent = newest - SB_MIN(newest, region->log_size / 4);
+    if (!sb_log_find_mark(region, recent, &snapshot->place))
+        return 0;
+    return read_log(snapshot, sb_region_generation(region), UINT64_MAX, mark_if_it_matters);
 }
 
-static int run_round(snapbus_snapshot *snapshot)
+/* Visits all that may have changed up to `present`. */
+static int visit_changes(snapbus_snapshot *snapshot, struct sb_log_place present)
 {
-    const struct sb_region *region = region_of(snapshot);
+    uint64_t generation = present.generation;
+    size_t hottest = SB_MIN(SB_LENGTH(uint32_t, &snapshot->order), (size_t)HOTTEST);
+    int r = sb_visit(snapshot, SB_ARRAY(uint32_t, &snapshot->order), hottest, generation);
+    if (r < 0)
+        return r;
+    r = snapshot->lapped ? 0 : read_log(snapshot, generation, snapshot->at, queue_if_it_matters);
+    if (r < 0)
+        return r;
+    bool must_sweep = snapshot->lapped;
+    if (must_sweep)
+        snapshot->place = present;
+    snapshot->lapped = false;
+    r = visit_order(snapshot, hottest, generation);
+    if (r < 0 || !must_sweep)
+        return r;
+    return sweep(snapshot, generation);
+}
+
+static int begin_round(snapbus_snapshot *snapshot)
+{
     int r = 0;
     if (snapshot->incomplete && snapshot->started)
         r = measure_heat(snapshot);
@@ -243,26 +272,30 @@ static int run_round(snapbus_snapshot *snapshot)
         snapshot->lapped = true;
     snapshot->round++;
     snapshot->incomplete = false;
-    if (r == 0)
-        r = sort_by_heat(snapshot);
+    if (r < 0)
+        return r;
+    return sort_by_heat(snapshot);
+}
 
-    uint64_t generation = sb_region_generation(region);
-    size_t hottest = SB_MIN(SB_LENGTH(uint32_t, &snapshot->order), (size_t)HOTTEST);
+/* A `place` of NULL means the present. */
+static int run_round(snapbus_snapshot *snapshot, const struct sb_log_place *place)
+{
+    int r = begin_round(snapshot);
+    struct sb_log_place present = place ? *place : sb_log_present(region_of(snapshot));
     if (r == 0)
-        r = sb_visit(snapshot, SB_ARRAY(uint32_t, &snapshot->order), hottest, generation);
-    if (r == 0 && !snapshot->lapped)
-        r = read_journal(snapshot, generation, snapshot->at, queue);
-    bool must_sweep = snapshot->lapped;
-    if (must_sweep)
-        snapshot->position = sb_journal_seek(region, generation);
-    snapshot->lapped = false;
-    if (r == 0)
-        r = visit_order(snapshot, hottest, generation);
-    if (r == 0 && must_sweep)
-        r = sweep(snapshot, generation);
+        r = visit_changes(snapshot, present);
     clear_order(snapshot);
-    snapshot->at = generation;
+    snapshot->at = present.generation;
+    snapshot->reached = present;
     snapshot->started = r == 0;
+    return r;
+}
+
+int sb_snapshot_try_at(snapbus_snapshot *snapshot, struct sb_log_place place)
+{
+    int r = run_round(snapshot, &place);
+    if (r == 0 && snapshot->incomplete)
+        return sb_fail_constant(EAGAIN, "the bus has gone on from that generation");
     return r;
 }
 
@@ -274,7 +307,7 @@ int sb_snapshot_catch_up(snapbus_snapshot *snapshot)
     int64_t deadline_ns = 0;
     uint64_t generation = 0;
     for (unsigned rounds = 1;; rounds++) {
-        int r = run_round(snapshot);
+        int r = run_round(snapshot, NULL);
         if (r < 0)
             return r;
         if (!snapshot->incomplete)
@@ -292,12 +325,12 @@ int sb_snapshot_catch_up(snapbus_snapshot *snapshot)
                                     "hottest keys a greater depth");
 }
 
-void sb_snapshot_skip_to(snapbus_snapshot *snapshot, uint64_t generation)
+void sb_snapshot_skip_to(snapbus_snapshot *snapshot, struct sb_log_place place)
 {
     if (!snapshot->valid || snapshot->mapping != snapshot->reader->mapping ||
-        generation <= snapshot->at)
+        place.generation <= snapshot->at)
         return;
-    snapshot->position = sb_journal_seek(region_of(snapshot), generation);
+    snapshot->place = place;
     snapshot->lapped = false;
-    snapshot->at = generation;
+    snapshot->at = place.generation;
 }

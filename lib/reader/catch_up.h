@@ -6,5 +6,9 @@
 /* On success that generation is `at`. */
 int sb_snapshot_catch_up(snapbus_snapshot *snapshot);
 
-/* For a caller who knows that no key of the snapshot has changed up to this generation. */
-void sb_snapshot_skip_to(snapbus_snapshot *snapshot, uint64_t generation);
+/* The same for a new snapshot and the generation of a place, in one round. -EAGAIN: the writer has
+ * overwritten a part of that state. */
+int sb_snapshot_try_at(snapbus_snapshot *snapshot, struct sb_log_place place);
+
+/* For a caller who knows that no key of the snapshot has changed up to this place. */
+void sb_snapshot_skip_to(snapbus_snapshot *snapshot, struct sb_log_place place);

@@ -7,7 +7,7 @@
 
 struct sb_entry_page {
     uint64_t queued; /* a bit for each entry that the present round has yet to visit */
-    uint8_t heat[SB_PAGE_ENTRIES]; /* how often the journal named it; 0 unless it is on the dirty
+    uint8_t heat[SB_PAGE_ENTRIES]; /* how often the log named it; 0 unless it is on the dirty
                                       list */
     struct sb_member *members[SB_PAGE_ENTRIES];
 };

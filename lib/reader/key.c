@@ -9,10 +9,10 @@ static int check_type(snapbus_key *key)
 {
     struct sb_view *view = &key->view;
     const char *wanted = snapbus_type_text(key->type);
-    if (sb_type_accepts(key->type, sb_view_type(view), view->type_size, &view->most))
+    if (sb_type_accepts(key->type, view->type, view->type_size, &view->most))
         return 0;
     sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
-                    (int)SB_MIN(view->type_size, 100U), sb_view_type(view), wanted);
+                    (int)SB_MIN(view->type_size, 100U), view->type, wanted);
     return sb_view_intact(view) ? -EPROTOTYPE : SB_RACED;
 }
 
@@ -61,7 +61,7 @@ int snapbus_key_type(snapbus_key *key, char *type, size_t size, uint64_t *first_
             continue;
         if (key->view.type_size >= size)
             return sb_fail_constant(EMSGSIZE, "the type is longer than the buffer");
-        sb_copy_text(type, sb_view_type(&key->view), key->view.type_size);
+        sb_copy_text(type, key->view.type, key->view.type_size);
         if (first_version)
             *first_version = key->view.first;
         r = sb_view_intact(&key->view) ? 0 : SB_RACED;

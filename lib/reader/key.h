@@ -21,7 +21,7 @@ struct snapbus_key {
     struct {
         uint64_t mapping; /* the reader's if there is one, else 0 */
         const struct sb_cell *cell;
-        struct snapbus_info info;
+        struct snapbus_info info; /* with a bus time */
     } last;
 
     /* The last borrow. */

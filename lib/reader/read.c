@@ -41,9 +41,9 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
     }
 
     if (info) {
-        sb_reader_describe(key->reader, view, opened, info);
+        sb_reader_describe(sb_reader_time_offset_ns(key->reader), view, opened, info);
         if (SB_UNLIKELY(view->max_age_ns))
-            info->flags = sb_staleness(info->time_ns, view->max_age_ns, sb_now_ns());
+            sb_reader_judge_age(key->reader, opened->time_ns, view->max_age_ns, info);
     }
     if (SB_UNLIKELY(!fits))
         return sb_fail_constant(EMSGSIZE, "the value is larger than the buffer");
@@ -139,7 +139,7 @@ SB_NOINLINE static int read_newest(snapbus_key *key, void *buffer, size_t size,
     if (view->cells.capacity <= SB_SMALL_CAPACITY && !view->max_age_ns) {
         key->last.mapping = key->mapping;
         key->last.cell = sb_cell_of(&view->cells, opened.version);
-        sb_reader_describe(key->reader, view, &opened, &key->last.info);
+        sb_reader_describe(0, view, &opened, &key->last.info);
     }
     return 0;
 }
@@ -156,8 +156,10 @@ int snapbus_read(snapbus_key *key, void *buffer, size_t size, struct snapbus_inf
     sb_payload_copy_short(buffer, cell + 1, last->size);
     if (SB_UNLIKELY(!sb_cell_intact(cell, last->generation) || !sb_view_unchanged(&key->view)))
         return read_newest(key, buffer, size, info);
-    if (info)
-        *info = *last;
+    if (!info)
+        return 0;
+    *info = *last;
+    info->time_ns = sb_reader_local_time(key->reader, last->time_ns);
     return 0;
 }
 
@@ -174,7 +176,7 @@ SB_INLINE int try_next(snapbus_key *key, const struct request *request, struct s
     const struct sb_cell *cell = sb_cell_of(&view->cells, next);
     /* Both lines of a short value then come at once. At 64 bytes that saves a third of the latency.
      */
-    if (view->cells.stride == 2 * SB_LINE)
+    if (view->cells.stride - SB_LINE - 1 < SB_LINE)
         __builtin_prefetch((const char *)cell + SB_LINE);
     struct snapbus_info opened = {0};
     sb_cell_linger(cell);

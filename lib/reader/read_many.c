@@ -8,7 +8,7 @@
 
 struct round {
     uint64_t generation;
-    int64_t now_ns;  /* 0 until it is needed */
+    int64_t now_ns;  /* bus time; 0 until it is needed */
     uint64_t copied; /* bytes */
 };
 
@@ -26,6 +26,19 @@ static int read_absent(struct snapbus_reading *reading, const struct round *roun
     return 0;
 }
 
+/* One reading of the clock serves all the keys that are fresh. */
+static void judge_age(struct snapbus_reading *reading, struct round *round, int64_t bus_time_ns)
+{
+    const snapbus_reader *reader = reading->key->reader;
+    int64_t max_age_ns = reading->key->view.max_age_ns;
+    if (!round->now_ns)
+        round->now_ns = sb_bus_time_ns(reader->space);
+    reading->info.flags = 0;
+    reading->info.time_ns = sb_reader_local_time(reader, bus_time_ns);
+    if (sb_staleness(bus_time_ns, max_age_ns, round->now_ns))
+        sb_reader_judge_age(reader, bus_time_ns, max_age_ns, &reading->info);
+}
+
 SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
 {
     const snapbus_key *key = reading->key;
@@ -34,10 +47,14 @@ SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
     if (SB_UNLIKELY(view->since > round->generation ||
                     !sb_view_newest(&key->reader->region, view, round->generation, &opened)))
         return SB_RACED;
-    if (opened.version == reading->info.version)
-        return sb_view_intact(view) ? 0 : SB_RACED;
-
     const struct sb_cell *cell = sb_cell_of(&view->cells, opened.version);
+    if (opened.version == reading->info.version) {
+        if (!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view))
+            return SB_RACED;
+        judge_age(reading, round, opened.time_ns);
+        return 0;
+    }
+
     opened.size = SB_MIN(opened.size, view->most);
     bool fits = opened.size <= reading->size;
     reading->changed = 1;
@@ -47,7 +64,9 @@ SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
         sb_payload_copy(reading->buffer, sb_cell_payload(&view->cells, cell), opened.size);
     if (SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view)))
         return SB_RACED;
-    sb_reader_describe(key->reader, view, &opened, &reading->info);
+    sb_reader_describe(sb_reader_time_offset_ns(key->reader), view, &opened, &reading->info);
+    if (SB_UNLIKELY(view->max_age_ns))
+        judge_age(reading, round, opened.time_ns);
     return SB_LIKELY(fits) ? 0 : -EMSGSIZE;
 }
 
@@ -59,21 +78,16 @@ SB_INLINE int read_one(struct snapbus_reading *reading, struct round *round)
     bool is_unchanged = key->mapping == key->reader->mapping &&
                         sb_atomic_load(&view->block->head, relaxed) == reading->info.version &&
                         reading->info.generation <= round->generation && sb_view_intact(view);
-    if (!is_unchanged) {
-        int r = sb_key_check_view(key);
-        if (SB_UNLIKELY(r == -ENOENT))
-            return read_absent(reading, round);
-        if (SB_LIKELY(r == 0))
-            r = read_present(reading, round);
-        if (SB_UNLIKELY(r < 0))
-            return r;
+    if (is_unchanged && SB_LIKELY(!view->max_age_ns)) {
+        reading->info.flags = 0;
+        return 0;
     }
-    reading->info.flags = 0;
-    if (SB_UNLIKELY(view->max_age_ns)) {
-        round->now_ns = round->now_ns ? round->now_ns : sb_now_ns();
-        reading->info.flags = sb_staleness(reading->info.time_ns, view->max_age_ns, round->now_ns);
-    }
-    return 0;
+    int r = sb_key_check_view(key);
+    if (SB_UNLIKELY(r == -ENOENT))
+        return read_absent(reading, round);
+    if (SB_UNLIKELY(r < 0))
+        return r;
+    return read_present(reading, round);
 }
 
 /* The first round also forgets the last call's changes, and values from another bus. */

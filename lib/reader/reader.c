@@ -30,9 +30,10 @@ static int attach(snapbus_reader *reader)
         r = sb_region_lock(&region);
     if (r == 0 && is_new) {
         struct sb_region old = reader->region;
-        reader->restarts += old.header && !sb_region_continues(&region, old.bus_id);
+        reader->restarts += old.header && !sb_region_continues(&region, old.bus_id, 0);
         reader->region = region;
         reader->mapping++;
+        sb_reader_check_for_suspend(reader);
         region = old;
     }
     sb_region_unmap(&region);
@@ -44,7 +45,7 @@ static snapbus_reader *make(void)
     snapbus_reader *reader = calloc(1, sizeof *reader);
     if (reader) {
         reader->mapping = 1;
-        reader->namespace_offset_ns = sb_namespace_offset_ns();
+        reader->space = sb_time_namespace();
     }
     return reader;
 }
@@ -125,7 +126,27 @@ int sb_reader_fail_damaged(const snapbus_reader *reader)
 int64_t sb_reader_wall_offset_ns(const snapbus_reader *reader)
 {
     int64_t writers_ns = (int64_t)sb_atomic_load(&reader->region.header->wall_offset_ns, relaxed);
-    return sb_wall_offset_ns(sb_time_subtract(writers_ns, reader->namespace_offset_ns));
+    return sb_wall_offset_ns(sb_time_subtract(writers_ns, sb_reader_time_offset_ns(reader)));
+}
+
+void sb_reader_check_for_suspend(const snapbus_reader *reader)
+{
+    int64_t known_ns =
+        sb_time_subtract(reader->space.monotonic_ns, sb_reader_time_offset_ns(reader));
+    int64_t suspended_ns = sb_suspended_ns(reader->space, known_ns);
+    if (suspended_ns > known_ns)
+        sb_atomic_store(&((snapbus_reader *)reader)->suspended_ns, suspended_ns, relaxed);
+}
+
+/* A value that is stale although its time is recent shows that there was a suspend. */
+void sb_reader_judge_age(const snapbus_reader *reader, int64_t bus_time_ns, int64_t max_age_ns,
+                         struct snapbus_info *info)
+{
+    info->flags = sb_staleness(bus_time_ns, max_age_ns, sb_bus_time_ns(reader->space));
+    if (info->flags &&
+        !sb_staleness(sb_reader_local_time(reader, bus_time_ns), max_age_ns, sb_now_ns()))
+        sb_reader_check_for_suspend(reader);
+    info->time_ns = sb_reader_local_time(reader, bus_time_ns);
 }
 
 bool sb_reader_finds_unmarked_death(const snapbus_reader *reader, uint64_t epoch)
@@ -159,6 +180,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
     sb_reader_moves_on((snapbus_reader *)reader, &r);
     if (r < 0)
         return r;
+    sb_reader_check_for_suspend(reader);
     const struct sb_region *region = &reader->region;
     const struct sb_header *header = region->header;
     /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end().
@@ -191,6 +213,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         .wall_offset_ns = sb_reader_wall_offset_ns(reader),
         .lost_frames = sb_atomic_load(&header->lost_frames, relaxed),
         .dropped_log_lines = sb_atomic_load(&header->dropped_log_lines, relaxed),
+        .log_size = region->log_size,
     };
     memset(status, 0, now.struct_size);
     memcpy(status, &now, SB_MIN(now.struct_size, sizeof now));

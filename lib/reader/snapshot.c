@@ -3,6 +3,34 @@
 #include "reader/catch_up.h"
 #include "reader/staleness.h"
 
+static snapbus_snapshot *make(snapbus_reader *reader, uint32_t flags)
+{
+    snapbus_snapshot *made = calloc(1, sizeof *made);
+    if (!made)
+        return NULL;
+    made->reader = reader;
+    made->with_values = !(flags & SNAPBUS_NO_VALUES);
+    made->notices_stale = flags & SNAPBUS_NOTICE_STALE;
+    made->stale_at_ns = INT64_MAX;
+    return made;
+}
+
+int sb_snapshot_open_like(const snapbus_snapshot *other, bool only_names,
+                          snapbus_snapshot **snapshot)
+{
+    *snapshot = NULL;
+    snapbus_snapshot *made = make(other->reader, only_names ? SNAPBUS_NO_VALUES : 0);
+    if (!made)
+        return sb_fail_memory();
+    made->takes_only_names = only_names;
+    int r = sb_filter_init_text(&made->filter, other->filter.text, other->filter.text_size);
+    if (r < 0)
+        snapbus_snapshot_close(made);
+    else
+        *snapshot = made;
+    return r;
+}
+
 int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                           const struct snapbus_snapshot_options *options,
                           snapbus_snapshot **snapshot)
@@ -15,13 +43,9 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     r = sb_flags_check(given.flags, SNAPBUS_NO_VALUES | SNAPBUS_NOTICE_STALE);
     if (r < 0)
         return r;
-    snapbus_snapshot *made = calloc(1, sizeof *made);
+    snapbus_snapshot *made = make(reader, given.flags);
     if (!made)
         return sb_fail_memory();
-    made->reader = reader;
-    made->with_values = !(given.flags & SNAPBUS_NO_VALUES);
-    made->notices_stale = given.flags & SNAPBUS_NOTICE_STALE;
-    made->stale_at_ns = INT64_MAX;
     r = sb_filter_init(&made->filter, patterns, count);
     if (r == 0 && given.type)
         r = snapbus_type_open(given.type, &made->type);
@@ -62,6 +86,10 @@ static int attach(snapbus_snapshot *snapshot)
     }
     snapshot->mapping = snapshot->reader->mapping;
     snapshot->bus_id = snapshot->reader->region.bus_id;
+    snapshot->time_offset_ns = sb_reader_time_offset_ns(snapshot->reader);
+    /* A process that locks its memory wants no page fault in a refresh. */
+    if (snapshot->reader->region.locks)
+        sb_region_fetch_log(&snapshot->reader->region, false);
     snapshot->dirty.size = 0;
     members->latest = 0;
     snapshot->started = false;
@@ -69,7 +97,29 @@ static int attach(snapbus_snapshot *snapshot)
     return 0;
 }
 
-int sb_snapshot_refresh(snapbus_snapshot *snapshot)
+/* After a suspend, every value is that much older. */
+static void read_clock(snapbus_snapshot *snapshot)
+{
+    const snapbus_reader *reader = snapshot->reader;
+    if (snapshot->has_ages) {
+        int64_t bus_time_ns = sb_bus_time_ns(reader->space);
+        snapshot->now_ns = sb_now_ns();
+        if (sb_time_add(bus_time_ns, snapshot->time_offset_ns) > snapshot->now_ns + SB_MILLISECOND)
+            sb_reader_check_for_suspend(reader);
+    }
+    int64_t change_ns =
+        sb_time_subtract(sb_reader_time_offset_ns(reader), snapshot->time_offset_ns);
+    if (SB_LIKELY(!change_ns))
+        return;
+    for (size_t i = 0; i < sb_member_count(&snapshot->members.present); i++) {
+        struct snapbus_info *info = &sb_member_list(&snapshot->members.present)[i]->item.info;
+        info->time_ns = sb_time_convert(info->time_ns, change_ns);
+    }
+    snapshot->time_offset_ns = sb_time_add(snapshot->time_offset_ns, change_ns);
+    snapshot->stale_at_ns = 0;
+}
+
+int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *place)
 {
     snapshot->valid = false;
     sb_members_begin(&snapshot->members);
@@ -78,11 +128,11 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot)
         r = attach(snapshot);
     if (r < 0)
         return r;
-    r = sb_snapshot_catch_up(snapshot);
+    r = place ? sb_snapshot_try_at(snapshot, *place) : sb_snapshot_catch_up(snapshot);
     if (r < 0)
         return r;
 
-    snapshot->now_ns = snapshot->has_ages ? sb_now_ns() : 0;
+    read_clock(snapshot);
     if (SB_UNLIKELY(snapshot->notices_stale))
         sb_snapshot_notice_stale(snapshot);
     sb_members_settle(&snapshot->members);
@@ -100,7 +150,7 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot)
 int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
 {
     for (;;) {
-        int r = sb_snapshot_refresh(snapshot);
+        int r = sb_snapshot_refresh(snapshot, NULL);
         if (SB_LIKELY(r >= 0) || !sb_reader_moves_on(snapshot->reader, &r))
             return r;
     }

@@ -4,6 +4,7 @@
 #include "reader/entry_map.h"
 #include "reader/members.h"
 #include "reader/reader.h"
+#include "region/log.h"
 
 struct snapbus_snapshot {
     snapbus_reader *reader;
@@ -15,25 +16,28 @@ struct snapbus_snapshot {
     struct sb_entry_map map;
     bool with_values;
     bool notices_stale;
-    bool takes_newest; /* for a watch: each key's newest version will do */
+    bool takes_newest;     /* for a watch: each key's newest version will do */
+    bool takes_only_names; /* for a feed: the members have no versions */
 
     /* For catching up. Both lists of entries have room for every member. */
     struct sb_buffer dirty; /* for the coming round */
     struct sb_buffer order; /* for the present one */
     uint64_t round;
-    uint64_t at;       /* the generation of the last round */
-    uint64_t position; /* in the journal: the first record that has not been taken */
-    bool started;      /* there has been a round, and `at` holds */
-    bool lapped;       /* the journal has lost records since then */
-    bool incomplete;   /* that round lost an entry */
+    uint64_t at;                 /* the generation of the last round */
+    struct sb_log_place reached; /* the place in the log after that round's generation */
+    struct sb_log_place place;   /* the commits up to it have been taken from the log */
+    bool started;                /* there has been a round, and `at` holds */
+    bool lapped;                 /* the log cannot tell what has changed since then */
+    bool incomplete;             /* that round lost an entry */
 
     /* Of the last refresh. */
     uint64_t generation;
     uint64_t deleted_generation;
     int64_t now_ns;
-    int64_t stale_at_ns; /* no value that is not yet listed turns stale before it */
-    size_t stale_count;  /* the values that it has found stale, for the first time */
-    size_t change_count; /* the changes apart from those */
+    int64_t time_offset_ns; /* with which the members have their times */
+    int64_t stale_at_ns;    /* no value that is not yet listed turns stale before it */
+    size_t stale_count;     /* the values that it has found stale, for the first time */
+    size_t change_count;    /* the changes apart from those */
     bool valid;
     bool shown;          /* one has succeeded on this bus */
     bool counts_skipped; /* one had before it */
@@ -41,5 +45,11 @@ struct snapbus_snapshot {
     char text[SNAPBUS_KEY_MAX + SNAPBUS_TYPE_MAX + 2];
 };
 
-/* As snapbus_snapshot_refresh(), but it never reopens the reader. */
-int sb_snapshot_refresh(snapbus_snapshot *snapshot);
+/* As snapbus_snapshot_refresh(), but it never reopens the reader. A new snapshot can be given the
+ * `place` that it is to show, and then fails with -EAGAIN unless the region still has that state.
+ */
+int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *place);
+
+/* A new snapshot of the same reader and patterns, with values or with `only_names`. */
+int sb_snapshot_open_like(const snapbus_snapshot *other, bool only_names,
+                          snapbus_snapshot **snapshot);

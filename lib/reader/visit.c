@@ -1,6 +1,5 @@
 #include "reader/visit.h"
 #include "codec/type.h"
-#include "region/notes.h"
 
 /* The outcome of a visit that the writer overtook. */
 enum { LOST = -EAGAIN };
@@ -40,7 +39,14 @@ static int reserve(snapbus_snapshot *snapshot, struct sb_member *member, size_t 
     return r;
 }
 
-static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct sb_pattern key)
+/* What a view leaves out, because reads do not need it. */
+struct options {
+    uint32_t declared;
+    int64_t ttl_ns;
+};
+
+static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct sb_pattern key,
+                        struct options options)
 {
     const char *type = key.text + key.size + 1;
     if (snapshot->type && !sb_type_accepts(snapshot->type, type, view->type_size, &view->most))
@@ -65,11 +71,8 @@ static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct
     member->item.max_age_ns = view->max_age_ns;
     member->item.capacity = view->cells.capacity;
     member->item.depth = view->cells.mask + 1;
-    struct sb_notes notes = {0};
-    if (sb_notes_hold(&snapshot->reader->region))
-        notes = sb_notes_load(&view->cells);
-    member->item.declared_capacity = notes.declared;
-    member->item.ttl_ns = notes.ttl_ns;
+    member->item.declared_capacity = options.declared;
+    member->item.ttl_ns = options.ttl_ns;
     snapshot->has_ages |= view->max_age_ns != 0;
     return r;
 }
@@ -85,17 +88,21 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
         return sb_reader_fail_damaged(snapshot->reader);
 
     struct sb_pattern key = sb_pattern_of_key(snapshot->text, view.key_size);
+    struct options options = {0};
     bool matches = false;
     if (view.block) {
-        char *type = sb_copy_text(snapshot->text, view.block->text, view.key_size) + 1;
+        char *type = sb_copy_text(snapshot->text, view.block->key, view.key_size) + 1;
         matches = sb_filter_covers(&snapshot->filter, key);
         if (matches)
-            sb_copy_text(type, sb_view_type(&view), view.type_size);
+            sb_copy_text(type, view.type, view.type_size);
+        uint32_t declared = sb_atomic_load(&view.block->declared, relaxed);
+        options =
+            (struct options){SB_MIN(declared, view.cells.capacity), sb_block_ttl_ns(view.block)};
         if (!sb_view_intact(&view))
             return LOST;
     }
     if (matches)
-        return track_member(snapshot, &view, key);
+        return track_member(snapshot, &view, key, options);
     untrack_member(snapshot, &view);
     return 0;
 }
@@ -129,7 +136,7 @@ SB_INLINE int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, u
     }
     if (SB_UNLIKELY(!sb_cell_intact(cell, info.generation) || !sb_view_unchanged(view)))
         return LOST;
-    sb_reader_describe(snapshot->reader, view, &info, &item->info);
+    sb_reader_describe(snapshot->time_offset_ns, view, &info, &item->info);
     snapshot->members.latest = SB_MAX(snapshot->members.latest, info.generation);
     return 0;
 }
@@ -148,6 +155,8 @@ SB_INLINE int visit(snapbus_snapshot *snapshot, uint32_t entry, uint64_t at)
             return r;
     }
     member->visited_in = snapshot->round;
+    if (SB_UNLIKELY(snapshot->takes_only_names))
+        return 0;
     return copy_value(snapshot, member, at);
 }
 
@@ -168,7 +177,7 @@ SB_INLINE void prefetch_block(const snapbus_snapshot *snapshot, uint32_t entry)
     if (SB_UNLIKELY(!member)) {
         const struct sb_region *region = &snapshot->reader->region;
         uint64_t block = sb_atomic_load(&sb_entry_side(&region->entries[entry])->block, relaxed);
-        __builtin_prefetch(sb_region_at(region, SB_MIN(block, region->size)));
+        __builtin_prefetch(sb_region_at(region, SB_MIN(block, region->length)));
         return;
     }
     const char *cell = (const char *)sb_cell_of(&member->view.cells, member->item.info.version + 1);

@@ -22,7 +22,11 @@ static uint64_t present_writer(const snapbus_watch *watch)
 static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
+    if (reader->region.header)
+        sb_reader_check_for_suspend(reader);
     watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
+    if (watch->mapping != reader->mapping)
+        sb_watch_connection_end(&watch->connection, "the bus has changed");
     watch->had_no_bell |= !watch->connection.connected;
     sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
     watch->had_no_bell |= !watch->connection.connected;
@@ -62,25 +66,36 @@ static bool has_keys(const struct sb_region *region)
     return false;
 }
 
-/* After a sleep, passes over the commits that left the bell armed: see wake/bell.h. The newest one
- * may not have come to its wakes yet, and with a wake interval, several may not. */
-static void skip_quiet_commits(snapbus_watch *watch, uint64_t generation)
+static void stop_before(struct sb_log_place *place, uint64_t generation, uint64_t position)
 {
+    place->generation = SB_MIN(place->generation, generation);
+    place->position = SB_MIN(place->position, position);
+}
+
+/* See wake/bell.h. The newest commit may not have come to its wakes yet, and with a wake interval,
+ * several may not. A position that is newer than its generation only makes the log seem lapped. */
+bool sb_watch_quiet_place(snapbus_watch *watch, struct sb_log_place *place)
+{
+    enum sb_bell_state armed_as = watch->armed_as;
+    watch->armed_as = SB_BELL_IDLE;
+    if (!armed_as || watch->mapping != watch->reader->mapping)
+        return false;
+    const struct sb_header *header = watch->reader->region.header;
     sb_atomic32 *bell = watch->connection.bell;
+    *place = sb_log_present(&watch->reader->region);
     if (present_writer(watch) != watch->writer)
-        return;
+        return false;
+    uint64_t position = sb_atomic_load(&header->unwoken_position, relaxed);
     /* Acquire: pairs with the release store in sb_wake_timer_run(). Not in the weak-memory check:
      * it has no timeouts, so there no watch wakes while its bell is armed. */
-    uint64_t unwoken = sb_atomic_load(&watch->reader->region.header->unwoken_generation, acquire);
+    uint64_t unwoken = sb_atomic_load(&header->unwoken_generation, acquire);
     if (unwoken)
-        generation = SB_MIN(generation, unwoken);
+        stop_before(place, unwoken, position);
     /* Relaxed: the generation was acquired, and the wakes of earlier commits come before it. */
-    if (sb_atomic_load(bell, relaxed) != watch->armed_as) {
-        uint64_t ringing = sb_atomic_load(sb_bell_generation(bell), relaxed);
-        generation = SB_MIN(generation, ringing);
-    }
-    if (generation)
-        sb_snapshot_skip_to(watch->snapshot, generation - 1);
+    if (sb_atomic_load(bell, relaxed) != armed_as)
+        stop_before(place, sb_atomic_load(sb_bell_note(bell, SB_BELL_GENERATION), relaxed),
+                    sb_atomic_load(sb_bell_note(bell, SB_BELL_POSITION), relaxed));
+    return place->generation-- > 0;
 }
 
 /* Where many keys turn stale one after another, a look at all of them comes at most this often. */
@@ -89,6 +104,8 @@ static int64_t stale_due_ns(const snapbus_watch *watch)
     const snapbus_snapshot *snapshot = watch->snapshot;
     if (SB_LIKELY(!snapshot->notices_stale) || !snapshot->valid)
         return INT64_MAX;
+    if (snapshot->time_offset_ns != sb_reader_time_offset_ns(watch->reader))
+        return 0;
     int64_t rest_ns = (int64_t)sb_member_count(&snapshot->members.present) * 200;
     return SB_MAX(snapshot->stale_at_ns, snapshot->now_ns + rest_ns);
 }
@@ -96,7 +113,7 @@ static int64_t stale_due_ns(const snapbus_watch *watch)
 static int refresh(snapbus_watch *watch)
 {
     const snapbus_snapshot *snapshot = watch->snapshot;
-    int r = sb_snapshot_refresh(watch->snapshot);
+    int r = sb_snapshot_refresh(watch->snapshot, NULL);
     if (r < 0 || !snapshot->notices_stale)
         return r;
     if (snapshot->stale_count)
@@ -114,8 +131,9 @@ static int keys_changed(snapbus_watch *watch)
     int64_t due_ns = stale_due_ns(watch);
     if (generation == watch->generation && (SB_LIKELY(due_ns == INT64_MAX) || sb_now_ns() < due_ns))
         return 0;
-    if (watch->armed_as)
-        skip_quiet_commits(watch, generation);
+    struct sb_log_place quiet;
+    if (sb_watch_quiet_place(watch, &quiet))
+        sb_snapshot_skip_to(watch->snapshot, quiet);
     int r = 1;
     if (!sb_filter_is_everything(&watch->snapshot->filter) || watch->snapshot->notices_stale)
         r = refresh(watch);
@@ -176,6 +194,14 @@ static int move_to_new_bus(snapbus_watch *watch)
     return 0;
 }
 
+static int ask_source(snapbus_watch *watch)
+{
+    int r = watch->source(watch->context);
+    watch->had_no_bell = !watch->connection.connected;
+    watch->armed_as = SB_BELL_IDLE;
+    return r;
+}
+
 /* Returns what wait() should, or 0 to go on. */
 static int look(snapbus_watch *watch)
 {
@@ -190,10 +216,16 @@ static int look(snapbus_watch *watch)
         watch->events |= SNAPBUS_WRITER_CHANGED;
         follow_writer(watch, 0);
     }
+    /* A feed gives all of the old bus first. */
+    int found = watch->source ? ask_source(watch) : 0;
+    if (found)
+        return found;
     if (SB_UNLIKELY(watch->replaced)) {
         int r = move_to_new_bus(watch);
         return r < 0 ? r : look(watch);
     }
+    if (watch->source)
+        return 0;
     if (SB_UNLIKELY(watch->options.flags & SNAPBUS_VIEWERS))
         return look_at_viewers(watch);
     if (may_have_missed_a_key(watch))
@@ -375,7 +407,7 @@ int snapbus_watch_fd(const snapbus_watch *watch)
 {
     int r = sb_fork_check(watch->fork_mark);
     if (r == 0 && watch->poller < 0)
-        r = sb_fail_constant(EINVAL, "the watch was opened without SNAPBUS_POLLABLE");
+        r = sb_fail_constant(EINVAL, "it was opened without SNAPBUS_POLLABLE");
     if (r < 0)
         return r;
     return watch->poller;
@@ -432,25 +464,31 @@ static int init(snapbus_watch *watch, snapbus_reader *reader, const char *const 
         if (r < 0)
             return r;
     }
+    flags &= ~(uint32_t)SNAPBUS_NOTICE_STALE;
+    if (watch->source)
+        flags |= flags & SNAPBUS_POLLABLE ? SB_WATCH_FEED : SB_WATCH_FEED | SB_WATCH_AWAKE;
     r = sb_watch_connection_init(&watch->connection, watch->poller, flags);
     if (r < 0)
         return r;
     follow_writer(watch, SB_TICK_NS);
     /* The first look is now. A key that the caller reads next may be gone by the first wait. */
-    if (!(flags & SNAPBUS_VIEWERS) && keys_changed(watch))
+    if (!(flags & (SNAPBUS_VIEWERS | SB_WATCH_FEED)) && keys_changed(watch))
         watch->events |= SNAPBUS_KEYS_CHANGED;
     watch->has_looked = true;
     return 0;
 }
 
-int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
-                       const struct snapbus_watch_options *options, snapbus_watch **watch)
+int sb_watch_open_for(sb_watch_source *source, void *context, snapbus_reader *reader,
+                      const char *const *patterns, size_t count,
+                      const struct snapbus_watch_options *options, snapbus_watch **watch)
 {
     *watch = NULL;
     snapbus_watch *made = calloc(1, sizeof *made);
     if (!made)
         return sb_fail_memory();
     made->reader = reader;
+    made->source = source;
+    made->context = context;
     made->fork_mark = sb_fork_mark();
     made->poller = -1;
     made->timer = -1;
@@ -460,6 +498,27 @@ int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size
     else
         *watch = made;
     return r;
+}
+
+int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size_t count,
+                       const struct snapbus_watch_options *options, snapbus_watch **watch)
+{
+    return sb_watch_open_for(NULL, NULL, reader, patterns, count, options, watch);
+}
+
+/* The old connection ends after the new one is made, so that the keys never lack their viewer. */
+void sb_watch_allow_sleep(snapbus_watch *watch, int64_t timeout_ns)
+{
+    struct sb_watch_connection *connection = &watch->connection;
+    if (SB_LIKELY(!(connection->flags & SB_WATCH_AWAKE)))
+        return;
+    int old_socket = connection->socket;
+    connection->socket = -1;
+    connection->connected = false;
+    connection->flags &= ~SB_WATCH_AWAKE;
+    watch->check_delay_ns = SB_MILLISECOND / 4;
+    check_connection(watch, timeout_ns < 0 ? SB_TICK_NS : SB_MIN(timeout_ns, SB_TICK_NS));
+    sb_hang_up(&old_socket);
 }
 
 void snapbus_watch_close(snapbus_watch *watch)

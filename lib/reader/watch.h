@@ -4,10 +4,15 @@
 #include "reader/snapshot.h"
 #include "reader/watch_connection.h"
 
+/* For a feed, which looks for itself. Returns 1 if it has something, 0 if not, or a failure. */
+typedef int sb_watch_source(void *context);
+
 struct snapbus_watch {
     snapbus_reader *reader;
     snapbus_snapshot *snapshot;
     struct snapbus_watch_options options;
+    sb_watch_source *source; /* NULL unless it is a feed's */
+    void *context;
     struct sb_watch_connection connection;
     uint64_t mapping;
     uint64_t generation;  /* at the last look */
@@ -32,3 +37,25 @@ struct snapbus_watch {
     int timer;           /* an interrupt sets it too */
     int64_t timer_at_ns; /* its setting, unless it has expired; 0 if that is not known */
 };
+
+/* After a sleep, gives the place up to which the bell shows that no key of the watch has changed.
+ * Returns false if it shows nothing. It answers once for each sleep. */
+bool sb_watch_quiet_place(snapbus_watch *watch, struct sb_log_place *place);
+
+/* A watch whose waits return what `source` does. Unless it is pollable, the writer does not look at
+ * its bell until sb_watch_allow_sleep(). */
+int sb_watch_open_for(sb_watch_source *source, void *context, snapbus_reader *reader,
+                      const char *const *patterns, size_t count,
+                      const struct snapbus_watch_options *options, snapbus_watch **watch);
+
+/* It waits up to the timeout, or a tick, for the writer to agree. */
+void sb_watch_allow_sleep(snapbus_watch *watch, int64_t timeout_ns);
+
+/* Whether a wait with timeout 0 would only ask the source. It reads no clock. */
+SB_INLINE bool sb_watch_is_settled(const snapbus_watch *watch)
+{
+    return watch->connection.connected && watch->poller < 0 && !watch->replaced &&
+           watch->mapping == watch->reader->mapping &&
+           watch->writer == sb_region_writer(&watch->reader->region) &&
+           !sb_atomic_load(&watch->interrupted, relaxed);
+}

@@ -10,7 +10,7 @@
 int sb_watch_connection_init(struct sb_watch_connection *connection, int poller, uint32_t flags)
 {
     *connection = (struct sb_watch_connection){.socket = -1, .wakes = -1, .poller = poller};
-    connection->flags = flags & (SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
+    connection->flags = flags;
     void *page =
         mmap(NULL, SB_BELL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
@@ -59,10 +59,13 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
         return r;
     if (!sb_region_writer(&reader->region))
         return sb_fail_constant(ENOTCONN, "the bus has no writer");
+    uint64_t takeovers = sb_atomic_load(&reader->region.header->takeovers, relaxed);
     r = sb_connect(&reader->paths, &reader->region);
     if (r < 0)
         return r;
     connection->socket = r;
+    connection->since.mapping = 0;
+    connection->since.takeovers = takeovers;
     struct sb_packet request = {.message = {.kind = SB_WATCH, .value = (int32_t)connection->flags},
                                 .text = filter->text,
                                 .text_size = filter->text_size};
@@ -72,7 +75,8 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
     return add(connection, connection->socket);
 }
 
-static int take_bell(struct sb_watch_connection *connection, int64_t timeout_ns)
+static int take_bell(struct sb_watch_connection *connection, const snapbus_reader *reader,
+                     int64_t timeout_ns)
 {
     int fds[2] = {-1, -1};
     int r = sb_await_reply(connection->socket, 0, timeout_ns, fds, connection->poller >= 0 ? 2 : 1);
@@ -85,8 +89,12 @@ static int take_bell(struct sb_watch_connection *connection, int64_t timeout_ns)
     else
         r = add(connection, connection->wakes);
     sb_close(&fds[0]);
-    connection->connected = r == 0;
-    return r;
+    if (r < 0)
+        return r;
+    connection->connected = true;
+    connection->since.mapping = reader->mapping;
+    connection->since.generation = sb_region_generation(&reader->region);
+    return 0;
 }
 
 void sb_watch_connection_check(struct sb_watch_connection *connection, const snapbus_reader *reader,
@@ -96,9 +104,20 @@ void sb_watch_connection_check(struct sb_watch_connection *connection, const sna
     if (r == 0 && connection->connected)
         r = sb_await_reply(connection->socket, 0, 0, NULL, 0);
     else if (r == 0)
-        r = take_bell(connection, timeout_ns);
+        r = take_bell(connection, reader, timeout_ns);
     if (r == -ETIMEDOUT)
         snprintf(connection->trouble, sizeof connection->trouble, "%s", snapbus_error());
     else if (r < 0)
         sb_watch_connection_end(connection, snapbus_error());
+}
+
+/* A bell outlives its writer, and counts until another writer has taken the bus over. */
+bool sb_watch_connection_rules_out_deletion(const struct sb_watch_connection *connection,
+                                            const snapbus_reader *reader, uint64_t generation)
+{
+    uint64_t takeovers = sb_atomic_load(&reader->region.header->takeovers, relaxed);
+    uint64_t deletion = sb_atomic_load(sb_bell_note(connection->bell, SB_BELL_DELETION), relaxed);
+    return connection->since.mapping == reader->mapping &&
+           connection->since.takeovers == takeovers && connection->since.generation <= generation &&
+           deletion <= generation;
 }

@@ -12,6 +12,15 @@ struct sb_watch_connection {
     int poller;     /* the watch's descriptor, to which the two above are added; or -1 */
     uint32_t flags; /* those of the watch's that the writer must know */
     bool connected;
+
+    /* Whom the bell is from: the reader's mapping, or 0, and the header's count of takeovers. It
+     * has been told of every commit that began after `generation` was shown. */
+    struct {
+        uint64_t mapping;
+        uint64_t takeovers;
+        uint64_t generation;
+    } since;
+
     char trouble[SB_MESSAGE_MAX]; /* why not */
 };
 
@@ -24,3 +33,8 @@ void sb_watch_connection_deinit(struct sb_watch_connection *connection, bool own
 void sb_watch_connection_check(struct sb_watch_connection *connection, const snapbus_reader *reader,
                                const struct sb_filter *filter, int64_t timeout_ns);
 void sb_watch_connection_end(struct sb_watch_connection *connection, const char *why);
+
+/* For a feed, after it has acquired a generation. Returns true if the bell shows that the writer
+ * has deleted none of the feed's keys which were created after `generation`. */
+bool sb_watch_connection_rules_out_deletion(const struct sb_watch_connection *connection,
+                                            const snapbus_reader *reader, uint64_t generation);

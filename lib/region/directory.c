@@ -8,25 +8,41 @@ static struct sb_cells cells_at(char *base, uint32_t capacity, uint32_t depth)
                              sb_payload_offset(capacity)};
 }
 
+static bool view_type(const struct sb_region *region, uint32_t reference, uint64_t backed,
+                      struct sb_view *view)
+{
+    uint64_t offset = sb_type_offset(region, reference);
+    if (!reference || offset + SB_LINE > backed)
+        return false;
+    const struct sb_stored_type *type = sb_region_at(region, offset);
+    view->type = type->text;
+    view->type_size = sb_atomic_load(&type->size, relaxed);
+    return view->type_size - 1 < SNAPBUS_TYPE_MAX &&
+           sb_stored_type_size(view->type_size) <= backed - offset;
+}
+
 static bool view_block(const struct sb_region *region, uint64_t offset, struct sb_view *view)
 {
     uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
-    backed = SB_MIN(backed, region->size);
+    backed = SB_MIN(backed, region->length);
     if (offset % SB_LINE || offset < region->heap_offset || offset >= backed ||
         backed - offset < SB_LINE)
         return false;
 
     struct sb_block *block = sb_region_at(region, offset);
     uint32_t capacity = sb_atomic_load(&block->capacity, relaxed);
-    uint32_t depth = sb_atomic_load(&block->depth, relaxed);
-    view->key_size = sb_atomic_load(&block->key_size, relaxed);
-    view->type_size = sb_atomic_load(&block->type_size, relaxed);
+    uint32_t sizes = sb_atomic_load(&block->sizes, relaxed);
+    uint32_t depth = sizes >> 8;
+    view->key_size = sizes & UINT8_MAX;
     if (capacity > SNAPBUS_VALUE_MAX || depth < 2 || depth > SNAPBUS_DEPTH_MAX ||
-        (depth & (depth - 1)) || view->key_size - 1 >= SNAPBUS_KEY_MAX ||
-        view->type_size - 1 >= SNAPBUS_TYPE_MAX)
+        (depth & (depth - 1)) || !view->key_size)
         return false;
-    uint64_t cells = sb_cells_offset(view->key_size, view->type_size);
+    uint64_t cells = sb_cells_offset(view->key_size);
     if (cells + (uint64_t)depth * sb_cell_stride(capacity) > backed - offset)
+        return false;
+    /* Acquire: pairs with the release store in sb_store_repoint_type().
+     * Not in the weak-memory check: no scenario is short of room, and so no type moves. */
+    if (!view_type(region, sb_atomic_load(&block->type, acquire), backed, view))
         return false;
 
     view->block = block;
@@ -97,8 +113,7 @@ int sb_view_find(const struct sb_region *region, struct sb_pattern key, uint64_t
             return r;
         if (!view->block)
             continue;
-        bool same =
-            view->key_size == key.size && memcmp(view->block->text, key.text, key.size) == 0;
+        bool same = view->key_size == key.size && memcmp(view->block->key, key.text, key.size) == 0;
         if (!sb_view_intact(view))
             return -EAGAIN;
         if (same)
@@ -141,20 +156,15 @@ void sb_entry_switch_back(struct sb_entry *entry)
     flip(entry);
 }
 
-static uint64_t cells_offset(struct sb_block *block)
-{
-    return sb_cells_offset(sb_atomic_load(&block->key_size, relaxed),
-                           sb_atomic_load(&block->type_size, relaxed));
-}
-
 struct sb_cells sb_block_cells(struct sb_block *block)
 {
-    return cells_at((char *)block + cells_offset(block), sb_atomic_load(&block->capacity, relaxed),
-                    sb_atomic_load(&block->depth, relaxed));
+    uint32_t sizes = sb_atomic_load(&block->sizes, relaxed);
+    return cells_at((char *)block + sb_cells_offset(sizes & UINT8_MAX),
+                    sb_atomic_load(&block->capacity, relaxed), sizes >> 8);
 }
 
 uint64_t sb_block_size(struct sb_block *block)
 {
     struct sb_cells cells = sb_block_cells(block);
-    return cells_offset(block) + ((uint64_t)cells.mask + 1) * cells.stride;
+    return (uint64_t)(cells.base - (char *)block) + ((uint64_t)cells.mask + 1) * cells.stride;
 }

@@ -20,6 +20,7 @@
 struct sb_view {
     struct sb_cells cells;
     struct sb_block *block; /* NULL for an empty entry */
+    const char *type;
     const sb_atomic64 *guard;
     uint64_t incarnation;
     uint64_t first;
@@ -58,11 +59,6 @@ static inline bool sb_view_intact(const struct sb_view *view)
     return sb_view_unchanged(view);
 }
 
-static inline const char *sb_view_type(const struct sb_view *view)
-{
-    return view->block->text + view->key_size + 1;
-}
-
 /* Starts a read of the newest version at or below a generation. */
 SB_INLINE bool sb_view_newest(const struct sb_region *region, const struct sb_view *view,
                               uint64_t at, struct snapbus_info *info)
@@ -89,10 +85,28 @@ uint64_t sb_block_size(struct sb_block *block);
 
 static inline struct sb_pattern sb_block_key(struct sb_block *block)
 {
-    return sb_pattern_of_key(block->text, sb_atomic_load(&block->key_size, relaxed));
+    return sb_pattern_of_key(block->key, sb_atomic_load(&block->sizes, relaxed) & UINT8_MAX);
 }
 
-static inline const char *sb_block_type(struct sb_block *block)
+/* 0 for none. */
+static inline int64_t sb_block_ttl_ns(struct sb_block *block)
 {
-    return block->text + sb_atomic_load(&block->key_size, relaxed) + 1;
+    uint64_t ttl_ns = sb_atomic_load(&block->ttl_ns, relaxed);
+    return (int64_t)SB_MIN(ttl_ns, (uint64_t)SNAPBUS_TTL_MAX_NS);
+}
+
+static inline uint64_t sb_type_offset(const struct sb_region *region, uint32_t reference)
+{
+    return region->heap_offset + (uint64_t)(reference - 1) * SB_LINE;
+}
+
+static inline struct sb_stored_type *sb_stored_type(const struct sb_region *region,
+                                                    uint32_t reference)
+{
+    return sb_region_at(region, sb_type_offset(region, reference));
+}
+
+static inline const char *sb_block_type(const struct sb_region *region, struct sb_block *block)
+{
+    return sb_stored_type(region, sb_atomic_load(&block->type, relaxed))->text;
 }

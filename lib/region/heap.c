@@ -96,7 +96,7 @@ static int lock_edges(const struct sb_heap *heap, uint64_t length)
 static int raise_top(struct sb_heap *heap, uint64_t size)
 {
     struct sb_region *region = heap->region;
-    if (size > region->size - heap->top)
+    if (size > region->length - heap->top)
         return -ENOSPC;
     uint64_t top = heap->top + size;
     uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
@@ -104,7 +104,7 @@ static int raise_top(struct sb_heap *heap, uint64_t size)
         heap->wanted_top = top;
         return SB_NEEDS_PAGES;
     }
-    int r = top > backed ? lock_edges(heap, SB_MIN(top + SB_BACKING_STEP, region->size)) : 0;
+    int r = top > backed ? lock_edges(heap, SB_MIN(top + SB_BACKING_STEP, region->length)) : 0;
     if (r == 0)
         r = sb_region_back(region, heap->fd, top);
     if (r < 0)
@@ -204,18 +204,18 @@ int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
 {
     *heap = (struct sb_heap){
         .region = region, .fd = fd, .top = region->heap_offset, .page_budget = UINT64_MAX};
-    heap->edges = sb_map_sparse(edges_size(region->size), PROT_READ | PROT_WRITE, -1);
+    heap->edges = sb_map_sparse(edges_size(region->length), PROT_READ | PROT_WRITE, -1);
     if (!heap->edges)
         return sb_fail_mapping("the writer's tables");
     int r = lock_edges(heap, sb_atomic_load(&region->header->backed, relaxed));
     if (r == 0)
-        sb_atomic_store(&region->header->used, region->heap_offset, relaxed);
+        sb_atomic_store(&region->header->used, region->heap_offset - region->log_size, relaxed);
     return r;
 }
 
 void sb_heap_deinit(struct sb_heap *heap)
 {
     if (heap->edges)
-        munmap(heap->edges, edges_size(heap->region->size));
+        munmap(heap->edges, edges_size(heap->region->length));
     heap->edges = NULL;
 }

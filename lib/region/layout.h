@@ -1,6 +1,6 @@
 /* The region, byte for byte. docs/region.md describes it.
  *
- *     header | journal | index | entries | heap of blocks
+ *     header | log | index | entries | heap of blocks
  *
  * It holds offsets and fixed-width fields only, and is the same for 32- and 64-bit processes. The
  * thread that commits writes all of it, except where a field names another writer.
@@ -10,9 +10,10 @@
 #include "base/base.h"
 
 #define SB_REGION_MAGIC UINT64_C(0x0073756270616e73) /* "snapbus\0" */
-#define SB_REGION_FORMAT 1
+#define SB_REGION_FORMAT 2
 #define SB_HEADER_SIZE 4096
 #define SB_ANCESTORS 64
+#define SB_LOG_PARTS 8
 
 /* Two lines: processors fetch cache lines in pairs. */
 #define SB_APART _Alignas(2 * SB_LINE)
@@ -22,8 +23,9 @@ struct sb_header {
     sb_atomic64 magic;
     uint32_t format;
     uint32_t max_slots;
-    uint64_t size;
+    uint64_t size; /* the ceiling; the log comes on top of it */
     uint64_t bus_id;
+    uint64_t log_size;
 
     /* The writer, set when one starts or ends. */
     SB_APART sb_atomic32 liveness; /* a robust futex, which the kernel marks at a death */
@@ -33,11 +35,18 @@ struct sb_header {
     sb_atomic64 epoch;
     sb_atomic64 lock_inode;
     sb_atomic64 unmarked_epoch; /* of the last writer whose death the kernel would not mark */
-    sb_atomic64 notes_epoch;    /* the cells' notes hold unless `epoch` is above it */
+    sb_atomic64 takeovers;      /* raised by each writer before it can commit */
 
-    /* The commit point. */
+    /* Readers load these often, and the writer seldom changes them. */
+    sb_atomic64 log_floor;    /* the log's bytes before this position may have been overwritten */
+    sb_atomic64 suspended_ns; /* bus time minus CLOCK_MONOTONIC, at the last commit or later */
+
+    /* The last commit that reads and snapshots see. */
     SB_APART sb_atomic64 generation;
-    sb_atomic64 journal_end;
+    sb_atomic64 log_newest; /* the position of that commit, or of an earlier one */
+
+    /* For each part of the log, the position of the first commit that starts there. */
+    _Alignas(SB_LINE) sb_atomic64 log_marks[SB_LOG_PARTS];
 
     /* The directory. Each is raised before a commit that needs it, and never falls. */
     SB_APART sb_atomic64 backed;    /* this many bytes have pages behind them */
@@ -47,7 +56,7 @@ struct sb_header {
     sb_atomic64 retired_version;    /* no deleted key had a higher one */
 
     /* Statistics. */
-    SB_APART sb_atomic64 used;
+    SB_APART sb_atomic64 used; /* without the log */
     sb_atomic64 slots;
     sb_atomic64 wakes;
 
@@ -65,8 +74,9 @@ struct sb_header {
     sb_atomic64 final_epoch;    /* of the last daemon that stopped with everything saved */
     sb_atomic64 lost_frames;
     sb_atomic64 dropped_log_lines;
-    sb_atomic64
-        unwoken_generation; /* the first whose wakes are to come; 0 if commits do their own */
+    /* The first commit whose wakes are to come, and its position; 0 if commits do their own. */
+    sb_atomic64 unwoken_generation;
+    sb_atomic64 unwoken_position;
 
     /* The daemon's lineage. */
     SB_APART sb_atomic64 ancestor_count;
@@ -93,26 +103,39 @@ struct sb_entry {
     struct sb_side sides[2];
 };
 
-/* A slot. The key and the type follow, each ended by a zero byte, and from the next cache line on
- * the cells. All but `head` and the cells is constant while an entry points here. */
+/* A slot. The key follows, ended by a zero byte, and from the next cache line on the cells. While
+ * an entry points here, the writer changes `head` and the cells. After any other change it raises
+ * the entry's incarnation. */
 struct sb_block {
+    sb_atomic32 type; /* a reference to its type; never 0 */
+    sb_atomic32 capacity;
     sb_atomic64 head;  /* the newest version, which may be pending */
     sb_atomic64 first; /* the version with which the key appeared or took this type */
     sb_atomic64 max_age_ns;
-    sb_atomic32 capacity;
-    sb_atomic32 depth; /* a power of two; version v is in cell v % depth */
-    sb_atomic32 key_size;
-    sb_atomic32 type_size;
+    sb_atomic64 ttl_ns;
+    sb_atomic32 declared; /* the capacity below which the slot never shrinks */
+    sb_atomic32 sizes;    /* the key's size, and above its 8 bits the depth: a power of two */
+    char key[];
+};
+
+/* A type, which all the slots of that type share. A reference to it counts cache lines from the
+ * start of the heap, from 1. */
+struct sb_stored_type {
+    sb_atomic32 zero; /* where a block has `type` */
+    sb_atomic32 size; /* of the text, without its zero byte */
+    uint32_t users;   /* these two are the writer's own, and a successor works them out again */
+    uint32_t next;
     char text[];
 };
 
 #define SB_PENDING UINT64_C(1)
+/* Version v is in cell v % depth. */
 struct sb_cell {
     sb_atomic64 stamp; /* twice the generation, plus SB_PENDING; 0 while there is no value */
     sb_atomic64 version;
     sb_atomic64 time_ns;
     sb_atomic32 size;
-    sb_atomic32 note; /* in cell 0 the capacity that was declared, and in cell 1 the time to live */
+    sb_atomic32 reserved;
 };
 
 /* A small value shares the cache line of its stamp. A large one starts on a line of its own. */
@@ -125,19 +148,63 @@ static inline uint32_t sb_payload_offset(uint32_t capacity)
     return SB_LINE;
 }
 
+/* A small cell of a line and a half shares a line with its neighbour, and still touches only two.
+ */
 static inline uint32_t sb_cell_stride(uint32_t capacity)
 {
-    return (uint32_t)sb_round_up((uint64_t)sb_payload_offset(capacity) + capacity, SB_LINE);
+    uint64_t size = (uint64_t)sb_payload_offset(capacity) + capacity;
+    bool is_between = size > SB_LINE && capacity <= SB_SMALL_CAPACITY;
+    return (uint32_t)sb_round_up(size, is_between ? SB_LINE / 2 : SB_LINE);
 }
 
-static inline uint64_t sb_cells_offset(uint32_t key_size, uint32_t type_size)
+static inline uint64_t sb_cells_offset(uint32_t key_size)
 {
-    return sb_round_up(sizeof(struct sb_block) + (uint64_t)key_size + type_size + 2, SB_LINE);
+    return sb_round_up(sizeof(struct sb_block) + (uint64_t)key_size + 1, SB_LINE);
 }
 
-/* Where the parts are. It all follows from max_slots. */
+static inline uint64_t sb_stored_type_size(uint32_t text_size)
+{
+    return sb_round_up(sizeof(struct sb_stored_type) + (uint64_t)text_size + 1, SB_LINE);
+}
+
+/* A commit in the log. It starts on a cache line, and its changes follow it. A commit without
+ * changes is a marker, which stands for one that was too large for the log. */
+struct sb_commit_head {
+    uint64_t generation; /* stored last: the commit point. Until then it is 0. */
+    uint32_t size;       /* with this head; a multiple of 8 */
+    uint32_t reserved;
+    int64_t time_ns;
+};
+
+enum {
+    SB_CHANGE_DELETES = 1 << 0,
+    SB_CHANGE_DESCRIBED = 1 << 1, /* a description follows the head */
+    SB_CHANGE_HAS_VALUE = 1 << 2, /* and then the value, padded to a multiple of 8 */
+};
+
+struct sb_change_head {
+    uint32_t
+        number_and_flags; /* the flags are the low 8 bits, and the key's number is above them */
+    uint32_t size;        /* of the value, whether that follows or not */
+    uint64_t version;     /* for a deletion, the last that the key had */
+    int64_t time_ns;
+};
+
+/* For a key that is created, deleted or retyped, or whose options have changed. Three texts follow,
+ * each ended by a zero byte: the key, its old type and its new type. A type is empty where the key
+ * did not exist, and all three are empty if only the options are new. */
+struct sb_description {
+    uint32_t size; /* with the texts; a multiple of 8 */
+    uint32_t depth;
+    uint32_t declared;
+    uint32_t reserved;
+    int64_t max_age_ns;
+    int64_t ttl_ns;
+    uint64_t old_first; /* the first version of the old type */
+};
+
+/* Where the parts after the log are, less the log's size. It all follows from max_slots. */
 struct sb_geometry {
-    uint32_t journal_length;
     uint32_t bucket_count;
     uint64_t index_offset;
     uint64_t entries_offset;
@@ -147,11 +214,8 @@ struct sb_geometry {
 static inline struct sb_geometry sb_geometry(uint32_t max_slots)
 {
     uint32_t rounded = (uint32_t)sb_power_of_two(max_slots);
-    struct sb_geometry g = {
-        .journal_length = SB_MIN(SB_MAX(rounded, 4096U), 65536U),
-        .bucket_count = SB_MAX(rounded / 4, 1U),
-    };
-    g.index_offset = SB_HEADER_SIZE + (uint64_t)g.journal_length * sizeof(uint64_t);
+    struct sb_geometry g = {.bucket_count = SB_MAX(rounded / 4, 1U),
+                            .index_offset = SB_HEADER_SIZE};
     g.entries_offset = g.index_offset + (uint64_t)g.bucket_count * sizeof(struct sb_bucket);
     g.heap_offset =
         sb_round_up(g.entries_offset + (uint64_t)max_slots * sizeof(struct sb_entry), 4096);
@@ -170,5 +234,10 @@ _Static_assert(offsetof(struct sb_header, save_error) == 704, "layout");
 _Static_assert(offsetof(struct sb_header, ancestor_count) == 768, "layout");
 _Static_assert(sizeof(struct sb_bucket) == 64, "layout");
 _Static_assert(sizeof(struct sb_entry) == 40, "layout");
-_Static_assert(sizeof(struct sb_block) == 40, "layout");
+_Static_assert(sizeof(struct sb_block) == 48, "layout");
+_Static_assert(sizeof(struct sb_commit_head) == 24, "layout");
+_Static_assert(sizeof(struct sb_change_head) == 24, "layout");
+_Static_assert(sizeof(struct sb_description) == 40, "layout");
+_Static_assert(offsetof(struct sb_header, log_floor) == 176, "layout");
+_Static_assert(offsetof(struct sb_header, log_marks) == 320, "layout");
 _Static_assert(sizeof(struct sb_cell) == 32, "layout");

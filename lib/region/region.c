@@ -9,16 +9,32 @@
 
 #define SIZE_LIMIT (UINT64_C(1) << 38)
 
+/* Format 1 has a journal where the log is now, and counts it as a part of the ceiling. */
+static uint64_t log_size_of(const struct sb_header *header)
+{
+    if (header->format > 1)
+        return header->log_size;
+    uint64_t records = sb_power_of_two(SB_MAX(header->max_slots, 4096U));
+    return SB_MIN(records, 65536U) * sizeof(uint64_t);
+}
+
+static uint64_t length_of(const struct sb_header *header)
+{
+    return header->format > 1 ? header->size + header->log_size : header->size;
+}
+
 static int map(struct sb_region *region, int fd, const struct sb_header *header, bool writable)
 {
     struct stat file;
     if (fstat(fd, &file) < 0)
         return sb_fail_errno("cannot examine the region");
-    if ((size_t)header->size != header->size)
+    uint64_t length = length_of(header);
+    uint64_t log_size = log_size_of(header);
+    if ((size_t)length != length)
         return sb_fail(ENOMEM, "a bus of %" PRIu64 " bytes is too large for a 32-bit process",
                        header->size);
     int protection = PROT_READ | (writable ? PROT_WRITE : 0);
-    char *base = sb_map_sparse((size_t)header->size, protection, fd);
+    char *base = sb_map_sparse((size_t)length, protection, fd);
     if (!base && errno == EAGAIN)
         return sb_fail_mapping("a mapping of the bus");
     if (!base)
@@ -27,15 +43,17 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
     struct sb_geometry geometry = sb_geometry(header->max_slots);
     *region = (struct sb_region){
         .header = (void *)base,
-        .journal = (void *)(base + SB_HEADER_SIZE),
-        .buckets = (void *)(base + geometry.index_offset),
-        .entries = (void *)(base + geometry.entries_offset),
-        .journal_mask = geometry.journal_length - 1,
+        .log = base + SB_HEADER_SIZE,
+        .log_size = log_size,
+        .buckets = (void *)(base + log_size + geometry.index_offset),
+        .entries = (void *)(base + log_size + geometry.entries_offset),
+        .format = header->format,
         .bucket_mask = geometry.bucket_count - 1,
         .max_slots = header->max_slots,
         .owner = file.st_uid,
-        .heap_offset = geometry.heap_offset,
+        .heap_offset = log_size + geometry.heap_offset,
         .size = header->size,
+        .length = length,
         .bus_id = header->bus_id,
         .inode = file.st_ino,
         .locks = sb_memory_is_locked(),
@@ -43,8 +61,13 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
     return 0;
 }
 
-static int check_geometry(uint64_t size, uint32_t max_slots)
+static int check_geometry(const struct sb_header *header)
 {
+    uint64_t size = header->size;
+    uint32_t max_slots = header->max_slots;
+    uint64_t log_size = log_size_of(header);
+    if (log_size < SB_LOG_LEAST || log_size > SB_LOG_MOST || (log_size & (log_size - 1)))
+        return sb_fail(EINVAL, "a log has 4 KiB to 1 GiB, not %" PRIu64 " bytes", log_size);
     if (!max_slots || max_slots > SNAPBUS_SLOTS_MAX)
         return sb_fail(EINVAL, "a bus has 1 to %d slots, not %u", SNAPBUS_SLOTS_MAX, max_slots);
     uint64_t least = sb_geometry(max_slots).heap_offset + 4096;
@@ -80,9 +103,9 @@ static int read_header(int fd, const char *path, struct sb_header *header)
     uint64_t length = (uint64_t)file.st_size;
     if (length < SB_HEADER_SIZE || length < header->backed)
         return sb_fail(EBADMSG, "%s is damaged: it is truncated", path);
-    if (!header->format || check_geometry(header->size, header->max_slots) < 0 ||
-        header->backed < sb_geometry(header->max_slots).heap_offset ||
-        header->backed > header->size || header->generation >> 62)
+    if (!header->format || check_geometry(header) < 0 ||
+        header->backed < log_size_of(header) + sb_geometry(header->max_slots).heap_offset ||
+        header->backed > length_of(header) || header->generation >> 62)
         return sb_fail(EBADMSG, "%s is damaged: its header is impossible", path);
     return 0;
 }
@@ -93,6 +116,11 @@ int sb_region_map(struct sb_region *region, int fd, const char *path, bool writa
     int r = read_header(fd, path, &header);
     if (r < 0)
         return r;
+    if (header.format < SB_REGION_FORMAT && !writable)
+        return sb_fail(EPROTONOSUPPORT,
+                       "%s has format %u, and this snapbus reads format %d: start its writer with "
+                       "release %s, which converts it with all its values",
+                       path, header.format, SB_REGION_FORMAT, SNAPBUS_VERSION);
     return map(region, fd, &header, writable);
 }
 
@@ -134,15 +162,19 @@ static int allocate(int fd, uint64_t from, uint64_t to)
     return 0;
 }
 
-int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots)
+int sb_region_create(struct sb_region *region, int fd, struct sb_measures measures, uint64_t bus_id)
 {
-    struct sb_header header = {.size = size, .max_slots = max_slots};
-    int r = check_geometry(size, max_slots);
+    struct sb_header header = {.format = SB_REGION_FORMAT,
+                               .max_slots = measures.max_slots,
+                               .size = measures.size,
+                               .bus_id = bus_id,
+                               .log_size = measures.log_size};
+    int r = check_geometry(&header);
     if (r < 0)
         return r;
-    if (getrandom(&header.bus_id, sizeof header.bus_id, 0) < 0)
+    if (!bus_id && getrandom(&header.bus_id, sizeof header.bus_id, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
-    uint64_t fixed = sb_geometry(max_slots).heap_offset;
+    uint64_t fixed = measures.log_size + sb_geometry(measures.max_slots).heap_offset;
     r = allocate(fd, 0, fixed);
     if (r < 0)
         return r;
@@ -150,8 +182,9 @@ int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t m
     if (r < 0)
         return r;
     region->header->format = SB_REGION_FORMAT;
-    region->header->max_slots = max_slots;
-    region->header->size = size;
+    region->header->max_slots = measures.max_slots;
+    region->header->size = measures.size;
+    region->header->log_size = measures.log_size;
     region->header->bus_id = header.bus_id;
     sb_atomic_store(&region->header->backed, fixed, relaxed);
     return 0;
@@ -167,7 +200,7 @@ void sb_region_publish(struct sb_region *region)
 void sb_region_unmap(struct sb_region *region)
 {
     if (region->header)
-        munmap(region->header, (size_t)region->size);
+        munmap(region->header, (size_t)region->length);
     *region = (struct sb_region){0};
 }
 
@@ -184,8 +217,22 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
 
 int sb_region_lock(const struct sb_region *region)
 {
+    if (!region->locks)
+        return 0;
+    int r = sb_lock_memory(region->header, SB_HEADER_SIZE);
+    if (r < 0)
+        return r;
+    uint64_t from = sb_region_offset(region, region->buckets);
     uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
-    return region->locks ? sb_lock_memory(region->header, (size_t)SB_MIN(backed, region->size)) : 0;
+    uint64_t to = SB_MIN(SB_MAX(backed, from), region->length);
+    return sb_lock_memory(region->buckets, (size_t)(to - from));
+}
+
+void sb_region_fetch_log(const struct sb_region *region, bool locks)
+{
+    size_t size = (size_t)(SB_HEADER_SIZE + region->log_size);
+    if (!locks || !region->locks || mlock(region->header, size) < 0)
+        madvise(region->header, size, MADV_POPULATE_READ);
 }
 
 int sb_region_back(struct sb_region *region, int fd, uint64_t size)
@@ -193,9 +240,9 @@ int sb_region_back(struct sb_region *region, int fd, uint64_t size)
     uint64_t from = sb_atomic_load(&region->header->backed, relaxed);
     if (size <= from)
         return 0;
-    uint64_t to = SB_MIN(sb_round_up(size, SB_BACKING_STEP), region->size);
+    uint64_t to = SB_MIN(sb_round_up(size, SB_BACKING_STEP), region->length);
     if (sb_region_prepare(region, fd, from, to) < 0) {
-        to = SB_MIN(sb_round_up(size, 4096), region->size);
+        to = SB_MIN(sb_round_up(size, 4096), region->length);
         int r = sb_region_prepare(region, fd, from, to);
         if (r < 0)
             return r;
@@ -228,10 +275,11 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }
 
-bool sb_region_continues(const struct sb_region *region, uint64_t bus_id)
+bool sb_region_continues(const struct sb_region *region, uint64_t bus_id, uint64_t generation)
 {
     for (size_t i = 0; i < SB_ANCESTORS; i++)
-        if (region->header->ancestors[i][0] == bus_id)
+        if (region->header->ancestors[i][0] == bus_id &&
+            region->header->ancestors[i][2] >= generation)
             return true;
     return false;
 }

@@ -1,8 +1,8 @@
 /* A mapping of a region, with a checked private copy of its geometry.
  *
- * The mapping spans the ceiling, but the file is only as long as the part that has pages behind
- * it, and has no holes. Nobody touches a byte beyond `backed`, so a full file system is an error
- * from fallocate() and never a SIGBUS.
+ * The mapping spans the ceiling and the log, but the file is only as long as the part that has
+ * pages behind it, and has no holes. Nobody touches a byte beyond `backed`, so a full file system
+ * is an error from fallocate() and never a SIGBUS.
  */
 #pragma once
 
@@ -14,37 +14,61 @@
 
 #define SB_BACKING_STEP (256 << 10)
 
+#define SB_LOG_LEAST (UINT64_C(4) << 10)
+#define SB_LOG_MOST (UINT64_C(1) << 30)
+
+/* What a region is made with. */
+struct sb_measures {
+    uint64_t size;
+    uint32_t max_slots;
+    uint64_t log_size;
+};
+
 struct sb_region {
     struct sb_header *header; /* NULL if nothing is mapped */
-    sb_atomic64 *journal;
+    char *log;
+    uint64_t log_size;
     struct sb_bucket *buckets;
     struct sb_entry *entries;
-    uint32_t journal_mask;
+    uint32_t format;
     uint32_t bucket_mask;
     uint32_t max_slots;
     uid_t owner;
     uint64_t heap_offset;
-    uint64_t size;
+    uint64_t size;   /* the ceiling */
+    uint64_t length; /* of the mapping, and so the end of the heap */
     uint64_t bus_id;
     uint64_t inode;
     bool locks; /* the process locks its memory, so whoever uses the mapping locks that part */
 };
 
 /* Checks and maps the region in `fd`, which stays the caller's. `path` is for messages.
- * -ENOENT: the file is empty or half-made, and holds nothing. */
+ * -ENOENT: the file is empty or half-made, and holds nothing. Only a `writable` mapping can be of
+ * an earlier format, which has the same header and entries. */
 int sb_region_map(struct sb_region *region, int fd, const char *path, bool writable);
 
 /* The same, read-only and by name. A `trust` of NULL accepts anybody's region. */
 int sb_region_open(struct sb_region *region, const struct sb_paths *paths,
                    const struct sb_trust *trust);
 
-/* Makes a region in an empty file. Readers take it for half-made until it is published. */
-int sb_region_create(struct sb_region *region, int fd, uint64_t size, uint32_t max_slots);
+/* Makes a region in an empty file. Readers take it for half-made until it is published.
+ * A `bus_id` of 0 means a new one. */
+int sb_region_create(struct sb_region *region, int fd, struct sb_measures measures,
+                     uint64_t bus_id);
 void sb_region_publish(struct sb_region *region);
 void sb_region_unmap(struct sb_region *region);
 
-/* Locks all that is backed, if the process locks its memory. */
+/* Locks all that is backed but the log, if the process locks its memory. */
 int sb_region_lock(const struct sb_region *region);
+
+/* Faults the log in. With `locks`, a process that locks its memory also locks it, if its limit
+ * allows that. */
+void sb_region_fetch_log(const struct sb_region *region, bool locks);
+
+static inline struct sb_measures sb_region_measures(const struct sb_region *region)
+{
+    return (struct sb_measures){region->size, region->max_slots, region->log_size};
+}
 
 /* Puts pages behind at least the first `size` bytes, and faults them in. */
 int sb_region_back(struct sb_region *region, int fd, uint64_t size);
@@ -55,8 +79,9 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
 /* Makes every later read fail with -ESTALE. */
 void sb_region_mark_removed(struct sb_region *region);
 
-/* Whether the daemon has resized or restored that bus into this one, so that its versions go on. */
-bool sb_region_continues(const struct sb_region *region, uint64_t bus_id);
+/* Whether the daemon has resized or restored that bus into this one, with its commits up to a
+ * generation. Its versions then go on. */
+bool sb_region_continues(const struct sb_region *region, uint64_t bus_id, uint64_t generation);
 
 /* Whether the name now leads to another region. */
 bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *paths);
@@ -73,7 +98,7 @@ static inline uint64_t sb_region_offset(const struct sb_region *region, const vo
 
 static inline uint64_t sb_region_generation(const struct sb_region *region)
 {
-    /* Acquire: pairs with the release store in sb_commit_point(). */
+    /* Acquire: pairs with the release store in sb_commit_show(). */
     return sb_atomic_load(&region->header->generation, acquire);
 }
 

@@ -206,7 +206,8 @@ int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *ite
         if (r <= 0)
             return name_the_file(playback, r);
         if (is_note(playback, &record))
-            r = sb_record_add_bytes(&playback->notes, record.op, 0, record.body, record.size);
+            r = sb_record_add_bytes(&playback->notes, record.op, record.id, record.body,
+                                    record.size);
         else
             r = sb_items_take(&playback->items, &record, item);
         if (r != 0)

@@ -14,6 +14,9 @@
  *
  * While a bell stays armed, no finished commit has changed its keys. So its watch need not look at
  * those commits. For the same reason the writer notes which commit takes the word.
+ *
+ * A feed that the log has lapped cannot see that one of its keys came and went. So the writer notes
+ * in the feed's bell the generation of each deletion among its keys.
  */
 #pragma once
 
@@ -22,11 +25,23 @@
 #define SB_BELL_SIZE 4096
 #define SB_BELL_NOTICE 1 /* the second word's index */
 
-/* The generation of the last commit that found the bell armed, in the third and fourth words. */
-static inline sb_atomic64 *sb_bell_generation(sb_atomic32 *word)
+/* The 64-bit words that follow those two. Only the writer stores them. */
+enum sb_bell_note {
+    SB_BELL_GENERATION = 1, /* of the last commit that found the bell armed */
+    SB_BELL_POSITION,       /* of that commit in the log */
+    SB_BELL_DELETION,       /* for a feed: the last generation that deleted one of its keys */
+};
+
+static inline sb_atomic64 *sb_bell_note(sb_atomic32 *word, enum sb_bell_note note)
 {
-    return (sb_atomic64 *)(void *)(word + 2);
+    return (sb_atomic64 *)(void *)word + note;
 }
+
+/* The commit that a wake is for, or the first of several. All zero is none. */
+struct sb_ringing {
+    uint64_t generation;
+    uint64_t position;
+};
 
 enum sb_bell_state {
     SB_BELL_IDLE,
@@ -46,6 +61,6 @@ struct sb_bell {
 int sb_bell_init(struct sb_bell *bell, bool pollable, int fds[2]);
 void sb_bell_deinit(struct sb_bell *bell);
 
-/* Returns whether it was armed. `generation` is 0 for a wake that is not for a commit. */
-bool sb_bell_wake(const struct sb_bell *bell, uint64_t generation);
+/* Returns whether it was armed. */
+bool sb_bell_wake(const struct sb_bell *bell, struct sb_ringing ringing);
 void sb_bell_give_notice(const struct sb_bell *bell);

@@ -15,8 +15,9 @@ struct sb_watcher {
     bool has_notice;        /* for a watch of viewers: it gets one when the changes count */
     struct sb_pattern span; /* it covers all its patterns */
     char span_text[SNAPBUS_KEY_MAX];
-    size_t count;
-    struct sb_listener listeners[];
+    size_t count; /* of its patterns */
+    size_t listener_count;
+    struct sb_listener listeners[]; /* up to two for each pattern */
 };
 
 static void free_watcher(struct sb_watcher *watcher)
@@ -49,13 +50,27 @@ static void note_viewer(struct sb_watcher *list, const struct sb_watcher *watche
         each->has_notice |= sb_pattern_overlaps(each->span, watcher->span);
 }
 
+static int listen_in(struct sb_tree *tree, struct sb_watcher *watcher,
+                     const struct sb_filter *filter)
+{
+    bool counts_as_viewer = is_viewer(watcher) && !watcher->listener_count;
+    for (size_t i = 0; i < filter->count; i++) {
+        int r = sb_waker_add(tree, &watcher->listeners[watcher->listener_count],
+                             filter->patterns[i], &watcher->bell, counts_as_viewer);
+        if (r < 0)
+            return r;
+        watcher->listener_count++;
+    }
+    return 0;
+}
+
 static int fill_watcher(struct sb_registry *registry, struct sb_watcher *watcher,
                         const struct sb_filter *filter, const struct sb_message *request)
 {
     watcher->flags = (uint32_t)request->value;
     find_span(watcher, filter);
     note_viewer(registry->of_viewers, watcher);
-    int r = sb_flags_check(watcher->flags, SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS);
+    int r = sb_flags_check(watcher->flags, SB_WATCH_FLAGS);
     if (r == 0)
         r = sb_bell_init(&watcher->bell, watcher->flags & SNAPBUS_POLLABLE, watcher->reply.fds);
     if (r < 0)
@@ -66,21 +81,19 @@ static int fill_watcher(struct sb_registry *registry, struct sb_watcher *watcher
         sb_bell_give_notice(&watcher->bell);
         return 0;
     }
-    for (size_t i = 0; i < watcher->count; i++) {
-        r = sb_waker_add(registry->waker, &watcher->listeners[i], filter->patterns[i],
-                         &watcher->bell, is_viewer(watcher));
-        if (r < 0)
-            return r;
-    }
-    return 0;
+    r = watcher->flags & SB_WATCH_FEED ? listen_in(&registry->waker->feeds, watcher, filter) : 0;
+    if (r < 0 || (watcher->flags & SB_WATCH_AWAKE))
+        return r;
+    return listen_in(&registry->waker->rows, watcher, filter);
 }
 
 /* After a failure the server drops the client, and on_leave() undoes what was done. */
 static int add_watcher(struct sb_registry *registry, struct sb_client *client,
                        const struct sb_filter *filter, const struct sb_message *request)
 {
+    size_t listeners = request->value & SB_WATCH_FEED ? 2 * filter->count : filter->count;
     struct sb_watcher *watcher =
-        calloc(1, sizeof *watcher + filter->count * sizeof *watcher->listeners);
+        calloc(1, sizeof *watcher + listeners * sizeof *watcher->listeners);
     if (!watcher)
         return sb_fail_memory();
     int r = sb_quotas_add_patterns(&registry->server->quotas, client->uid, filter->count);
@@ -121,7 +134,7 @@ static void on_leave(void *context, struct sb_client *client)
     struct sb_registry *registry = context;
     struct sb_watcher *watcher = client->watch;
     sb_quotas_remove_patterns(&registry->server->quotas, client->uid, watcher->count);
-    for (size_t i = 0; i < watcher->count && watcher->listeners[i].row; i++)
+    for (size_t i = 0; i < watcher->listener_count; i++)
         sb_waker_remove(registry->waker, &watcher->listeners[i]);
 
     note_viewer(registry->of_viewers, watcher);
@@ -169,7 +182,7 @@ static void give_notices(const struct sb_registry *registry)
         sb_bell_give_notice(&each->bell);
         /* Pairs with the fence in arm(). Not in the weak-memory check: no scenario has viewers. */
         sb_fence(seq_cst);
-        sb_bell_wake(&each->bell, 0);
+        sb_bell_wake(&each->bell, (struct sb_ringing){0});
     }
 }
 
@@ -204,8 +217,8 @@ uint32_t sb_registry_wake_all(const struct sb_registry *registry)
     sb_fence(seq_cst);
     uint32_t woken = 0;
     for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
-        woken += sb_bell_wake(&each->bell, 0);
+        woken += sb_bell_wake(&each->bell, (struct sb_ringing){0});
     for (const struct sb_watcher *each = registry->of_viewers; each; each = each->next)
-        woken += sb_bell_wake(&each->bell, 0);
+        woken += sb_bell_wake(&each->bell, (struct sb_ringing){0});
     return woken;
 }

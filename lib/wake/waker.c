@@ -22,7 +22,7 @@ static void point(sb_link *link, struct sb_listener *listener)
         listener->place = link;
 }
 
-static struct sb_row *add_row(struct sb_waker *waker, struct sb_pattern pattern)
+static struct sb_row *add_row(struct sb_tree *tree, struct sb_pattern pattern)
 {
     struct sb_row *row = malloc(sizeof *row + pattern.size);
     struct sb_branch *branch = malloc(sizeof *branch);
@@ -31,18 +31,18 @@ static struct sb_row *add_row(struct sb_waker *waker, struct sb_pattern pattern)
         free(branch);
         return NULL;
     }
-    *row = (struct sb_row){.pattern = {row->text, pattern.size, pattern.prefix}};
+    *row = (struct sb_row){.pattern = {row->text, pattern.size, pattern.prefix}, .tree = tree};
     memcpy(row->text, pattern.text, pattern.size);
-    sb_tree_insert(&waker->rows, &row->pattern, branch);
+    sb_tree_insert(tree, &row->pattern, branch);
     return row;
 }
 
-int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
+int sb_waker_add(struct sb_tree *tree, struct sb_listener *listener, struct sb_pattern pattern,
                  const struct sb_bell *bell, bool is_viewer)
 {
-    struct sb_row *row = (struct sb_row *)sb_tree_find(&waker->rows, pattern);
+    struct sb_row *row = (struct sb_row *)sb_tree_find(tree, pattern);
     if (!row)
-        row = add_row(waker, pattern);
+        row = add_row(tree, pattern);
     if (!row)
         return sb_fail_memory();
     listener->row = row;
@@ -62,7 +62,7 @@ void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener)
                     relaxed);
     if (follow(&row->listeners))
         return;
-    row->branch = sb_tree_remove(&waker->rows, &row->pattern);
+    row->branch = sb_tree_remove(row->tree, &row->pattern);
     row->next_removed = waker->removed;
     waker->removed = row;
 }
@@ -106,7 +106,34 @@ uint32_t sb_waker_count_viewers(const struct sb_waker *waker, struct sb_pattern 
 {
     uint32_t count = 0;
     sb_tree_visit_covering(&waker->rows, key, add_count, &count);
+    sb_tree_visit_covering(&waker->feeds, key, add_count, &count);
     return count;
+}
+
+static bool take_first(void *context, struct sb_pattern *leaf)
+{
+    (void)context;
+    return leaf;
+}
+
+bool sb_waker_has_feed(const struct sb_waker *waker, struct sb_pattern key)
+{
+    return sb_tree_visit_covering(&waker->feeds, key, take_first, NULL);
+}
+
+static bool note_deletion(void *generation, struct sb_pattern *leaf)
+{
+    const struct sb_row *row = (const struct sb_row *)leaf;
+    /* Relaxed: the commit point orders these. */
+    for (struct sb_listener *each = follow(&row->listeners); each; each = follow(&each->next))
+        sb_atomic_store(sb_bell_note(each->bell->word, SB_BELL_DELETION), *(uint64_t *)generation,
+                        relaxed);
+    return false;
+}
+
+void sb_waker_tell_feeds(const struct sb_waker *waker, struct sb_pattern key, uint64_t generation)
+{
+    sb_tree_visit_covering(&waker->feeds, key, note_deletion, &generation);
 }
 
 uint32_t sb_waker_enter(struct sb_waker *waker)
@@ -146,11 +173,11 @@ void sb_row_note_deletion(const struct sb_row *row)
             sb_bell_give_notice(each->bell);
 }
 
-uint32_t sb_row_wake(const struct sb_row *row, uint64_t generation)
+uint32_t sb_row_wake(const struct sb_row *row, struct sb_ringing ringing)
 {
     uint32_t woken = 0;
     for (; row; row = row->wider)
         for (struct sb_listener *each = follow(&row->listeners); each; each = follow(&each->next))
-            woken += sb_bell_wake(each->bell, generation);
+            woken += sb_bell_wake(each->bell, ringing);
     return woken;
 }

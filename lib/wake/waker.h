@@ -22,6 +22,7 @@ struct sb_listener {
 struct sb_row {
     struct sb_pattern pattern; /* first, as the tree's leaf */
     sb_link listeners;
+    struct sb_tree *tree;       /* the one that it is in */
     const struct sb_row *wider; /* the waking thread's: the next row that covers this one */
     sb_atomic32 viewers;        /* among its listeners */
     struct sb_branch *branch;   /* these two are for a row that has been removed */
@@ -41,7 +42,8 @@ struct sb_waker {
     sb_atomic64 serial;
     sb_atomic64 busy;
     enum sb_sharing sharing;
-    struct sb_tree rows;
+    struct sb_tree rows;  /* of those that commits wake */
+    struct sb_tree feeds; /* of feeds. One that sleeps is in both. */
     struct sb_row *removed;
 };
 
@@ -57,7 +59,7 @@ void sb_waker_share(struct sb_waker *waker);
 
 /* For the serving thread. A change is certain to count only after sb_waker_publish(), and until
  * then a listener that was removed must stay in place, with its bell. */
-int sb_waker_add(struct sb_waker *waker, struct sb_listener *listener, struct sb_pattern pattern,
+int sb_waker_add(struct sb_tree *tree, struct sb_listener *listener, struct sb_pattern pattern,
                  const struct sb_bell *bell, bool is_viewer);
 void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener);
 void sb_waker_publish(struct sb_waker *waker);
@@ -76,6 +78,11 @@ void sb_waker_leave(struct sb_waker *waker);
 /* Also for the serving thread, without the bracket. */
 uint32_t sb_waker_count_viewers(const struct sb_waker *waker, struct sb_pattern key);
 
+bool sb_waker_has_feed(const struct sb_waker *waker, struct sb_pattern key);
+
+/* Notes in the bells of the key's feeds that this generation deletes it. */
+void sb_waker_tell_feeds(const struct sb_waker *waker, struct sb_pattern key, uint64_t generation);
+
 /* The narrowest row that covers the key, which leads to the others; or NULL. Only one thread, the
  * one that wakes, makes this call. */
 const struct sb_row *sb_waker_find(const struct sb_waker *waker, struct sb_pattern key);
@@ -83,4 +90,4 @@ const struct sb_row *sb_waker_find(const struct sb_waker *waker, struct sb_patte
 void sb_row_note_deletion(const struct sb_row *row);
 
 /* Wakes the watches for a commit. Returns how many bells were armed. */
-uint32_t sb_row_wake(const struct sb_row *row, uint64_t generation);
+uint32_t sb_row_wake(const struct sb_row *row, struct sb_ringing ringing);

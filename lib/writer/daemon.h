@@ -43,7 +43,13 @@ SB_INLINE int64_t sb_writer_last_ns(const snapbus_writer *writer)
 /* This process's CLOCK_MONOTONIC minus bus time. */
 SB_INLINE int64_t sb_writer_clock_offset_ns(const snapbus_writer *writer)
 {
-    return writer->store.clock.namespace_offset_ns;
+    return sb_commit_clock_offset_ns(&writer->store.clock);
+}
+
+/* For how long the machine has been suspended since its boot. */
+static inline int64_t sb_writer_suspended_ns(const snapbus_writer *writer)
+{
+    return writer->store.clock.suspended_ns;
 }
 
 /* A producer's frame. */
@@ -97,7 +103,7 @@ static inline uint32_t sb_slot_entry(const snapbus_slot *slot)
 static inline int64_t sb_writer_ttl_ns(const snapbus_writer *writer, uint32_t entry)
 {
     const struct sb_key_state *state = &writer->store.keys[entry];
-    return state->block ? sb_notes_load(&state->cells).ttl_ns : 0;
+    return state->block ? sb_block_ttl_ns(state->block) : 0;
 }
 
 /* Gives the time of the key's newest value, and returns false if it has no value. */

@@ -79,8 +79,8 @@ int snapbus_set_time(snapbus_writer *writer, int64_t time_ns)
         return r;
     if (writer->producer)
         return note(writer, sb_producer_set_time(writer->producer, time_ns));
-    int64_t bus_time_ns = sb_commit_clock_convert(&writer->store.clock, time_ns);
     int64_t now_ns = sb_store_now(&writer->store);
+    int64_t bus_time_ns = sb_commit_clock_convert(&writer->store.clock, time_ns);
     if (now_ns)
         writer->time_ns = SB_MIN(bus_time_ns, now_ns);
     return 0;

@@ -23,7 +23,8 @@ static int read_shape(const struct snapbus_slot_options *options, struct sb_shap
         return sb_fail(EINVAL, "a time to live is over the limit of 10 years");
     r = sb_declaration_check(&declaration);
     *shape = (struct sb_shape){.capacity = (uint32_t)declaration.capacity,
-                               .notes = {(uint32_t)declaration.capacity, given.ttl_ns},
+                               .declared = (uint32_t)declaration.capacity,
+                               .ttl_ns = given.ttl_ns,
                                .depth = declaration.depth,
                                .max_age_ns = declaration.max_age_ns,
                                .keeps_type = given.flags & SNAPBUS_KEEP_TYPE};
@@ -73,9 +74,8 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
         return r;
     shape.type = snapbus_type_text(parsed);
     shape.fixed_size = snapbus_type_layout(parsed)->size;
-    shape.notes.declared =
-        SB_MAX(shape.notes.declared, shape.fixed_size ? 0 : sb_type_sizes(parsed).least);
-    shape.capacity = shape.notes.declared;
+    shape.declared = SB_MAX(shape.declared, shape.fixed_size ? 0 : sb_type_sizes(parsed).least);
+    shape.capacity = shape.declared;
     if (sb_type_is_open(shape.type))
         r = sb_fail(EINVAL, "a type that ends in '...' is only for readers");
     else
@@ -87,7 +87,7 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
 /* For a handle without a type of its own. */
 static int learn_sizes(snapbus_slot *slot, const struct sb_key_state *state)
 {
-    const char *text = sb_block_type(state->block);
+    const char *text = sb_block_type(&slot->writer->store.region, state->block);
     if (!strstr(text, "[]")) {
         bool varies = sb_type_varies(text);
         slot->sizes = (struct sb_sizes){varies ? 0 : state->cells.capacity, varies};
@@ -164,9 +164,8 @@ static int bind_unless_staged(snapbus_slot *slot)
 static int give_number(snapbus_slot *slot)
 {
     const struct sb_shape *shape = &slot->shape;
-    struct sb_slot_terms terms = {{shape->capacity, shape->max_age_ns, shape->depth, 0},
-                                  shape->notes.ttl_ns,
-                                  shape->keeps_type};
+    struct sb_slot_terms terms = {
+        {shape->capacity, shape->max_age_ns, shape->depth, 0}, shape->ttl_ns, shape->keeps_type};
     const char *type = shape->type ? shape->type : "";
     return sb_producer_declare(slot->writer->producer, slot->key, type, &terms, &slot->numbered);
 }
@@ -183,7 +182,7 @@ int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
         return r;
     if (writer->producer)
         r = give_number(*slot);
-    else if ((*slot)->shape.notes.ttl_ns > 0)
+    else if ((*slot)->shape.ttl_ns > 0)
         r = sb_fail(ENOTSUP, "a time to live needs snapbusd: an owner has no loop to delete keys");
     else
         r = bind_unless_staged(*slot);

@@ -122,7 +122,7 @@ Test(files, a_foreign_damaged_or_newer_region_is_refused_by_name)
     poke(bus_file(""), offsetof(struct sb_header, max_slots), "\xff\xff\xff\xff", 4);
     both_refuse(EBADMSG, "impossible");
     poke(bus_file(""), offsetof(struct sb_header, format), "\7", 1);
-    both_refuse(EPROTONOSUPPORT, "has format 7, and this snapbus reads format 1");
+    both_refuse(EPROTONOSUPPORT, "has format 7, and this snapbus reads format 2");
     OK(unlink(bus_file("")));
     OK(mkfifo(bus_file(""), 0600));
     both_refuse(EBADMSG, "not a regular file");
@@ -179,7 +179,9 @@ Test(files, counters_pass_2_to_the_31_and_32)
         uint64_t start = (UINT64_C(1) << bits) - 50;
         release(OWN());
         poke(bus_file(""), offsetof(struct sb_header, generation), &start, sizeof start);
-        poke(bus_file(""), offsetof(struct sb_header, journal_end), &start, sizeof start);
+        uint64_t position = start + 50 - 4096;
+        poke(bus_file(""), offsetof(struct sb_header, log_newest), &position, sizeof position);
+        poke(bus_file(""), offsetof(struct sb_header, log_floor), &position, sizeof position);
         poke(bus_file(""), offsetof(struct sb_header, retired_version), &start, sizeof start);
         poke(bus_file(""), offsetof(struct sb_header, epoch), &start, sizeof start);
         snapbus_reader *reader = READER();

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
+#include "support/clocks.h"
 #include "support/suite.h"
 
 SUITE(system);
@@ -79,21 +80,6 @@ Test(system, a_storm_of_signals_ends_no_wait)
     join(start(work_in_a_storm));
 }
 
-/* The linker sends the library's calls here, so that the machine's own clock is left alone. */
-static _Atomic time_t wall_step;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-int __real_clock_gettime(clockid_t clock, struct timespec *now);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
-
-int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
-{
-    int r = __real_clock_gettime(clock, now);
-    now->tv_sec += clock == CLOCK_REALTIME ? wall_step : 0;
-    return r;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
 static void check_age(void)
 {
     struct snapbus_info info;
@@ -131,7 +117,7 @@ static void enter_the_future(void)
 {
     OK(enter_namespaces(CLONE_NEWTIME));
     int fd = OK(open("/proc/self/timens_offsets", O_WRONLY | O_CLOEXEC));
-    OK(dprintf(fd, "monotonic 100000 0\n"));
+    OK(dprintf(fd, "monotonic 100000 0\nboottime 300000 0\n"));
     join(start(in_the_future));
 }
 

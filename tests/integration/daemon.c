@@ -368,9 +368,9 @@ Test(daemon, refused_commits_that_no_flush_has_reported_are_logged)
         OK(stage(writer, "k", 8, 1));
         OK(snapbus_commit(writer));
     }
-    release(writer);
     OK(kill(daemon, SIGCONT));
-    AWAIT(daemon_has_logged("3 of its commits were refused: 'k' is claimed"));
+    release(writer);
+    AWAIT(daemon_has_logged("lost commits (3): 'k' is claimed"));
 }
 
 Test(daemon, commits_of_a_lost_bus_that_no_flush_has_reported_are_logged)
@@ -381,10 +381,24 @@ Test(daemon, commits_of_a_lost_bus_that_no_flush_has_reported_are_logged)
     crash(daemon);
     OK(snapbus_remove(NULL));
     DAEMON();
-    OK(stage(writer, "k", 8, 2));
-    OK(snapbus_commit(writer));
     release(writer);
-    AWAIT(daemon_has_logged("up to 1 of its commits were lost"));
+    AWAIT(daemon_has_logged("lost commits (up to 1) with an earlier daemon"));
+}
+
+Test(daemon, a_refusal_before_a_restart_is_logged_only_when_its_producer_closes)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *holder = CONNECT();
+    OK(snapbus_claim(holder, "k", 0));
+    OK(snapbus_commit(holder));
+    snapbus_writer *writer = CONNECT();
+    OK(stage(writer, "k", 8, 1));
+    OK(snapbus_commit(writer));
+    stop_daemon(daemon);
+    CHECK(!daemon_has_logged("lost commits"));
+    DAEMON();
+    release(writer);
+    AWAIT(daemon_has_logged("lost commits (up to 1)"));
 }
 
 static void commit_and_close(void)

@@ -53,7 +53,7 @@ Test(expiry, a_put_keeps_shortens_or_removes_a_time_to_live)
     snapbus_writer *writer = CONNECT();
     snapbus_reader *reader = READER();
     snapbus_snapshot *snapshot = SNAPSHOT(reader, "*");
-    put_with(writer, "k", HOUR_NS - 1, 0);
+    put_with(writer, "k", HOUR_NS, 0);
     OK(stage(writer, "k", 5000, 1));
     put(writer, "k", 2);
     EQ(ttl_of(snapshot, "k"), HOUR_NS);
@@ -88,17 +88,6 @@ Test(expiry, a_time_to_live_survives_a_restart_and_a_restore)
         release_all();
         stop_daemon(daemon);
     }
-}
-
-Test(expiry, notes_that_the_header_does_not_vouch_for_are_no_time_to_live)
-{
-    pid_t daemon = DAEMON();
-    put_with(CONNECT(), "k", HOUR_NS, 0);
-    stop_daemon(daemon);
-    poke(bus_file(""), offsetof(struct sb_header, epoch), &(uint64_t){2}, 8);
-    EQ(ttl_of(SNAPSHOT(READER(), "*"), "k"), 0);
-    DAEMON();
-    EQ(ttl_of(SNAPSHOT(READER(), "*"), "k"), 0);
 }
 
 Test(expiry, an_owner_refuses_a_time_to_live_by_name)

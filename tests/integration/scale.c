@@ -240,7 +240,7 @@ Test(scale, a_take_over_comes_after_the_commits_of_a_holder_that_has_closed)
     stall_frame(holder);
     OK(stage(holder, "k", 8, 1));
     OK(snapbus_commit(holder));
-    release(holder);
+    abandon(holder);
     OK(snapbus_claim(successor, "k", SNAPBUS_TAKE_OVER));
     OK(snapbus_commit(successor));
     EQ(get(READER(), "k"), 1);
@@ -257,7 +257,7 @@ Test(scale, a_producer_that_has_left_holds_up_only_those_that_come_after_it)
     stall_frame(leaving);
     OK(stage(leaving, "k", 8, 1));
     OK(snapbus_commit(leaving));
-    release(leaving);
+    abandon(leaving);
     snapbus_writer *later = CONNECT();
     OK(stage(later, "k", 8, 2));
     OK(snapbus_commit(later));

@@ -88,7 +88,7 @@ static void check_shrinking(snapbus_writer *writer)
     snapbus_reader *reader = READER();
     EQ(capacity_of(reader, "grown"), 400 * KIB);
     put_size(writer, "new", 700 * KIB, 1);
-    EQ(capacity_of(reader, "grown"), SB_SMALL_CAPACITY);
+    EQ(capacity_of(reader, "grown"), 64);
     EQ(capacity_of(reader, "declared"), 100 * KIB);
     EQ(get(reader, "declared"), 5);
 }

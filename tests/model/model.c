@@ -238,7 +238,7 @@ static void run(uint64_t seed, int steps)
     for (int step = 0; step < steps; step++) {
         act();
         check_reads(&keys[pick(KEYS)]);
-        /* Long pauses let the journal lap a snapshot. */
+        /* Long pauses let the log lap a snapshot. */
         if (!pick(step / 20000 % 2 ? 8000 : 4))
             check_view(&views[pick(VIEWS)]);
     }

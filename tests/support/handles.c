@@ -4,8 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/paths.h"
+#include "writer/writer.h"
 
-enum kind { WRITER, SLOT, READER, KEY, SNAPSHOT, WATCH };
+enum kind { WRITER, SLOT, READER, KEY, SNAPSHOT, FEED, WATCH };
 
 struct kept {
     enum kind kind;
@@ -38,6 +39,9 @@ static void close_kept(struct kept *one)
         break;
     case SNAPSHOT:
         snapbus_snapshot_close(one->handle);
+        break;
+    case FEED:
+        snapbus_feed_close(one->handle);
         break;
     case WATCH:
         snapbus_watch_close(one->handle);
@@ -124,6 +128,26 @@ snapbus_watch *open_watch(snapbus_reader *reader, const char *pattern,
     return keep(WATCH, watch, reader);
 }
 
+static bool has_writer(const snapbus_reader *reader)
+{
+    struct snapbus_status status = {sizeof status};
+    return snapbus_reader_status(reader, &status) == 0 && (status.flags & SNAPBUS_ALIVE);
+}
+
+/* A feed that the writer was slow to accept is opened again, since a wait would take an event. */
+snapbus_feed *open_feed(snapbus_reader *reader, const char *pattern,
+                        const struct snapbus_feed_options *options)
+{
+    for (int64_t give_up_ns = sb_now_ns() + PATIENCE_NS;;) {
+        snapbus_feed *feed;
+        OK(snapbus_feed_open(reader, &pattern, 1, options, &feed));
+        if (snapbus_feed_connected(feed) || !has_writer(reader))
+            return keep(FEED, feed, reader);
+        snapbus_feed_close(feed);
+        CHECK(sb_now_ns() < give_up_ns);
+    }
+}
+
 int stage_payload(snapbus_slot *slot, size_t size, uint64_t seed)
 {
     void *value;
@@ -200,4 +224,10 @@ void poke(const char *path, size_t offset, const void *bytes, size_t size)
     int fd = OK(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     EQ(pwrite(fd, bytes, size, (off_t)offset), size);
     close(fd);
+}
+
+void abandon(snapbus_writer *writer)
+{
+    writer->producer->session.options.timeout_ns = 1;
+    release(writer);
 }

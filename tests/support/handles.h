@@ -12,6 +12,7 @@
 #define READER(...) open_reader(OPTIONS(reader, __VA_ARGS__))
 #define DECLARE(writer, key, type, ...) declare(writer, key, type, OPTIONS(slot, __VA_ARGS__))
 #define WATCH(reader, pattern, ...) open_watch(reader, pattern, OPTIONS(watch, __VA_ARGS__))
+#define FEED(reader, pattern, ...) open_feed(reader, pattern, OPTIONS(feed, __VA_ARGS__))
 #define SNAPSHOT(reader, ...) open_snapshot(reader, (const char *[]){__VA_ARGS__, NULL})
 
 snapbus_writer *own_bus(const struct snapbus_writer_options *options);
@@ -26,9 +27,16 @@ snapbus_snapshot *open_snapshot(snapbus_reader *reader, const char *const *patte
 snapbus_watch *open_watch(snapbus_reader *reader, const char *pattern,
                           const struct snapbus_watch_options *options);
 
+/* It has connected, if there is a writer. */
+snapbus_feed *open_feed(snapbus_reader *reader, const char *pattern,
+                        const struct snapbus_feed_options *options);
+
 /* Closes a handle early, and before it those that were taken from it. */
 void release(void *handle);
 void release_all(void);
+
+/* Closes a producer without waiting for its commits, as the end of its process would. */
+void abandon(snapbus_writer *writer);
 
 /* Self-checking values. put() and erase() return when the change is visible. */
 int stage_payload(snapbus_slot *slot, size_t size, uint64_t seed);

@@ -1,6 +1,7 @@
 /* Preloaded into a daemon, it stands in for another machine. Each part needs its variable.
  *
  *     MOCK_WALL_SECONDS   is added to the wall clock
+ *     MOCK_SUSPEND        names a file with the seconds for which the machine was suspended
  *     MOCK_BOOT_ID        names a file that is read in place of the kernel's boot id
  *     MOCK_DISK_STALL     names a file: while that exists, fsync() does not return
  *     MOCK_PAGE_STALL     the same for taking pages, on any thread but the first. That adds a byte.
@@ -16,12 +17,27 @@
 #include <time.h>
 #include <unistd.h>
 
+static time_t suspended_seconds(void)
+{
+    const char *path = getenv("MOCK_SUSPEND");
+    int fd = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    time_t seconds = 0;
+    if (fd < 0)
+        return 0;
+    if (read(fd, &seconds, sizeof seconds) < 0)
+        seconds = 0;
+    close(fd);
+    return seconds;
+}
+
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
     const char *seconds = getenv("MOCK_WALL_SECONDS");
     int r = (int)syscall(SYS_clock_gettime, clock, time);
     if (seconds && clock == CLOCK_REALTIME)
         time->tv_sec += strtol(seconds, NULL, 10);
+    if (clock == CLOCK_REALTIME || clock == CLOCK_BOOTTIME)
+        time->tv_sec += suspended_seconds();
     return r;
 }
 

@@ -126,7 +126,7 @@ def test_dump_shows_stale_keys_hex_and_layout(bus):
     assert until(lambda: bus.run("dump", "--stale", "--keys")) == "old\n"
     assert "stale" in bus.run("dump", "old")
     assert "4142" in bus.run("dump", "old", "--hex").replace(" ", "")
-    assert "journal" in bus.run("dump", "--layout")
+    assert "recent commits" in bus.run("dump", "--layout")
 
 
 def test_history_holds_the_declared_depth(bus):

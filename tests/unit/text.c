@@ -41,7 +41,7 @@ Test(text, filters_and_the_table_of_watches_agree_with_plain_matching)
             random_text(&random, texts[i], true);
             patterns[i] = texts[i];
             OK(sb_pattern_parse(texts[i], &parsed));
-            OK(sb_waker_add(&waker, &listeners[i], parsed, NULL, true));
+            OK(sb_waker_add(&waker.rows, &listeners[i], parsed, NULL, true));
             matches += matches_plainly(texts[i], key);
         }
         struct sb_filter filter;

@@ -10,8 +10,8 @@ struct name {
 
 static void copy_name(const struct sb_view *view, struct name *name)
 {
-    sb_copy_text(name->key, view->block->text, view->key_size);
-    sb_copy_text(name->type, sb_view_type(view), view->type_size);
+    sb_copy_text(name->key, view->block->key, view->key_size);
+    sb_copy_text(name->type, view->type, view->type_size);
 }
 
 static void print_part(const char *name, uint64_t from, uint64_t to, const char *content)
@@ -22,19 +22,17 @@ static void print_part(const char *name, uint64_t from, uint64_t to, const char 
 void inspect_layout(const snapbus_reader *reader)
 {
     const struct sb_region *region = &reader->region;
-    struct sb_geometry geometry = sb_geometry(region->max_slots);
     uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
     printf("format %d, bus id %016" PRIx64 "\n\n%-8s %12s %12s  HOLDS\n", SB_REGION_FORMAT,
            region->bus_id, "PART", "OFFSET", "SIZE");
     print_part("header", 0, SB_HEADER_SIZE, "counters");
-    print_part("journal", SB_HEADER_SIZE, geometry.index_offset,
-               count_text(geometry.journal_length, "record"));
-    print_part("index", geometry.index_offset, geometry.entries_offset,
-               count_text(geometry.bucket_count, "bucket"));
-    print_part("entries", geometry.entries_offset, geometry.heap_offset,
-               count_text(region->max_slots, "slot"));
-    print_part("heap", geometry.heap_offset, backed, "blocks");
-    print_part("unbacked", backed, region->size, "nothing yet");
+    uint64_t index = sb_region_offset(region, region->buckets);
+    uint64_t entries = sb_region_offset(region, region->entries);
+    print_part("log", SB_HEADER_SIZE, index, "recent commits");
+    print_part("index", index, entries, count_text(region->bucket_mask + 1, "bucket"));
+    print_part("entries", entries, region->heap_offset, count_text(region->max_slots, "slot"));
+    print_part("heap", region->heap_offset, backed, "blocks and types");
+    print_part("unbacked", backed, region->length, "nothing yet");
 
     printf("\n%8s %11s %12s %10s %10s %6s %10s  KEY\n", "ENTRY", "INCARNATION", "BLOCK", "CAPACITY",
            "STRIDE", "DEPTH", "HEAD");

@@ -14,6 +14,7 @@ static const struct figure {
     {"commits", offsetof(struct snapbus_status, generation), "commits_total", "Commits."},
     {COUNTER(epoch), "writers_total", "Writers that the bus has had."},
     {COUNTER(size), "size_bytes", "The ceiling of the bus."},
+    {COUNTER(log_size), "log_size_bytes", "The size of the log of commits."},
     {COUNTER(used), "used_bytes", "Space in use."},
     {COUNTER(max_slots), "max_slots", "The most keys that the bus can hold."},
     {COUNTER(slots), "slots", "Keys."},

@@ -1,0 +1,10 @@
+/* What the log says of a commit: which values it holds, and which keys it describes. */
+#pragma once
+
+#include "owner/store.h"
+
+/* Passes the commit point for these entries, whose cells are pending and whose entries are
+ * switched.
+ */
+void sb_store_log(struct sb_store *store, const uint32_t *entries, uint32_t count,
+                  uint64_t generation, int64_t time_ns);
