@@ -453,10 +453,11 @@ enum snapbus_event_kind {
     SNAPBUS_EVENT_STATE,
 
     /* Changes were lost, in the generations from `gap_start` to `generation`. The events up to the
-     * next end of a commit make the state whole again. With a `key`, the loss is exactly the
-     * version in `info`, and the feed goes on with every other change until that key has a newer
-     * version. A `gap_start` of 0 means that the bus is another one, whose generations do not
-     * compare. */
+     * next end of a commit make the state whole again. A `gap_start` of 0 means that the bus is
+     * another one, whose generations do not compare.
+     *
+     * With a `key`, this stands for a put whose value was lost, and nothing else was. Forget that
+     * key's value: it is not known until the key's next put. */
     SNAPBUS_EVENT_GAP,
 };
 
@@ -477,7 +478,10 @@ struct snapbus_event {
 
     /* Of the value. A deletion has SNAPBUS_DELETED, and the key's last version or else 0. */
     struct snapbus_info info;
-    const struct snapbus_slot_options *options; /* the key's, with 0 for "none" */
+
+    /* The key's, with 0 for "none". A commit from before the feed was opened can have later ones.
+     */
+    const struct snapbus_slot_options *options;
 
     /* The feed's position once this commit has ended. */
     uint64_t bus_id;
@@ -504,8 +508,8 @@ void snapbus_feed_close(snapbus_feed *feed);
  * connect to a new writer.
  *
  * -EINTR: snapbus_feed_interrupt(). -ESTALE: a new bus is ready for snapbus_reader_reopen(), and
- * the feed has given all of the old one. -EAGAIN: the writer outran the copy of a state for a
- * second. After any failure the feed goes on from where it was. */
+ * the feed has given what it can of the old one. -EAGAIN: the writer outran the copy of a state for
+ * a second. After any failure the feed goes on from where it was. */
 int snapbus_feed_next(snapbus_feed *feed, const struct snapbus_event **event, int64_t timeout_ns);
 
 /* These are as for a watch. A call of snapbus_feed_next() that returns 0 arms the descriptor. */

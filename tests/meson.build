@@ -30,6 +30,7 @@ endif
 
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clocks.c',
   'support/events.c', 'integration/feed.c', 'integration/suspend.c', 'model/feeds.c',
+  'faults/feeds.c',
   'unit/codec.c', 'unit/text.c',
   'unit/batching.c', batching_source,
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',

@@ -70,23 +70,12 @@ static int copy_from_history(snapbus_feed *feed, uint32_t entry, const struct sn
     return 1;
 }
 
-static void set_lacking(snapbus_feed *feed, const struct sb_feed_key *key, bool is_lacking)
-{
-    if (SB_LIKELY(!is_lacking && !feed->lacking))
-        return;
-    struct sb_feed_name *name = sb_feed_name_of(key);
-    feed->lacking += (uint32_t)is_lacking - name->is_lacking;
-    name->is_lacking = is_lacking;
-}
-
 /* Brings the number's key to what it is after a change that is no deletion. Gives the event's
  * flags. */
 static int take_description(snapbus_feed *feed, const struct sb_change *change, uint32_t *flags)
 {
     struct sb_feed_key *key = sb_feed_keys_find(&feed->keys, change->number);
     if (*change->new_type && sb_feed_covers(feed, change->key)) {
-        if (key)
-            set_lacking(feed, key, false);
         key = sb_feed_keys_set(&feed->keys, change->number, change->key, change->new_type,
                                change->head->version);
         if (!key)
@@ -108,11 +97,8 @@ static int take_value(snapbus_feed *feed, const struct sb_change *change,
     if (SB_UNLIKELY(key->max_age_ns))
         sb_reader_judge_age(feed->reader, change->head->time_ns, key->max_age_ns, &event->info);
     int has_value = change->value ? 1 : copy_from_history(feed, change->number, &event->info);
-    if (has_value < 0)
-        return has_value;
-    set_lacking(feed, key, !has_value);
     if (has_value)
-        return 0;
+        return SB_MIN(has_value, 0);
     event->kind = SNAPBUS_EVENT_GAP;
     event->gap_start = event->info.generation;
     return 0;
@@ -136,7 +122,6 @@ static int take_change(snapbus_feed *feed, const struct sb_change *change)
     event->info.time_ns = sb_reader_local_time(feed->reader, change->head->time_ns);
     if (!deletes)
         return take_value(feed, change, key, event);
-    set_lacking(feed, key, false);
     sb_feed_keys_remove(&feed->keys, change->number);
     return 0;
 }

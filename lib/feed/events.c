@@ -46,8 +46,7 @@ int sb_events_finish(snapbus_feed *feed, int64_t time_ns)
         list[i].generation = feed->place.generation;
         list[i].time_ns = time_ns;
     }
-    if (!feed->lacking)
-        list[count - 1].flags |= SNAPBUS_ENDS_COMMIT;
+    list[count - 1].flags |= SNAPBUS_ENDS_COMMIT;
     feed->next = list;
     feed->end = list + count;
     return 1;

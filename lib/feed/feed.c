@@ -56,9 +56,10 @@ static int take_marker(snapbus_feed *feed)
     int r = sb_feed_take_marker(feed, sb_reader_local_time(feed->reader, time_ns));
     if (r == 0)
         sb_events_clear(feed);
-    if (r == -EAGAIN)
-        feed->task = SB_FEED_CATCH_UP;
-    return r == -EAGAIN ? 0 : r;
+    if (r != -EAGAIN && r != -ESTALE)
+        return r;
+    feed->task = SB_FEED_CATCH_UP;
+    return 0;
 }
 
 SB_NOINLINE static int take_other_commit(snapbus_feed *feed, uint64_t generation, uint32_t size)
@@ -69,7 +70,12 @@ SB_NOINLINE static int take_other_commit(snapbus_feed *feed, uint64_t generation
         return take_marker(feed);
     if (generation > feed->place.generation)
         return sb_feed_take_commit(feed, size);
-    if (!sb_log_holds(&feed->reader->region, feed->place.position))
+    const struct sb_region *region = &feed->reader->region;
+    if (!sb_log_holds(region, feed->place.position))
+        return SB_FEED_LAPPED;
+    /* A damaged log may have no end. */
+    if (feed->place.position >
+        sb_atomic_load(&region->header->log_floor, relaxed) + region->log_size)
         return SB_FEED_LAPPED;
     feed->place.position += sb_log_span(size);
     return 0;
@@ -97,7 +103,7 @@ SB_INLINE int take_commit(snapbus_feed *feed, uint64_t generation)
     }
     bool wraps = (position & (region->log_size - 1)) + size > region->log_size;
     if (SB_UNLIKELY((change & UINT8_MAX) != SB_CHANGE_HAS_VALUE || value_size > SB_LOGGED_SIZE ||
-                    wraps || feed->lacking))
+                    wraps))
         return take_other_commit(feed, generation, size);
     return take_only_put(feed, words, value_size, key);
 }
@@ -119,16 +125,14 @@ SB_INLINE int follow(snapbus_feed *feed)
     }
 }
 
-/* A log that makes no sense where nothing was overwritten is passed over once. */
+/* A second lap in which no commit was made is damage. */
 static int note_lap(snapbus_feed *feed)
 {
     feed->task = SB_FEED_CATCH_UP;
-    if (!sb_log_holds(&feed->reader->region, feed->place.position))
-        return 0;
-    if (feed->damaged_at == feed->place.generation + 1)
+    if (feed->lapped_at == feed->place.generation + 1)
         return sb_fail(EBADMSG, "bus '%s' is damaged: its log is impossible",
                        feed->reader->paths.name);
-    feed->damaged_at = feed->place.generation + 1;
+    feed->lapped_at = feed->place.generation + 1;
     return 0;
 }
 
@@ -139,7 +143,6 @@ static void start_again(snapbus_feed *feed)
     feed->gap_start = 0;
     feed->owes_state = true;
     feed->knows_keys = false;
-    feed->lacking = 0;
     feed->place.generation = 0;
     feed->task = SB_FEED_FIND_PLACE;
 }
@@ -156,6 +159,7 @@ static void attach(snapbus_feed *feed)
         start_again(feed);
     feed->mapping = feed->reader->mapping;
     feed->bus_id = region->bus_id;
+    feed->lapped_at = 0;
     sb_feed_drop_snapshot(feed);
     sb_region_fetch_log(region, true);
 }
@@ -201,37 +205,25 @@ static int advance(void *context)
     }
 }
 
-SB_NOINLINE static int wait_for_events(snapbus_feed *feed, int64_t timeout_ns)
-{
-    int r = sb_fork_check(feed->watch->fork_mark);
-    if (r < 0)
-        return r;
-    r = advance(feed);
-    if (r)
-        return r;
-    if (timeout_ns)
-        sb_watch_allow_sleep(feed->watch, timeout_ns);
-    return snapbus_watch_wait(feed->watch, timeout_ns);
-}
-
-/* Whether follow() is all that advance() would do. */
+/* Whether follow() is all that a wait would do at first. */
 SB_INLINE bool only_follows(const snapbus_feed *feed)
 {
-    const snapbus_watch *watch = feed->watch;
     return feed->task == SB_FEED_FOLLOW && feed->mapping == feed->reader->mapping &&
-           !feed->has_leftovers && !watch->armed_as && !sb_forked(watch->fork_mark);
+           !sb_forked(feed->watch->fork_mark) && sb_watch_is_settled(feed->watch);
 }
 
 SB_INLINE int find_events(snapbus_feed *feed, int64_t timeout_ns)
 {
     if (SB_UNLIKELY(!only_follows(feed)))
-        return wait_for_events(feed, timeout_ns);
+        return snapbus_watch_wait(feed->watch, timeout_ns);
+    if (SB_UNLIKELY(feed->has_leftovers))
+        sb_events_clear(feed);
     int r = follow(feed);
-    if (r > 0 || (r < 0 && r != SB_FEED_LAPPED && r != -ESTALE))
+    if (r && r != SB_FEED_LAPPED)
         return r;
-    if (r == 0 && !timeout_ns && feed->task == SB_FEED_FOLLOW && sb_watch_is_settled(feed->watch))
+    if (r == 0 && !timeout_ns && feed->task == SB_FEED_FOLLOW && feed->watch->poller < 0)
         return 0;
-    return wait_for_events(feed, timeout_ns);
+    return snapbus_watch_wait(feed->watch, timeout_ns);
 }
 
 int snapbus_feed_next(snapbus_feed *feed, const struct snapbus_event **event, int64_t timeout_ns)

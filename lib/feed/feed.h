@@ -33,7 +33,6 @@ struct snapbus_feed {
     struct sb_log_place place;
     struct sb_feed_keys keys;
     enum sb_feed_task task;
-    uint32_t lacking;   /* keys whose last version was lost */
     bool has_leftovers; /* the last events have left something to free */
 
     /* For the tasks. */
@@ -41,7 +40,7 @@ struct snapbus_feed {
     bool owes_state; /* the caller must forget its keys before the next commit */
     bool owes_gap;   /* and before that hear of a gap from `gap_start` on */
     uint64_t gap_start;
-    uint64_t damaged_at; /* the generation, plus one, after which the log last made no sense */
+    uint64_t lapped_at; /* the generation, plus one, after which the log last failed the feed */
     snapbus_snapshot *snapshot; /* that of the task */
 
     /* What the events point to. */

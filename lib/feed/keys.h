@@ -21,7 +21,6 @@ struct sb_feed_name {
     struct sb_feed_name *next_removed;
     struct sb_feed_type *type;
     struct snapbus_slot_options options;
-    bool is_lacking; /* its last version was lost */
     bool is_retyped; /* since the state before a gap */
     char text[];
 };

@@ -89,21 +89,6 @@ static int undo_commits(struct past *past, struct sb_log_place place)
     return 0;
 }
 
-/* A key whose last version was lost stays so under its new number. */
-static void keep_lacking(const snapbus_feed *feed, const struct sb_feed_keys *keys)
-{
-    for (uint32_t number = 0; feed->lacking && number < sb_feed_keys_end(&feed->keys); number++) {
-        const struct sb_feed_key *old = sb_feed_keys_find(&feed->keys, number);
-        if (!old || !sb_feed_name_of(old)->is_lacking)
-            continue;
-        for (uint32_t other = 0; other < sb_feed_keys_end(keys); other++) {
-            const struct sb_feed_key *key = sb_feed_keys_find(keys, other);
-            if (key && strcmp(key->name, old->name) == 0)
-                sb_feed_name_of(key)->is_lacking = true;
-        }
-    }
-}
-
 /* The place is not after the snapshot's. */
 static int start_at(snapbus_feed *feed, struct sb_log_place place)
 {
@@ -114,7 +99,6 @@ static int start_at(snapbus_feed *feed, struct sb_log_place place)
         sb_feed_keys_deinit(&past.keys);
         return r;
     }
-    keep_lacking(feed, &past.keys);
     sb_feed_keys_deinit(&feed->keys);
     feed->keys = past.keys;
     feed->place = place;
@@ -162,7 +146,7 @@ static int start_after_snapshot(snapbus_feed *feed)
         return SB_FEED_LAPPED;
     uint32_t size = size_after(region, place);
     if (size <= sizeof(struct sb_commit_head))
-        return SB_FEED_LAPPED;
+        return size ? sb_feed_fail_ahead() : SB_FEED_LAPPED;
     int r = start_at(feed, place);
     if (r < 0)
         return r;

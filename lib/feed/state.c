@@ -72,7 +72,6 @@ static int exchange_keys(snapbus_feed *feed)
     feed->given_snapshot = feed->snapshot;
     feed->snapshot = NULL;
     feed->has_leftovers = true;
-    feed->lacking = 0;
     return sb_feed_keys_of(feed->given_snapshot, &feed->keys);
 }
 
@@ -167,9 +166,8 @@ int sb_feed_catch_up(snapbus_feed *feed)
     int r = sb_feed_refresh(feed, false);
     if (r < 0)
         return r;
-    /* A feed can be one commit ahead of snapshots, and takes nothing back. */
     if (feed->snapshot->at < feed->place.generation)
-        return sb_fail_constant(EAGAIN, "the bus has yet to show the feed's last commit");
+        return sb_feed_fail_ahead();
     if (add_gap(feed, feed->place.generation + 1) < 0 ||
         add_differences(feed, SNAPBUS_OF_STATE) < 0)
         return sb_events_abandon(feed);

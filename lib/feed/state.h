@@ -17,6 +17,12 @@ int sb_feed_keys_of(const snapbus_snapshot *snapshot, struct sb_feed_keys *keys)
 /* Adds the events that the feed owes its caller. */
 int sb_feed_pay_debts(snapbus_feed *feed);
 
+/* A feed can be one commit ahead of snapshots, and takes nothing back. */
+static inline int sb_feed_fail_ahead(void)
+{
+    return sb_fail_constant(EAGAIN, "the bus has yet to show the feed's last commit");
+}
+
 int sb_feed_give_state(snapbus_feed *feed);
 
 /* After a lap. If the feed's keys may have changed, it gives a gap, and then how they differ. */

@@ -37,14 +37,9 @@ static int create(struct sb_host *host)
                             (struct sb_measures){size, slots, choose_log_size(host, size)}, 0);
 }
 
-static int check_measures(const struct sb_host *host)
+static int fail_measures(const struct sb_host *host)
 {
     const struct sb_region *region = &host->store->region;
-    const struct snapbus_writer_options *options = &host->options;
-    if ((!options->size || options->size == region->size) &&
-        (!options->max_slots || options->max_slots == region->max_slots) &&
-        (!options->log_size || options->log_size == region->log_size))
-        return 0;
     return sb_fail(EEXIST,
                    "bus '%s' exists with a size of %" PRIu64
                    " bytes and %u slots, and a log of %" PRIu64
@@ -53,11 +48,25 @@ static int check_measures(const struct sb_host *host)
                    host->paths.name, region->size, region->max_slots, region->log_size);
 }
 
+static int check_measures(const struct sb_host *host)
+{
+    const struct sb_region *region = &host->store->region;
+    const struct snapbus_writer_options *options = &host->options;
+    if ((!options->size || options->size == region->size) &&
+        (!options->max_slots || options->max_slots == region->max_slots) &&
+        (!options->log_size || options->log_size == region->log_size))
+        return 0;
+    return fail_measures(host);
+}
+
 /* A larger size is taken at once, for a bus that is too full to be converted in its own. */
 static int migrate(struct sb_host *host)
 {
     struct sb_region *region = &host->store->region;
-    uint64_t size = SB_MAX(region->size, host->options.size);
+    uint64_t size = host->options.size ? host->options.size : region->size;
+    uint32_t slots = host->options.max_slots;
+    if (size < region->size || (slots && slots != region->max_slots))
+        return fail_measures(host);
     struct sb_replacement replacement = {&host->paths,
                                          &host->options,
                                          region,

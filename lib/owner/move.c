@@ -126,8 +126,11 @@ static int fill_with(struct sb_store *store, const struct sb_store *old, struct 
     int r = copy_keys(store, old, numbers);
     if (r < 0)
         return r;
+    struct sb_header *header = store->region.header;
     uint64_t retired_version = sb_atomic_load(&old->region.header->retired_version, relaxed);
     sb_store_restore_end(store, old->generation, retired_version);
+    sb_copy_counter(&header->created_generation, &old->region.header->created_generation);
+    sb_copy_counter(&header->deleted_generation, &old->region.header->deleted_generation);
     return copy_log(store, old, numbers);
 }
 

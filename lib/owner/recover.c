@@ -148,15 +148,16 @@ static void finish_commit(struct sb_store *store, bool has_sound_log)
     sb_commit_show(store, store->generation);
 }
 
+/* Every entry with a block gets a new incarnation, since the last writer may have died between a
+ * change to that block and its own raising. */
 static void mend_entry(struct sb_entry *entry, uint64_t generation)
 {
     if (sb_atomic_load(&sb_entry_side(entry)->since, relaxed) > generation)
         sb_entry_switch_back(entry);
     struct sb_side *side = sb_entry_side(entry);
-    struct sb_side *other = &entry->sides[side == entry->sides];
-    uint64_t since = sb_atomic_load(&side->since, relaxed);
-    if (sb_atomic_load(&other->block, relaxed) && sb_atomic_load(&other->since, relaxed) < since)
-        sb_entry_switch(entry, sb_atomic_load(&side->block, relaxed), since);
+    uint64_t block = sb_atomic_load(&side->block, relaxed);
+    if (block || sb_atomic_load(&entry->sides[side == entry->sides].block, relaxed))
+        sb_entry_switch(entry, block, sb_atomic_load(&side->since, relaxed));
 }
 
 /* The head goes back before the stamp is wiped, so that it always leads to a value. */

@@ -8,24 +8,19 @@
 
 #include "owner/access.h"
 
-static void copy_counter(sb_atomic64 *to, const sb_atomic64 *from)
-{
-    sb_atomic_store(to, sb_atomic_load(from, relaxed), relaxed);
-}
-
 static void copy_header(struct sb_region *region, const struct sb_region *old)
 {
     struct sb_header *to = region->header;
     const struct sb_header *from = old->header;
-    copy_counter(&to->wakes, &from->wakes);
-    copy_counter(&to->wall_offset_ns, &from->wall_offset_ns);
-    copy_counter(&to->dropped_frames, &from->dropped_frames);
-    copy_counter(&to->refused_frames, &from->refused_frames);
-    copy_counter(&to->lost_frames, &from->lost_frames);
-    copy_counter(&to->dropped_log_lines, &from->dropped_log_lines);
-    copy_counter(&to->saved_generation, &from->saved_generation);
-    copy_counter(&to->saved_time_ns, &from->saved_time_ns);
-    copy_counter(&to->ancestor_count, &from->ancestor_count);
+    sb_copy_counter(&to->wakes, &from->wakes);
+    sb_copy_counter(&to->wall_offset_ns, &from->wall_offset_ns);
+    sb_copy_counter(&to->dropped_frames, &from->dropped_frames);
+    sb_copy_counter(&to->refused_frames, &from->refused_frames);
+    sb_copy_counter(&to->lost_frames, &from->lost_frames);
+    sb_copy_counter(&to->dropped_log_lines, &from->dropped_log_lines);
+    sb_copy_counter(&to->saved_generation, &from->saved_generation);
+    sb_copy_counter(&to->saved_time_ns, &from->saved_time_ns);
+    sb_copy_counter(&to->ancestor_count, &from->ancestor_count);
     memcpy(to->ancestors, from->ancestors, sizeof to->ancestors);
     sb_atomic_store(&to->is_daemon, sb_atomic_load(&from->is_daemon, relaxed), relaxed);
 }

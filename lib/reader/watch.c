@@ -69,7 +69,7 @@ static bool has_keys(const struct sb_region *region)
 static void stop_before(struct sb_log_place *place, uint64_t generation, uint64_t position)
 {
     place->generation = SB_MIN(place->generation, generation);
-    place->position = SB_MIN(place->position, position);
+    place->position = SB_MIN(place->position, position & ~(uint64_t)(SB_LINE - 1));
 }
 
 /* See wake/bell.h. The newest commit may not have come to its wakes yet, and with a wake interval,
@@ -262,7 +262,8 @@ static int arm_and_look(snapbus_watch *watch, enum sb_bell_state state)
     arm(watch, state);
     bool had_bell = watch->connection.connected;
     int r = look(watch);
-    if (r == 0 && had_bell)
+    /* The look may have found another writer, which never saw this bell. */
+    if (r == 0 && had_bell && watch->connection.connected)
         watch->armed_as = state;
     return r;
 }
@@ -340,6 +341,21 @@ static int spin(snapbus_watch *watch, int64_t until_ns)
     return r;
 }
 
+/* Tells the writer that it must look at the bell from now on. The old connection ends after the new
+ * one is made, so that the keys never lack their viewer. */
+static void allow_sleep(snapbus_watch *watch, int64_t deadline_ns)
+{
+    struct sb_watch_connection *connection = &watch->connection;
+    int old_socket = connection->socket;
+    connection->socket = -1;
+    connection->connected = false;
+    connection->flags &= ~SB_WATCH_AWAKE;
+    watch->check_delay_ns = SB_MILLISECOND / 4;
+    int64_t left_ns = SB_MAX(deadline_ns - sb_now_ns(), 0);
+    check_connection(watch, SB_MIN(left_ns, SB_TICK_NS));
+    sb_hang_up(&old_socket);
+}
+
 static int sleep_for_events(snapbus_watch *watch, int64_t deadline_ns)
 {
     int r = 0;
@@ -377,6 +393,8 @@ int snapbus_watch_wait(snapbus_watch *watch, int64_t timeout_ns)
     r = look(watch);
     if (!r && timeout_ns && watch->options.spin_ns)
         r = spin(watch, SB_MIN(deadline_ns, sb_deadline_ns(now_ns, watch->options.spin_ns)));
+    if (!r && timeout_ns && SB_UNLIKELY(watch->connection.flags & SB_WATCH_AWAKE))
+        allow_sleep(watch, deadline_ns);
     if (!r && timeout_ns)
         r = sleep_for_events(watch, deadline_ns);
     if (!r && watch->poller >= 0)
@@ -504,21 +522,6 @@ int snapbus_watch_open(snapbus_reader *reader, const char *const *patterns, size
                        const struct snapbus_watch_options *options, snapbus_watch **watch)
 {
     return sb_watch_open_for(NULL, NULL, reader, patterns, count, options, watch);
-}
-
-/* The old connection ends after the new one is made, so that the keys never lack their viewer. */
-void sb_watch_allow_sleep(snapbus_watch *watch, int64_t timeout_ns)
-{
-    struct sb_watch_connection *connection = &watch->connection;
-    if (SB_LIKELY(!(connection->flags & SB_WATCH_AWAKE)))
-        return;
-    int old_socket = connection->socket;
-    connection->socket = -1;
-    connection->connected = false;
-    connection->flags &= ~SB_WATCH_AWAKE;
-    watch->check_delay_ns = SB_MILLISECOND / 4;
-    check_connection(watch, timeout_ns < 0 ? SB_TICK_NS : SB_MIN(timeout_ns, SB_TICK_NS));
-    sb_hang_up(&old_socket);
 }
 
 void snapbus_watch_close(snapbus_watch *watch)

@@ -43,18 +43,15 @@ struct snapbus_watch {
 bool sb_watch_quiet_place(snapbus_watch *watch, struct sb_log_place *place);
 
 /* A watch whose waits return what `source` does. Unless it is pollable, the writer does not look at
- * its bell until sb_watch_allow_sleep(). */
+ * its bell until it first sleeps. */
 int sb_watch_open_for(sb_watch_source *source, void *context, snapbus_reader *reader,
                       const char *const *patterns, size_t count,
                       const struct snapbus_watch_options *options, snapbus_watch **watch);
 
-/* It waits up to the timeout, or a tick, for the writer to agree. */
-void sb_watch_allow_sleep(snapbus_watch *watch, int64_t timeout_ns);
-
-/* Whether a wait with timeout 0 would only ask the source. It reads no clock. */
+/* Whether a look would only ask the source. */
 SB_INLINE bool sb_watch_is_settled(const snapbus_watch *watch)
 {
-    return watch->connection.connected && watch->poller < 0 && !watch->replaced &&
+    return watch->connection.connected && !watch->replaced && !watch->armed_as &&
            watch->mapping == watch->reader->mapping &&
            watch->writer == sb_region_writer(&watch->reader->region) &&
            !sb_atomic_load(&watch->interrupted, relaxed);

@@ -2,7 +2,7 @@
  *
  * Four buses: one has an owner, one a daemon that is killed or stopped, one a daemon whose bus is
  * then removed and restored from its file, and one a daemon that is spared, so that its leaks would
- * show. Each also has a reader that is spared, and must keep advancing.
+ * show. Each also has readers that are spared, and must keep advancing.
  */
 #include "support/ledger.h"
 #include "support/process.h"
@@ -10,7 +10,7 @@
 enum { OWNED, SERVED, RESTORED, STEADY, BUSES, GROUPS = 60, LEAK_KIB = 1024 };
 
 static const char *const bus_names[BUSES] = {"owned", "served", "restored", "steady"};
-static _Atomic uint64_t *progress;
+static _Atomic uint64_t *progress; /* of each bus's snapshots, and then of its feed */
 static int bus;
 static int clean_restarts;
 static int restores;
@@ -47,6 +47,14 @@ static void follow(bool spared)
             version = info.version;
         }
     }
+}
+
+static void follow_by_feed(void)
+{
+    static struct feed_audit audit;
+    audit.feed = FEED(READER(), "l/*", bus == SERVED ? SNAPBUS_POLLABLE : 0);
+    for (;; progress[BUSES + bus]++)
+        feed_audit_step(&audit, GROUPS);
 }
 
 /* Through any restore, a key's version never falls, and never names another value. */
@@ -104,6 +112,8 @@ static struct role {
     {OWNED, follow_steadily, true},
     {SERVED, follow_steadily, true},
     {STEADY, follow_steadily, true},
+    {OWNED, follow_by_feed, true},
+    {SERVED, follow_by_feed, true},
     {RESTORED, follow_restores, true},
 };
 
@@ -169,7 +179,7 @@ static void replace(struct role *role, bool is_clean)
 
 static void await_progress(void)
 {
-    for (int i = 0; i < BUSES; i++) {
+    for (int i = 0; i <= BUSES + SERVED; i++) {
         uint64_t before = progress[i];
         AWAIT(progress[i] > before + 20);
     }
@@ -197,7 +207,7 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     int64_t span_ns = strtol(argv[1], NULL, 10) * SB_SECOND;
     const char *directory = make_scratch("/dev/shm");
-    progress = shared_memory(BUSES * sizeof *progress);
+    progress = shared_memory((size_t)2 * BUSES * sizeof *progress);
     for (struct role *role = roles; role < roles + SB_COUNT(roles); role++) {
         start_role(role);
         if (role < roles + BUSES)

@@ -1,6 +1,7 @@
 /* A reader, paused at each instruction in turn while the writer does its worst. */
 #include <poll.h>
 
+#include "support/events.h"
 #include "support/suite.h"
 #include "support/trace.h"
 
@@ -239,6 +240,85 @@ Test(step_reader, a_read_of_many_keys_is_of_one_generation_if_overtaken_at_any_s
     sweep_all(read_pair_once);
 }
 
+static void lap_the_log(void)
+{
+    for (int i = 0; i < 40; i++)
+        put_pair(usual);
+}
+
+static void lap_by_single_puts(void)
+{
+    for (int i = 0; i < 80; i++)
+        put(writer, "c", 2);
+}
+
+/* Whatever the feed has given at the end of a commit is a pair of one frame. */
+static void follow_once(void)
+{
+    snapbus_feed *feed = FEED(reader, "*");
+    uint64_t seeds[2] = {0};
+    uint64_t generation = 0;
+    const struct snapbus_event *event;
+    drain(feed);
+    trace_begin();
+    int r = snapbus_feed_next(feed, &event, 0);
+    trace_end();
+    for (; OK(r) || OK(r = snapbus_feed_next(feed, &event, 0)); r = 0) {
+        bool is_pair = event->key && event->key[0] != 'c';
+        if (is_pair)
+            seeds[event->key[0] - 'a'] =
+                event->value ? payload_check(event->value, event->info.size) : 0;
+        if (!(event->flags & SNAPBUS_ENDS_COMMIT))
+            continue;
+        EQ(seeds[0], seeds[1]);
+        CHECK(event->generation > generation);
+        generation = event->generation;
+    }
+    EQ(generation, status_of(reader).generation);
+    EQ(seeds[0], get(reader, "a"));
+}
+
+Test(step_reader, a_feed_gives_whole_commits_and_reaches_the_end_if_lapped_at_any_step)
+{
+    writer = OWN(.size = 1 << 20, .max_slots = 8, .log_size = 4 << 10);
+    reader = READER();
+    sweep(follow_once, lap_the_log);
+    sweep(follow_once, delete_and_reuse);
+}
+
+static void follow_one_put(void)
+{
+    snapbus_feed *feed = FEED(reader, "a", .from = SNAPBUS_FROM_GENERATION,
+                              .generation = status_of(reader).generation - 1);
+    const struct snapbus_event *event;
+    trace_begin();
+    int r = snapbus_feed_next(feed, &event, 0);
+    trace_end();
+    EQ(r, 1);
+    if (event->kind == SNAPBUS_EVENT_GAP)
+        EQ(snapbus_feed_next(feed, &event, 0), 1);
+    EQ(payload_check(event->value, event->info.size), next_seed);
+    EQ(event->info.version, next_seed);
+}
+
+/* A commit of one small put takes a path of its own. */
+Test(step_reader, a_feed_gives_one_put_whole_if_lapped_at_any_step)
+{
+    writer = OWN(.size = 1 << 20, .max_slots = 8, .log_size = 4 << 10);
+    reader = READER();
+    put(writer, "a", next_seed);
+    int steps = 0;
+    for (bool more = true; more; steps++) {
+        put(writer, "a", ++next_seed);
+        pid_t child = trace_start(follow_one_put);
+        for (int i = 0; more && i < steps; i++)
+            more = trace_step(child);
+        lap_by_single_puts();
+        trace_finish(child);
+    }
+    CHECK(steps > 30);
+}
+
 static void sleep_once(void)
 {
     snapbus_watch *watch = WATCH(reader, "*");
@@ -268,6 +348,16 @@ Test(step_reader, a_commit_at_any_step_of_falling_asleep_wakes_the_watch)
     CHECK(steps > 30);
 }
 
+static void poll_feed_once(void)
+{
+    snapbus_feed *feed = FEED(reader, "*", .flags = SNAPBUS_POLLABLE, .from = SNAPBUS_FROM_NOW);
+    const struct snapbus_event *event;
+    trace_begin();
+    int r = OK(snapbus_feed_next(feed, &event, 0));
+    trace_end();
+    CHECK(r || poll(&(struct pollfd){snapbus_feed_fd(feed), POLLIN, 0}, 1, 0) == 1);
+}
+
 static void poll_once(void)
 {
     snapbus_watch *watch = WATCH(reader, "*", .flags = SNAPBUS_POLLABLE);
@@ -277,17 +367,27 @@ static void poll_once(void)
     CHECK(events || poll(&(struct pollfd){snapbus_watch_fd(watch), POLLIN, 0}, 1, 0) == 1);
 }
 
-Test(step_reader, a_commit_at_any_step_of_arming_makes_the_descriptor_readable)
+static void sweep_arming(void (*body)(void))
 {
     writer = OWN();
     reader = READER();
     int steps = 0;
     for (bool more = true; more; steps++) {
-        pid_t child = trace_start(poll_once);
+        pid_t child = trace_start(body);
         for (int i = 0; more && i < steps; i++)
             more = trace_step(child);
         put_pair(usual);
         trace_finish(child);
     }
     CHECK(steps > 30);
+}
+
+Test(step_reader, a_commit_at_any_step_of_arming_makes_the_descriptor_readable)
+{
+    sweep_arming(poll_once);
+}
+
+Test(step_reader, a_commit_at_any_step_of_arming_a_feed_makes_its_descriptor_readable)
+{
+    sweep_arming(poll_feed_once);
 }

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "reader/reader.h"
 #include "support/suite.h"
 #include "support/trace.h"
 
 SUITE(step_writer);
 
-enum { KEYS = 4, BUS_SIZE = 64 << 10, SMALL = 48, LARGE = 700, BASE = 5 };
+enum { KEYS = 4, BUS_SIZE = 64 << 10, LOG_SIZE = 4 << 10, SMALL = 48, LARGE = 700, BASE = 5 };
+enum { FILE_SIZE = BUS_SIZE + LOG_SIZE };
 
 static const char *const names[KEYS] = {"a", "b", "c", "d"};
 
@@ -18,22 +20,30 @@ static uint64_t seed_of(int key, uint64_t version, bool successor)
     return version * 100 + (uint64_t)key * 10 + successor;
 }
 
-/* Each key's version, or 0. Before the operation, there have been BASE commits. */
+/* Each key's version, or 0. Before the operation, each has had BASE commits. */
 static const uint64_t before[KEYS] = {BASE, BASE, BASE, 0};
 
 static struct scene {
     void (*operation)(void);
     uint64_t after[KEYS];
     bool retypes;
+    uint64_t fillers; /* commits of another key, which move the log's end */
 } scene;
 
 static snapbus_writer *writer;
 static snapbus_slot *slots[KEYS];
 
+/* A feed, and the versions that it has given. */
+struct follower {
+    snapbus_feed *feed;
+    uint64_t versions[KEYS];
+};
+
 static struct observer {
     snapbus_reader *reader;
     snapbus_key *keys[KEYS];
     snapbus_snapshot *snapshots[2];
+    struct follower follower;
 } observer;
 
 static void stage_next(int key, size_t size)
@@ -43,7 +53,7 @@ static void stage_next(int key, size_t size)
 
 static void open_writer(void)
 {
-    writer = OWN(.size = BUS_SIZE, .max_slots = 8);
+    writer = OWN(.size = BUS_SIZE, .max_slots = 8, .log_size = LOG_SIZE);
 }
 
 static void run_operation(void)
@@ -57,6 +67,32 @@ static void run_operation(void)
     pause();
 }
 
+static struct follower start_follower(void)
+{
+    return (struct follower){FEED(observer.reader, "*")};
+}
+
+/* Takes what the feed has, which is whole commits and no gap. */
+static const uint64_t *follow(struct follower *follower)
+{
+    const struct snapbus_event *event;
+    uint32_t flags = SNAPBUS_ENDS_COMMIT;
+    while (OK(snapbus_feed_next(follower->feed, &event, 0))) {
+        CHECK(event->kind != SNAPBUS_EVENT_GAP);
+        flags = event->flags;
+        int key = event->key && !event->key[1] ? event->key[0] - 'a' : KEYS;
+        if (key == KEYS)
+            continue;
+        CHECK(event->kind == SNAPBUS_EVENT_DELETE || event->info.version > follower->versions[key]);
+        follower->versions[key] = event->kind == SNAPBUS_EVENT_PUT ? event->info.version : 0;
+        uint64_t seed = event->value ? payload_check(event->value, event->info.size) : 0;
+        CHECK(!seed || seed == seed_of(key, 0, true) ||
+              seed == seed_of(key, event->info.version, false));
+    }
+    CHECK(flags & SNAPBUS_ENDS_COMMIT);
+    return follower->versions;
+}
+
 static void observe(void)
 {
     release(observer.reader);
@@ -65,6 +101,7 @@ static void observe(void)
         observer.keys[key] = open_key(observer.reader, names[key]);
     observer.snapshots[0] = SNAPSHOT(observer.reader, "a*", "b*", "c*", "d*");
     observer.snapshots[1] = SNAPSHOT(observer.reader, "a", "b", "c", "d");
+    observer.follower = start_follower();
 }
 
 static void prepare_bus(void)
@@ -74,6 +111,10 @@ static void prepare_bus(void)
     for (uint64_t version = 1; version <= BASE; version++) {
         for (int key = 0; key < KEYS - 1; key++)
             OK(stage(writer, names[key], SMALL, seed_of(key, version, false)));
+        OK(snapbus_commit(writer));
+    }
+    for (uint64_t i = 0; i < scene.fillers; i++) {
+        OK(stage(writer, "filler", 8, i));
         OK(snapbus_commit(writer));
     }
     release(writer);
@@ -128,21 +169,36 @@ static void check_state(const uint64_t *versions)
     release(fresh);
 }
 
-static const uint64_t *committed_state(void)
+/* What reads and snapshots see. */
+static const uint64_t *shown_state(void)
 {
-    return status_of(observer.reader).generation > BASE ? scene.after : before;
+    return status_of(observer.reader).generation > BASE + scene.fillers ? scene.after : before;
+}
+
+/* What an old feed and a new one have been given. It is ahead by at most the one commit. */
+static const uint64_t *logged_state(void)
+{
+    struct follower fresh = start_follower();
+    const uint64_t *versions = follow(&observer.follower);
+    CHECK(memcmp(follow(&fresh), versions, sizeof before) == 0);
+    release(fresh.feed);
+    if (memcmp(versions, shown_state(), sizeof before) == 0)
+        return shown_state();
+    CHECK(memcmp(versions, scene.after, sizeof before) == 0);
+    return scene.after;
 }
 
 static void check_stop(void)
 {
-    check_state(committed_state());
+    check_state(shown_state());
 }
 
-/* Its first commit reuses the generation of a frame that the dead writer left unfinished. */
+/* It has all that a feed was given. Its first commit may reuse the generation of a frame that the
+ * dead writer left unfinished. */
 static void check_successor(void)
 {
-    const uint64_t *versions = committed_state();
-    check_state(versions);
+    const uint64_t *versions = logged_state();
+    check_state(shown_state());
     open_writer();
     check_state(versions);
     put(writer, "other", 1);
@@ -153,6 +209,7 @@ static void check_successor(void)
         OK(snapbus_commit(writer));
         EQ(read_seed(observer.keys[key], &info), seed_of(key, 0, true));
         CHECK(info.version > SB_MAX(versions[key], before[key]));
+        EQ(follow(&observer.follower)[key], info.version);
     }
     erase(writer, "*");
     EQ(status_of(observer.reader).slots, 0);
@@ -162,18 +219,18 @@ static void check_successor(void)
 
 static bool files_have_changed(void)
 {
-    static char last[BUS_SIZE + 3 * sizeof(struct stat)];
+    static char last[FILE_SIZE + 3 * sizeof(struct stat)];
     char now[sizeof last] = "";
     int fd = open(bus_file(""), O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
-        OK(read(fd, now, BUS_SIZE));
+        OK(read(fd, now, FILE_SIZE));
     sb_close(&fd);
     const char *const suffixes[] = {"", ".sock", ".lock"};
     for (size_t i = 0; i < SB_COUNT(suffixes); i++) {
         struct stat file = {0};
         lstat(bus_file(suffixes[i]), &file);
         uint64_t facts[] = {file.st_ino, file.st_mode, (uint64_t)file.st_size};
-        memcpy(now + BUS_SIZE + i * sizeof facts, facts, sizeof facts);
+        memcpy(now + FILE_SIZE + i * sizeof facts, facts, sizeof facts);
     }
     bool changed = memcmp(now, last, sizeof now) != 0;
     memcpy(last, now, sizeof now);
@@ -225,6 +282,17 @@ static void publish(void)
 Test(step_writer, a_publish_is_all_or_nothing_at_every_step)
 {
     sweep_scene((struct scene){publish, {BASE + 1, BASE, BASE, 0}});
+}
+
+/* A filler takes one line and the publish two. So it first ends with the log, and then wraps. */
+Test(step_writer, a_publish_is_all_or_nothing_at_every_step_of_passing_the_logs_end)
+{
+    scene.fillers = 2;
+    prepare_bus();
+    uint64_t end = observer.reader->region.header->log_newest + SB_LINE;
+    uint64_t fillers = scene.fillers + (LOG_SIZE - end) / SB_LINE - 2;
+    sweep_scene((struct scene){publish, {BASE + 1, BASE, BASE, 0}, .fillers = fillers});
+    sweep_scene((struct scene){publish, {BASE + 1, BASE, BASE, 0}, .fillers = fillers + 1});
 }
 
 static void frame(void)
@@ -315,27 +383,32 @@ static void leave_frame(void)
 {
     prepare_bus();
     kill_after(run_operation, changes_until_commit, NULL);
+    logged_state();
 }
 
-static void sweep_takeover(int offset)
+static void sweep_takeover(struct scene chosen, int offset)
 {
-    scene = mixed;
-    pid_t child = (prepare_bus(), trace_start(run_operation));
-    for (files_have_changed(); committed_state() == before && trace_step(child);)
-        changes_until_commit += files_have_changed();
-    crash(child);
+    scene = chosen;
+    changes_until_commit = 0;
+    for (leave_frame(); logged_state() == before; leave_frame())
+        changes_until_commit++;
     changes_until_commit += offset;
     sweep(leave_frame, run_open, check_stop, check_successor);
 }
 
 Test(step_writer, a_takeover_undoes_a_frame_that_died_just_before_its_commit_point)
 {
-    sweep_takeover(-1);
+    sweep_takeover(mixed, -1);
 }
 
 Test(step_writer, a_takeover_finishes_a_frame_that_died_just_after_its_commit_point)
 {
-    sweep_takeover(0);
+    sweep_takeover(mixed, 0);
+}
+
+Test(step_writer, a_takeover_fills_the_cell_of_a_publish_that_is_only_in_the_log)
+{
+    sweep_takeover((struct scene){publish, {BASE + 1, BASE, BASE, 0}}, 0);
 }
 
 static void remove_bus(void)

@@ -163,7 +163,7 @@ Test(feed, a_large_value_that_its_history_has_lost_is_named_and_costs_no_other_c
             put(writer, "small", 1);
     }
     TEXT_EQ(drain(FEED(READER(), "*", .from = SNAPBUS_FROM_OLDEST)),
-            "gap(large@1) small=1 large=2 | large=3 | large=4 | large=5 |");
+            "gap(large@1) | small=1 | large=2 | large=3 | large=4 | large=5 |");
 }
 
 static void put_many(snapbus_writer *writer, uint64_t seed)

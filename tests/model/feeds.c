@@ -198,8 +198,8 @@ static void take_change(struct follower *follower, const struct snapbus_event *e
     bool is_retyped = own->version && own->type != expected->type;
     EQ(!!(event->flags & SNAPBUS_RETYPED), is_retyped);
     *own = *expected;
-    own->seed =
-        event->kind == SNAPBUS_EVENT_PUT ? payload_check(event->value, event->info.size) : 0;
+    if (event->kind == SNAPBUS_EVENT_PUT)
+        EQ(payload_check(event->value, event->info.size), expected->seed);
     seen.puts++;
     seen.retypes += is_retyped;
     seen.lost_values += event->kind == SNAPBUS_EVENT_GAP;

@@ -97,3 +97,54 @@ int audit_step(struct audit *audit)
     CHECK(!total || payload_seed(total->value) == sum);
     return changes;
 }
+
+static struct audited_key *audited_key_of(struct feed_audit *audit, const char *key)
+{
+    const char *last = strrchr(key, '/');
+    if (strcmp(last, "/total") == 0)
+        return &audit->total;
+    return &audit->keys[strtol(strchr(key, '/') + 1, NULL, 10)][last[1] - '0'];
+}
+
+static void audit_event(struct feed_audit *audit, const struct snapbus_event *event)
+{
+    struct audited_key *key = audited_key_of(audit, event->key);
+    bool existed = key->seed || key->is_lost;
+    key->seed = event->value ? payload_check(event->value, event->info.size) : 0;
+    key->is_lost = event->kind == SNAPBUS_EVENT_GAP;
+    if (event->kind == SNAPBUS_EVENT_DELETE) {
+        CHECK(existed);
+        return;
+    }
+    CHECK(event->info.version > key->version);
+    CHECK(event->info.version == key->version + 1 || !existed || (event->flags & SNAPBUS_OF_STATE));
+    key->version = event->info.version;
+}
+
+static void check_ledger(const struct feed_audit *audit, uint32_t groups)
+{
+    uint64_t sum = 0;
+    for (uint32_t group = 0; group < groups; group++) {
+        const struct audited_key *keys = audit->keys[group];
+        for (int i = 0; i < LEDGER_WIDTH; i++)
+            if (keys[i].is_lost)
+                return;
+        for (int i = 1; i < LEDGER_WIDTH; i++)
+            EQ(keys[i].seed, keys[0].seed);
+        sum += keys[0].seed;
+    }
+    CHECK(audit->total.is_lost || audit->total.seed == sum);
+}
+
+void feed_audit_step(struct feed_audit *audit, uint32_t groups)
+{
+    const struct snapbus_event *event;
+    do {
+        EQ(snapbus_feed_next(audit->feed, &event, PATIENCE_NS), 1);
+        if (event->key)
+            audit_event(audit, event);
+    } while (!(event->flags & SNAPBUS_ENDS_COMMIT));
+    CHECK(event->generation > audit->generation || !audit->generation);
+    audit->generation = event->generation;
+    check_ledger(audit, groups);
+}

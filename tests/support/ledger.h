@@ -39,3 +39,17 @@ struct audit {
 /* Refreshes the snapshot, and fails on a torn value, a half frame, a mix of generations, or a
  * version that went back. Returns the number of changes. */
 int audit_step(struct audit *audit);
+
+/* The same for a feed of one ledger's prefix. */
+struct feed_audit {
+    snapbus_feed *feed;
+    uint64_t generation;
+    struct audited_key {
+        uint64_t version; /* the last that it had */
+        uint64_t seed;    /* 0 while the key is absent */
+        bool is_lost;
+    } keys[LEDGER_GROUPS_MAX][LEDGER_WIDTH], total;
+};
+
+/* Takes one commit. It also fails on a version that is missing without a gap. */
+void feed_audit_step(struct feed_audit *audit, uint32_t groups);
