@@ -426,7 +426,10 @@ enum snapbus_feed_start {
     SNAPBUS_FROM_STATE,      /* the present state, and then every commit after it */
     SNAPBUS_FROM_NOW,        /* the commits after the feed was opened */
     SNAPBUS_FROM_GENERATION, /* the commits after `generation` of the bus `bus_id` */
-    SNAPBUS_FROM_OLDEST,     /* the commits that the log still holds, and those after them */
+
+    /* The commits that the log still holds, and those after them. It starts after any commit whose
+     * keys alone took over a quarter of the log. */
+    SNAPBUS_FROM_OLDEST,
 };
 
 struct snapbus_feed_options {

@@ -12,7 +12,7 @@
  *   begin    the oldest version is gone from the history
  *   fill     the same
  *   pend     a pending cell above the generation, which readers skip and a successor wipes
- *   (the generation is stored: the commit point)
+ *   (the generation is stored)
  *            a pending cell that readers accept, after loading the generation
  *   confirm  a committed cell
  */

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "support/suite.h"
 #include "support/trace.h"
+#include "writer/daemon.h"
 
 /* The examples have functions of these names too. */
 #define start start_role
@@ -52,6 +53,7 @@ static void own_within_a_limit(void)
     lock_within(8 << 20);
     snapbus_writer *writer = OWN();
     put(writer, "k", 1);
+    EQ(sb_writer_region(writer)->log_size, 1 << 20);
     FAILS(stage(writer, "k", 2 << 20, 2), ENOMEM, "RLIMIT_MEMLOCK");
     snapbus_abort(writer);
     put(writer, "k", 3);

@@ -171,6 +171,56 @@ Test(space, blocks_move_to_join_the_free_space)
         EQ(get(reader, text("0/%d", 4 * i)), i ? 1 : 2);
 }
 
+static const char *long_type(int number)
+{
+    return text("{a%0300d:u64[8]}", number);
+}
+
+Test(space, keys_share_a_type_until_the_last_of_them_goes)
+{
+    snapbus_writer *writer = OWN(.size = MIB);
+    snapbus_reader *reader = READER();
+    uint64_t used[4] = {status_of(reader).used};
+    for (int i = 1; i < 4; i++) {
+        OK(stage_payload(DECLARE(writer, text("k%d", i), long_type(0)), 64, 1));
+        OK(snapbus_commit(writer));
+        used[i] = status_of(reader).used;
+        release(writer);
+        writer = OWN();
+    }
+    uint64_t a_key = used[2] - used[1];
+    EQ(used[3] - used[2], a_key);
+    EQ(used[1] - used[0], a_key + sb_stored_type_size((uint32_t)strlen(long_type(0))));
+    erase(writer, "*");
+    EQ(status_of(reader).used, used[0]);
+}
+
+Test(space, types_move_to_join_the_free_space)
+{
+    snapbus_writer *writer = OWN(.size = MIB, .max_slots = 2048);
+    snapbus_reader *reader = READER();
+    int count = 0;
+    for (; status_of(reader).used < MIB - 4 * KIB; count++) {
+        snapbus_slot *slot = DECLARE(writer, text("%d/%d", count % 4, count), long_type(count));
+        OK(stage_payload(slot, 64, 1));
+        OK(snapbus_commit(writer));
+        release(slot);
+    }
+    snapbus_key *keys[2048];
+    for (int i = 0; i < count; i += 4) {
+        keys[i] = open_key(reader, text("0/%d", i));
+        EQ(read_seed(keys[i], &(struct snapbus_info){0}), 1);
+    }
+    for (int part = 1; part < 4; part++)
+        erase(writer, text("%d/*", part));
+    put_size(writer, "large", 100 * KIB, 3);
+    for (int i = 0; i < count; i += 4) {
+        char type[400];
+        OK(snapbus_key_type(keys[i], type, sizeof type, NULL));
+        TEXT_EQ(type, long_type(i));
+    }
+}
+
 Test(space, an_error_tells_scattered_space_from_a_full_bus)
 {
     snapbus_writer *writer = OWN(.size = MIB, .max_slots = 4096);
