@@ -20,6 +20,7 @@ verb_sources = files(
   'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/replay.c', 'verbs/restore.c', 'verbs/rm.c',
   'verbs/info.c', 'verbs/save.c', 'verbs/status.c', 'verbs/watch.c',
   'verbs/export/csv.c', 'verbs/export/export.c', 'verbs/record/record.c', 'verbs/record/source.c',
+  'verbs/log/log.c', 'verbs/log/printer.c',
   'verbs/type/c.c', 'verbs/type/emit.c', 'verbs/type/rust.c', 'verbs/type/type.c',
   'verbs/top/lines.c', 'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',
 )

@@ -55,7 +55,19 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	Print the present state and then each change, with *--json* as frames. It waits for a bus, and
 	follows it across restarts. *--count* ends it after that many frames, *--timeout* after that
 	long in all, and *--interval* limits how often it pulls. *--stale* also prints a key when it turns
-	stale. With *--passive* this verb, *record* and *bridge export* do not count as viewers.
+	stale. With *--passive* this verb, *log*, *record* and *bridge export* do not count as viewers.
+
+*log* [_PATTERN_...]
+	Print the commits that the bus's log still holds, the oldest first. This also works after the
+	writer has crashed. Each change is a line with its generation, the time of its commit, its key,
+	its version and its whole value. Deletions and changes of type are shown at their place.
+	*--json* prints a frame for each commit. *--follow* goes on with each new commit until a signal.
+	It waits for a bus, and follows the bus through a restart and a resize.
+
+	The writer never waits for this verb. If the writer overwrites commits that were not printed
+	yet, the verb prints a gap, and then the keys that differ. A value of over 512 bytes may be
+	only in its key's history. If it has left that history, a gap names its key and version. If a
+	commit was larger than a quarter of the log, the output starts after the last such commit.
 
 *history* _KEY_
 	Print the versions that a key still holds, the oldest first; with *--json* a slot a line.
@@ -74,6 +86,7 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	Serve a live page, JSON and Prometheus metrics over HTTP, and print the URL. The URL has a random
 	token, without which no key is shown; scripts send it as "Authorization: Bearer _TOKEN_".
 	*--token-file* keeps the token in a file that only you may read, and creates that if it is missing.
+	A token has at least 16 characters, and may have only ASCII letters, digits, "-", ".", "\_" and "~".
 	*--no-token* lets in whoever can connect.
 	*--listen* is _ADDRESS_:_PORT_, by default 127.0.0.1:7627. *--allow-host*
 	lists host names beside localhost, with commas. *--max-series* is as for *dump*.
@@ -119,7 +132,7 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 # OPERATION
 
 *status*
-	Print the writer's state and counters, also as *--json* or *--prometheus*. It exits with 0 only
+	Print the writer's state, its counters and the log's size, also as *--json* or *--prometheus*. It exits with 0 only
 	while a writer is alive. *--wait* waits that long for one.
 
 *claims*
@@ -142,6 +155,7 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 	An exporter sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in
 	with *--user* and *--password-file*, or *--creds*. *--tls-ca*, *--tls-cert* and *--tls-key* turn
 	on TLS, as a _URL_ with tls:// does. The only other scheme is nats://, which is plain text.
+	An address without a scheme is refused.
 
 # TYPES
 
@@ -161,17 +175,24 @@ These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "s
 versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.
 Later versions may add fields.
 
+*log* adds "retyped": true to a slot that has changed its key's type. Where changes were lost, it adds
+"gaps" to the frame. Each gap has the generations "from" and "to", and also "key" and "version" if
+only that version was lost. If "from" is 0, the bus is another one. A frame with "whole": true holds
+every key, and replaces all earlier keys. *load* ignores these three fields, so it does not delete the
+keys that such a frame lacks.
+
 bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-Infinity" and integers
 from 2^63 up are strings; for floats, *load* also takes those words bare, as Python writes them. A record's padding and a NaN's payload are not kept. Tools that hold numbers as
 doubles, such as jq 1.6, round integers above 2^53.
 
 *status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "epoch"
-(writers so far), "generation" and its equal "commits", "size" and "used" (bytes), "slots" (keys),
+(writers so far), "generation" and its equal "commits", "size", "used" and "log_size" (bytes), "slots" (keys),
 "max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
 "lost_frames" (those refused for another cause than a version conflict or a busy claim),
 "dropped_frames", "dropped_log_lines", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
-line for each bus, with "bus" and either "error" or "alive", "writer_pid", "generation", "size",
-"used" and "slots". *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
+line for each bus, with "bus", "owner" (the number of the user who owns it), and either "error" or
+"alive", "writer_pid", "generation", "size", "used", "slots" and "trusted". "trusted" is false if the
+other verbs refuse the bus because of its owner. *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
 away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
 *info* gives "kind", "format", "size", "cut", "start_ns", "end_ns", "frames", "count", "skipped" and
 "keys", each with "key", "type", "count", "rate", "skipped" and "bytes".

@@ -5,11 +5,14 @@
 #define BLANKS " \t\r\n"
 
 /* In the order of enum slot_field. The rest are what output adds, and mean nothing here. */
-static const char *const names[] = {"key",     "type",       "value",  "raw",   "deleted",
-                                    "depth",   "max_age_ns", "ttl_ns", "slots", "generation",
-                                    "version", "time_ns",    "size",   "stale", "skipped"};
+static const char *const names[] = {"key",   "type",       "value",   "raw",     "deleted",
+                                    "depth", "max_age_ns", "ttl_ns",  "slots",   "generation",
+                                    "gaps",  "whole",      "version", "time_ns", "size",
+                                    "stale", "skipped",    "retyped"};
 
-enum { SLOTS = SLOT_FIELDS, GENERATION };
+enum { SLOTS = SLOT_FIELDS, GENERATION, GAPS, WHOLE };
+
+#define FRAME_FIELDS (1U << SLOTS | 1U << GENERATION | 1U << GAPS | 1U << WHOLE)
 
 static bool take_if(struct input *input, int byte)
 {
@@ -99,7 +102,7 @@ static int read_field(struct line_reader *reader, bool outermost, unsigned *seen
     if (*seen >> field & 1)
         return sb_fail(EINVAL, "\"%s\" is there twice", names[field]);
     *seen |= 1U << field;
-    if ((*seen >> SLOTS & 1) && (!outermost || (*seen & ~(1U << SLOTS | 1U << GENERATION))))
+    if ((*seen >> SLOTS & 1) && (!outermost || (*seen & ~FRAME_FIELDS)))
         return sb_fail(EINVAL, "an object is either a slot, or a frame of \"slots\"");
     if (field == SLOTS)
         return read_slots(reader);

@@ -77,8 +77,16 @@ void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_
 void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
                    enum value_form form)
 {
+    fputc('{', out);
+    print_slot_fields(out, item, wall_offset_ns, form);
+    fputc('}', out);
+}
+
+void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
+                       enum value_form form)
+{
     const struct snapbus_info *info = &item->info;
-    fputs("{\"key\":", out);
+    fputs("\"key\":", out);
     print_string(out, item->key, strlen(item->key));
     if (info->flags & SNAPBUS_DELETED) {
         fputs(",\"deleted\":true", out);
@@ -98,7 +106,6 @@ void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offs
     print_count(out, ",\"generation\":", info->generation);
     fprintf(out, ",\"time_ns\":%" PRId64, sb_time_convert(info->time_ns, wall_offset_ns));
     print_count(out, ",\"size\":", info->size);
-    fputc('}', out);
 }
 
 void print_frame(FILE *out, const struct listing *listing, uint64_t generation)

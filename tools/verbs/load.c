@@ -244,7 +244,7 @@ const struct verb load_verb = {
     .operands = "[FILE]",
     .summary = "Commit lines of JSON, from a file or standard input",
     .details =
-        "Each line is one commit: a slot or a frame, as get, dump, watch and history print "
+        "Each line is one commit: a slot or a frame, as get, dump, watch, log and history print "
         "them.\n"
         "  {\"key\":\"a\",\"type\":\"f32[2]\",\"value\":[1,2]}\n"
         "  {\"slots\":[{\"key\":\"a\",\"deleted\":true},{\"key\":\"b\",\"value\":{\"any\":1}}]}\n"

@@ -16,6 +16,7 @@ static void print_as_text(const char *bus, const struct snapbus_status *status)
            "\nspace      %s of %s\n",
            status->epoch, status->generation, status->slots, status->max_slots,
            sb_format_size((double)status->used).text, sb_format_size((double)status->size).text);
+    printf("log        %s\n", sb_format_size((double)status->log_size).text);
     printf("clients    %" PRIu64 " watching, %" PRIu64 " producing\nwakes      %" PRIu64
            "\nframes     %" PRIu64 " refused, %" PRIu64 " dropped, %" PRIu64 " lost\nlast save  ",
            status->watches, status->producers, status->wakes, status->refused_frames,

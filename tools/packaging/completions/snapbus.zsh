@@ -27,7 +27,7 @@ else
     case $verb:$operands in
     bridge:0) compadd export import ;;
     load:* | replay:* | info:* | export:* | restore:* | record:0 | save:0) _files ;;
-    put:0 | get:0 | history:0 | del:* | dump:* | watch:* | top:* | record:* | save:* | serve:* | bridge:*)
+    put:0 | get:0 | history:0 | del:* | dump:* | watch:* | log:* | top:* | record:* | save:* | serve:* | bridge:*)
         compadd -- ${(f)"$($program $bus dump --keys -- "${(Q)PREFIX}*" 2>/dev/null)"} || _files
         ;;
     esac

@@ -1,0 +1,25 @@
+/* A feed's events on standard output: a line of text for each, or a frame of JSON for each commit.
+ */
+#pragma once
+
+#include "support/text.h"
+
+/* It must not move between its init and its deinit. */
+struct log_printer {
+    bool is_json;
+    int64_t wall_offset_ns; /* the caller keeps this up to date */
+
+    /* The frame that is being printed. */
+    bool is_open;
+    bool is_whole;
+    uint64_t generation;
+    size_t slot_count;
+    size_t gap_count;
+    struct text gaps;
+};
+
+void log_printer_init(struct log_printer *printer, bool is_json);
+void log_printer_take(struct log_printer *printer, const struct snapbus_event *event);
+
+/* Ends the open frame, if there is one. */
+void log_printer_deinit(struct log_printer *printer);
