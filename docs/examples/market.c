@@ -1,112 +1,114 @@
-/* Market data. A feed trades 10,000 symbols at 2 million skewed updates a second, and lists and
- * delists them as it goes. A strategy spins on three symbols. A risk process keeps a consistent
- * copy of all of them, in which the positions always add up to zero. */
+/* Market data. An exchange trades 1,000 symbols, 100,000 times a second. A strategy starts late and
+ * misses nothing: its feed gives it the present state, and then every trade in order. Each trade is
+ * one commit of two quotes, so the positions add up to zero at the end of every commit. */
+#include <string.h>
+
 #include "example.h"
 
-#define QUOTE "{bid:i64,ask:i64,position:i64}"
+#define PREFIX "quote/"
+#define QUOTE "{price:i64,position:i64}"
 
 struct quote {
-    int64_t bid, ask, position;
+    int64_t price, position;
 };
-enum { SYMBOLS = 10000, TRADES_PER_MS = 1000 }; /* a trade updates two symbols */
+enum { SYMBOLS = 1000, TRADES_PER_MS = 100 };
 
-static snapbus_slot *slots[SYMBOLS];
-static struct quote quotes[SYMBOLS];
-static char keys[SYMBOLS][32];
+struct book {
+    int64_t positions[SYMBOLS];
+    int64_t total;
+};
 
-static void list(snapbus_writer *writer, int symbol, int name)
+static void set_position(struct book *book, const char *key, int64_t position)
 {
-    struct snapbus_slot_options options = {.struct_size = sizeof options,
-                                           .depth = symbol < 100 ? 64 : 4};
-    snprintf(keys[symbol], sizeof keys[symbol], "quote/S%d", name);
-    must(snapbus_declare(writer, keys[symbol], QUOTE, &options, &slots[symbol]));
-    snapbus_stage(slots[symbol], &quotes[symbol], sizeof(struct quote));
+    unsigned long symbol = strtoul(key + strlen(PREFIX), NULL, 10);
+    if (symbol >= SYMBOLS)
+        errx(1, "a symbol is unknown");
+    book->total += position - book->positions[symbol];
+    book->positions[symbol] = position;
 }
 
-static void trade(int amount)
+static void apply(struct book *book, const struct snapbus_event *event)
 {
-    double draw = drand48();
-    int symbol = (int)(draw * draw * draw * SYMBOLS);
-    struct quote *quote = &quotes[symbol];
-    quote->bid = 10000 + quote->position;
-    quote->ask = quote->bid + 1;
-    quote->position += amount;
-    snapbus_stage(slots[symbol], quote, sizeof *quote);
-}
-
-static void feed(snapbus_writer *writer)
-{
-    int64_t time_ns = now_ns();
-    for (int ms = 0; ms < 1000; ms++) {
-        for (int i = 0; i < TRADES_PER_MS; i++) {
-            trade(+1);
-            trade(-1);
-            must(snapbus_commit(writer));
-        }
-        int renamed = SYMBOLS - 1 - ms; /* one symbol goes and another comes, in one frame */
-        snapbus_delete(writer, keys[renamed]);
-        snapbus_slot_close(slots[renamed]);
-        list(writer, renamed, SYMBOLS + ms);
-        must(snapbus_commit(writer));
-        sleep_until(time_ns += MS);
+    switch (event->kind) {
+    case SNAPBUS_EVENT_STATE: /* The puts that follow are the whole state. */
+        *book = (struct book){0};
+        printf("joined at generation %" PRIu64 "\n", event->generation);
+        break;
+    case SNAPBUS_EVENT_PUT:
+        set_position(book, event->key, ((const struct quote *)event->value)->position);
+        break;
+    case SNAPBUS_EVENT_DELETE:
+        set_position(book, event->key, 0);
+        break;
+    case SNAPBUS_EVENT_GAP: /* The strategy was too slow. The events that follow mend its book. */
+        printf("missed generations %" PRIu64 " to %" PRIu64 "\n", event->gap_start,
+               event->generation);
+        break;
+    default:
+        break;
     }
 }
 
 static void strategy(snapbus_reader *reader, int number)
 {
-    snapbus_key *hot[3];
-    uint64_t versions[3] = {0}, seen = 0;
-    for (int i = 0; i < 3; i++)
-        must(snapbus_key_open(reader, keys[i], QUOTE, &hot[i]));
-    for (unsigned turn = 1; turn % 65536 || writer_lives(reader); turn++) {
-        struct quote quote;
-        struct snapbus_info info;
-        unsigned i = turn % 3;
-        int result = snapbus_read_newer(hot[i], versions[i], &quote, sizeof quote, &info);
-        if (result == -EAGAIN || must(result) == 0)
-            continue;
-        if (quote.ask != quote.bid + 1)
-            errx(1, "a quote was torn");
-        versions[i] = info.version;
-        seen++;
+    struct book book = {0};
+    uint64_t trades = 0;
+    snapbus_feed *feed; /* By default, a feed starts from the present state. */
+    must(snapbus_feed_open(reader, (const char *[]){PREFIX "*"}, 1, NULL, &feed));
+    for (bool is_open = true; is_open;) {
+        is_open = writer_lives(reader); /* Ask first, so that the last trades are still read. */
+        const struct snapbus_event *event;
+        while (must(snapbus_feed_next(feed, &event, 10 * MS))) {
+            apply(&book, event);
+            if (!(event->flags & SNAPBUS_ENDS_COMMIT))
+                continue;
+            /* Only here is the book in a state that the market had, so a strategy acts here. */
+            if (book.total != 0)
+                errx(1, "the book does not balance");
+            trades += !(event->flags & SNAPBUS_OF_STATE);
+        }
     }
-    printf("strategy %d: acted on %" PRIu64 " quotes\n", number, seen);
-    for (int i = 0; i < 3; i++)
-        snapbus_key_close(hot[i]);
+    printf("strategy %d followed %" PRIu64 " trades, and its book always balanced\n", number,
+           trades);
+    snapbus_feed_close(feed);
 }
 
-static void risk(snapbus_reader *reader, int number)
+static snapbus_slot *slots[SYMBOLS];
+static struct quote quotes[SYMBOLS];
+
+static void stage_quote(long symbol, int amount)
 {
-    snapbus_snapshot *book;
-    must(snapbus_snapshot_open(reader, (const char *[]){"quote/*"}, 1, NULL, &book));
-    int checks = 0;
-    do {
-        must(snapbus_snapshot_refresh(book));
-        int64_t total = 0;
-        for (size_t i = 0; i < snapbus_snapshot_count(book); i++)
-            total += ((const struct quote *)snapbus_snapshot_item(book, i)->value)->position;
-        if (total != 0 || snapbus_snapshot_count(book) != SYMBOLS)
-            errx(1, "the book does not balance");
-        checks++;
-        sleep_until(now_ns() + 10 * MS);
-    } while (writer_lives(reader));
-    printf("risk %d: the book of %d symbols balanced in %d checks\n", number, SYMBOLS, checks);
-    snapbus_snapshot_close(book);
+    quotes[symbol].position += amount;
+    quotes[symbol].price = 10000 + quotes[symbol].position;
+    must(snapbus_stage(slots[symbol], &quotes[symbol], sizeof(struct quote)));
+}
+
+static void trade(snapbus_writer *writer, int milliseconds)
+{
+    for (int64_t time_ns = now_ns(); milliseconds--; sleep_until(time_ns += MS)) {
+        for (int i = 0; i < TRADES_PER_MS; i++) {
+            stage_quote(lrand48() % SYMBOLS, +1);
+            stage_quote(lrand48() % SYMBOLS, -1);
+            must(snapbus_commit(writer));
+        }
+    }
 }
 
 int main(void)
 {
     snapbus_writer *writer;
     must(snapbus_writer_open(NULL, NULL, &writer));
-    snapbus_delete(writer, "quote/*"); /* yesterday's */
+    must(snapbus_delete(writer, PREFIX "*")); /* yesterday's */
     for (int i = 0; i < SYMBOLS; i++) {
-        quotes[i] = (struct quote){10000, 10001, 0};
-        list(writer, i, i);
+        char key[32];
+        snprintf(key, sizeof key, PREFIX "%d", i);
+        must(snapbus_declare(writer, key, QUOTE, NULL, &slots[i]));
+        stage_quote(i, 0);
     }
     must(snapbus_commit(writer));
+    trade(writer, 200);
     start(strategy, 1);
-    start(risk, 1);
-    feed(writer);
+    trade(writer, 800);
     for (int i = 0; i < SYMBOLS; i++)
         snapbus_slot_close(slots[i]);
     snapbus_writer_close(writer);

@@ -38,13 +38,36 @@ def test_the_writer_the_reader_and_the_follower(idle):
 
 @pytest.mark.parametrize(
     "example, words",
-    [("robot", "picture was taken at x = 0."), ("market", "balanced"), ("dashboard", "viewer 19:")],
+    [("robot", "picture was taken at x = 0."), ("dashboard", "viewer 19:")],
 )
 def test_a_long_example_passes_its_own_checks(idle, example, words):
     output = idle.execute(example).stdout.decode()
     assert words in output
     if example == "dashboard":
         assert 0 < int(re.search(r"rendered (\d+) images in 300", output)[1]) < 300
+
+
+def trades_of_the_market(bus):
+    """How many trades the strategy had in its first state, has followed, and has missed."""
+    output = bus.execute("market").stdout.decode()
+    joined = int(re.search(r"joined at generation (\d+)", output)[1])
+    followed = int(re.search(r"followed (\d+) trades, and its book always balanced", output)[1])
+    gaps = re.findall(r"missed generations (\d+) to (\d+)", output)
+    return joined - 1, followed, sum(int(last) - int(first) + 1 for first, last in gaps)
+
+
+def test_the_markets_strategy_starts_late_and_misses_nothing(idle):
+    idle.serve("--log-size", "16M").daemon.stop()
+    before, followed, missed = trades_of_the_market(idle)
+    assert before >= 20000
+    assert (before + followed, missed) == (100000, 0)
+
+
+def test_the_markets_strategy_mends_its_book_after_a_gap(idle):
+    idle.serve("--log-size", "4K").daemon.stop()
+    before, followed, missed = trades_of_the_market(idle)
+    assert missed
+    assert before + followed + missed == 100000
 
 
 def test_the_demos_producer_publishes_typed_frames(bus):
