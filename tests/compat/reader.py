@@ -6,6 +6,8 @@ Python has no fences, so under a live writer it is right only on x86.
 import mmap
 import struct
 
+DELETES, DESCRIBED, HAS_VALUE = 1, 2, 4
+
 
 def round_up(number, step):
     return -(-number // step) * step
@@ -15,13 +17,12 @@ class Region:
     def __init__(self, path):
         with open(path, "rb") as file:
             self.map = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
-        magic, format_, max_slots, _, self.bus_id = self.load("8sIIQQ", 0)
-        assert (magic, format_) == (b"snapbus\0", 1)
-        power = 1 << (max_slots - 1).bit_length()
-        self.journal_length = min(max(power, 4096), 65536)
-        self.buckets = max(power // 4, 1)
-        self.index = 4096 + 8 * self.journal_length
+        magic, format_, max_slots, _, self.bus_id, self.log_size = self.load("8sIIQQQ", 0)
+        assert (magic, format_) == (b"snapbus\0", 2)
+        self.buckets = max((1 << (max_slots - 1).bit_length()) // 4, 1)
+        self.index = 4096 + self.log_size
         self.entries = self.index + 64 * self.buckets
+        self.heap = round_up(self.entries + 40 * max_slots, 4096)
 
     def load(self, layout, offset):
         return struct.unpack_from("<" + layout, self.map, offset)
@@ -39,12 +40,16 @@ class Region:
         return slot
 
     def read_block(self, block, generation):
-        head, _, _, capacity, depth, key_size, type_size = self.load("QQqIIII", block)
-        key, type_ = self.load(f"{key_size}sx{type_size}s", block + 40)
-        cells = round_up(block + 40 + key_size + type_size + 2, 64)
+        reference, capacity, head, _, _, _, _, sizes = self.load("IIQQqqII", block)
+        key_size, depth = sizes & 255, sizes >> 8
+        (key,) = self.load(f"{key_size}s", block + 48)
+        stored = self.heap + 64 * (reference - 1)
+        (type_,) = self.load(f"{self.load('I', stored + 4)[0]}s", stored + 16)
+        cells = block + round_up(48 + key_size + 1, 64)
         value_offset = 32 if capacity <= 96 else 64
+        stride = round_up(value_offset + capacity, 32 if 32 < capacity <= 96 else 64)
         for version in range(head, head - depth, -1):
-            cell = cells + version % depth * round_up(value_offset + capacity, 64)
+            cell = cells + version % depth * stride
             stamp, held, _, size = self.load("QQqI", cell)
             if stamp == 0 or held != version:
                 break
@@ -80,7 +85,59 @@ class Region:
                 break
         return None
 
-    def last_changed(self):
-        (generation, end) = self.load("QQ", 256)
-        entry, _ = self.load("II", 4096 + (end - 1) % self.journal_length * 8)
-        return self.read(entry, generation)[0]
+    def copy_log(self, position, size):
+        start = position % self.log_size
+        first = self.map[4096 + start : 4096 + min(start + size, self.log_size)]
+        return first + self.map[4096 : 4096 + size - len(first)]
+
+    def commits(self):
+        """The generation and the changes of each commit that the log holds, the oldest first."""
+        (floor,) = self.load("Q", 176)
+        position = min(mark for mark in self.load("8Q", 320) if mark >= floor)
+        while True:
+            generation, size = struct.unpack("<QI", self.copy_log(position, 12))
+            commit = self.copy_log(position, min(size, self.log_size // 4))
+            if self.load("Q", 176)[0] > position:
+                raise BlockingIOError
+            if not generation:
+                return
+            yield generation, list(changes_in(commit))
+            position += round_up(size, 64)
+
+    def log(self):
+        """(generation, key, type, version, value) for each change. A deletion has no type.
+
+        The value is None unless the log has it. The log must have no marker.
+        """
+        commits = list(self.commits())
+        (count,) = self.load("Q", 392)
+        slots = (self.read(entry, commits[-1][0]) for entry in range(count if commits else 0))
+        names = {entry: slot[:2] for entry, slot in enumerate(slots) if slot}
+        found = []
+        # From the present backwards, each description tells what its entry was before.
+        for generation, changes in reversed(commits):
+            assert changes, "a marker stands for changes that the log does not have"
+            for entry, flags, version, texts, value in reversed(changes):
+                key, type_ = (texts[0], texts[2]) if texts else names[entry]
+                found.append((generation, key, None if flags & DELETES else type_, version, value))
+                if texts:
+                    names[entry] = texts[:2]
+        return found[::-1]
+
+
+def changes_in(commit):
+    """(entry, flags, version, texts, value). The texts are the key, its old and its new type."""
+    at = 24
+    while at < len(commit):
+        word, size, version = struct.unpack_from("<IIQ", commit, at)
+        at += 24
+        texts = value = None
+        if word & DESCRIBED:
+            (span,) = struct.unpack_from("<I", commit, at)
+            parts = commit[at + 40 : at + span].split(b"\0")[:3]
+            texts = [part.decode() for part in parts] if parts[0] else None
+            at += span
+        if word & HAS_VALUE:
+            value = commit[at : at + size]
+            at += round_up(size, 8)
+        yield word >> 8, word & 255, version, texts, value

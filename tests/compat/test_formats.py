@@ -11,7 +11,7 @@ from reader import Region
 from harness import FLIGHT, apply, values
 
 STORED = Path(__file__).parent / "format-1"
-FIELDS = ("type", "value", "version", "generation", "size", "depth", "max_age_ns")
+FIELDS = ("type", "value", "version", "generation", "size", "depth", "max_age_ns", "ttl_ns")
 
 
 def kept(state):
@@ -23,14 +23,63 @@ def expected():
     return apply({}, json.loads((STORED / "dump.json").read_text()))
 
 
-def test_a_region_of_format_1_is_read_and_taken_over(idle, expected):
-    idle.region.write_bytes(gzip.decompress((STORED / "region.gz").read_bytes()))
-    idle.region.chmod(0o600)
+def unpack(bus, sample):
+    """Makes the sample the bus's region, and returns its bus id."""
+    region = gzip.decompress(sample.read_bytes())
+    bus.region.write_bytes(region)
+    bus.region.chmod(0o600)
+    return f"{int.from_bytes(region[24:32], 'little'):016x}"
+
+
+def parsed(lines):
+    return [json.loads(line) for line in lines.splitlines()]
+
+
+def fields_of(slots):
+    return [[slot.get(field) for field in ("key", "deleted", *FIELDS)] for slot in slots]
+
+
+def changes(region):
+    return [change[:4] for change in region.log()]
+
+
+def changes_printed(frames):
+    return [
+        (frame["generation"], slot["key"], slot.get("type"), slot["version"])
+        for frame in frames
+        for slot in frame["slots"]
+    ]
+
+
+def test_a_reader_of_a_region_of_format_1_is_told_to_start_the_writer(idle):
+    unpack(idle, STORED / "region.gz")
+    before = idle.region.read_bytes()
+    for verb in ("dump", "log", "status"):
+        assert "has format 1, and this snapbus reads format 2: start its writer" in idle.fails(
+            1, verb
+        )
+    assert idle.region.read_bytes() == before
+
+
+def test_a_region_of_format_1_is_migrated_whole(idle, expected):
+    bus_id = unpack(idle, STORED / "region.gz")
+    idle.serve()
     assert kept(idle.state()) == kept(expected)
-    history = map(json.loads, idle.run("history", "counter", "--json").splitlines())
-    assert [slot["value"] for slot in history] == [1, 2, 3]
-    idle.serve().run("put", "counter", 4, "--if-version", 3)
-    assert idle.get("counter")["version"] == 4
+    assert idle.status()["bus_id"] == bus_id
+    assert [slot["value"] for slot in parsed(idle.run("history", "counter", "--json"))] == [1, 2, 3]
+    assert Region(idle.region).snapshot().keys() == expected.keys()
+    idle.run("put", "counter", 4, "--if-version", 3)
+    assert changes(Region(idle.region)) == [(12, "counter", "u64", 4)]
+
+
+def test_a_region_of_format_1_keeps_its_times_to_live_and_every_history(idle):
+    bus_id = unpack(idle, STORED / "expiring.gz")
+    idle.serve()
+    held = (idle.run("history", key, "--json") for key in idle.state())
+    assert fields_of(parsed("".join(held))) == fields_of(
+        parsed((STORED / "expiring.jsonl").read_text())
+    )
+    assert idle.status()["bus_id"] == bus_id
 
 
 def test_a_state_file_of_format_1_is_restored(idle, expected, tmp_path):
@@ -88,7 +137,9 @@ def test_an_independent_reader_reads_the_flight_log(idle, flight):
         assert region.find(key) == slot
         if key.startswith("uorb/"):
             assert slot[2] == idle.raw(key)
-    assert region.last_changed() == json.loads(FLIGHT.read_text().splitlines()[-1])["key"]
+    log = region.log()
+    assert [change[1] for change in log] == [slot["key"] for slot in parsed(FLIGHT.read_text())]
+    assert {change[1]: change[2:] for change in log} == snapshot
     idle.run("del", "param/*")
     assert len(region.snapshot()) == 70
     assert not any(map(region.find, {*flight} - {*idle.state()}))
@@ -127,3 +178,32 @@ def test_a_recording_of_format_2_is_replayed(bus, second, name):
     assert values(bus.state()) == values(second)
     about = json.loads(bus.run("info", SECOND / name, "counter", "--json"))
     assert (about["format"], about["cut"], about["count"], about["skipped"]) == (2, False, 4, 2)
+
+
+@pytest.fixture
+def logged():
+    """The frames in the sample's log, which has wrapped around."""
+    return parsed((SECOND / "region-log.jsonl").read_text())
+
+
+def test_a_region_of_format_2_is_read_with_its_log_and_taken_over(idle, logged):
+    bus_id = unpack(idle, SECOND / "region.gz")
+    state = apply({}, json.loads((SECOND / "region-dump.json").read_text()))
+    for _ in ("without a writer", "after a takeover"):
+        assert kept(idle.state()) == kept(state)
+        assert idle.status()["bus_id"] == bus_id
+        printed = parsed(idle.run("log", "--json"))
+        assert [fields_of(frame["slots"]) for frame in printed] == [
+            fields_of(frame["slots"]) for frame in logged
+        ]
+        if not idle.status()["alive"]:
+            idle.serve("--size", "1M", "--max-slots", 16, "--log-size", "4K")
+
+
+def test_an_independent_reader_reads_the_log_of_format_2(idle, logged):
+    unpack(idle, SECOND / "region.gz")
+    region = Region(idle.region)
+    assert changes(region) == changes_printed(logged)
+    newest = {change[1]: change[2:] for change in region.log()}
+    assert newest["pose"] == region.find("pose")
+    assert region.find("pose")[2] == idle.raw("pose")
