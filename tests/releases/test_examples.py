@@ -1,14 +1,28 @@
-"""The examples of release 0.2, as it built them, run on today's shared library."""
+"""The examples of release 0.2, as it built them and compiled again, run on today's shared library."""
 
 import os
+import subprocess
 
 import pytest
 
 from harness import BUILD, ROOT, until
 
 
-@pytest.fixture
-def relinked(old):
+@pytest.fixture(scope="session")
+def recompiled(released, tmp_path_factory):
+    """A build folder with only the old examples, compiled against today's header and library."""
+    build = tmp_path_factory.mktemp("recompiled")
+    (build / "docs/examples").mkdir(parents=True)
+    flags = ["-O1", "-D_GNU_SOURCE", f"-I{ROOT}/include", f"-L{BUILD}/lib", "-lsnapbus"]
+    for source in released.parent.glob("docs/examples/*.c"):
+        program = build / "docs/examples" / source.stem
+        subprocess.run(["cc", source, "-o", program, *flags], check=True)
+    return build
+
+
+@pytest.fixture(params=["released", "recompiled"])
+def relinked(idle, request):
+    old = idle.with_programs(request.getfixturevalue(request.param))
     old.env["LD_LIBRARY_PATH"] = str(BUILD / "lib")
     loaded = old.execute("writer", env={"LD_TRACE_LOADED_OBJECTS": "1"}).stdout
     assert os.fsencode(BUILD / "lib/libsnapbus.so.0") in loaded
@@ -45,6 +59,7 @@ def test_the_old_control_loop_runs_on_todays_library(relinked, idle):
     assert relinked.execute("control", "commands", 0.5).stdout == b"at 1.50, after command 1\n"
 
 
+@pytest.mark.parametrize("relinked", ["released"], indirect=True)
 @pytest.mark.parametrize("headers", ["of that release", "of today"])
 def test_the_old_cpp_examples_run_on_todays_library(relinked, idle, released, tmp_path, headers):
     include = (ROOT if headers == "of today" else released.parent) / "include"
