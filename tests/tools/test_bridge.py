@@ -122,6 +122,43 @@ def test_an_importer_with_wider_patterns_refuses_the_keys_that_they_add(bus, mir
     assert "1 local key that it did not import, such as 'b'" in refusal(mirror, server)
 
 
+def import_once(bus, mirror, server, *arguments):
+    """Runs an importer with the prefix r/ until it has brought a new value of the key a."""
+    value = f"run {bus.status()['generation']}"
+    bus.run("put", "a", value)
+    importer = mirror.start(*server.bridge("import", "--prefix", "r/", *arguments))
+    importer.err.expect("the link is up")
+    until(lambda: mirror.run("get", "r/a", status=None) == value + "\n")
+    importer.stop()
+
+
+def test_an_importer_still_knows_its_keys_after_narrower_runs(bus, mirror, server):
+    bus.run("put", "b", 1)
+    bus.start(*server.bridge("export"))
+    for arguments in ([], ["a"], ["a*", "--replace"], []):
+        import_once(bus, mirror, server, *arguments)
+
+
+def test_a_narrower_run_does_not_adopt_a_key_that_was_written_meanwhile(bus, mirror, server):
+    bus.load({"key": "b", "value": 1}, {"key": "c", "value": 1})
+    bus.start(*server.bridge("export"))
+    import_once(bus, mirror, server)
+    mirror.run("put", "r/b", 2)
+    import_once(bus, mirror, server, "a")
+    message = refusal(mirror, server, "--prefix", "r/")
+    assert "give another --prefix" in message
+    assert "1 local key that it did not import, such as 'r/b'" in message
+
+
+def test_an_importer_says_once_that_its_daemon_has_ended(bus, mirror, server):
+    bus.start(*server.bridge("export"))
+    importer = mirror.start(*server.bridge("import"))
+    importer.err.expect("the link is up")
+    mirror.daemon.stop()
+    importer.err.expect("no daemon")
+    assert "".join(importer.err.seen).count("daemon has ended") <= 1
+
+
 def test_an_importer_knows_its_keys_in_a_bus_that_came_from_a_state_file(bus, server, tmp_path):
     mirror = bus.sibling("saved").serve("--state", tmp_path / "state")
     bus.start(*server.bridge("export"))
@@ -220,6 +257,7 @@ def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
     "url, options, status, cause",
     [
         ("TLS://{}", [], 1, "cannot connect"),
+        ("{}", [], 2, "tls://HOST:PORT"),
         ("wss://{}", [], 2, "tls://HOST:PORT"),
         ("nats+tls://{}", [], 2, "tls://HOST:PORT"),
         (" tls://{}", [], 2, "tls://HOST:PORT"),
@@ -232,6 +270,12 @@ def test_a_wish_for_encryption_never_gives_plain_text(bus, server, url, options,
     exporter = bus.start("snapbus", "bridge", "export", "--server", url, *options)
     assert cause in exporter.err.next()
     assert exporter.finish() == status
+
+
+@pytest.mark.parametrize("port", ["99999", "0", "", "12x"])
+def test_an_impossible_port_is_refused(bus, port):
+    url = f"nats://127.0.0.1:{port}"
+    assert "from 1 to 65535" in bus.fails(2, "bridge", "export", "--server", url)
 
 
 def test_tls_trusts_only_the_given_authority(bus, mirror, tmp_path):

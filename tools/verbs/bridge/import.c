@@ -241,15 +241,14 @@ static int claim_keys(struct importer *importer)
  * claim, and so still holds when the keys are replaced. */
 static int take_keys(struct importer *importer)
 {
-    if (flag_text(importer->command, "replace"))
-        return claim_keys(importer);
-    int r = imported_check(&importer->mirror);
+    bool may_replace = flag_text(importer->command, "replace");
+    int r = may_replace ? 0 : imported_review(&importer->mirror, false);
     if (r < 0)
         return r;
     r = claim_keys(importer);
     if (r < 0)
         return r;
-    return imported_check(&importer->mirror);
+    return imported_review(&importer->mirror, may_replace);
 }
 
 /* Each frame builds on those before it, so the importer starts again when its daemon does. */
@@ -291,7 +290,8 @@ static int run_until_failure(struct importer *importer)
     snprintf(cause, sizeof cause, "%s", snapbus_error());
     if (has_joined && importer->is_connected && send_pull(importer, SESSION_LEAVING, NULL) == 0)
         link_flush(importer->link, SB_TICK_NS);
-    lose_exporter(importer, cause);
+    /* The caller logs the cause of a failure. */
+    lose_exporter(importer, r == -EINTR ? cause : "the mirror cannot be updated");
     if (has_joined) {
         /* The first flush clears a refusal, which would keep "down" from being committed. */
         snapbus_flush(importer->mirror.stager.writer, 0, NULL);

@@ -24,14 +24,19 @@ static const char *local_pattern(const struct mirror *mirror, size_t index, char
     return local;
 }
 
-bool mirror_covers(const struct mirror *mirror, const char *local)
+bool mirror_is_link_key(const struct mirror *mirror, const char *local)
 {
-    const char *key = local + strlen(mirror->prefix);
     size_t size = strlen(mirror->link_key);
     if (strncmp(local, mirror->link_key, size) == 0 &&
         (!local[size] || strcmp(local + size, LINK_DETAIL) == 0))
-        return false;
-    if (strcmp(local, mirror->note_key) == 0)
+        return true;
+    return strcmp(local, mirror->note_key) == 0;
+}
+
+bool mirror_covers(const struct mirror *mirror, const char *local)
+{
+    const char *key = local + strlen(mirror->prefix);
+    if (mirror_is_link_key(mirror, local))
         return false;
     return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, strlen(key)));
 }
@@ -52,6 +57,7 @@ void mirror_disconnect(struct mirror *mirror)
     stager_forget(&mirror->stager);
     sb_items_deinit(&mirror->items);
     snapbus_slot_close(mirror->note);
+    sb_buffer_free(&mirror->note_value);
     snapbus_writer_close(mirror->stager.writer);
     snapbus_reader_close(mirror->reader);
     mirror->stager.writer = NULL;
@@ -162,12 +168,14 @@ static int stage_item(struct mirror *mirror, const struct present *present,
 
 static int stage_note(struct mirror *mirror)
 {
+    if (!mirror->note_value.size)
+        return 0;
     snapbus_writer *writer = mirror->stager.writer;
     int r =
         mirror->note ? 0 : snapbus_declare(writer, mirror->note_key, "bytes", NULL, &mirror->note);
     if (r < 0)
         return r;
-    return snapbus_stage(mirror->note, mirror->filter.text, mirror->filter.text_size);
+    return snapbus_stage(mirror->note, mirror->note_value.data, mirror->note_value.size);
 }
 
 static int stage_items(struct mirror *mirror, const struct present *present,

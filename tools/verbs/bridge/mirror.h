@@ -15,6 +15,7 @@ struct mirror {
     uint64_t frame_limit; /* no larger frame can fit in the local bus */
 
     snapbus_slot *note;
+    struct sb_buffer note_value; /* from imported_review(); no note is written while it is empty */
     struct sb_items items;
     uint64_t bus_id;     /* the source's, whose versions the stager has noted */
     uint64_t generation; /* the source's, in the last frame */
@@ -30,6 +31,9 @@ struct remote_frame {
     int64_t clock_offset_ns; /* this clock minus the frame's */
     int64_t doubt_ns;        /* by how much that may be too low */
 };
+
+/* Whether this is one of the keys that the importer writes about the link. */
+bool mirror_is_link_key(const struct mirror *mirror, const char *local);
 
 /* Whether the mirror would replace a key that starts with its prefix. */
 bool mirror_covers(const struct mirror *mirror, const char *local);
