@@ -187,5 +187,7 @@ def test_ls_and_doctor_show_a_strangers_bus_that_other_verbs_refuse(bus):
     assert "SNAPBUS_OWNER=65534" in bus.fails(None, "get", "brakes")
     assert bus.run("get", "brakes", env={"SNAPBUS_OWNER": "nobody"}) == "off\n"
     assert "not trusted: it belongs to uid 65534" in bus.run("ls")
-    assert json.loads(bus.run("ls", "--json")).items() >= {"owner": 65534, "slots": 1}.items()
+    listed = json.loads(bus.run("ls", "--json"))
+    assert listed.items() >= {"owner": 65534, "slots": 1, "trusted": False}.items()
+    assert json.loads(bus.run("ls", "--json", env={"SNAPBUS_OWNER": "nobody"}))["trusted"]
     assert "SNAPBUS_OWNER=65534" in bus.run("doctor")

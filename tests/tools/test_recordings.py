@@ -307,3 +307,13 @@ def test_a_save_of_an_ended_bus_starts_a_daemon_and_restores_a_whole_bus(bus, tm
 def test_a_long_export_shows_its_progress_on_a_terminal(bus, path, long):
     command = f"snapbus export {path} | (sleep 1.2; cat >/dev/null)"
     assert b"%" in bus.execute("script", "-qec", command, "/dev/null").stdout
+
+
+def test_the_recorder_names_the_present_generation_after_a_resize(idle, tmp_path):
+    config = tmp_path / "config"
+    config.write_text("size = 16M\n")
+    idle.serve("--config", config).load(*({"key": "k", "value": n} for n in range(3)))
+    recorder = start_recording(idle, tmp_path / "recording")
+    config.write_text("size = 32M\n")
+    idle.daemon.send_signal(signal.SIGHUP)
+    assert recorder.err.expect("recording bus").endswith("now at generation 3\n")

@@ -31,6 +31,7 @@ static void print_as_json(const char *name, uid_t owner, int result,
                ",\"size\":%" PRIu64 ",\"generation\":%" PRIu64,
                status->flags & SNAPBUS_ALIVE ? "true" : "false", status->writer_pid, status->slots,
                status->used, status->size, status->generation);
+        printf(",\"trusted\":%s", bus_is_of_stranger(name) ? "false" : "true");
     }
     puts("}");
 }

@@ -137,9 +137,13 @@ int source_pull(struct source *source, bool without_event, struct sb_buffer *fra
         assign_frames(source, horizon);
         list_frames(source, frames);
     }
-    if (follower->fresh)
+    if (follower->fresh && source->has_begun)
+        sb_log(
+            "recording bus '%s' after it was resized or created again, now at generation %" PRIu64,
+            bus_name(&source->command), source->generation);
+    else if (follower->fresh)
         sb_log("recording bus '%s' from generation %" PRIu64, bus_name(&source->command),
-               source->has_begun ? 0 : source->generation);
+               source->generation);
     source->has_begun |= !follower->outrun;
     return 0;
 }

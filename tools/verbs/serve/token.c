@@ -64,10 +64,10 @@ static int read_file(struct token *token, FILE *file, const char *path)
         return r;
     size_t size = strspn(token->text, TOKEN_CHARACTERS);
     if (token->text[size] || size < TOKEN_LEAST)
-        return sb_fail(
-            EINVAL,
-            "the token in %s must have at least %d characters, which are letters, digits and -._~",
-            path, TOKEN_LEAST);
+        return sb_fail(EINVAL,
+                       "the token in %s must have at least %d characters, and may have only "
+                       "ASCII letters, digits, '-', '.', '_' and '~'",
+                       path, TOKEN_LEAST);
     return 0;
 }
 
