@@ -1,4 +1,4 @@
-"""The examples of release 0.2, as it built them and compiled again, run on today's shared library."""
+"""The examples of release 0.2 run on today's library, as it built them and compiled again."""
 
 import os
 import subprocess

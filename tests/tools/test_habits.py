@@ -8,7 +8,7 @@ import pytest
 
 from harness import ROOT
 
-VERBS = """put get del load dump watch history type status claims top ls rm doctor record replay
+VERBS = """put get del load dump watch log history type status claims top ls rm doctor record replay
 info export save restore bridge serve"""
 
 

@@ -134,7 +134,7 @@ def test_a_follower_that_never_catches_up_says_what_it_missed(bus, tmp_path, ver
     """A wiped stamp looks like a version that the writer has always just overwritten."""
     bus.run("put", "lost", "needle")
     with bus.region.open("r+b") as region:
-        region.seek(region.read().index(b"needle") - 32)
+        region.seek(region.read().rindex(b"needle") - 32)  # The log has the first copy.
         region.write(bytes(8))
     load = bus.start("snapbus", "load", stdin=-1)
     flags = [tmp_path / "file", "--duration", 0.1] if verb == "record" else ["--timeout", 0.1]
