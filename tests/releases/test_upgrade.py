@@ -1,4 +1,4 @@
-"""What release 0.2 stores opens today, and its programs are told what to install.
+"""What release 0.2 stores opens today, and its programs and today's refuse each other's buses.
 
 The step `releases` also runs tests/compat/test_formats.py, on the samples of every release.
 """
@@ -91,23 +91,14 @@ def test_an_old_recording_is_replayed(idle, old, loaded, tmp_path):
     assert values(other.state()) == values(loaded)
 
 
-def test_an_old_daemon_is_refused_with_what_to_install(idle, old):
+@pytest.mark.parametrize("arguments", [["dump"], ["put", "k", 1], ["load"]])
+def test_an_old_daemons_bus_is_refused_with_what_to_start(idle, old, arguments):
     old.serve()
-    assert "protocol 2, and the other side protocol 1: install" in idle.fails(1, "load")
+    assert "reads format 2: start its writer with release" in idle.fails(1, *arguments)
     assert old.state() == {}
 
 
-@pytest.mark.parametrize("arguments", [["get", "k"], ["put", "k", 1]])
-def test_a_reader_of_an_old_daemons_bus_is_told_to_start_todays_writer(idle, old, arguments):
-    old.serve()
-    assert "start its writer with release" in idle.fails(1, *arguments)
-    assert old.state() == {}
-
-
-def test_an_old_reader_names_both_formats(bus, old):
-    assert "has format 2, and this snapbus reads format 1" in old.fails(1, "dump")
-
-
-def test_an_old_producer_is_refused_with_what_to_install(bus, old):
-    assert "protocol 2, and the other side protocol 1: install" in old.fails(1, "load")
+@pytest.mark.parametrize("arguments", [["dump"], ["put", "k", 1], ["load"]])
+def test_an_old_program_is_refused_with_both_formats(bus, old, arguments):
+    assert "has format 2, and this snapbus reads format 1" in old.fails(1, *arguments)
     assert bus.state() == {}
