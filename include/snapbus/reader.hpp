@@ -1,10 +1,11 @@
-// Readers, and their keys, groups and watches. Part of snapbus.hpp.
+// Readers, and their keys, groups, watches and feeds. Part of snapbus.hpp.
 // SPDX-License-Identifier: MIT
 #pragma once
 
 #include <cerrno>
 #include <tuple>
 
+#include "feed.hpp"
 #include "handle.hpp"
 #include "snapshot.hpp"
 #include "type.hpp"
@@ -274,6 +275,22 @@ class Reader
             r < 0)
             return detail::failure(r);
         return Watch(made, native_);
+    }
+
+    // Follows every commit of the keys that match, which need not exist yet.
+    Result<Feed> feed(const Patterns &patterns, OnGap on_gap, FeedOptions given = {}) const
+    {
+        snapbus_feed_options options = detail::with_size(snapbus_feed_options{});
+        options.flags = given.flags;
+        options.from = given.start.from;
+        options.bus_id = given.start.position.bus_id;
+        options.generation = given.start.position.generation;
+        options.spin_ns = given.spin.count();
+        snapbus_feed *made = nullptr;
+        if (int r = snapbus_feed_open(native(), patterns.data(), patterns.size(), &options, &made);
+            r < 0)
+            return detail::failure(r);
+        return Feed(made, native_, on_gap);
     }
 
   private:

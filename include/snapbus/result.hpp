@@ -78,7 +78,7 @@ template <class T> class [[nodiscard]] Result
     }
 
     // `while (key.read_next(...))` looks like a test of the answer, and would test for an error.
-    template <class U = T, std::enable_if_t<std::is_integral_v<U>, int> = 0>
+    template <class U = T, std::enable_if_t<std::is_integral_v<U> || std::is_pointer_v<U>, int> = 0>
     explicit operator bool() const && = delete; // test value() for the answer, or ok() for success
 
     Error error() const

@@ -213,6 +213,7 @@ struct SlotOptions {
     std::uint64_t capacity = 0;
     Duration max_age{};
     Duration ttl{};
+    std::uint64_t flags = 0; // SNAPBUS_KEEP_TYPE
 };
 
 // The C writer closes at finish(), or else with the last of this, its copies, its slots and its
@@ -294,8 +295,9 @@ class Writer
     {
         if (!native())
             return detail::writer_has_finished();
-        snapbus_slot_options options{sizeof options, given.depth, given.capacity,
-                                     detail::to_ns(given.max_age), detail::to_ns(given.ttl)};
+        snapbus_slot_options options{sizeof options,           given.depth,
+                                     given.capacity,           detail::to_ns(given.max_age),
+                                     detail::to_ns(given.ttl), given.flags};
         snapbus_slot *made = nullptr;
         if (int r = snapbus_declare(native(), key, type, &options, &made); r < 0)
             return detail::failure(r);
