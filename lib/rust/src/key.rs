@@ -1,5 +1,6 @@
 //! Reading one key.
 
+use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -52,6 +53,16 @@ pub(crate) fn invalid_value() -> Error {
         libc::EBADMSG,
         "the value has a bool, an enum or text that is not valid",
     )
+}
+
+/// The value in bytes that a snapshot or a feed has copied.
+pub(crate) fn decode_copy<T: Value>(bytes: &[u8]) -> Result<T> {
+    // A record that has grown by an array can end within T's padding.
+    let mut bytes = Cow::Borrowed(bytes);
+    if bytes.len() < T::SIZE {
+        bytes.to_mut().resize(T::SIZE, 0);
+    }
+    T::decode(&bytes, None).ok_or_else(invalid_value)
 }
 
 /// A handle to a key, with the reader's own copy of its value.

@@ -3,9 +3,13 @@
 //! The rules and the errors of `snapbus.h` all hold. Start with [`Reader`] or [`Writer`].
 
 #[cfg(feature = "tokio")]
+mod async_feed;
+#[cfg(feature = "tokio")]
 mod async_watch;
 mod derived;
 mod error;
+mod event;
+mod feed;
 mod frame;
 mod group;
 mod key;
@@ -13,20 +17,27 @@ mod key;
 pub mod layout;
 mod reader;
 mod snapshot;
+mod status;
 mod sys;
+mod type_check;
 mod value;
 mod watch;
 mod writer;
 
 #[cfg(feature = "tokio")]
+pub use async_feed::AsyncFeed;
+#[cfg(feature = "tokio")]
 pub use async_watch::AsyncWatch;
 pub use error::{Error, Result};
+pub use event::{Commit, Delete, End, Event, Gap, Position, Put};
+pub use feed::{Commits, Feed, FeedOptions, Interrupter, OnGap, Start};
 pub use frame::{ClaimOptions, Frame, IfTaken};
 pub use group::{Group, Keys};
 pub use key::{Cursor, Info, Key};
 pub use reader::{Accept, Reader};
 pub use snapbus_derive::Value;
 pub use snapshot::{Item, Snapshot};
+pub use status::Status;
 pub use value::Value;
 pub use watch::{Events, Watch, WatchOptions};
 pub use writer::{ConnectOptions, Slot, SlotOptions, Writer, WriterOptions};

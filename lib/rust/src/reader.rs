@@ -3,7 +3,7 @@
 use std::ptr;
 
 use crate::error::{checked, Result, Text};
-use crate::{sys, Key, Snapshot, Value, Watch, WatchOptions};
+use crate::{sys, Feed, FeedOptions, Key, OnGap, Snapshot, Status, Value, Watch, WatchOptions};
 
 /// Whether a reader also takes a record that has gained fields at its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,7 +13,7 @@ pub enum Accept {
 }
 
 impl Accept {
-    fn type_text<T: Value>(self) -> String {
+    pub(crate) fn type_text<T: Value>(self) -> String {
         let mut text = T::type_text();
         if self == Self::Grown && text.ends_with('}') {
             text.insert_str(text.len() - 1, ",...");
@@ -60,13 +60,16 @@ impl Reader {
     }
 
     pub fn is_writer_alive(&self) -> Result<bool> {
-        let mut status = sys::Status {
-            struct_size: sys::struct_size::<sys::Status>(),
-            ..Default::default()
-        };
+        Ok(self.status()?.is_writer_alive())
+    }
+
+    /// The bus's figures, such as its generation and the size of its log.
+    pub fn status(&self) -> Result<Status> {
+        let mut status = Status::default();
+        status.struct_size = sys::struct_size::<Status>();
         // SAFETY: the struct has that size.
         checked(unsafe { sys::snapbus_reader_status(self.native, &mut status) })?;
-        Ok(status.flags & sys::ALIVE != 0)
+        Ok(status)
     }
 
     /// The key need not exist yet. `EPROTOTYPE`, here or from a read: it has another type.
@@ -94,6 +97,11 @@ impl Reader {
 
     pub fn watch(&self, patterns: &[&str], options: WatchOptions) -> Result<Watch<'_>> {
         Watch::open(self, patterns, options)
+    }
+
+    /// Follows every commit of the keys that match, which need not exist yet.
+    pub fn feed(&self, patterns: &[&str], on_gap: OnGap, options: FeedOptions) -> Result<Feed<'_>> {
+        Feed::open(self, patterns, on_gap, options)
     }
 
     fn open_key<T: Value>(&self, name: &str, type_text: Option<&str>) -> Result<Key<'_, T>> {

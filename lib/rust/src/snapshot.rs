@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::{ptr, slice};
 
 use crate::error::{checked, with_patterns, Result, Text};
-use crate::key::invalid_value;
+use crate::key::decode_copy;
 use crate::{sys, Info, Reader, Value};
 
 pub struct Snapshot<'r, T> {
@@ -122,12 +122,7 @@ impl<'s, T: Value> Item<'s, T> {
         // SAFETY: this is the snapshot's own copy, which lasts until the next refresh.
         let bytes =
             unsafe { slice::from_raw_parts(self.native.value, self.native.info.size as usize) };
-        // A record that has grown by an array can end within T's padding.
-        let mut bytes = Cow::Borrowed(bytes);
-        if bytes.len() < T::SIZE {
-            bytes.to_mut().resize(T::SIZE, 0);
-        }
-        T::decode(&bytes, None).map(Some).ok_or_else(invalid_value)
+        decode_copy(bytes).map(Some)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::{Cursor, Info};
+use crate::{Cursor, Info, Status};
 
 pub const LAZY: u32 = 1 << 0;
 pub const POLLABLE: u32 = 1 << 3;
@@ -10,6 +10,7 @@ pub const SET_GROUP: u32 = 1 << 5;
 pub const NONBLOCK: u32 = 1 << 6;
 pub const PASSIVE: u32 = 1 << 9;
 pub const NOTICE_STALE: u32 = 1 << 10;
+pub const KEEP_TYPE: u32 = 1 << 13;
 pub const FOREVER: i64 = -1;
 pub const ALIVE: u32 = 1 << 0;
 pub const STALE: u32 = 1 << 0;
@@ -17,6 +18,17 @@ pub const DELETED: u32 = 1 << 1;
 pub const KEYS_CHANGED: c_int = 1 << 0;
 pub const WRITER_CHANGED: c_int = 1 << 1;
 pub const KEYS_STALE: c_int = 1 << 2;
+pub const FROM_STATE: u32 = 0;
+pub const FROM_NOW: u32 = 1;
+pub const FROM_GENERATION: u32 = 2;
+pub const FROM_OLDEST: u32 = 3;
+pub const EVENT_PUT: u32 = 0;
+pub const EVENT_DELETE: u32 = 1;
+pub const EVENT_STATE: u32 = 2;
+pub const EVENT_GAP: u32 = 3;
+pub const ENDS_COMMIT: u32 = 1 << 0;
+pub const OF_STATE: u32 = 1 << 1;
+pub const RETYPED: u32 = 1 << 2;
 pub const TAKE_OVER: u32 = 1 << 0;
 pub const EPHEMERAL: u32 = 1 << 2;
 pub const WAIT: u32 = 1 << 3;
@@ -27,7 +39,7 @@ macro_rules! handles {
         $(#[repr(C)] pub struct $name([u8; 0]);)*
     };
 }
-handles!(Reader, Key, Snapshot, Watch, Writer, Slot);
+handles!(Type, Reader, Key, Snapshot, Watch, Feed, Writer, Slot);
 
 pub fn flag_if(wanted: bool, flag: u32) -> u32 {
     if wanted {
@@ -49,14 +61,6 @@ pub struct ReaderOptions {
 }
 
 #[repr(C)]
-#[derive(Default)]
-pub struct Status {
-    pub struct_size: u32,
-    pub flags: u32,
-    pub figures: [u64; 19],
-}
-
-#[repr(C)]
 pub struct Reading {
     pub key: *mut Key,
     pub buffer: *mut c_void,
@@ -74,7 +78,6 @@ pub struct SnapshotOptions {
     pub type_text: *const c_char,
 }
 
-/// Its first fields.
 #[repr(C)]
 pub struct Item {
     pub key: *const c_char,
@@ -82,6 +85,12 @@ pub struct Item {
     pub value: *const u8,
     pub info: Info,
     pub skipped: u64,
+    pub max_age_ns: i64,
+    pub capacity: u32,
+    pub depth: u32,
+    pub declared_capacity: u32,
+    pub reserved: u32,
+    pub ttl_ns: i64,
 }
 
 #[repr(C)]
@@ -90,6 +99,32 @@ pub struct WatchOptions {
     pub flags: u32,
     pub spin_ns: i64,
     pub interval_ns: i64,
+}
+
+#[repr(C)]
+pub struct FeedOptions {
+    pub struct_size: u32,
+    pub flags: u32,
+    pub from: u32,
+    pub reserved: u32,
+    pub bus_id: u64,
+    pub generation: u64,
+    pub spin_ns: i64,
+}
+
+#[repr(C)]
+pub struct Event {
+    pub kind: u32,
+    pub flags: u32,
+    pub key: *const c_char,
+    pub type_text: *const c_char,
+    pub value: *const u8,
+    pub info: Info,
+    pub options: *const SlotOptions,
+    pub bus_id: u64,
+    pub generation: u64,
+    pub time_ns: i64,
+    pub gap_start: u64,
 }
 
 #[repr(C)]
@@ -106,6 +141,7 @@ pub struct WriterOptions {
     pub reserved: u32,
     pub wake_interval_ns: i64,
     pub service_cpu: u64,
+    pub log_size: u64,
 }
 
 #[repr(C)]
@@ -127,6 +163,7 @@ pub struct SlotOptions {
     pub capacity: u64,
     pub max_age_ns: i64,
     pub ttl_ns: i64,
+    pub flags: u64,
 }
 
 #[repr(C)]
@@ -141,6 +178,10 @@ pub type Text = *const c_char;
 
 extern "C" {
     pub fn snapbus_error() -> Text;
+
+    pub fn snapbus_type_open(description: Text, made: &mut *mut Type) -> c_int;
+    pub fn snapbus_type_close(parsed: *mut Type);
+    pub fn snapbus_type_text(parsed: *const Type) -> Text;
 
     pub fn snapbus_reader_open(bus: Text, options: &ReaderOptions, made: &mut *mut Reader)
         -> c_int;
@@ -196,6 +237,19 @@ extern "C" {
     pub fn snapbus_watch_close(watch: *mut Watch);
     pub fn snapbus_watch_wait(watch: *mut Watch, timeout_ns: i64) -> c_int;
     pub fn snapbus_watch_fd(watch: *const Watch) -> c_int;
+
+    pub fn snapbus_feed_open(
+        reader: *mut Reader,
+        patterns: *const Text,
+        count: usize,
+        options: &FeedOptions,
+        made: &mut *mut Feed,
+    ) -> c_int;
+    pub fn snapbus_feed_close(feed: *mut Feed);
+    pub fn snapbus_feed_next(feed: *mut Feed, event: &mut *const Event, timeout_ns: i64) -> c_int;
+    pub fn snapbus_feed_fd(feed: *const Feed) -> c_int;
+    pub fn snapbus_feed_interrupt(feed: *mut Feed);
+    pub fn snapbus_feed_connected(feed: *const Feed) -> c_int;
 
     pub fn snapbus_writer_open(bus: Text, options: &WriterOptions, made: &mut *mut Writer)
         -> c_int;

@@ -18,6 +18,8 @@ pub struct WriterOptions {
     pub mode: u32,
     pub group: Option<u32>,
     pub wake_interval: Option<Duration>,
+    /// The bytes of recent commits that feeds can read: 4 KiB to 1 GiB, on top of `size`.
+    pub log_size: u64,
 }
 
 /// Zero and `None` are the defaults of `snapbus_connect_options`.
@@ -36,6 +38,8 @@ pub struct SlotOptions {
     pub capacity: u64,
     pub max_age: Option<Duration>,
     pub ttl: Option<Duration>,
+    /// A put fails with `EPROTOTYPE` rather than change the key's type.
+    pub keep_type: bool,
 }
 
 /// A writer and its slots serve one thread at a time:
@@ -66,6 +70,7 @@ impl Writer {
             mode: given.mode,
             group: given.group.unwrap_or(0),
             wake_interval_ns: option_ns(given.wake_interval),
+            log_size: given.log_size,
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.
@@ -171,6 +176,7 @@ impl Writer {
             capacity: given.capacity,
             max_age_ns: option_ns(given.max_age),
             ttl_ns: option_ns(given.ttl),
+            flags: sys::flag_if(given.keep_type, sys::KEEP_TYPE).into(),
         };
         let mut native = ptr::null_mut();
         // SAFETY: the arguments outlive the call.
