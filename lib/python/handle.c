@@ -5,7 +5,7 @@
 #include "rows.h"
 
 static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch",
-                                         "writer", "writer", "table"};
+                                         "writer", "writer", "table",    "feed"};
 
 /* It can wait for a daemon. No other thread can reach the writer any more. */
 static void close_writer(snapbus_writer *writer)
@@ -38,6 +38,9 @@ static void free_native(enum kind kind, void *native)
         break;
     case TABLE:
         table_free(native);
+        break;
+    case FEED:
+        snapbus_feed_close(native);
         break;
     }
 }
@@ -96,6 +99,8 @@ static void mark_closed(Handle *handle)
 {
     if (!handle->closed && handle->kind == WATCH)
         snapbus_watch_interrupt(handle->native);
+    if (!handle->closed && handle->kind == FEED)
+        snapbus_feed_interrupt(handle->native);
     handle->closed = true;
 }
 
@@ -223,12 +228,21 @@ static void deallocate(PyObject *self)
     PyObject_Free(handle);
 }
 
-/* `with watch:` gives its descriptor, and keeps that open for the block. */
+/* Returns NULL with an exception. */
+static PyObject *descriptor_of(PyObject *object)
+{
+    bool is_feed = handle_is(object, FEED);
+    void *native = handle_get(object, is_feed ? FEED : WATCH);
+    if (!native)
+        return NULL;
+    return PyLong_FromLong(is_feed ? snapbus_feed_fd(native) : snapbus_watch_fd(native));
+}
+
+/* `with` gives the descriptor of a watch or a feed, and keeps that open for the block. */
 static PyObject *enter(PyObject *self, PyObject *unused)
 {
     (void)unused;
-    snapbus_watch *watch = handle_get(self, WATCH);
-    PyObject *fd = watch ? PyLong_FromLong(snapbus_watch_fd(watch)) : NULL;
+    PyObject *fd = descriptor_of(self);
     if (fd)
         handle_pin((Handle *)self);
     return fd;

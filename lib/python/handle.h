@@ -10,7 +10,7 @@
 
 #include <snapbus.h>
 
-enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT, TABLE };
+enum kind { READER, KEY, SNAPSHOT, WATCH, WRITER, SLOT, TABLE, FEED };
 
 typedef struct Handle {
     PyObject base;
@@ -51,7 +51,6 @@ typedef struct Handle {
     PyObject *new_slots;    /* a list of the slots whose first value is in the open frame */
 
     /* For a key: what its last value was like. */
-    struct snapbus_cursor cursor;
     uint64_t first; /* tables and snapshots use it too; reopening the reader clears it */
     uint32_t size;
     bool writable;     /* `decoder` wants a bytearray */
@@ -61,7 +60,7 @@ typedef struct Handle {
 
 extern PyTypeObject handle_type, assigner_type, memory_type;
 extern PyMethodDef reading_functions[], writing_functions[], snapshot_functions[],
-    table_functions[];
+    table_functions[], feed_functions[];
 
 /* Takes over what a call of the library made, or raises for its `result`. */
 PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent);

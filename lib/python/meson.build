@@ -1,6 +1,6 @@
 python = import('python').find_installation(pure: false)
-python.extension_module('_native', 'assign.c', 'errors.c', 'frame.c', 'handle.c', 'module.c',
-  'reading.c', 'rows.c', 'scope.c', 'slot.c', 'snapshot.c', 'table.c',
+python.extension_module('_native', 'assign.c', 'errors.c', 'feed.c', 'frame.c', 'handle.c',
+  'module.c', 'reading.c', 'rows.c', 'scope.c', 'slot.c', 'snapshot.c', 'table.c',
   'writer_lock.c', 'writing.c',
   include_directories: public_include, link_with: internal, dependencies: threads,
   link_args: '-Wl,--exclude-libs,ALL', subdir: 'snapbus', install: true)
@@ -10,6 +10,7 @@ if with_stream
 endif
 python.install_sources('snapbus/__main__.py', 'snapbus/_mcap.py', 'snapbus/_recording.py',
   'snapbus/__init__.py', 'snapbus/_async_writer.py', 'snapbus/_bus_types.py',
+  'snapbus/_batches.py', 'snapbus/_commit.py', 'snapbus/_feed.py', 'snapbus/_follower.py',
   'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
   'snapbus/_table.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
   'snapbus/_output.py', 'snapbus/py.typed', subdir: 'snapbus')

@@ -101,6 +101,13 @@ static bool add_flags(PyObject *module)
                  FLAG(TAKE_OVER),
                  FLAG(EPHEMERAL),
                  FLAG(WAIT),
+                 FLAG(FROM_STATE),
+                 FLAG(FROM_NOW),
+                 FLAG(FROM_GENERATION),
+                 FLAG(FROM_OLDEST),
+                 FLAG(EVENT_DELETE),
+                 FLAG(EVENT_STATE),
+                 FLAG(EVENT_GAP),
                  {"SLOT_OUTDATED", SLOT_OUTDATED},
                  {"SLOT_AGREES", SLOT_AGREES}};
     for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
@@ -118,6 +125,7 @@ PyMODINIT_FUNC PyInit__native(void)
          PyModule_AddType(module, &assigner_type) < 0 || PyType_Ready(&memory_type) < 0 ||
          PyModule_AddFunctions(module, snapshot_functions) < 0 ||
          PyModule_AddFunctions(module, table_functions) < 0 ||
+         PyModule_AddFunctions(module, feed_functions) < 0 ||
          PyModule_AddFunctions(module, reading_functions) < 0 ||
          PyModule_AddFunctions(module, writing_functions) < 0 || !add_errors(module) ||
          !add_flags(module) ||

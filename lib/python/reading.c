@@ -4,7 +4,7 @@
  * cannot. So each call here has finished with the library's memory before it makes a tuple. */
 #include "handle.h"
 
-enum { NEWEST, BY_VERSION, BY_TIME, BY_CURSOR };
+enum { NEWEST, BY_VERSION, BY_TIME, AFTER_VERSION };
 
 /* Counts reopenings, after which a first version may stand for another type. */
 static unsigned reopenings;
@@ -13,7 +13,6 @@ struct query {
     int by;
     long long which;
     Py_buffer *into;
-    struct snapbus_cursor *moved; /* for BY_CURSOR: where the handle's would be after the read */
 };
 
 static PyObject *open_reader(PyObject *module, PyObject *arguments)
@@ -55,12 +54,12 @@ static PyObject *status(PyObject *module, PyObject *object)
     int r = reader ? snapbus_reader_status(reader, &is) : -EBADF;
     if (r < 0)
         return raise_result(r);
-    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKK", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
+    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKKK", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
                          PyBool_FromLong(is.flags & SNAPBUS_CRASHED), is.bus_id, is.generation,
                          is.writer_pid, is.size, is.used, is.max_slots, is.slots, is.epoch,
                          is.wakes, is.watches, is.producers, is.dropped_frames, is.refused_frames,
                          is.saved_generation, is.saved_time_ns, is.save_error, is.wall_offset_ns,
-                         is.lost_frames, is.dropped_log_lines);
+                         is.lost_frames, is.dropped_log_lines, is.log_size);
 }
 
 static PyObject *open_key(PyObject *module, PyObject *arguments)
@@ -106,9 +105,9 @@ static int read_into(Handle *handle, const struct query *query, void *buffer, si
                      struct snapbus_info *info)
 {
     snapbus_key *key = handle->native;
-    if (query->by == BY_CURSOR) {
-        *query->moved = handle->cursor;
-        int r = snapbus_read_next(key, query->moved, buffer, size, info);
+    if (query->by == AFTER_VERSION) {
+        struct snapbus_cursor cursor = {.version = (uint64_t)query->which};
+        int r = snapbus_read_next(key, &cursor, buffer, size, info);
         return r == 0 ? -ENODATA : r == 1 ? 0 : r;
     }
     if (query->by == BY_VERSION)
@@ -191,20 +190,14 @@ static PyObject *read_key(PyObject *module, PyObject *arguments)
     (void)module;
     Handle *handle;
     Py_buffer buffer;
-    struct snapbus_cursor moved = {0};
-    struct query query = {.moved = &moved};
+    struct query query = {0};
     if (!PyArg_ParseTuple(arguments, "O!iL|w*", &handle_type, &handle, &query.by, &query.which,
                           &buffer))
         return NULL;
     query.into = PyTuple_GET_SIZE(arguments) > 3 ? &buffer : NULL;
     struct snapbus_info info;
     PyObject *data = read_typed(handle, &query, &info);
-    uint64_t skipped = 0;
-    if (data && query.by == BY_CURSOR) {
-        skipped = moved.lost - handle->cursor.lost;
-        handle->cursor = moved;
-    }
-    PyObject *result = data ? sample_of(Py_NewRef(handle->type), data, info, skipped) : NULL;
+    PyObject *result = data ? sample_of(Py_NewRef(handle->type), data, info, 0) : NULL;
     if (query.into)
         PyBuffer_Release(&buffer);
     return result;

@@ -22,8 +22,8 @@ static PyObject *own(PyObject *module, PyObject *arguments)
     const char *bus;
     long long group;
     struct snapbus_writer_options options = {.struct_size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "zKIIL", &bus, &options.size, &options.max_slots,
-                          &options.mode, &group))
+    if (!PyArg_ParseTuple(arguments, "zKIKIL", &bus, &options.size, &options.max_slots,
+                          &options.log_size, &options.mode, &group))
         return NULL;
     options.flags = group >= 0 ? SNAPBUS_SET_GROUP : 0;
     options.group = group >= 0 ? (uint32_t)group : 0;

@@ -1,4 +1,4 @@
-"""What watches cost and tell, following a history, and readers in other processes."""
+"""What watches cost and tell, and readers in other processes."""
 
 import multiprocessing
 import operator
@@ -69,23 +69,6 @@ def test_opening_a_watch_lets_other_threads_run(bus, reader):
         turns += 1
         time.sleep(0.001)
     assert turns > 3
-
-
-def test_follow_gives_every_version_or_counts_it(writer, reader):
-    writer.declare("k", "u32", depth=4)
-    with reader.follow("k") as follower:
-        seen = []
-        for burst in (range(1, 4), range(4, 14)):
-            for writer["k"] in burst:
-                pass
-            writer.flush()
-            while burst[-1] not in seen:
-                seen.append(follower.wait(5).value)
-        assert (seen, follower.lost) == ([1, 2, 3, 10, 11, 12, 13], 6)
-        with pytest.raises(TimeoutError):
-            follower.wait(0.01)
-        threading.Timer(0.02, writer.update, [{"k": 14}]).start()
-        assert follower.wait(5).value == 14
 
 
 def test_a_reader_goes_to_a_spawned_worker():

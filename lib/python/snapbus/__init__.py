@@ -7,22 +7,32 @@ time.monotonic_ns().
 
 from . import _native
 from ._async_writer import AsyncFrame, AsyncWriter, connect_async
+from ._batches import Batch, Batches
+from ._commit import Commit, Gap, Position
+from ._feed import Feed
+from ._follower import Follower
 from ._native import Claimed, Fenced, VersionConflict
 from ._reader import Reader, Status
 from ._recording import Recording, Series
 from ._snapshot import Frame, Sample, Snapshot
 from ._table import Table
-from ._watch import Follower, Viewers, Watch
+from ._watch import Viewers, Watch
 from ._writer import Writer, connect, own, remove
 
 __version__ = _native.version
 __all__ = [
     "AsyncFrame",
     "AsyncWriter",
+    "Batch",
+    "Batches",
     "Claimed",
+    "Commit",
+    "Feed",
     "Fenced",
     "Follower",
     "Frame",
+    "Gap",
+    "Position",
     "Reader",
     "Recording",
     "Sample",

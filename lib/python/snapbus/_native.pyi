@@ -2,6 +2,9 @@ from typing import Any, Self, TypeAlias
 
 _Layout: TypeAlias = tuple[str, int, int, list[tuple[str, int, _Layout]], dict[str, int]]
 _Sample: TypeAlias = tuple[str, bytes | bytearray | None, int, int, int, int, bool, int]
+# Whether it ends a commit, kind, key, a put's sample, version, first version, bus id, generation,
+# the commit's time, and the start of a gap.
+_Event: TypeAlias = tuple[bool, int, str | None, _Sample | None, int, int, int, int, int, int]
 
 version: str
 NO_VALUES: int
@@ -11,6 +14,13 @@ VIEWERS: int
 TAKE_OVER: int
 EPHEMERAL: int
 WAIT: int
+FROM_STATE: int
+FROM_NOW: int
+FROM_GENERATION: int
+FROM_OLDEST: int
+EVENT_DELETE: int
+EVENT_STATE: int
+EVENT_GAP: int
 SLOT_OUTDATED: int
 SLOT_AGREES: int
 
@@ -60,7 +70,31 @@ def open_watch(
     reader: Handle, patterns: tuple[str, ...], flags: int, interval_ns: int, /
 ) -> Handle: ...
 def events(watch: Handle, /) -> int: ...
-def own(bus: str | None, size: int, max_slots: int, mode: int, group: int, /) -> Handle: ...
+def open_feed(
+    reader: Handle,
+    patterns: tuple[str, ...],
+    flags: int,
+    start: int,
+    bus_id: int,
+    generation: int,
+    /,
+) -> Handle: ...
+def take_events(feed: Handle, events: list[_Event], /) -> bool: ...
+def take_rows(
+    feed: Handle,
+    batches: list[tuple[bytearray, int, int]],
+    events: list[_Event],
+    type: str,
+    value_size: int,
+    row_size: int,
+    most_rows: int,
+    keys: list[str],
+    numbers: dict[str, int],
+    /,
+) -> bool: ...
+def own(
+    bus: str | None, size: int, max_slots: int, log_size: int, mode: int, group: int, /
+) -> Handle: ...
 def connect(bus: str | None, lazy: bool, timeout_ns: int, /) -> Handle: ...
 def declare(
     writer: Handle,

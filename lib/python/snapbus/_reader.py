@@ -9,9 +9,12 @@ from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 from . import _native, _values
+from ._batches import Batches
+from ._feed import Feed, Start
+from ._follower import Follower
 from ._snapshot import Closing, Sample, Snapshot, following
 from ._table import Table
-from ._watch import Follower, Viewers, Watch
+from ._watch import Viewers, Watch
 
 _NEWEST, _BY_VERSION, _BY_TIME = range(3)
 _HANDLES_KEPT = 1 << 17
@@ -40,6 +43,7 @@ class Status(NamedTuple):
     wall_offset_ns: int
     lost_frames: int
     dropped_log_lines: int
+    log_size: int
 
 
 class Reader(Mapping[str, Any], Closing):
@@ -124,8 +128,35 @@ class Reader(Mapping[str, Any], Closing):
         table.refresh()
         return table
 
+    def feed(
+        self, *patterns: str, start: Start = "state", passive: bool = False, log_gaps: bool = True
+    ) -> Feed:
+        """Every commit of the keys that match, in order.
+
+        It starts with the present "state", from "now", from the "oldest" commit in the log, or
+        after the `position` of a commit. A `passive` feed does not count for watched(). With
+        `log_gaps`, a commit that has gaps also sends a warning to the logger "snapbus".
+        """
+        return Feed(self._handle, patterns, start, passive, log_gaps)
+
+    def batches(
+        self,
+        *patterns: str,
+        type: Any,
+        max_rows: int = 65536,
+        start: Start = "state",
+        passive: bool = False,
+        log_gaps: bool = True,
+    ) -> Batches:
+        """As feed(), but the commits that only put values of `type` come as NumPy arrays.
+
+        The type is text or a NumPy dtype. A batch has the commits that are waiting, and ends with
+        the commit that brings it to `max_rows`.
+        """
+        return Batches(self._handle, patterns, type, max_rows, start, passive, log_gaps)
+
     def follow(self, key: str) -> Follower:
-        """Every version of a key, for as far as its depth allows."""
+        """Every version of a key, from the oldest in its history."""
         return Follower(self._handle, key)
 
     def watch(

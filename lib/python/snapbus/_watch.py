@@ -10,14 +10,13 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Generic, TypeVar
 
 from . import _native
-from ._snapshot import Closing, Frame, Sample, Snapshot, following
+from ._snapshot import Closing, Frame, Snapshot, following
 
 _Event = TypeVar("_Event")
-_BY_CURSOR = 3
 
 
 class _Events(Closing, Generic[_Event], abc.ABC):
-    """Waiting on the descriptor of a watch."""
+    """Waiting on the descriptor of a watch or a feed."""
 
     @abc.abstractmethod
     def _pull(self) -> _Event | None:
@@ -125,42 +124,6 @@ class Watch(_Events[Frame]):
             if frame:
                 return frame
         return None
-
-
-class Follower(_Events[Sample]):
-    """Yields every version of one key in order, from the oldest in its history.
-
-    A sample's `skipped` counts the versions before it that left the history unread, and `lost` is
-    their sum.
-    """
-
-    def __init__(self, reader: _native.Handle, key: str) -> None:
-        self._reader = reader
-        self._name = key
-        self._key = _native.open_key(reader, key)
-        self._handle = _native.open_watch(reader, (key,), 0, 0)
-        self.lost = 0
-
-    def close(self) -> None:
-        self._handle.close()
-        self._key.close()
-
-    def _read(self) -> Sample | None:
-        try:
-            fields = following(self._reader, _native.read, self._key, _BY_CURSOR, 0)
-        except OSError as error:
-            if error.errno not in (errno.ENOENT, errno.ENODATA):
-                raise
-            return None
-        sample = Sample(self._name, fields)
-        self.lost += sample.skipped
-        return sample
-
-    def _pull(self) -> Sample | None:
-        while not (sample := self._read()):
-            if not following(self._reader, _native.events, self._handle):
-                break
-        return sample
 
 
 class Viewers(_Events[bool]):

@@ -379,7 +379,7 @@ class Writer(_native.Assigner, Closing):
         _native.flush(self._handle, durable)
 
     def watched(self, key: str) -> bool:
-        """Whether a connected watch covers this key."""
+        """Whether a connected watch or feed covers this key."""
         if self._is_owner:
             return _native.watched_key(self._handle, key)
         return _native.watched(self._slots.get(key) or self._slot(key, None, None))
@@ -390,11 +390,20 @@ def own(
     *,
     size: int = 0,
     max_slots: int = 0,
+    log_size: int = 0,
     mode: int = 0o600,
     group: int | None = None,
 ) -> Writer:
-    """Creates a bus in this process, or takes over its values in place."""
-    geometry = _unsigned("size", size, 64), _unsigned("max_slots", max_slots, 32)
+    """Creates a bus in this process, or takes over its values in place.
+
+    `log_size` is the number of bytes of recent commits that feeds can read, from 4 KiB to 1 GiB.
+    A size of 0 means that of the existing bus, or else the default.
+    """
+    geometry = (
+        _unsigned("size", size, 64),
+        _unsigned("max_slots", max_slots, 32),
+        _unsigned("log_size", log_size, 64),
+    )
     return Writer(_native.own(bus, *geometry, mode, -1 if group is None else group), bus, True)
 
 
