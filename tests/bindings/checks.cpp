@@ -1,27 +1,10 @@
 // Checks snapbus.hpp on a bus that it owns. It is built with and without exceptions.
+#include "allocations.hpp"
 #include "check.hpp"
 #include "sample.hpp"
 
 using namespace snapbus;
 using namespace std::chrono_literals;
-
-static std::size_t allocations;
-
-[[gnu::noinline]] void *operator new(std::size_t size)
-{
-    allocations++;
-    return std::malloc(size);
-}
-
-[[gnu::noinline]] void operator delete(void *memory) noexcept
-{
-    std::free(memory);
-}
-
-[[gnu::noinline]] void operator delete(void *memory, std::size_t) noexcept
-{
-    std::free(memory);
-}
 
 struct Three {
     std::int32_t a, b, c;

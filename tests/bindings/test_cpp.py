@@ -11,7 +11,7 @@ from harness import ROOT
 @pytest.mark.parametrize(
     "compiler, flag", [("g++", "-fsanitize=address,undefined"), ("clang++", "-fno-exceptions")]
 )
-@pytest.mark.parametrize("program", ["checks", "values", "lifetimes"])
+@pytest.mark.parametrize("program", ["checks", "values", "lifetimes", "feeds"])
 def test_the_cpp_header(idle, tmp_path, program, compiler, flag):
     idle.execute(cpp(idle, HERE / f"{program}.cpp", tmp_path / program, flag, compiler=compiler))
 
@@ -43,7 +43,7 @@ HANDLES = """#include <snapbus.hpp>
 using namespace snapbus;
 extern Key<int> key; extern Key<bool> flag; extern Slot<int> slot; extern Watch watch;
 extern Snapshot<int> snapshot; extern Group<int> group; extern Writer writer;
-extern snapbus_cursor cursor; extern Info info; extern int value;
+extern snapbus_cursor cursor; extern Info info; extern int value; extern Feed feed;
 template <class T> T make();
 """
 TRAPS = [
@@ -58,6 +58,11 @@ TRAPS = [
     'Frame &frame = writer.frame().remove("k");',
     "const int &kept = *make<Group<int>>().get<0>();",
     "int fd = make<Watch>().fd();",
+    "int fd = make<Feed>().fd();",
+    "while (feed.next()) {}",
+    "auto kept = make<Feed>().next();",
+    "for (auto copy : feed) {}",
+    'auto undecided = make<Reader>().feed({"k"});',
     "auto *kept = make<Reader>().native();",
     "auto *kept = make<Writer>().native();",
     "auto *kept = make<Key<int>>().native();",
@@ -65,6 +70,8 @@ TRAPS = [
     "auto *kept = make<Snapshot<int>>().native();",
 ]
 SOUND = [
+    "while (const Event *event = feed.next().value()) {}",
+    "for (const auto &event : make<Feed>()) {}",
     "while (key.read_next(cursor, value).value()) {}",
     "if (!snapshot.refresh().ok()) {}",
     "if (auto r = watch.wait(); !r) std::puts(r.error().message);",

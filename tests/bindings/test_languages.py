@@ -108,18 +108,22 @@ def test_emitted_definitions_give_their_types_back(idle, tmp_path, types):
 
 
 def code_in(page, language):
-    (code,) = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    return code
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 def test_the_manuals_code_runs(idle, tmp_path):
     examples = ROOT / "docs/examples"
-    assert code_in("README.md", "cpp") == (examples / "writer.cpp").read_text()
+    assert code_in("README.md", "cpp") == [(examples / "writer.cpp").read_text()]
     idle.execute(cpp(idle, examples / "writer.cpp", tmp_path / "writer"))
     assert idle.get("robot/pose")["value"] == {"x": 1.5, "y": 2}
-    assert code_in("docs/cpp.md", "cpp") == (examples / "tour.cpp").read_text()
+    sources = [(examples / name).read_text() for name in ("tour.cpp", "feed.cpp")]
+    assert code_in("docs/cpp.md", "cpp") == sources
     output = idle.execute(cpp(idle, examples / "tour.cpp", tmp_path / "tour")).stdout
     assert output.startswith(b"2 ranges\n")
-    tour = code_in("docs/rust.md", "rust")
+    tour, feed = code_in("docs/rust.md", "rust")
     assert tour == (ROOT / "lib/rust/examples/tour.rs").read_text()
     assert idle.execute(rust(idle, tmp_path, "tour", tour)).stdout == b"Driving, with 2 ranges\n"
+    assert feed == (ROOT / "lib/rust/examples/feed.rs").read_text()
+    prices = b"price/tea is 1.5\nprice/tea is 2.5\n"
+    assert idle.execute(cpp(idle, examples / "feed.cpp", tmp_path / "feed")).stdout == prices
+    assert idle.execute(rust(idle, tmp_path, "feed", feed)).stdout == prices
