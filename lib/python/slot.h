@@ -3,7 +3,8 @@
  * A slot writes values of one type, and the library gives the key that type. So a slot is used only
  * while that is the key's type too. It is retired for good when another slot replaces it, or when
  * the frame with its first value fails. A slot that has a `bus_key` is also compared with the bus
- * before each value, because another producer may have changed the key's type.
+ * before each value, because another producer may have changed the key's type. The daemon
+ * refuses the value of such a slot if the type changes after that comparison.
  */
 #pragma once
 

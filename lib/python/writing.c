@@ -73,6 +73,8 @@ static PyObject *declare(PyObject *module, PyObject *arguments)
         return NULL;
     if (bus_key != Py_None && !handle_get(bus_key, KEY))
         return NULL;
+    /* Another producer can change the type after the slot was compared with the bus. */
+    options.flags = bus_key != Py_None ? SNAPBUS_KEEP_TYPE : 0;
     snapbus_writer *native = writer_lock(writer);
     if (!native)
         return NULL;
