@@ -141,6 +141,43 @@ def test_a_close_that_is_cancelled_is_finished_before_the_exit(rival, bus, reade
     assert "claimed by" in log[0]
 
 
+@pytest.mark.parametrize("is_kept", [False, True])
+@pytest.mark.parametrize("refused", ["nothing", "first", "last"])
+def test_an_asyncio_writer_that_is_never_closed_commits_or_logs(
+    rival, bus, reader, refused, is_kept
+):
+    script = f"""if True:
+        import asyncio, snapbus, time
+        async def main():
+            writer = await snapbus.connect_async()
+            writer._thread.submit(time.sleep, 0.2)  # so that all is queued before a refusal
+            if {refused == "first"}:
+                writer["taken"] = 1
+            for count in range(100):
+                writer["count"] = count
+            if {refused == "last"}:
+                writer["taken"] = 1
+            return writer if {is_kept} else None
+        kept = asyncio.run(main())
+    """
+    log = bus.execute(sys.executable, "-c", script).stderr.decode().splitlines()
+    assert reader.get("count") == (None if refused == "first" else 99)
+    assert ["claimed by" in line for line in log] == [True] * (refused != "nothing")
+
+
+def test_a_forgotten_asyncio_writer_logs_how_many_commits_it_dropped(idle):
+    script = """if True:
+        import asyncio, snapbus
+        async def main():
+            writer = await snapbus.connect_async(lazy=True, timeout=0.5)
+            for count in range(101):
+                writer["count"] = count
+        asyncio.run(main())
+    """
+    log = idle.execute(sys.executable, "-c", script).stderr.decode()
+    assert "queued commits that were dropped: 101" in log
+
+
 def test_an_asyncio_close_raises_for_a_refusal(rival):
     async def main():
         writer = await snapbus.connect_async()

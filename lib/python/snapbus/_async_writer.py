@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import errno
 import functools
+import os
 import threading
+import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -27,6 +30,15 @@ _COMMITS_MOST = 100_000
 _BYTES_MOST = 256 << 20
 
 _Step = Callable[[Writer], object]
+
+_writers: weakref.WeakSet[AsyncWriter] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_forgotten_writers() -> None:
+    """Python has waited for their threads by now, so their queues are empty."""
+    for writer in [*_writers]:
+        writer._close_forgotten()
 
 
 class _Held(NamedTuple):
@@ -132,7 +144,8 @@ class AsyncWriter:
     """Made by connect_async(). It never blocks the loop, and its calls take effect in order.
 
     Assignments, deletions and declarations are queued. Once one has failed, the commits behind it
-    are dropped and every call raises, until flush() has reported that.
+    are dropped and every call raises, until flush() has reported that. A writer that is never
+    closed commits its queue before Python exits, and sends a failure to the logger "snapbus".
     """
 
     def __init__(self, writer: Writer, thread: ThreadPoolExecutor) -> None:
@@ -147,8 +160,11 @@ class AsyncWriter:
         self._queued = 0
         self._queued_bytes = 0
         self._failure: Exception | None = None
+        self._dropped = 0  # the queued commits that the failure has kept from the daemon
         self._running: object = None
         self._cancelled: set[object] = set()
+        self._pid = os.getpid()
+        _writers.add(self)
 
     def _check(self) -> None:
         if self._closed:
@@ -184,12 +200,15 @@ class AsyncWriter:
         self._thread.submit(self._do_queued, step, size)
 
     def _do_queued(self, step: _Step, size: int) -> None:
+        is_dropped = True
         try:
             if not self._failure:
                 step(self._writer)
+                is_dropped = False
         except Exception as error:
-            self._failure = error
+            self._failure = error.with_traceback(None)  # whose frames would keep `self` alive
         with self._lock:
+            self._dropped += is_dropped
             self._queued -= 1
             self._queued_bytes -= size
 
@@ -320,14 +339,18 @@ class AsyncWriter:
             if not self._closed:
                 await self._await(lambda _: None)
             if self._failure is failure and not self._closed:
-                self._failure = None
+                self._failure, self._dropped = None, 0
             raise failure.with_traceback(None)
 
-    def _do_close(self, closing: Future[None]) -> None:
+    def _close_writer(self) -> None:
         try:
             self._writer.close()
         except Exception as error:
             self._failure = self._failure or error
+
+    def _do_close(self, closing: Future[None]) -> None:
+        try:
+            self._close_writer()
         finally:
             closing.set_result(None)
 
@@ -343,9 +366,22 @@ class AsyncWriter:
         self._thread.shutdown(wait=False)
         return closing
 
-    def _log_failure(self, _: Future[None]) -> None:
-        if self._failure:
+    def _log_failure(self, _: object = None) -> None:
+        if self._failure and self._dropped:
+            log_failed_close(f"{self._failure}; queued commits that were dropped: {self._dropped}")
+        elif self._failure:
             log_failed_close(self._failure)
+
+    def _close_forgotten(self) -> None:
+        """Closes a writer whose queue is empty, and whose failure nobody can ask for any more."""
+        if self._closed or self._pid != os.getpid():
+            return
+        self._closed = True
+        self._close_writer()
+        self._log_failure()
+
+    def __del__(self) -> None:
+        self._close_forgotten()  # each queued call refers to `self`, so none is left
 
     async def close(self) -> None:
         """Commits all that is queued, waits, and raises as flush() does. It closes either way.

@@ -85,7 +85,7 @@ def _handles_a_signal(code: CodeType) -> bool:
     return any(getattr(function, "__code__", None) is code for function in functions)
 
 
-def log_failed_close(failure: Exception) -> None:
+def log_failed_close(failure: Exception | str) -> None:
     """For a failure that cannot be raised."""
     import logging  # slow to import, and rarely needed
 
