@@ -67,7 +67,7 @@ bool add_errors(PyObject *module)
                    PyExc_OSError))
         return false;
     PyObject *bases = PyTuple_Pack(2, claimed, PyExc_PermissionError);
-    bool added = add_error(module, &claimed_write, "snapbus._native.ClaimedWrite",
+    bool added = add_error(module, &claimed_write, "snapbus.ClaimedWrite",
                            "A write to keys that another producer has claimed.", bases);
     Py_XDECREF(bases);
     return added;

@@ -38,13 +38,13 @@ def test_a_standby_is_listed_and_leads_after_a_release(bus, reader):
     assert [line.split()[0] for line in table] == ["STATE", "holder", "standby"]
 
 
-def test_the_exceptions_are_still_those_of_release_0_1(bus):
+def test_each_conflict_of_claims_has_its_exception(bus):
     leader, other = snapbus.connect(), snapbus.connect()
     leader.claim("k")
     with pytest.raises(snapbus.Claimed) as busy:
         other.claim("k")
     other["k"] = 1
-    with pytest.raises(snapbus.Claimed) as forbidden:
+    with pytest.raises(snapbus.ClaimedWrite) as forbidden:
         other.flush()
     with pytest.raises(TimeoutError):
         other.claim("k", wait=True, timeout=0)
@@ -53,6 +53,7 @@ def test_the_exceptions_are_still_those_of_release_0_1(bus):
         leader.renew()
     assert (busy.value.errno, fenced.value.errno) == (errno.EBUSY, errno.EKEYREVOKED)
     assert isinstance(forbidden.value, PermissionError)
+    assert isinstance(forbidden.value, snapbus.Claimed)
     with pytest.raises(OSError) as taken:
         snapbus.own()
     assert not isinstance(taken.value, snapbus.Claimed)

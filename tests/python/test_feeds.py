@@ -224,8 +224,8 @@ def test_a_forked_child_cannot_use_the_feed_and_leaves_it_alone(bus):
                 for events in (feed, watch):
                     try:
                         events.wait(0)
-                    except Exception as error:
-                        print(type(error), "fork" in str(error), flush=True)
+                    except ValueError as error:
+                        print(error, flush=True)
                 raise SystemExit
             os.wait()
             with snapbus.connect() as writer:
@@ -234,4 +234,3 @@ def test_a_forked_child_cannot_use_the_feed_and_leaves_it_alone(bus):
     """
     of_feed, of_watch, value = bus.execute(sys.executable, "-c", script).stdout.splitlines()
     assert (of_feed, value) == (of_watch, b"1")
-    assert of_feed.endswith(b"True")

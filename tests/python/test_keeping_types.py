@@ -91,6 +91,45 @@ def test_a_value_that_does_not_fit_says_how_to_declare(reader, type_, first, val
     assert reader.sample("k").version == before
 
 
+@pytest.mark.parametrize(
+    "type_, value, message",
+    [
+        ("i64", 2.0, r"the float 2.0.*int\(\) or round\(\)"),
+        ("u8[1]", numpy.ones(1, "f4"), "the float 1.0"),
+        (POINT, [1, 2], "takes a tuple or a dict.*class list"),
+        ("{x:u8,rest:f32[]}", [1, [2]], "takes a tuple or a dict"),
+        ("json", b"x", "JSON, which cannot hold a value of class bytes"),
+    ],
+)
+def test_a_refusal_says_what_the_key_takes(type_, value, message):
+    with snapbus.own() as writer, pytest.raises((ValueError, TypeError), match=message):
+        writer.declare("k", type_)
+        writer["k"] = value
+
+
+def test_a_key_of_bytes_takes_the_memory_of_an_array(reader):
+    with own_key_of_type("bytes", b"", False) as writer:
+        writer["k"] = numpy.arange(3.0)
+    assert reader["k"] == numpy.arange(3.0).tobytes()
+
+
+@pytest.mark.parametrize("has_slot", [False, True])
+def test_an_assignment_that_races_with_a_new_type_is_refused(bus, reader, has_slot):
+    bus.run("put", "k", 0, "--type", "i64")
+    with snapbus.connect() as writer:
+        if has_slot:
+            writer["k"] = 0
+            writer.flush()
+        with writer.frame():
+            writer["k"] = 1
+            bus.run("put", "k", 0.5, "--type", "f64")
+        with pytest.raises(OSError) as refusal:
+            writer.flush()
+        assert (refusal.value.errno, typed(reader)) == (errno.EPROTOTYPE, ("f64", 0.5))
+        writer["k"] = 2
+    assert typed(reader) == ("f64", 2)
+
+
 class AsyncDriver:
     """Calls an asyncio writer as if it were a plain one."""
 

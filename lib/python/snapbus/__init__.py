@@ -11,7 +11,7 @@ from ._batches import Batch, Batches
 from ._commit import Commit, Gap, Position
 from ._feed import Feed
 from ._follower import Follower
-from ._native import Claimed, Fenced, VersionConflict
+from ._native import Claimed, ClaimedWrite, Fenced, VersionConflict
 from ._reader import Reader, Status
 from ._recording import Recording, Series
 from ._snapshot import Frame, Sample, Snapshot
@@ -26,6 +26,7 @@ __all__ = [
     "Batch",
     "Batches",
     "Claimed",
+    "ClaimedWrite",
     "Commit",
     "Feed",
     "Fenced",

@@ -22,6 +22,8 @@ _WALL_CLOCK_NS = 10**18  # the year 2001, and longer than any machine has been u
 
 
 class Status(NamedTuple):
+    """Facts about a bus and its writer. `size`, `used` and `log_size` are in bytes."""
+
     alive: bool
     crashed: bool
     bus_id: int
@@ -183,6 +185,7 @@ class Reader(Mapping[str, Any], Closing):
         return Viewers(self._handle, patterns)
 
     def status(self) -> Status:
+        """The present facts about the bus. Its counters are not one consistent snapshot."""
         return Status(*following(self._handle, _native.status, self._handle))
 
     def __contains__(self, key: object) -> bool:

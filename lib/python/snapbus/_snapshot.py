@@ -39,6 +39,7 @@ class Closing:
     _handle: _native.Handle
 
     def close(self) -> None:
+        """Frees what it holds. A later call that needs the bus raises ValueError."""
         self._handle.close()
 
     def __enter__(self) -> Self:
@@ -79,6 +80,7 @@ class _Samples(Mapping[str, Any]):
         self._samples: dict[str, Sample] = {}
 
     def sample(self, key: str) -> Sample:
+        """The key's value with its type, version and time."""
         return self._samples[key]
 
     def __getitem__(self, key: str) -> Any:

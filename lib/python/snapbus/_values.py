@@ -160,6 +160,10 @@ def is_numpy(value: object) -> bool:
     return loaded is not None and isinstance(value, (loaded.ndarray, loaded.generic))
 
 
+def _is_float(value: Any) -> bool:
+    return isinstance(value, float) or (is_numpy(value) and value.dtype.kind == "f")
+
+
 def _refuse_masked(path: str, value: object) -> None:
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(value, masked.MaskedArray):
@@ -224,6 +228,15 @@ def by_name(record: _Layout, value: Any) -> Any:
     return dict(zip(names, value, strict=True)) if len(value) == len(names) else {}
 
 
+def _check_record(path: str, record: _Layout, value: Any) -> None:
+    if not isinstance(value, tuple | Mapping) and not is_numpy(value):
+        fields = ", ".join(name for name, _, _ in record[3])
+        raise ValueError(
+            f"{path} is a record, which takes a tuple or a dict with exactly the fields {fields}, "
+            f"not a value of class {value.__class__.__name__}"
+        )
+
+
 def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> None:
     kind, size, count, parts, enumerators = node
     _refuse_masked(path, value)
@@ -232,6 +245,7 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
             raise ValueError(f"{path} is {value!r}, which is none of {', '.join(enumerators)}")
         value = enumerators[value]
     if kind == "record":
+        _check_record(path, node, value)
         names = [name for name, _, _ in parts]
         value = by_name(node, value)
         given = value.dtype.names if is_numpy(value) else isinstance(value, Mapping) and value
@@ -256,6 +270,11 @@ def _pack(node: _Layout, value: Any, data: bytearray, at: int, path: str) -> Non
         data[at : at + len(text)] = text
     elif kind == "bool" and value not in (False, True):
         raise ValueError(f"{path} needs True or False, not {value!r}")
+    elif kind in ("i", "u") and _is_float(value):
+        raise ValueError(
+            f"{path} is the float {value}, and {kind}{8 * size} cannot hold a float, even a whole "
+            "one: convert it with int() or round()"
+        )
     else:
         try:
             struct.pack_into("=" + _CODES[kind][size], data, at, value)
@@ -322,6 +341,8 @@ def _plan_for(type: str) -> tuple[Any, bool]:
 
 def _length_of(key: str, node: _Layout, value: Any) -> int:
     """That of the value's array that varies."""
+    if node[0] == "record":
+        _check_record(repr(key), node, value)
     try:
         return len(by_name(node, value)[node[3][-1][0]] if node[0] == "record" else value)
     except (TypeError, LookupError, ValueError):
@@ -329,10 +350,11 @@ def _length_of(key: str, node: _Layout, value: Any) -> int:
         raise ValueError(f"{key!r} needs {part}a sequence") from None
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(key: str, value: Any) -> Any:
     _refuse_masked("a part of the value", value)
     if not is_numpy(value):
-        raise TypeError(f"snapbus has no type for {value.__class__.__name__}")
+        name = value.__class__.__name__
+        raise TypeError(f"{key!r} is stored as JSON, which cannot hold a value of class {name}")
     return value.tolist()
 
 
@@ -342,8 +364,9 @@ def encode(key: str, type: str, value: Any) -> Any:
     _refuse_masked(repr(key), value)
     if kind == "json":
         compact = (",", ":")
+        default = functools.partial(_as_json, key)
         text = json.dumps(
-            value, ensure_ascii=False, allow_nan=False, separators=compact, default=_as_json
+            value, ensure_ascii=False, allow_nan=False, separators=compact, default=default
         )
         return text.encode()
     if kind == "text":
