@@ -235,7 +235,10 @@ static PyObject *descriptor_of(PyObject *object)
     void *native = handle_get(object, is_feed ? FEED : WATCH);
     if (!native)
         return NULL;
-    return PyLong_FromLong(is_feed ? snapbus_feed_fd(native) : snapbus_watch_fd(native));
+    int fd = is_feed ? snapbus_feed_fd(native) : snapbus_watch_fd(native);
+    if (fd < 0)
+        return raise_result(fd);
+    return PyLong_FromLong(fd);
 }
 
 /* `with` gives the descriptor of a watch or a feed, and keeps that open for the block. */

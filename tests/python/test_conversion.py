@@ -158,4 +158,4 @@ def test_the_manuals_code_runs(idle):
     manual = (ROOT / "docs/python.md").read_text()
     scripts = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
     outputs = [idle.execute(sys.executable, "-c", script).stdout for script in scripts]
-    assert outputs == [b"", b"", b"", b"1 {'job/done': True}\n"]
+    assert outputs == [b"", b"", b"", b"1 {'job/done': True}\n", b"", b""]

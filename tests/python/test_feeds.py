@@ -224,7 +224,7 @@ def test_a_forked_child_cannot_use_the_feed_and_leaves_it_alone(bus):
                 for events in (feed, watch):
                     try:
                         events.wait(0)
-                    except ValueError as error:
+                    except ChildProcessError as error:
                         print(error, flush=True)
                 raise SystemExit
             os.wait()
