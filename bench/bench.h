@@ -31,6 +31,8 @@ extern struct settings {
     struct list sizes;
     struct list keys;
     struct list readers;
+    const char *subjects; /* these two are names with commas between them, or NULL for all */
+    const char *variants;
     uint64_t rate;
     int cpus[2];
     double seconds; /* for a scenario */
@@ -52,6 +54,7 @@ struct shared_state {
     APART _Atomic uint64_t far_count;
     APART uint64_t times[2][ROUND_SAMPLES];
     uint64_t extra;
+    uint64_t second_extra;
     uint32_t sample_count;
     float samples[ROUND_SAMPLES];
 };
@@ -63,20 +66,25 @@ struct entry {
     uint64_t keys; /* these three are 0 where they do not apply */
     uint64_t readers;
     uint64_t rate;
-    int64_t ttl_ns;           /* of its keys */
-    const char *counted;      /* what `keys` counts, if not keys */
-    const char *extra_name;   /* of a further figure, which is `shared->extra` */
+    int64_t ttl_ns;         /* of its keys */
+    const char *counted;    /* what `keys` counts, if not keys */
+    const char *extra_name; /* of a further figure, which is `shared->extra` */
+    const char *second_extra_name;
+    bool in_bytes;            /* its samples are bytes, and not nanoseconds */
     const struct entry *base; /* what its ratio is to */
     const struct entry *ours; /* for a peer: what it competes with */
 
     /* The far side starts once the near side has asked for its first round. */
     void (*sides[2])(struct entry *entry);
     const struct transport *transport;
+    const struct channel *channel;
+    const struct order *order;
     int mode;
 
     char name[32]; /* for buses and services */
     void *memory;  /* these two are the transport's, from before the fork */
     int fds[2];
+    pid_t server;
     struct shared_state *shared;
     pid_t pids[2];
     float *samples;
@@ -89,6 +97,9 @@ struct entry *add_entry(struct entry entry);
 
 /* The same for an entry that is its own base. */
 struct entry *add_floor(struct entry entry);
+
+/* Whether --subjects and --variants name it. The base of such an entry runs too. */
+bool is_chosen(const struct entry *entry);
 void run_comparison(const char *scenario);
 
 /* In an entry's process: ends its last round and waits for the next. False after the last. */
@@ -107,6 +118,9 @@ int must(int result); /* of a snapbus call */
 void *shared_memory(size_t size);
 void *page_aligned(size_t size);
 void pin(pid_t process, enum side side);
+
+/* Keeps a process off the two processors, if it may use any other. */
+void pin_elsewhere(pid_t process);
 pid_t fork_child(void);
 
 /* Starts a program that lasts until the scenario ends. Returns 0 if it is not installed. */

@@ -35,6 +35,54 @@ struct entry *add_floor(struct entry entry)
     return floor;
 }
 
+static bool is_listed(const char *name, const char *list)
+{
+    if (!list)
+        return true;
+    for (const char *at = list;; at++) {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(name) && strncmp(at, name, length) == 0)
+            return true;
+        at += length;
+        if (!*at)
+            return false;
+    }
+}
+
+bool is_chosen(const struct entry *entry)
+{
+    const char *variant = entry->variant ? entry->variant : "plain";
+    return is_listed(entry->subject, settings.subjects) && is_listed(variant, settings.variants);
+}
+
+static bool is_needed(const struct entry *entry)
+{
+    for (size_t i = 0; i < entry_count; i++)
+        if (entries[i] != entry && entries[i]->base == entry && is_needed(entries[i]))
+            return true;
+    return is_chosen(entry);
+}
+
+static void drop_unneeded_entries(void)
+{
+    struct entry *all[ENTRIES_MAX];
+    bool needed[ENTRIES_MAX];
+    size_t count = entry_count;
+    for (size_t i = 0; i < count; i++) {
+        all[i] = entries[i];
+        needed[i] = is_needed(all[i]);
+        if (all[i]->ours && !is_needed(all[i]->ours))
+            all[i]->ours = NULL;
+    }
+    entry_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (needed[i])
+            entries[entry_count++] = all[i];
+        else
+            free(all[i]);
+    }
+}
+
 void await(sem_t *semaphore)
 {
     while (sem_wait(semaphore) < 0)
@@ -135,6 +183,12 @@ static void show_progress(const char *scenario, double done)
 
 void run_comparison(const char *scenario)
 {
+    drop_unneeded_entries();
+    if (!entry_count) {
+        fprintf(stderr, "snapbus-bench: %s has no row of those subjects and variants\n", scenario);
+        stop_servers();
+        return;
+    }
     show_progress(scenario, 0);
     for (size_t i = 0; i < entry_count; i++) {
         start_entry(entries[i]);

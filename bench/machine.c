@@ -76,6 +76,17 @@ void pin(pid_t process, enum side side)
         die("cannot run on processor %d: %m", settings.cpus[side]);
 }
 
+void pin_elsewhere(pid_t process)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(process, sizeof cpus, &cpus) < 0)
+        return;
+    CPU_CLR(settings.cpus[NEAR], &cpus);
+    CPU_CLR(settings.cpus[FAR], &cpus);
+    if (CPU_COUNT(&cpus))
+        sched_setaffinity(process, sizeof cpus, &cpus);
+}
+
 pid_t fork_child(void)
 {
     fflush(stdout);

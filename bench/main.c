@@ -19,14 +19,18 @@ static const struct scenario {
     void (*add_entries)(void);
     const char *summary;
 } scenarios[] = {
+#ifdef WITH_FEED
+    {"feed", add_feed, "every update among many keys, to a feed that spins: paced and flat out"},
+#endif
     {"spin", add_spin, "one-way latency to a reader that spins"},
     {"futex", add_futex, "to a reader asleep in a wait"},
     {"eventfd", add_eventfd, "to a reader asleep in poll()"},
     {"paced", add_paced, "spin and futex at a steady rate, from the intended send time"},
     {"zero-copy", add_zero_copy, "to a reader that borrows the value"},
-    {"read", add_read, "one read of a quiet key"},
+    {"read", add_read, "one read of a quiet key, alone or at random among many"},
     {"read-many", add_read_many, "a consistent read of eight quiet keys"},
-    {"publish", add_publish, "one commit that nobody waits for"},
+    {"publish", add_publish,
+     "one commit that nobody waits for, to one key or at random among many"},
     {"snapshot", add_snapshot, "a copy of all keys, under skewed updates"},
     {"changes", add_changes, "a refresh that finds ten changed keys among many"},
     {"refresh", add_refresh, "a refresh that finds every key changed, for each key"},
@@ -37,6 +41,7 @@ static const struct scenario {
     {"failover", add_failover, "from the kill of a leader to its standby's first commit"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
+    {"memory", add_memory, "the bytes for each of a million small records"},
     {"unrelated", add_unrelated, "operations beside ten times the other keys, patterns or clients"},
     {"neighbours", add_neighbours, "a put and flush beside one heavy client of the daemon"},
     {"mass-expiry", add_mass_expiry, "the same while a million keys expire"},
@@ -56,13 +61,16 @@ static void print_help(void)
          "  --seconds N      or for this long\n"
          "  --json           print a JSON row for each result\n"
          "  --sizes LIST     of values: multiples of 8, up to 256M, such as 64,4K,1M\n"
-         "  --keys LIST      in snapshot, changes, refresh, ingest and scale\n"
+         "  --keys LIST      numbers of keys, in the rows that have many\n"
          "  --readers LIST   in fanout\n"
-         "  --rate N         updates a second, in paced and snapshot\n"
+         "  --rate N         updates a second, in feed, paced and snapshot\n"
+         "  --subjects LIST  run only the rows of these, such as snapbus,aeron, and their bases\n"
+         "  --variants LIST  the same for variants, such as 'flat out'; plain means none\n"
          "  --cpus A,B       the two processors; default: the first two that it may use\n"
          "  --help, --version\n\n"
          "Examples:\n"
          "  snapbus-bench --quick\n"
+         "  snapbus-bench feed --keys 10K --subjects snapbus --variants paced\n"
          "  snapbus-bench spin --sizes 256,64K --cpus 2,3 --json");
 }
 
@@ -119,6 +127,12 @@ static void take_option(int option, const char *given)
         break;
     case 'n':
         parse_list("readers", &settings.readers, 1, 2000, 1000);
+        break;
+    case 'u':
+        settings.subjects = optarg;
+        break;
+    case 'v':
+        settings.variants = optarg;
         break;
     case 'r':
         parse_list("rate", &list, 10, 1000000000, 1000);
@@ -222,6 +236,8 @@ int main(int argc, char **argv)
         {"keys", 1, NULL, 'k'},
         {"readers", 1, NULL, 'n'},
         {"rate", 1, NULL, 'r'},
+        {"subjects", 1, NULL, 'u'},
+        {"variants", 1, NULL, 'v'},
         {"cpus", 1, NULL, 'c'},
         {"help", 0, NULL, 'h'},
         {"version", 0, NULL, 'V'},

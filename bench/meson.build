@@ -1,10 +1,20 @@
-bench_sources = files('comparison.c', 'machine.c', 'main.c', 'report.c', '../lib/cli/options.c',
+bench_sources = files('comparison.c', 'machine.c', 'main.c', 'order.c', 'report.c',
+  '../lib/cli/options.c',
   'peers/floor.c', 'peers/snapbus.c', 'peers/socket.c', 'peers/transport.c', 'peers/typed.c',
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c', 'scenarios/read_many.c', 'scenarios/refresh.c',
+  'scenarios/memory.c', 'scenarios/random_keys.c',
   'scenarios/control.c', 'scenarios/failover.c', 'scenarios/neighbours.c', 'scenarios/unrelated.c')
-bench_args = []
+# The floor's ring prefetches for writing, as the library does.
+bench_args = cc.get_supported_arguments('-mprfchw')
 bench_deps = [snapbus_dep, threads, maths]
+
+# `tools/dev bench-release` builds this folder in the tree of an earlier release.
+with_feed = meson.project_version().version_compare('>=0.3')
+if with_feed
+  bench_sources += files('peers/ring.c', 'peers/snapbus_feed.c', 'scenarios/feed.c')
+  bench_args += '-DWITH_FEED'
+endif
 
 wanted = get_option('peers')
 peers = {
@@ -23,6 +33,14 @@ if iceoryx.found() and import('fs').is_dir(iceoryx_headers)
 endif
 if get_option('iceoryx2_adapter') != ''
   peers += {'iceoryx2': declare_dependency(link_args: get_option('iceoryx2_adapter'))}
+  bench_sources += files('peers/iceoryx2_feed.c')
+endif
+aeron = get_option('aeron_dir')
+if aeron != ''
+  peers += {'aeron': declare_dependency(
+    compile_args: ['-isystem' + aeron / 'source/aeron-client/src/main/c',
+                   '-DAERON_DRIVER_PROGRAM="@0@"'.format(aeron / 'release/binaries/aeronmd')],
+    dependencies: cc.find_library('aeron', dirs: aeron / 'release/lib'))}
 endif
 
 foreach name, peer : peers

@@ -44,6 +44,12 @@ static struct spread ratio_of(const struct entry *entry, const struct entry *bas
                            quantile(ratios, rounds, 0.9)};
 }
 
+/* Over all samples, since a round has too few for its own p99. */
+static double p99_ratio(const struct entry *entry, const struct entry *base)
+{
+    return percentile(entry, 99) / fmax(percentile(base, 99), 0.01);
+}
+
 static const char *counted(const struct entry *entry)
 {
     return entry->counted ? entry->counted : "keys";
@@ -67,10 +73,11 @@ static const char *label(const struct entry *entry)
 
 static void print_json(const char *scenario, const struct entry *entry, size_t rounds)
 {
-    printf("{\"scenario\":\"%s\",\"subject\":\"%s\",\"size\":%zu,\"unit\":\"ns\",\"median\":%.2f,"
+    printf("{\"scenario\":\"%s\",\"subject\":\"%s\",\"size\":%zu,\"unit\":\"%s\",\"median\":%.2f,"
            "\"p99\":%.2f,\"p999\":%.2f,\"max\":%.2f,\"samples\":%zu,\"rounds\":%zu",
-           scenario, entry->subject, entry->size, percentile(entry, 50), percentile(entry, 99),
-           percentile(entry, 99.9), percentile(entry, 100), entry->sample_count, rounds);
+           scenario, entry->subject, entry->size, entry->in_bytes ? "bytes" : "ns",
+           percentile(entry, 50), percentile(entry, 99), percentile(entry, 99.9),
+           percentile(entry, 100), entry->sample_count, rounds);
     if (entry->variant)
         printf(",\"variant\":\"%s\"", entry->variant);
     const uint64_t figures[] = {entry->keys, entry->readers, entry->rate};
@@ -80,13 +87,18 @@ static void print_json(const char *scenario, const struct entry *entry, size_t r
             printf(",\"%s\":%" PRIu64, names[i], figures[i]);
     if (entry->extra_name)
         printf(",\"%s\":%" PRIu64, entry->extra_name, entry->shared->extra);
+    if (entry->second_extra_name)
+        printf(",\"%s\":%" PRIu64, entry->second_extra_name, entry->shared->second_extra);
     if (entry->base) {
         struct spread ratio = ratio_of(entry, entry->base, rounds);
         printf(",\"ratio\":%.3f,\"ratio_p10\":%.3f,\"ratio_p90\":%.3f,\"ratio_to\":\"%s\"",
                ratio.median, ratio.low, ratio.high, label(entry->base));
+        printf(",\"p99_ratio\":%.3f", p99_ratio(entry, entry->base));
     }
-    if (entry->ours)
+    if (entry->ours) {
         printf(",\"ratio_to_snapbus\":%.3f", ratio_of(entry, entry->ours, rounds).median);
+        printf(",\"p99_ratio_to_snapbus\":%.3f", p99_ratio(entry, entry->ours));
+    }
     puts("}");
 }
 
@@ -96,6 +108,11 @@ static const char *duration(double ns)
     while (ns >= 1e3)
         ns /= 1e3;
     return text("%.*f %s", ns < 99.95, ns, unit);
+}
+
+static const char *figure_text(const struct entry *entry, double figure)
+{
+    return entry->in_bytes ? text("%.0f B ", figure) : duration(figure);
 }
 
 static const char *size_text(size_t size)
@@ -124,18 +141,23 @@ static void print_row(const struct entry *entry, size_t rounds, int width)
     printf("%-*s %8s", width, label(entry), size_text(entry->size));
     const double percents[] = {50, 99, 99.9, 100};
     for (size_t i = 0; i < COUNT(percents); i++)
-        printf(" %8s", duration(percentile(entry, percents[i])));
+        printf(" %8s", figure_text(entry, percentile(entry, percents[i])));
     fputs("  ", stdout);
     print_histogram(entry);
     if (entry->base && entry->base != entry) {
         struct spread ratio = ratio_of(entry, entry->base, rounds);
         printf("  %.2f (%.2f-%.2f) x %s", ratio.median, ratio.low, ratio.high,
                strcmp(entry->base->subject, "floor") ? label(entry->base) : "floor");
+        printf(" (p99 %.2f)", p99_ratio(entry, entry->base));
     }
-    if (entry->ours)
+    if (entry->ours) {
         printf("  %.2f x snapbus", ratio_of(entry, entry->ours, rounds).median);
+        printf(" (p99 %.2f)", p99_ratio(entry, entry->ours));
+    }
     if (entry->extra_name)
         printf("  %s: %" PRIu64, entry->extra_name, entry->shared->extra);
+    if (entry->second_extra_name)
+        printf("  %s: %" PRIu64, entry->second_extra_name, entry->shared->second_extra);
     putchar('\n');
 }
 

@@ -21,6 +21,7 @@ static bool prepare(struct entry *entry)
     entry->fds[0] = serial++;
     pid_t process = start_server((const char *[]){"redis-server", "--port", "0", "--save", "",
                                                   "--unixsocket", socket_path(entry), NULL});
+    entry->server = process;
     if (process && !entry->mode)
         pin(process, FAR);
     return await_file(process, socket_path(entry));

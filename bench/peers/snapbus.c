@@ -13,13 +13,21 @@ static size_t size;
 static size_t touched;
 static int mode;
 
+enum { DEFAULT_SIZE = 1 << 30, DEFAULT_SLOTS = 65536 };
+
+static uint64_t bytes_needed(const struct entry *entry, uint64_t keys)
+{
+    return keys * (4 * (entry->size + 128) + 256) + (1 << 24);
+}
+
 /* Only a bus that the defaults cannot hold gets other limits. */
 snapbus_writer *own_bus(const struct entry *entry, uint64_t keys, uint32_t flags)
 {
     snapbus_writer *made;
-    uint64_t needed = keys * (4 * (entry->size + 128) + 256) + (1 << 24);
-    struct snapbus_writer_options options = {sizeof options, flags, needed > 1 << 30 ? needed : 0,
-                                             keys > 65536 ? (uint32_t)keys : 0};
+    uint64_t needed = bytes_needed(entry, keys);
+    struct snapbus_writer_options options = {sizeof options, flags,
+                                             needed > DEFAULT_SIZE ? needed : 0,
+                                             keys > DEFAULT_SLOTS ? (uint32_t)keys : 0};
     must(snapbus_writer_open(entry->name, &options, &made));
     return made;
 }
@@ -59,6 +67,15 @@ pid_t start_large_daemon(const char *bus, const char *ceiling, uint64_t max_slot
     if (!daemon)
         die("this scenario needs snapbusd");
     return daemon;
+}
+
+pid_t start_daemon_for(const struct entry *entry)
+{
+    uint64_t needed = bytes_needed(entry, entry->keys);
+    if (needed <= DEFAULT_SIZE && entry->keys <= DEFAULT_SLOTS)
+        return start_daemon(entry->name, NULL);
+    unsigned long long ceiling = needed > DEFAULT_SIZE ? needed : DEFAULT_SIZE;
+    return start_large_daemon(entry->name, text("%llu", ceiling), entry->keys);
 }
 
 snapbus_slot *declare_word(snapbus_writer *to, const char *name)

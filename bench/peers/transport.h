@@ -69,6 +69,9 @@ snapbus_reader *open_reader(const char *bus);
 pid_t start_daemon(const char *bus, const char *spin);
 pid_t start_large_daemon(const char *bus, const char *ceiling, uint64_t max_slots);
 
+/* A daemon for the entry's bus, with the limits that own_bus() would give it. */
+pid_t start_daemon_for(const struct entry *entry);
+
 /* Slots named key/0 and so on, each with the value 0. */
 snapbus_slot **declare_keys(snapbus_writer *writer, const struct entry *entry, uint32_t depth);
 

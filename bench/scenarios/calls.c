@@ -73,6 +73,7 @@ void add_read(void)
         model.readers = 2;
         model.sides[FAR] = run_second_reader;
         add_transport(model, &snapbus_transport);
+        add_random_reads(*size);
     }
 }
 
@@ -133,5 +134,6 @@ void add_publish(void)
         model.base = ours;
         model.sides[FAR] = run_spinning_reader;
         add_transport(model, &snapbus_transport);
+        add_random_publishes(*size);
     }
 }

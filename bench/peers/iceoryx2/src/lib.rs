@@ -3,6 +3,8 @@
 //! One thread of one process calls these functions, with values of the size that it opened with.
 #![allow(clippy::missing_safety_doc, static_mut_refs)]
 
+mod feed;
+
 use iceoryx2::port::{listener::Listener, notifier::Notifier};
 use iceoryx2::prelude::*;
 use std::any::Any;
@@ -30,6 +32,20 @@ fn wait(listener: &mut Wait) {
     if let Some(listener) = listener {
         listener.blocking_wait(|_| ()).expect("wait");
     }
+}
+
+fn open_node(directory: &CStr, name: &str) -> Outcome<Node<ipc::Service>> {
+    set_log_level(LogLevel::Error);
+    let mut config = Config::default();
+    config
+        .global
+        .set_root_path(&Path::new(directory.to_bytes())?);
+    config.global.prefix = FileName::new(format!("snapbus-{name}.").as_bytes())?;
+    let node = NodeBuilder::new()
+        .config(&config)
+        .signal_handling_mode(SignalHandlingMode::Disabled)
+        .create::<ipc::Service>()?;
+    Ok(node)
 }
 
 fn open_blackboard<const WORDS: usize>(
@@ -152,17 +168,8 @@ pub unsafe extern "C" fn adapter_open(
 ) {
     let ends = ENDS.get_or_insert_with(Ends::default);
     let mut open = || -> Outcome<()> {
-        set_log_level(LogLevel::Error);
         let name = CStr::from_ptr(name).to_str()?;
-        let mut config = Config::default();
-        config
-            .global
-            .set_root_path(&Path::new(CStr::from_ptr(directory).to_bytes())?);
-        config.global.prefix = FileName::new(format!("snapbus-{name}.").as_bytes())?;
-        let node = NodeBuilder::new()
-            .config(&config)
-            .signal_handling_mode(SignalHandlingMode::Disabled)
-            .create::<ipc::Service>()?;
+        let node = open_node(CStr::from_ptr(directory), name)?;
         let name: ServiceName = name.try_into()?;
         match (blackboard, size) {
             (true, 8) => open_blackboard::<1>(ends, &node, &name, sender, loops)?,
