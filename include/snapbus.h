@@ -498,7 +498,7 @@ struct snapbus_event {
  * no writer. Like a watch it connects to the writer if it can: it is then woken, it counts as a
  * viewer, and the log holds its values up to a 64th of the log's size, and not only up to 512
  * bytes. It takes a larger value from the key's history, so give such a key the depth that the feed
- * needs. */
+ * needs. -ESTALE: a new bus is ready for snapbus_reader_reopen(). */
 int snapbus_feed_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                       const struct snapbus_feed_options *options, snapbus_feed **feed);
 void snapbus_feed_close(snapbus_feed *feed);
@@ -514,6 +514,11 @@ void snapbus_feed_close(snapbus_feed *feed);
  * the feed has given what it can of the old one. -EAGAIN: the writer outran the copy of a state for
  * a second. After any failure the feed goes on from where it was. */
 int snapbus_feed_next(snapbus_feed *feed, const struct snapbus_event **event, int64_t timeout_ns);
+
+/* Gives the position from which another feed would go on. It also moves past the commits of other
+ * keys, so it can be later than the last event's. -EAGAIN: the feed is within a commit or a state.
+ */
+int snapbus_feed_position(const snapbus_feed *feed, uint64_t *bus_id, uint64_t *generation);
 
 /* These are as for a watch. A call of snapbus_feed_next() that returns 0 arms the descriptor. */
 int snapbus_feed_fd(const snapbus_feed *feed);

@@ -277,6 +277,14 @@ static int start(snapbus_feed *feed)
     return r == -EAGAIN || r == -ESTALE ? 0 : SB_MIN(r, 0);
 }
 
+/* Otherwise a bus that is there already would be news from its first commit. */
+static int find_present_bus(const snapbus_feed *feed)
+{
+    if (!feed->watch->replaced)
+        return 0;
+    return sb_watch_move_to_new_bus(feed->watch);
+}
+
 static int init(snapbus_feed *feed, const char *const *patterns, size_t count,
                 const struct snapbus_feed_options *options)
 {
@@ -286,6 +294,9 @@ static int init(snapbus_feed *feed, const char *const *patterns, size_t count,
         return r;
     struct snapbus_watch_options waiting = {sizeof waiting, given.flags, given.spin_ns};
     r = sb_watch_open_for(advance, feed, feed->reader, patterns, count, &waiting, &feed->watch);
+    if (r < 0)
+        return r;
+    r = find_present_bus(feed);
     if (r < 0)
         return r;
     feed->only_event =
@@ -322,6 +333,18 @@ void snapbus_feed_close(snapbus_feed *feed)
     sb_buffer_free(&feed->commit);
     sb_buffer_free(&feed->values);
     free(feed);
+}
+
+int snapbus_feed_position(const snapbus_feed *feed, uint64_t *bus_id, uint64_t *generation)
+{
+    bool has_place = feed->task == SB_FEED_FOLLOW || feed->task == SB_FEED_CATCH_UP ||
+                     feed->task == SB_FEED_FIND_PLACE;
+    if (!has_place || !feed->bus_id || feed->owes_gap || feed->owes_state ||
+        feed->next != feed->end)
+        return sb_fail_constant(EAGAIN, "the feed has yet to give the end of a commit");
+    *bus_id = feed->bus_id;
+    *generation = feed->place.generation;
+    return 0;
 }
 
 int snapbus_feed_fd(const snapbus_feed *feed)

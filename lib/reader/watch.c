@@ -182,9 +182,7 @@ static bool may_have_missed_a_key(snapbus_watch *watch)
             sb_atomic_load(&region->header->deleted_generation, relaxed) > watch->reported);
 }
 
-/* For a watch that has found a new bus. If that bus has gone again, the watch waits for the next.
- */
-static int move_to_new_bus(snapbus_watch *watch)
+int sb_watch_move_to_new_bus(snapbus_watch *watch)
 {
     int r = sb_reader_fail_replaced(watch->reader);
     sb_reader_moves_on(watch->reader, &r);
@@ -221,7 +219,7 @@ static int look(snapbus_watch *watch)
     if (found)
         return found;
     if (SB_UNLIKELY(watch->replaced)) {
-        int r = move_to_new_bus(watch);
+        int r = sb_watch_move_to_new_bus(watch);
         return r < 0 ? r : look(watch);
     }
     if (watch->source)

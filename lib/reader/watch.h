@@ -48,6 +48,10 @@ int sb_watch_open_for(sb_watch_source *source, void *context, snapbus_reader *re
                       const char *const *patterns, size_t count,
                       const struct snapbus_watch_options *options, snapbus_watch **watch);
 
+/* For a watch that has found a new bus. If that bus has gone again, the watch waits for the next.
+ * -ESTALE: its reader does not follow. */
+int sb_watch_move_to_new_bus(snapbus_watch *watch);
+
 /* Whether a look would only ask the source. */
 SB_INLINE bool sb_watch_is_settled(const snapbus_watch *watch)
 {

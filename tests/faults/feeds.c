@@ -102,3 +102,31 @@ Test(feed_faults, a_log_without_an_end_is_an_error)
 {
     check_damage(offset_of_end, 1);
 }
+
+Test(feed_faults, a_feed_from_now_takes_no_old_commit_of_a_bus_that_its_reader_has_yet_to_find)
+{
+    snapbus_reader *following = READER(SNAPBUS_LAZY | SNAPBUS_FOLLOW);
+    snapbus_reader *staying = READER(SNAPBUS_LAZY);
+    snapbus_writer *writer = OWN();
+    put(writer, "k", 1);
+    FAILS(snapbus_feed_open(staying, NULL, 0, NULL, &(snapbus_feed *){NULL}), ESTALE, "new bus");
+    snapbus_feed *feed = FEED(following, "k", .from = SNAPBUS_FROM_NOW);
+    put(writer, "k", 2);
+    TEXT_EQ(drain(feed), "k=2 |");
+}
+
+Test(feed_faults, the_position_of_a_feed_on_quiet_keys_outlasts_a_lap)
+{
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    snapbus_reader *reader = READER();
+    snapbus_feed *feed = FEED(reader, "k");
+    uint64_t bus_id;
+    uint64_t generation;
+    FAILS(snapbus_feed_position(feed, &bus_id, &generation), EAGAIN, "end of a commit");
+    for (uint64_t seed = 0; seed < 100; seed++)
+        put(writer, "other", seed);
+    TEXT_EQ(drain(feed), "state |");
+    OK(snapbus_feed_position(feed, &bus_id, &generation));
+    put(writer, "k", 1);
+    TEXT_EQ(drain(FEED(reader, "k", 0, SNAPBUS_FROM_GENERATION, 0, bus_id, generation)), "k=1 |");
+}

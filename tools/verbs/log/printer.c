@@ -88,7 +88,6 @@ static void begin_frame(struct log_printer *printer, uint64_t generation)
     fputs(",\"slots\":[", stdout);
     printer->is_open = true;
     printer->is_whole = false;
-    printer->generation = generation;
     printer->slot_count = 0;
     printer->gap_count = 0;
 }
@@ -137,11 +136,8 @@ static void add_gap(struct log_printer *printer, const struct snapbus_event *eve
     fputc('}', out);
 }
 
-/* While a key lacks its version, the feed marks no end of a commit. The generation still does. */
 static void print_as_json(struct log_printer *printer, const struct snapbus_event *event)
 {
-    if (event->generation != printer->generation)
-        end_frame(printer);
     if (!printer->is_open)
         begin_frame(printer, event->generation);
     if (event->kind == SNAPBUS_EVENT_GAP)

@@ -12,7 +12,6 @@ struct log_printer {
     /* The frame that is being printed. */
     bool is_open;
     bool is_whole;
-    uint64_t generation;
     size_t slot_count;
     size_t gap_count;
     struct text gaps;
