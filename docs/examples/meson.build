@@ -1,4 +1,4 @@
-foreach name : ['commands', 'control', 'dashboard', 'failover', 'follower', 'machine', 'market', 'reader',
-                'robot', 'writer']
+foreach name : ['changes', 'commands', 'control', 'dashboard', 'failover', 'follower', 'machine',
+                'market', 'reader', 'robot', 'writer']
   executable(name, name + '.c', dependencies: snapbus_dep)
 endforeach

@@ -16,7 +16,7 @@ def blocks(language):
 
 def test_c_in_the_manual_is_an_example_that_gets_built():
     examples = [path.read_text() for path in (ROOT / "docs/examples").glob("*.c")]
-    assert len(blocks("c")) == 3
+    assert len(blocks("c")) == 4
     for code in blocks("c"):
         assert code in examples
 
@@ -34,6 +34,15 @@ def test_the_writer_the_reader_and_the_follower(idle):
         assert idle.execute("reader").stdout == b"1.5 m/s\n"
         assert follower.out.next() == "robot/speed changed\n"
         idle.run("rm")
+
+
+def test_the_feed_gives_the_state_and_then_each_change(idle):
+    idle.execute("writer")
+    changes = idle.start("changes")
+    assert changes.out.next() == "forget every key\n"
+    assert changes.out.next() == "robot/speed changed\n"
+    idle.execute("writer")
+    assert changes.out.next() == "robot/speed changed\n"
 
 
 @pytest.mark.parametrize(
