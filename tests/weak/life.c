@@ -13,7 +13,7 @@ static void set_up_life(void)
     if (!writer) {
         writer = open_small_bus("life");
         OK(snapbus_declare(writer, "k", "u64", OPTIONS(slot, .depth = 2), &slot));
-        OK(snapbus_reader_open("life", NULL, &reader));
+        reader = read_small_bus("life");
     }
     struct sb_header *header = writer->store.region.header;
     sb_host_withdraw(writer->host);

@@ -43,9 +43,11 @@ struct Alias {
 
 enum { RANGES = 32, TWINS = 2048, EXCLUSIVE_UNIT = 8 };
 
-const scenario *const scenarios[] = {&cells_scenario, &frames_scenario, &journal_scenario,
-                                     &bells_scenario, &tables_scenario, &rings_scenario,
-                                     &life_scenario};
+const scenario *const scenarios[] = {
+    &cells_scenario, &frames_scenario, &laps_scenario,   &feeds_scenario, &log_scenario,
+    &sleep_scenario, &bells_scenario,  &tables_scenario, &rings_scenario, &life_scenario};
+
+enum { SCENARIOS = sizeof scenarios / sizeof *scenarios, TRIAL_RUNS = 100 * SCENARIOS };
 
 /* The state of one run. */
 struct Run {
@@ -67,6 +69,18 @@ thread_local bool in_model;
 unsigned long run_number;
 char weakened_file[256];
 int weakened_line = -1;
+unsigned turn;     /* the index of the running scenario */
+unsigned reaching; /* a bit for each scenario that has come to the weakened line */
+
+/* After a trial, only those that the weakened order can make fail. */
+const scenario *next_scenario()
+{
+    run_number++;
+    do
+        turn = (turn + 1) % SCENARIOS;
+    while (run_number > TRIAL_RUNS && reaching && !(reaching >> turn & 1));
+    return scenarios[turn];
+}
 
 Atomic &atomic_twin(size_t index)
 {
@@ -123,8 +137,12 @@ void set_real_value(volatile void *object, uint64_t value, size_t size)
 
 rl::memory_order order_of(const weak_site *site)
 {
-    if (!site || (site->line == weakened_line && std::strstr(site->file, weakened_file)))
+    if (!site)
         return rl::mo_relaxed;
+    if (site->line == weakened_line && std::strstr(site->file, weakened_file)) {
+        reaching |= 1U << turn;
+        return rl::mo_relaxed;
+    }
     switch (site->order) {
     case __ATOMIC_ACQUIRE:
         return rl::mo_acquire;
@@ -193,7 +211,7 @@ struct Test : rl::test_suite<Test, WEAK_THREADS> {
         if (in_model)
             weak_fail("a data race, or a run without an end");
         run = Run();
-        run.running = scenarios[run_number++ % (sizeof scenarios / sizeof *scenarios)];
+        run.running = next_scenario();
         run.atomic_count = WEAK_THREADS;
         run.running->set_up();
         for (size_t i = 0; i < run.atomic_count; i++)

@@ -24,8 +24,8 @@ struct scenario {
     void (*threads[WEAK_THREADS])(void);
 };
 
-extern const struct scenario cells_scenario, frames_scenario, journal_scenario, bells_scenario,
-    tables_scenario, rings_scenario, life_scenario;
+extern const struct scenario cells_scenario, frames_scenario, laps_scenario, feeds_scenario,
+    log_scenario, bells_scenario, sleep_scenario, tables_scenario, rings_scenario, life_scenario;
 
 /* Atomics of `unit` bytes each, and values that are copied under a seqlock. */
 void weak_share(const void *memory, size_t size, size_t unit);

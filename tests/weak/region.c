@@ -1,12 +1,12 @@
 /* A writer and a reader on a small region: values, frames, growth, new types, deletion, aborts, the
- * writer's death, and a journal that laps the reader. */
+ * writer's death, and a log that laps a snapshot or a feed. */
 #include <setjmp.h>
 #include <sys/mman.h>
 
 #include "reader/reader.h"
 #include "scenario.h"
 
-enum { KEYS = 4, GENERATIONS = 32, WORDS = 5, HEAP_BYTES = 3072, FULL_JOURNAL = 63 };
+enum { KEYS = 4, GENERATIONS = 32, WORDS = 5, HEAP_BYTES = 3072 };
 
 static const char *const names[KEYS] = {"k/a", "k/b", "k/c", "k/d"};
 static struct sb_region region;
@@ -66,19 +66,20 @@ static void write_frame(unsigned puts, unsigned deletes, bool varied)
         OK(snapbus_commit(writer));
 }
 
-static void set_up(unsigned keys, uint32_t journal_mask)
+static void set_up(unsigned keys, uint64_t log_size)
 {
     static void *new_region;
-    uint64_t size = sb_geometry(KEYS).heap_offset + 4096;
+    struct sb_measures measures = {sb_geometry(KEYS).heap_offset + 4096, KEYS, SB_LOG_LEAST};
+    uint64_t size = measures.size + measures.log_size;
     if (!new_region) {
         prepare_process();
         region_fd = OK(memfd_create("region", 0));
-        OK(sb_region_create(&region, region_fd, size, KEYS));
+        OK(sb_region_create(&region, region_fd, measures, 0));
         OK(sb_region_back(&region, region_fd, size));
         new_region = memcpy(malloc(size), region.header, size);
     }
     memcpy(region.header, new_region, size);
-    region.journal_mask = journal_mask;
+    region.log_size = log_size;
     take_over();
     write_frame(keys, 0, false);
     reader = (snapbus_reader){.mapping = 1, .region = region};
@@ -96,7 +97,7 @@ static void write_and_perhaps_die(int frames, void (*write_one)(void))
 {
     static int written;
     written = 0;
-    weak_set_fuse(weak_random(2) ? 1 + weak_random(20 * (unsigned)frames) : 0, die);
+    weak_set_fuse(weak_random(2) ? 1 + weak_random(30 * (unsigned)frames) : 0, die);
     if (setjmp(death)) {
         free(open_slot);
         open_slot = NULL;
@@ -167,6 +168,9 @@ static void read_key(unsigned key)
         r = borrow(handle, seen.versions[key], value, &info);
     if (r == -ENOENT)
         find_generation(key, 0);
+    /* The key was deleted during the copy. */
+    if (r == -EAGAIN && (way == 2 || way == 3))
+        return;
     if (r == -ENOENT || r == -EMSGSIZE || (OK(r) == 0 && way >= 2))
         return;
     check_value(key, value, &info);
@@ -241,7 +245,7 @@ static void read_in_turns(int turns, unsigned keys, unsigned odds_of_all)
 
 static void set_up_cells(void)
 {
-    set_up(1, FULL_JOURNAL);
+    set_up(1, SMALL_LOG);
 }
 
 static void write_one_value(void)
@@ -263,7 +267,7 @@ const struct scenario cells_scenario = {"cells", set_up_cells, {write_cells, rea
 
 static void set_up_frames(void)
 {
-    set_up(3, FULL_JOURNAL);
+    set_up(3, 2 * SMALL_LOG);
 }
 
 static void write_any_frame(void)
@@ -283,20 +287,96 @@ static void read_frames(void)
 
 const struct scenario frames_scenario = {"frames", set_up_frames, {write_frames, read_frames}};
 
-static void set_up_journal(void)
+static void set_up_laps(void)
 {
-    set_up((1U << KEYS) - 1, weak_random(2) ? 1 : 3);
+    set_up((1U << KEYS) - 1, SMALL_LOG >> weak_random(2));
 }
 
-static void write_journal(void)
+static void write_laps(void)
 {
     for (int i = 0; i < 8; i++)
         write_frame(weak_random(2) ? 1U << weak_random(KEYS) : 1 + weak_random(15), 0, false);
 }
 
-static void read_journal(void)
+static void read_laps(void)
 {
     read_in_turns(20, 0, 4);
 }
 
-const struct scenario journal_scenario = {"journal", set_up_journal, {write_journal, read_journal}};
+const struct scenario laps_scenario = {"laps", set_up_laps, {write_laps, read_laps}};
+
+static void set_up_feeds(void)
+{
+    set_up(3, SMALL_LOG << weak_random(2));
+}
+
+static void write_value_or_frame(void)
+{
+    if (weak_random(2))
+        write_frame(1U << weak_random(2), 0, false);
+    else
+        write_any_frame();
+}
+
+static void write_feeds(void)
+{
+    write_and_perhaps_die(10, write_value_or_frame);
+}
+
+/* What a feed's caller has. The feed covers all keys, so it has every generation or a gap. */
+struct mirror {
+    uint64_t writing[KEYS];
+    uint64_t generation;
+    bool may_jump;
+};
+
+static void apply(struct mirror *mirror, const struct snapbus_event *event)
+{
+    if (event->kind == SNAPBUS_EVENT_STATE)
+        memset(mirror->writing, 0, sizeof mirror->writing);
+    if (event->kind == SNAPBUS_EVENT_STATE || event->kind == SNAPBUS_EVENT_GAP)
+        mirror->may_jump = true;
+    if (!event->key)
+        return;
+    unsigned key = (unsigned)(event->key[2] - 'a');
+    CHECK(key < KEYS);
+    mirror->writing[key] = event->kind == SNAPBUS_EVENT_DELETE ? 0 : event->info.generation;
+    for (unsigned i = 0; event->kind == SNAPBUS_EVENT_PUT && i < event->info.size / 8; i++)
+        EQ(((const uint64_t *)event->value)[i], word_of(event->info.generation, key));
+}
+
+static void end_commit(struct mirror *mirror, uint64_t generation)
+{
+    CHECK(generation >= mirror->generation);
+    if (!mirror->may_jump)
+        EQ(generation, mirror->generation + 1);
+    CHECK(memcmp(mirror->writing, written_by[generation], sizeof mirror->writing) == 0);
+    mirror->generation = generation;
+    mirror->may_jump = false;
+}
+
+static void read_feeds(void)
+{
+    struct mirror mirror = {0};
+    snapbus_feed *feed;
+    uint32_t from = weak_random(2) ? SNAPBUS_FROM_STATE : SNAPBUS_FROM_GENERATION;
+    OK(snapbus_feed_open(&reader, NULL, 0, OPTIONS(feed, .from = from), &feed));
+    for (int i = 0; i < 8; i++) {
+        uint64_t shown = sb_region_generation(&region);
+        const struct snapbus_event *event;
+        int r;
+        while ((r = snapbus_feed_next(feed, &event, 0)) > 0) {
+            apply(&mirror, event);
+            if (event->flags & SNAPBUS_ENDS_COMMIT)
+                end_commit(&mirror, event->generation);
+        }
+        /* A lapped feed waits for snapshots to show its last commit. */
+        if (r == -EAGAIN)
+            continue;
+        OK(r);
+        CHECK(mirror.generation >= shown);
+    }
+    snapbus_feed_close(feed);
+}
+
+const struct scenario feeds_scenario = {"feeds", set_up_feeds, {write_feeds, read_feeds}};

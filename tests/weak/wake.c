@@ -1,6 +1,7 @@
 /* A watch that goes to sleep while its writer commits, deletes or ends, or while it is interrupted;
- * and the table of watches, replaced while a commit uses it. The model has no timeouts, so a wake
- * that is lost is a failure. */
+ * a feed that does so among the commits of other keys; and the table of watches, replaced while a
+ * commit uses it. The model has no timeouts, so a wake that is lost is a failure. */
+#include "feed/feed.h"
 #include "owner/commit.h"
 #include "reader/watch.h"
 #include "scenario.h"
@@ -20,10 +21,23 @@ static void open_once(void)
         return;
     writer = open_small_bus("bells");
     OK(snapbus_declare(writer, "k", "u64", OPTIONS(slot, .depth = 2), &slot));
-    OK(snapbus_reader_open("bells", NULL, &reader));
-    reader->region.journal_mask = writer->store.region.journal_mask;
+    reader = read_small_bus("bells");
     OK(snapbus_key_open(reader, "k", NULL, &key));
     OK(snapbus_watch_open(reader, (const char *[]){"k"}, 1, NULL, &watch));
+}
+
+/* The region, and the bell of the one watch of "k". */
+static void share_bus(const struct sb_store *owner, const snapbus_watch *watcher)
+{
+    const struct sb_row *row = sb_waker_find(&owner->waker, sb_pattern_of_key("k", 1));
+    const struct sb_listener *listener;
+    sb_atomic32 *bell = watcher->connection.bell;
+    memcpy(&listener, &row->listeners, sizeof row->listeners);
+    share_region(&owner->region, 768);
+    weak_alias(watcher->reader->region.header, owner->region.header, 1 << 16);
+    weak_share((const void *)bell, 8, 4);
+    weak_share((const void *)sb_bell_note(bell, SB_BELL_GENERATION), 24, 8);
+    weak_alias((const void *)listener->bell->word, (const void *)bell, 32);
 }
 
 static void set_up_bells(void)
@@ -40,15 +54,7 @@ static void set_up_bells(void)
     while (snapbus_watch_wait(watch, 0) || !snapbus_watch_connected(watch))
         sb_host_dispatch(host);
     *watch->connection.bell = SB_BELL_IDLE;
-
-    const struct sb_row *row = sb_waker_find(&writer->store.waker, sb_pattern_of_key("k", 1));
-    const struct sb_listener *listener;
-    memcpy(&listener, &row->listeners, sizeof row->listeners);
-    share_region(&writer->store.region, 512);
-    weak_alias(reader->region.header, writer->store.region.header, 1 << 16);
-    weak_share((const void *)watch->connection.bell, 8, 4);
-    weak_share((const void *)sb_bell_generation(watch->connection.bell), 8, 8);
-    weak_alias((const void *)listener->bell->word, (const void *)watch->connection.bell, 16);
+    share_bus(&writer->store, watch);
     weak_share(&watch->interrupted, 1, 1);
     weak_share_exclusively(&note, sizeof note);
     last_value += 2;
@@ -92,6 +98,63 @@ static void await_event(void)
 
 const struct scenario bells_scenario = {"bells", set_up_bells, {cause_event, await_event}};
 
+enum { PUTS = 3 };
+
+static struct {
+    snapbus_writer *writer;
+    snapbus_slot *own, *other;
+    snapbus_feed *feed;
+    uint64_t value; /* of "k", before the run */
+} sleeper;
+
+static void open_sleeper(void)
+{
+    sleeper.writer = open_small_bus("sleep");
+    OK(snapbus_declare(sleeper.writer, "k", "u64", OPTIONS(slot, .depth = 2), &sleeper.own));
+    OK(snapbus_declare(sleeper.writer, "o", "u64", OPTIONS(slot, .depth = 2), &sleeper.other));
+    OK(snapbus_feed_open(read_small_bus("sleep"), (const char *[]){"k"}, 1,
+                         OPTIONS(feed, SNAPBUS_POLLABLE), &sleeper.feed));
+}
+
+static void set_up_sleep(void)
+{
+    if (!sleeper.writer)
+        open_sleeper();
+    const struct snapbus_event *given;
+    sleeper.value += PUTS;
+    OK(snapbus_publish(sleeper.other, &sleeper.value, sizeof sleeper.value));
+    OK(snapbus_publish(sleeper.own, &sleeper.value, sizeof sleeper.value));
+    while (OK(snapbus_feed_next(sleeper.feed, &given, 0)) || !snapbus_feed_connected(sleeper.feed))
+        sb_host_dispatch(sleeper.writer->host);
+    share_bus(&sleeper.writer->store, sleeper.feed->watch);
+}
+
+/* Too few commits to lap the feed. */
+static void put_among_others(void)
+{
+    for (uint64_t value = sleeper.value + 1; value <= sleeper.value + PUTS; value++) {
+        for (unsigned others = weak_random(4); others; others--)
+            OK(snapbus_publish(sleeper.other, &value, sizeof value));
+        OK(snapbus_publish(sleeper.own, &value, sizeof value));
+    }
+}
+
+/* A poll leaves the bell armed, and the next call passes over what the bell rules out. */
+static void sleep_for_puts(void)
+{
+    for (uint64_t value = sleeper.value + 1; value <= sleeper.value + PUTS; value++) {
+        const struct snapbus_event *given = NULL;
+        for (unsigned polls = weak_random(4); polls && !given; polls--)
+            OK(snapbus_feed_next(sleeper.feed, &given, 0));
+        if (!given)
+            EQ(snapbus_feed_next(sleeper.feed, &given, SNAPBUS_FOREVER), 1);
+        EQ(given->kind, SNAPBUS_EVENT_PUT);
+        EQ(*(const uint64_t *)given->value, value);
+    }
+}
+
+const struct scenario sleep_scenario = {"sleep", set_up_sleep, {put_among_others, sleep_for_puts}};
+
 static struct sb_store store;
 static struct sb_waker *const waker = &store.waker;
 static sb_atomic64 generation;
@@ -105,7 +168,7 @@ static const struct sb_pattern patterns[] = {{"k", 1, false}, {"k", 1, false}, {
 static struct {
     struct sb_listener listener;
     struct sb_bell bell;
-    _Alignas(8) sb_atomic32 words[4];
+    _Alignas(8) sb_atomic32 words[8];
     uint64_t memory; /* stands for all that a commit reads of the watch */
 } watches[SB_COUNT(patterns)];
 
@@ -113,7 +176,7 @@ static void add_watch(size_t i)
 {
     weak_write(&watches[i].memory, 8);
     watches[i].bell = (struct sb_bell){watches[i].words, -1};
-    OK(sb_waker_add(waker, &watches[i].listener, patterns[i], &watches[i].bell, true));
+    OK(sb_waker_add(&waker->rows, &watches[i].listener, patterns[i], &watches[i].bell, true));
 }
 
 static void set_up_tables(void)
@@ -147,7 +210,7 @@ static bool use_table(void)
     for (size_t i = 0; i < SB_COUNT(watches); i++)
         watches[i].words[0] = SB_BELL_EVENTFD;
     sb_waker_enter(waker);
-    sb_row_wake(sb_waker_find(waker, patterns[0]), 1);
+    sb_row_wake(sb_waker_find(waker, patterns[0]), (struct sb_ringing){0});
     for (size_t i = 0; i < SB_COUNT(watches); i++)
         if (watches[i].words[0] == SB_BELL_IDLE)
             weak_read(&watches[i].memory, 8);
