@@ -87,12 +87,14 @@ bool sb_watch_quiet_place(snapbus_watch *watch, struct sb_log_place *place)
         return false;
     uint64_t position = sb_atomic_load(&header->unwoken_position, relaxed);
     /* Acquire: pairs with the release store in sb_wake_timer_run(). Not in the weak-memory check:
-     * it has no timeouts, so there no watch wakes while its bell is armed. */
+     * no scenario has a wake interval, whose timer would be a third thread. */
     uint64_t unwoken = sb_atomic_load(&header->unwoken_generation, acquire);
     if (unwoken)
         stop_before(place, unwoken, position);
-    /* Relaxed: the generation was acquired, and the wakes of earlier commits come before it. */
-    if (sb_atomic_load(bell, relaxed) != armed_as)
+    /* The generation was acquired, and the wakes of earlier commits come before it.
+     * Acquire: pairs with the exchange in sb_bell_wake(). An earlier note's position may have been
+     * lapped, which would give a feed a gap. */
+    if (sb_atomic_load(bell, acquire) != armed_as)
         stop_before(place, sb_atomic_load(sb_bell_note(bell, SB_BELL_GENERATION), relaxed),
                     sb_atomic_load(sb_bell_note(bell, SB_BELL_POSITION), relaxed));
     return place->generation-- > 0;

@@ -50,12 +50,12 @@ bool sb_bell_wake(const struct sb_bell *bell, struct sb_ringing ringing)
     uint32_t state = sb_atomic_load(bell->word, relaxed);
     if (state != SB_BELL_FUTEX && state != SB_BELL_EVENTFD)
         return false;
-    /* Relaxed: a watch that sees an earlier one only looks at more commits. */
     sb_atomic_store(sb_bell_note(bell->word, SB_BELL_GENERATION), ringing.generation, relaxed);
     sb_atomic_store(sb_bell_note(bell->word, SB_BELL_POSITION), ringing.position, relaxed);
-    /* If this fails the watch is awake, and looks again before it next sleeps. */
+    /* Release: pairs with the acquire load of the bell in sb_watch_quiet_place(), which then sees
+     * both notes. If this fails the watch is awake, and looks again before it next sleeps. */
     if (!atomic_compare_exchange_strong_explicit(bell->word, &state, SB_BELL_IDLE,
-                                                 memory_order_relaxed, memory_order_relaxed))
+                                                 memory_order_release, memory_order_relaxed))
         return false;
     if (state == SB_BELL_FUTEX)
         sb_futex_wake(bell->word);
