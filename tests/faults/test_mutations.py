@@ -22,8 +22,8 @@ MUTATIONS = {
     ),
     "the cell recheck, for many keys": (
         "lib/reader/read_many.c",
-        "!sb_cell_intact(cell, opened.generation) || ",
-        "",
+        "SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || ",
+        "SB_UNLIKELY(",
         "step_reader/a_read_of_many_keys*",
     ),
     "the incarnation check": (
@@ -73,6 +73,66 @@ MUTATIONS = {
         "int r = arm_and_look(watch, SB_BELL_EVENTFD);",
         "arm(watch, SB_BELL_EVENTFD);\n    int r = 0;",
         "step_reader/*arming*",
+    ),
+    "the log's floor": (
+        "lib/owner/append.c",
+        "        raise_floor(region, limit - region->log_size);",
+        "        raise_floor(region, 0);",
+        "feed/*a_zero_in_a_value*",
+    ),
+    "the look at the floor after finding nothing": (
+        "lib/feed/feed.c",
+        "return sb_log_holds(region, position) ? 0 : SB_FEED_LAPPED;",
+        "return 0;",
+        "feed/*a_zero_in_a_value*",
+    ),
+    "the look at the floor after copying a put": (
+        "lib/feed/feed.c",
+        "SB_UNLIKELY(!sb_log_holds(&reader->region, feed->place.position))",
+        "false",
+        "feed/a_put_that_is_overwritten_while*",
+    ),
+    "the look at the floor before passing over a put": (
+        "lib/feed/feed.c",
+        "SB_UNLIKELY(!sb_log_holds(region, position))",
+        "false",
+        "feed/*another_keys_number*",
+    ),
+    "the look at the floor after copying a frame": (
+        "lib/feed/commit.c",
+        "return sb_log_holds(region, position) ? 0 : SB_FEED_LAPPED;",
+        "return 0;",
+        "feed/a_frame_that_is_overwritten*",
+    ),
+    "the cleared next word": (
+        "lib/owner/append.c",
+        "    sb_atomic_store(sb_log_word(region, log->end), 0, relaxed);\n",
+        "",
+        "feed/*an_earlier_lap*",
+    ),
+    "the cleared next word, for a publish": (
+        "lib/owner/append.h",
+        "    sb_atomic_store(&words[span / 8], 0, relaxed);\n",
+        "",
+        "feed/*an_earlier_lap*",
+    ),
+    "the finishing of a logged commit": (
+        "lib/owner/recover.c",
+        "has_sound_log ? logged : sb_region_generation(region);",
+        "sb_region_generation(region);",
+        "feed/a_successor_shows*",
+    ),
+    "the filling of a cell from the log": (
+        "lib/owner/recover.c",
+        "if (store->generation != sb_region_generation(&store->region))",
+        "if (!store)",
+        "feed/a_successor_shows*",
+    ),
+    "the note of a deletion to a feed": (
+        "lib/owner/commit.c",
+        "tell_feeds_of_deletions(store, count, generation);",
+        "tell_feeds_of_deletions(store, 0, generation);",
+        "feed/a_connected_feed_reports_a_lap*",
     ),
 }
 

@@ -2,10 +2,12 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
+#include "feed/feed.h"
 #include "reader/reader.h"
 #include "support/events.h"
 #include "support/suite.h"
 #include "support/trace.h"
+#include "writer/writer.h"
 
 SUITE(feed);
 
@@ -115,6 +117,98 @@ Test(feed, a_lap_gives_a_gap_and_then_only_what_differs)
     TEXT_EQ(drain(feed), "gap(4-104) -k/gone k/new:=2 |");
     put(writer, "k/same", 2);
     TEXT_EQ(drain(feed), "k/same=2 |");
+}
+
+Test(feed, a_lapped_feed_does_not_take_a_zero_in_a_value_for_the_logs_end)
+{
+    static const char zeros[SB_LOGGED_SIZE];
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    snapbus_slot *slot = DECLARE(writer, "other", "bytes");
+    put(writer, "k", 1);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    put(writer, "k", 2);
+    while (sb_log_generation_at(&feed->reader->region, feed->place.position))
+        OK(snapbus_publish(slot, zeros, sizeof zeros));
+    CHECK(strstr(drain(feed), "k=2 |"));
+}
+
+/* The writer overtakes a feed that has loaded the first word of commit 3, and spoils another. */
+static void check_overtaken(size_t offset, bool is_frame)
+{
+    snapbus_writer *writer = OWN();
+    put(writer, "k", 1);
+    put(writer, "other", 1);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    TEXT_EQ(drain(feed), "");
+    if (is_frame)
+        OK(stage(writer, "other", 8, 2));
+    put(writer, "k", 2);
+    put(writer, "other", 3);
+    struct sb_region *region = &writer->store.region;
+    region->header->log_floor = feed->place.position + SB_LINE;
+    *(uint8_t *)sb_log_at(region, feed->place.position + offset) ^= 1;
+    TEXT_EQ(drain(feed), "gap(3-4) k=2 |");
+}
+
+Test(feed, a_put_that_is_overwritten_while_it_is_copied_becomes_a_gap)
+{
+    check_overtaken(SB_ONE_PUT_HEADS, false);
+}
+
+Test(feed, a_frame_that_is_overwritten_while_it_is_copied_becomes_a_gap)
+{
+    check_overtaken(SB_ONE_PUT_HEADS, true);
+}
+
+Test(feed, a_put_that_is_overwritten_with_another_keys_number_becomes_a_gap)
+{
+    check_overtaken(sizeof(struct sb_commit_head) + 1, false);
+}
+
+Test(feed, a_feed_that_keeps_up_never_takes_an_earlier_lap_for_a_commit)
+{
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    snapbus_slot *slot = DECLARE(writer, "k", "bytes");
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    for (uint64_t seed = 1; seed < 200; seed++) {
+        char value[64];
+        payload_fill(value, sizeof value, seed);
+        if (seed % 3)
+            OK(snapbus_publish(slot, value, sizeof value));
+        else
+            put(writer, "k", seed);
+        TEXT_EQ(drain(feed), text("k=%" PRIu64 " |", seed));
+    }
+}
+
+/* What a writer leaves that dies right after the commit point of one small put. */
+static void put_only_in_the_log(struct sb_store *store, const char *key, uint64_t seed)
+{
+    char value[64];
+    struct sb_key_state *state = sb_store_find(store, sb_pattern_of_key(key, strlen(key)));
+    struct sb_change_head head = {sb_store_entry(store, state) << 8 | SB_CHANGE_HAS_VALUE,
+                                  sizeof value, state->version + 1, sb_store_now(store)};
+    payload_fill(value, sizeof value, seed);
+    CHECK(sb_log_takes_put(&store->log, sizeof value));
+    sb_log_put(&store->log, &store->region,
+               (struct sb_commit_head){store->generation + 1, .time_ns = head.time_ns}, head,
+               value);
+}
+
+Test(feed, a_successor_shows_every_reader_the_put_that_only_a_feed_was_given)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_reader *reader = READER();
+    put(writer, "k", 1);
+    snapbus_feed *feed = FEED(reader, "k", .from = SNAPBUS_FROM_NOW);
+    put_only_in_the_log(&writer->store, "k", 2);
+    release(writer);
+    TEXT_EQ(drain(feed), "k=2 |");
+    EQ(get(reader, "k"), 1);
+    writer = OWN();
+    EQ(get(reader, "k"), 2);
+    put(writer, "k", 3);
+    TEXT_EQ(drain(feed), "k=3 |");
 }
 
 Test(feed, a_connected_feed_reports_a_lap_only_if_one_of_its_own_keys_came_and_went)
