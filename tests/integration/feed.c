@@ -484,3 +484,23 @@ Test(feed, a_damaged_log_is_an_error_for_a_feed_until_a_writer_starts_it_again)
     put(writer, "k", 2);
     TEXT_EQ(drain(feed), "k=2 |");
 }
+
+Test(feed, a_log_whose_floor_is_above_its_newest_commit_is_an_error_for_a_feed)
+{
+    snapbus_writer *writer = OWN();
+    put(writer, "k", 1);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    writer->store.region.header->log_floor = UINT64_C(1) << 40;
+    const struct snapbus_event *event;
+    FAILS(snapbus_feed_next(feed, &event, 0), EBADMSG, "its log is impossible");
+}
+
+Test(feed, a_log_without_an_end_is_an_error_for_a_feed)
+{
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    lap(writer);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    *sb_log_word(&writer->store.region, writer->store.log.end) = 1;
+    const struct snapbus_event *event;
+    FAILS(snapbus_feed_next(feed, &event, 0), EBADMSG, "its log is impossible");
+}
