@@ -88,7 +88,8 @@ SEEDS = {
         + block(b"Frms", frame(*second), compressed=True)
         + block(b"Done", b""),
     ],
-    "region": [bytes(4)],
+    # Each original of region.c: as it is, and with one patch for the fuzzer to vary.
+    "region": [bytes([n]) + patch for n in range(4) for patch in (b"", b"\x28\0\0\1")],
     "state": [
         b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24),
         b"\x89snapbus" + struct.pack("II", 2, 1) + notes + bytes(8) + saved + bytes(24),
