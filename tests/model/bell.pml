@@ -4,16 +4,23 @@
  * the store waits in a buffer until a fence, a system call or any later moment. There is no tick, so
  * a lost wake leaves the watch asleep for ever, which Spin reports as an invalid end state.
  *
+ * Some commits are of other keys. After a sleep the watch passes over those that its bell rules out,
+ * as sb_watch_quiet_place() does, and must never pass over one of its own. The note's position is
+ * left to tests/weak.
+ *
  * Variants that must hold: FUTEX EVENTFD
  * Variants that must fail: FUTEX+NO_WRITER_FENCE FUTEX+NO_WATCH_FENCE FUTEX+NO_SECOND_LOOK
  * Variants that must fail: EVENTFD+NO_WRITER_FENCE EVENTFD+NO_WATCH_FENCE EVENTFD+NO_SECOND_LOOK
  * Variants that must fail: EVENTFD+LATE_DRAIN FUTEX+NO_DISARM
+ * Variants that must fail: FUTEX+IGNORED_NOTE EVENTFD+IGNORED_NOTE EVENTFD+TRUSTED_NEWEST
  */
-#define COMMITS 3
+#define COMMITS 4
 
 byte generation, buffered_generation;
 bool armed, buffered_arming;
+byte note; /* the last commit that found the bell armed */
 bool asleep, readable;
+bool is_watched[COMMITS + 1];
 byte armings, rings; /* only for the assertion */
 
 active proctype memory()
@@ -29,12 +36,14 @@ active proctype writer()
 {
     byte commit;
     for (commit : 1 .. COMMITS) {
+        if :: is_watched[commit] = true :: commit < COMMITS fi;
         buffered_generation = commit;
 #ifndef NO_WRITER_FENCE
         !buffered_generation;
 #endif
         if
-        :: armed ->
+        :: is_watched[commit] && armed ->
+           note = commit;
            !buffered_generation; /* the compare-and-swap is a fence too */
 #ifndef NO_DISARM
            armed = false;
@@ -47,7 +56,8 @@ active proctype writer()
 
 active proctype watch()
 {
-    byte seen;
+    byte seen, quiet;
+    bool has_asked;
     do
     :: seen == COMMITS -> break
     :: else ->
@@ -69,13 +79,30 @@ active proctype watch()
               !buffered_arming; /* a system call */
 #ifdef FUTEX
               asleep = armed;
-              !asleep
+              !asleep;
 #else
 #ifdef LATE_DRAIN
               readable = false;
 #endif
-              readable
+              if
+              :: !has_asked -> has_asked = true /* its caller asks before the descriptor is readable */
+              :: true -> readable
+              fi;
 #endif
+              quiet = generation;
+#ifdef TRUSTED_NEWEST
+              quiet++;
+#endif
+#ifndef IGNORED_NOTE
+              if :: !armed -> quiet = (note < quiet -> note : quiet) :: else fi;
+#endif
+              d_step {
+                  do
+                  :: seen + 1 < quiet -> seen++; assert(!is_watched[seen])
+                  :: else -> break
+                  od;
+                  quiet = 0
+              }
            fi
         fi
     od

@@ -1,12 +1,14 @@
 /* Commit, read, snapshot and takeover, under sequential consistency.
  *
- * It follows lib/region/cell.h, lib/writer/commit.c and lib/writer/recover.c: two slots of depth
- * two, values of two words, and a writer that can abort, and can die before any store. It leaves
- * out the journal and the directory, which tests/faults covers by single-stepping the real code.
+ * It follows lib/region/cell.h, lib/owner/commit.c and lib/owner/recover.c: two slots of depth
+ * two, values of two words, and a writer that can abort, and can die before any store. Of the
+ * log it has only the last commit, which a successor finishes; log.pml has the rest. It leaves out
+ * the directory, which tests/faults covers by single-stepping the real code.
  *
  * Variants that must hold: READ SNAPSHOT
  * Variants that must fail: READ+NO_RECHECK READ+NO_PENDING READ+LATE_GENERATION READ+IN_PLACE
  * Variants that must fail: READ+NO_ROLLBACK READ+WIPE_FIRST SNAPSHOT+LATE_HEAD SNAPSHOT+NEWEST
+ * Variants that must fail: SNAPSHOT+NO_REDO SNAPSHOT+EARLY_SHOW
  */
 #define FRAMES 3
 #define NEWEST_COMMITTED 100
@@ -19,6 +21,7 @@
 typedef Cell { byte stamp, version, low, high };
 Cell cells[4];
 byte head[2], generation;
+byte logged, logged_value; /* the log's last generation, and its value for slot 0 */
 
 /* Only the assertions use these. */
 byte truth[2 * (FRAMES + 2)]; /* each slot's value at each generation */
@@ -28,14 +31,45 @@ bool moved;                   /* the writer has stored since the reader's try be
     if :: d_step { assignment; moved = true } \
        :: d_step { deaths < 2 -> deaths++ }; goto take_over fi
 
+#define COMMIT_POINT \
+    STORE(logged++; logged_value = frame; truth[2 * logged] = frame; \
+          truth[2 * logged + 1] = (last -> frame : truth[2 * logged - 1]))
+
+#define FILL(slot, value) \
+    STORE(CELL(slot, version[slot] + 1).stamp = 0); \
+    STORE(CELL(slot, version[slot] + 1).version = version[slot] + 1); \
+    STORE(CELL(slot, version[slot] + 1).low = value); \
+    STORE(CELL(slot, version[slot] + 1).high = value)
+
+#ifdef NO_PENDING
+#define PENDING 0
+#else
+#define PENDING 1
+#endif
+
+/* The cell of a put that is in the log already. */
+#define FILL_FROM_LOG \
+    FILL(0, logged_value); \
+    version[0]++; \
+    STORE(CELL(0, version[0]).stamp = 2 * logged + PENDING); \
+    STORE(head[0] = version[0])
+
 proctype writer()
 {
     byte deaths, frame = 1, last, s, version[2];
 
 take_over:
-    skip; /* a label on a `for` would land after its first assignment */
+    atomic {
+        for (s : 0 .. 1) {
+            version[s] = head[s] - (CELL(s, head[s]).stamp / 2 > logged -> 1 : 0)
+        }
+        last = 0
+    }
+#ifndef NO_REDO
+    if :: CELL(0, version[0]).stamp / 2 < logged -> FILL_FROM_LOG :: else fi;
+#endif
+    STORE(generation = logged);
     for (s : 0 .. 1) {
-        version[s] = head[s] - (CELL(s, head[s]).stamp / 2 > generation -> 1 : 0);
 #ifndef NO_ROLLBACK
 #ifdef WIPE_FIRST
         if :: head[s] != version[s] -> STORE(CELL(s, head[s]).stamp = 0) :: else fi;
@@ -50,29 +84,29 @@ take_over:
 
     do
     :: frame > FRAMES -> break
-    :: else ->
-        atomic { frame++; select (last : 0 .. 1) };
+    :: atomic { frame <= FRAMES -> frame++; last = 0 } /* one small put */
+        COMMIT_POINT;
+#ifdef EARLY_SHOW
+        STORE(generation = logged);
+#endif
+        FILL_FROM_LOG;
+        STORE(generation = logged);
+        STORE(CELL(0, version[0]).stamp = 2 * generation)
+    :: atomic { frame <= FRAMES -> frame++; select (last : 0 .. 1) }
         for (s : 0 .. last) {
-            STORE(CELL(s, version[s] + 1).stamp = 0);
-            STORE(CELL(s, version[s] + 1).version = version[s] + 1);
-            STORE(CELL(s, version[s] + 1).low = frame);
-            STORE(CELL(s, version[s] + 1).high = frame)
+            FILL(s, frame)
         }
         if
         :: skip /* abort */
         :: for (s : 0 .. last) {
                version[s]++;
-#ifdef NO_PENDING
-               STORE(CELL(s, version[s]).stamp = 2 * (generation + 1));
-#else
-               STORE(CELL(s, version[s]).stamp = 2 * (generation + 1) + 1);
-#endif
+               STORE(CELL(s, version[s]).stamp = 2 * (generation + 1) + PENDING);
 #ifndef LATE_HEAD
                STORE(head[s] = version[s])
 #endif
            }
-           STORE(generation++; truth[2 * generation] = frame;
-                 truth[2 * generation + 1] = (last -> frame : truth[2 * generation - 1]));
+           COMMIT_POINT;
+           STORE(generation = logged);
            for (s : 0 .. last) {
 #ifdef LATE_HEAD
                STORE(head[s] = version[s]);
@@ -160,7 +194,7 @@ init
 {
     byte s;
     atomic {
-        generation = 1;
+        generation = 1; logged = 1;
         for (s : 0 .. 1) {
             head[s] = 1; truth[2 + s] = 1;
             CELL(s, 1).stamp = 2; CELL(s, 1).version = 1; CELL(s, 1).low = 1; CELL(s, 1).high = 1
