@@ -56,6 +56,9 @@ static int take_marker(snapbus_feed *feed)
     int r = sb_feed_take_marker(feed, sb_reader_local_time(feed->reader, time_ns));
     if (r == 0)
         sb_events_clear(feed);
+    /* Until the writer has shown this commit, only damage can have taken its values. */
+    if (r == -EAGAIN && sb_region_generation(region) <= feed->place.generation)
+        return SB_FEED_LAPPED;
     if (r != -EAGAIN && r != -ESTALE)
         return r;
     feed->task = SB_FEED_CATCH_UP;

@@ -504,3 +504,15 @@ Test(feed, a_log_without_an_end_is_an_error_for_a_feed)
     const struct snapbus_event *event;
     FAILS(snapbus_feed_next(feed, &event, 0), EBADMSG, "its log is impossible");
 }
+
+Test(feed, a_damaged_key_behind_a_marker_that_only_feeds_see_is_an_error)
+{
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    snapbus_feed *feed = FEED(READER(), "k/7", .from = SNAPBUS_FROM_NOW);
+    put_many(writer, 1);
+    struct sb_key_state *state = sb_store_find(&writer->store, sb_pattern_of_key("k/7", 3));
+    writer->store.region.header->generation = 0;
+    sb_cell_of(&state->cells, state->version)->stamp = 0;
+    const struct snapbus_event *event;
+    FAILS(snapbus_feed_next(feed, &event, 0), EBADMSG, "damaged");
+}
