@@ -128,10 +128,15 @@ SB_INLINE int follow(snapbus_feed *feed)
     }
 }
 
-/* A second lap in which no commit was made is damage. */
+/* In a true lap the floor and the newest commit have passed the feed. Any other is passed over once
+ * in a generation, and is then damage. */
 static int note_lap(snapbus_feed *feed)
 {
+    const struct sb_region *region = &feed->reader->region;
     feed->task = SB_FEED_CATCH_UP;
+    if (!sb_log_holds(region, feed->place.position) &&
+        sb_log_present(region).position > feed->place.position)
+        return 0;
     if (feed->lapped_at == feed->place.generation + 1)
         return sb_fail(EBADMSG, "bus '%s' is damaged: its log is impossible",
                        feed->reader->paths.name);

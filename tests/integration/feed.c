@@ -516,3 +516,16 @@ Test(feed, a_damaged_key_behind_a_marker_that_only_feeds_see_is_an_error)
     const struct snapbus_event *event;
     FAILS(snapbus_feed_next(feed, &event, 0), EBADMSG, "damaged");
 }
+
+/* sb_log_present() gives an old position to a reader that is held up between its two loads. */
+Test(feed, a_lap_after_a_start_from_an_old_position_is_a_gap_and_no_damage)
+{
+    snapbus_writer *writer = OWN(.log_size = SMALL_LOG);
+    lap(writer);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    feed->place.position = 0;
+    TEXT_EQ(drain(feed), "");
+    put(writer, "k", 1);
+    lap(writer);
+    TEXT_EQ(drain(feed), "gap(101-201) k=1 |");
+}
