@@ -20,7 +20,7 @@ struct sb_shape sb_block_shape(const struct sb_region *region, struct sb_block *
 
 uint64_t sb_shape_size(const struct sb_shape *shape, struct sb_pattern key)
 {
-    return sb_cells_offset(key.size) + (uint64_t)shape->depth * sb_cell_stride(shape->capacity);
+    return sb_cells_offset(key.size) + sb_cells_size(shape->depth, shape->capacity);
 }
 
 void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct sb_shape *shape,

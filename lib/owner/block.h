@@ -11,10 +11,10 @@ struct sb_shape {
     uint32_t fixed_size; /* 0 if the type varies in size */
     uint32_t capacity;
     uint32_t depth;
+    uint32_t declared; /* the capacity below which the slot never shrinks */
     int64_t max_age_ns;
     int64_t ttl_ns;
-    uint32_t declared; /* the capacity below which the slot never shrinks */
-    bool keeps_type;   /* for a handle: it does not give the key this type in place of another */
+    bool keeps_type; /* for a handle: it does not give the key this type in place of another */
 };
 
 /* Its type points into the region, and holds until the next search for room. */

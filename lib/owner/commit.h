@@ -1,12 +1,16 @@
 /* The owner's frame: staging, and the commit.
  *
  * A commit's steps, and what a death after each leaves:
- *   1  for each key: pend its cell, move its head, and switch its entry if it is created, deleted
- * or retyped readers see the generation before; a successor rolls all of this back 2  append the
- * commit to the log. The store of its first word is the commit point. only feeds see the commit; a
- * successor does 3, 4 and 6 3  store the generation all readers see the whole frame 4  confirm the
- * cells 5  if a watch may cover a key: fence, and wake the watches watches that were not woken find
- * the frame at their tick 6  free what readers no longer see
+ *
+ * 1. For each key: pend its cell, move its head, and switch its entry if it is created, deleted or
+ *    retyped. Readers see the generation before, and a successor rolls all of this back.
+ * 2. Append the commit to the log. The store of its first word is the commit point. Only feeds see
+ *    the commit, and a successor does steps 3, 4 and 6.
+ * 3. Store the generation. All readers see the whole frame.
+ * 4. Confirm the cells.
+ * 5. If a watch may cover a key: fence, and wake the watches. Those that were not woken find the
+ *    frame at their tick.
+ * 6. Free what readers no longer see.
  *
  * One small put takes step 2 before step 1, so that a feed does not wait for the key's cold cell.
  * After a death between the two, a successor fills the cell from the log.

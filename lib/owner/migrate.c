@@ -104,8 +104,11 @@ static int convert_key(struct sb_store *store, const struct sb_region *old, uint
     const char *type = block->text + block->key_size + 1;
     struct sb_old_key key = {
         .key = sb_pattern_of_key(block->text, block->key_size),
-        .shape = {type, sb_type_varies(type) ? 0 : cells.capacity, cells.capacity, block->depth,
-                  block->max_age_ns},
+        .shape = {.type = type,
+                  .fixed_size = sb_type_varies(type) ? 0 : cells.capacity,
+                  .capacity = cells.capacity,
+                  .depth = block->depth,
+                  .max_age_ns = block->max_age_ns},
         .history = {cells, block->first, block->head},
         .since = side->since,
     };

@@ -38,7 +38,7 @@ static bool view_block(const struct sb_region *region, uint64_t offset, struct s
         (depth & (depth - 1)) || !view->key_size)
         return false;
     uint64_t cells = sb_cells_offset(view->key_size);
-    if (cells + (uint64_t)depth * sb_cell_stride(capacity) > backed - offset)
+    if (cells + sb_cells_size(depth, capacity) > backed - offset)
         return false;
     /* Acquire: pairs with the release store in sb_store_repoint_type().
      * Not in the weak-memory check: no scenario is short of room, and so no type moves. */
@@ -166,5 +166,5 @@ struct sb_cells sb_block_cells(struct sb_block *block)
 uint64_t sb_block_size(struct sb_block *block)
 {
     struct sb_cells cells = sb_block_cells(block);
-    return (uint64_t)(cells.base - (char *)block) + ((uint64_t)cells.mask + 1) * cells.stride;
+    return (uint64_t)(cells.base - (char *)block) + sb_cells_size(cells.mask + 1, cells.capacity);
 }

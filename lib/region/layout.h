@@ -148,13 +148,18 @@ static inline uint32_t sb_payload_offset(uint32_t capacity)
     return SB_LINE;
 }
 
-/* A small cell of a line and a half shares a line with its neighbour, and still touches only two.
- */
+/* A small cell of up to a line and a half shares lines with its neighbours, and still touches only
+ * two. */
 static inline uint32_t sb_cell_stride(uint32_t capacity)
 {
     uint64_t size = (uint64_t)sb_payload_offset(capacity) + capacity;
-    bool is_between = size > SB_LINE && capacity <= SB_SMALL_CAPACITY;
-    return (uint32_t)sb_round_up(size, is_between ? SB_LINE / 2 : SB_LINE);
+    bool is_between = size > SB_LINE && size <= SB_LINE + SB_LINE / 2;
+    return (uint32_t)sb_round_up(size, is_between ? SB_LINE / 4 : SB_LINE);
+}
+
+static inline uint64_t sb_cells_size(uint32_t depth, uint32_t capacity)
+{
+    return sb_round_up((uint64_t)depth * sb_cell_stride(capacity), SB_LINE);
 }
 
 static inline uint64_t sb_cells_offset(uint32_t key_size)

@@ -47,7 +47,7 @@ class Region:
         (type_,) = self.load(f"{self.load('I', stored + 4)[0]}s", stored + 16)
         cells = block + round_up(48 + key_size + 1, 64)
         value_offset = 32 if capacity <= 96 else 64
-        stride = round_up(value_offset + capacity, 32 if 32 < capacity <= 96 else 64)
+        stride = round_up(value_offset + capacity, 16 if 32 < capacity <= 64 else 64)
         for version in range(head, head - depth, -1):
             cell = cells + version % depth * stride
             stamp, held, _, size = self.load("QQqI", cell)
