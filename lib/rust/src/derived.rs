@@ -101,14 +101,25 @@ macro_rules! __record {
     };
 }
 
+/// An enum that has the integer's size only through padding does not compile:
+/// ```compile_fail,E0080
+/// #[repr(u8, align(2))]
+/// enum Padded { On = 1 }
+/// snapbus::__enumeration! { Padded u16 (On, "On") }
+/// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __enumeration {
     ($whole:ident $integer:ident $(($variant:ident, $name:literal))+) => {
         const _: $crate::layout::usize = <$whole as $crate::Value>::ALIGN;
+        $(const _: () = $crate::layout::check_variant(
+            // SAFETY: the compiler evaluates this, and refuses bytes that are not initialised.
+            unsafe { $crate::layout::transmute::<$whole, $crate::layout::$integer>($whole::$variant) }
+                == $whole::$variant as $crate::layout::$integer,
+        );)+
 
-        // SAFETY: only an enum without fields can be cast. It has the integer's size, and only the
-        // numbers of its variants pass.
+        // SAFETY: only an enum without fields can be cast. Each variant's bytes are those of its
+        // number, and only those numbers pass.
         unsafe impl $crate::Value for $whole {
             const ALIGN: $crate::layout::usize =
                 $crate::layout::enum_align::<Self, $crate::layout::$integer>(&[$(Self::$variant),+]);

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::mem::{align_of, size_of};
 
-pub use std::mem::offset_of;
+pub use std::mem::{offset_of, transmute};
 pub use std::option::Option;
 pub use std::primitive::{bool, i16, i32, i64, i8, u16, u32, u64, u8, usize};
 pub use std::string::String;
@@ -77,6 +77,10 @@ pub const fn enum_align<T, Integer>(_variants: &[T]) -> usize {
         "the bus has another size for it"
     );
     size_of::<Integer>()
+}
+
+pub const fn check_variant(is_its_number: bool) {
+    assert!(is_its_number, "the bus has other bytes for a variant");
 }
 
 /// The bytes of a field of type `F`, from those of its record `R`.

@@ -272,3 +272,16 @@ async fn a_tokio_watch_sleeps_until_each_change() {
         assert!(events.unwrap().keys_changed);
     }
 }
+
+#[test]
+fn a_group_refuses_the_keys_of_two_readers() {
+    let bus = Bus::new("two-readers");
+    let (_writer, first) = bus.open();
+    let second = snapbus::Reader::open(Some(&bus.0)).unwrap();
+    let keys = (
+        first.key::<u8>("a").unwrap(),
+        second.key::<u8>("b").unwrap(),
+    );
+    let error = snapbus::Group::new(keys).read().unwrap_err();
+    assert_eq!(error.code, libc::EINVAL);
+}
