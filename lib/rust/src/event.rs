@@ -30,7 +30,8 @@ pub enum Event<'f> {
     Delete(Delete<'f>),
     /// Forget every key. The puts that follow, up to the end of this commit, are a whole state.
     State,
-    /// Changes were lost. The events up to the next end of a commit make the state whole again.
+    /// Changes were lost. The events up to the next end of a commit make the state whole again,
+    /// except for a key that [`Gap::only`] names.
     Gap(Gap<'f>),
     /// A commit has ended. All the events so far make a state that the bus had.
     End(End),
@@ -72,7 +73,8 @@ pub struct Gap<'f> {
     pub first_generation: u64,
     /// The loss ends here.
     pub last_generation: u64,
-    /// The key and its version, if the loss is exactly one large value.
+    /// The key and its version, if the loss is exactly one large value. Forget that key's value:
+    /// it is not known until the key's next put.
     pub only: Option<(Cow<'f, str>, u64)>,
 }
 

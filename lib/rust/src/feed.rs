@@ -89,7 +89,8 @@ pub struct Feed<'r> {
     native: *mut sys::Feed,
     shared: Arc<Shared<'r>>,
     on_gap: OnGap,
-    resume_from: Start,
+    /// Where to resume while the caller has only a part of a commit.
+    last_start: Start,
     /// The library marks a commit's last event. This crate gives the end as an event after it.
     owed_end: Option<End>,
     /// What `next_commit()` has taken of a commit that has not ended.
@@ -112,11 +113,6 @@ impl<'r> Feed<'r> {
             Start::After(position) => (sys::FROM_GENERATION, position),
             Start::Oldest => (sys::FROM_OLDEST, Position::default()),
         };
-        // "Now" would be a later place for the feed that takes over from this one.
-        let resume_from = match given.start {
-            Start::Now => Start::After(reader.status()?.position()),
-            start => start,
-        };
         let options = sys::FeedOptions {
             struct_size: sys::struct_size::<sys::FeedOptions>(),
             flags: sys::flag_if(given.pollable, sys::POLLABLE)
@@ -138,17 +134,20 @@ impl<'r> Feed<'r> {
                 &mut native,
             )
         })?;
-        Ok(Self {
+        let mut feed = Self {
             native,
             shared: Arc::new(Shared {
                 native,
                 reader: PhantomData,
             }),
             on_gap,
-            resume_from,
+            last_start: given.start,
             owed_end: None,
             unfinished: VecDeque::new(),
-        })
+        };
+        // "Now" would be a later place for the feed that takes over from this one.
+        feed.last_start = feed.resume_from();
+        Ok(feed)
     }
 
     /// The next event, or `None` at the timeout. `Duration::MAX` is no timeout.
@@ -192,8 +191,19 @@ impl<'r> Feed<'r> {
     /// The start for a feed that takes over from this one, after the last whole commit that this
     /// one has given. The answer to `ESTALE` is to keep this start, drop the feed, call
     /// [`Reader::reopen`] and open another feed.
+    ///
+    /// Between commits, it is also after the commits of other keys that the feed has passed.
     pub fn resume_from(&self) -> Start {
-        self.resume_from
+        if self.owed_end.is_some() || !self.unfinished.is_empty() {
+            return self.last_start;
+        }
+        let mut at = Position::default();
+        // SAFETY: it is open.
+        match unsafe { sys::snapbus_feed_position(self.native, &mut at.bus_id, &mut at.generation) }
+        {
+            0 => Start::After(at),
+            _ => self.last_start,
+        }
     }
 
     /// A handle with which another thread can end this feed's wait.
@@ -217,7 +227,7 @@ impl<'r> Feed<'r> {
     fn take_event(&mut self, timeout: Duration) -> Result<Option<Event<'_>>> {
         loop {
             if let Some(end) = self.owed_end.take() {
-                self.resume_from = Start::After(end.position);
+                self.last_start = Start::After(end.position);
                 return Ok(Some(Event::End(end)));
             }
             let mut found = ptr::null();
@@ -275,7 +285,8 @@ impl Iterator for Commits<'_, '_> {
 pub struct Interrupter<'r>(Weak<Shared<'r>>);
 
 impl Interrupter<'_> {
-    /// Ends the feed's present wait, or else its next wait. It does nothing once the feed is gone.
+    /// Ends the feed's present wait, or else its next call between commits, even if commits are
+    /// waiting. It does nothing once the feed is gone.
     pub fn interrupt(&self) {
         if let Some(shared) = self.0.upgrade() {
             // SAFETY: it is open, and this call is safe from any thread.

@@ -247,6 +247,11 @@ extern "C" {
     ) -> c_int;
     pub fn snapbus_feed_close(feed: *mut Feed);
     pub fn snapbus_feed_next(feed: *mut Feed, event: &mut *const Event, timeout_ns: i64) -> c_int;
+    pub fn snapbus_feed_position(
+        feed: *const Feed,
+        bus_id: &mut u64,
+        generation: &mut u64,
+    ) -> c_int;
     pub fn snapbus_feed_fd(feed: *const Feed) -> c_int;
     pub fn snapbus_feed_interrupt(feed: *mut Feed);
     pub fn snapbus_feed_connected(feed: *const Feed) -> c_int;

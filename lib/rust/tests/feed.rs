@@ -208,15 +208,16 @@ fn a_failure_within_a_commit_loses_none_of_its_events() {
     (0..4).for_each(|_| large.publish(&value).unwrap());
     let all = drain(&mut open(&reader, Start::Oldest, OnGap::Report));
     assert!(
-        all.starts_with("k/small=1 gap(k/large@1) k/large |"),
+        all.starts_with("k/small=1 gap(k/large@1) | k/large |"),
         "{all}"
     );
     let mut feed = open(&reader, Start::Oldest, OnGap::Fail);
+    let start = feed.resume_from();
     assert_eq!(
         feed.next_commit(Duration::ZERO).unwrap_err().code,
         libc::ENODATA
     );
-    assert_eq!(feed.resume_from(), Start::Oldest);
+    assert_eq!(feed.resume_from(), start);
     assert_eq!(drain(&mut feed), all.replace("gap(k/large@1) ", ""));
 }
 
@@ -261,6 +262,70 @@ fn an_interrupt_ends_a_wait_and_an_iterator() {
     });
     // The feed is gone now.
     interrupter.interrupt();
+}
+
+#[test]
+fn an_interrupt_comes_before_the_commits_that_are_waiting() {
+    let bus = Bus::new("waiting");
+    let (writer, reader) = bus.open();
+    let mut feed = open(&reader, Start::Now, OnGap::Fail);
+    put(&writer, "k/a", 1);
+    feed.interrupter().interrupt();
+    assert_eq!(feed.commits().count(), 0);
+    assert_eq!(drain(&mut feed), "k/a=1 |");
+}
+
+#[test]
+fn a_lost_value_ends_its_commit() {
+    let bus = Bus::new("lost");
+    let (writer, reader) = bus.open();
+    (0..6).for_each(|_| put(&writer, "k/a", vec![0u8; 2000]));
+    assert_eq!(
+        drain(&mut open(&reader, Start::Oldest, OnGap::Report)),
+        "gap(k/a@1) | gap(k/a@2) | k/a | k/a | k/a | k/a |"
+    );
+}
+
+#[test]
+fn a_feed_on_quiet_keys_resumes_without_a_gap() {
+    let bus = Bus::new("quiet");
+    let options = WriterOptions {
+        log_size: 4096,
+        ..Default::default()
+    };
+    let writer = Writer::open(Some(&bus.0), options).unwrap();
+    let reader = Reader::open(Some(&bus.0)).unwrap();
+    let mut feed = open(&reader, Start::Now, OnGap::Report);
+    for value in 0..200 {
+        put(&writer, "other", value);
+        assert_eq!(drain(&mut feed), "");
+    }
+    put(&writer, "k/a", 1);
+    let mut next = open(&reader, feed.resume_from(), OnGap::Report);
+    assert_eq!(drain(&mut next), "k/a=1 |");
+}
+
+#[test]
+fn a_feed_resumes_before_a_commit_whose_end_it_has_not_given() {
+    let bus = Bus::new("unended");
+    let (writer, reader) = bus.open();
+    let mut feed = open(&reader, Start::Now, OnGap::Fail);
+    put(&writer, "k/a", 1);
+    next_put(&mut feed);
+    let mut next = open(&reader, feed.resume_from(), OnGap::Fail);
+    assert_eq!(drain(&mut next), "k/a=1 |");
+}
+
+#[test]
+fn a_feed_opens_on_a_new_bus_only_after_a_reopen() {
+    let bus = Bus::new("replaced");
+    let (_, mut reader) = bus.open();
+    Writer::remove(Some(&bus.0)).unwrap();
+    put(&bus.open().0, "k/a", 1);
+    let error = reader.feed(&[], OnGap::Fail, Default::default()).err();
+    assert_eq!(error.unwrap().code, libc::ESTALE);
+    reader.reopen().unwrap();
+    assert_eq!(drain(&mut open(&reader, Start::Now, OnGap::Fail)), "");
 }
 
 #[test]
