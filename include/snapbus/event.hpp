@@ -126,6 +126,7 @@ class Event
     }
 
     // What was lost, if this is a gap. A gap that has a key() is only the version in info().
+    // Forget that key's value: it is not known until the key's next put.
     std::optional<Gap> gap() const
     {
         if (kind() != Kind::gap)

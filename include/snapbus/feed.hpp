@@ -86,6 +86,7 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
     Feed(snapbus_feed *made, std::shared_ptr<void> reader, OnGap on_gap)
         : Handle(made, std::move(reader)), on_gap_(on_gap)
     {
+        position_ = position();
     }
 
     // The next event, or null at the timeout. Spin on this with a timeout of 0.
@@ -120,9 +121,13 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
         return {};
     }
 
-    // The end of the last whole commit that the feed has given, if it has given any.
+    // Where another feed would go on. It also moves past the commits of other keys. Within a commit
+    // it is a place before that commit, and it is empty until a first state has ended.
     std::optional<Position> position() const
     {
+        Position found;
+        if (snapbus_feed_position(native(), &found.bus_id, &found.generation) == 0)
+            return found;
         return position_;
     }
 
@@ -133,7 +138,8 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
     }
     int fd() const && = delete; // it closes with the feed: keep that in a variable
 
-    // Ends the present wait, or else the next one. Safe from any thread and from a signal handler.
+    // Ends the present wait, or else the next call between commits, even if commits are waiting.
+    // Safe from any thread and from a signal handler.
     void interrupt() const
     {
         snapbus_feed_interrupt(native());

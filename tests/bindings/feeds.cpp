@@ -140,6 +140,53 @@ static void check_gaps()
 #endif
 }
 
+static void check_lost_value_ends_its_commit()
+{
+    Bus bus("lost");
+    for (int round = 0; round < 6; round++)
+        bus.put("k/a", std::string(2000, 'x'));
+    Feed feed = bus.feed(Start::oldest());
+    const Event &event = *feed.next(0s).value();
+    CHECK(event.gap());
+    CHECK(event.key() == "k/a");
+    CHECK(event.ends_commit());
+}
+
+static void check_position_on_quiet_keys()
+{
+    Bus bus("quiet", 4096);
+    Feed feed = bus.feed(Start::now());
+    for (int value = 1; value <= 200; value++) {
+        bus.put("other", value);
+        CHECK(drain(feed).empty());
+    }
+    bus.put("k/a", 1);
+    CHECK(drain(bus.feed(Start::after(*feed.position()))) == "k/a=1 |");
+}
+
+static void check_interrupt_before_waiting_commits()
+{
+    Bus bus("waiting");
+    Feed feed = bus.feed(Start::now());
+    bus.put("k/a", 1);
+    feed.interrupt();
+    CHECK(feed.next().error().code == EINTR);
+    CHECK(drain(feed) == "k/a=1 |");
+}
+
+static void check_lazy_reader_after_its_bus_has_appeared()
+{
+    snapbus_reader_options options{};
+    options.flags = SNAPBUS_LAZY;
+    Reader stays = Reader::open("lazy", options).value();
+    options.flags |= SNAPBUS_FOLLOW;
+    Reader follows = Reader::open("lazy", options).value();
+    Bus bus("lazy");
+    bus.put("k/a", 1);
+    CHECK(stays.feed({}, OnGap::fail).error().code == ESTALE);
+    CHECK(drain(follows.feed({}, OnGap::fail).value()) == "state k/a=1 |");
+}
+
 static void check_range_and_interrupt()
 {
     Bus bus("range");
@@ -203,6 +250,10 @@ int main()
     check_types();
     check_kept_type();
     check_gaps();
+    check_lost_value_ends_its_commit();
+    check_position_on_quiet_keys();
+    check_interrupt_before_waiting_commits();
+    check_lazy_reader_after_its_bus_has_appeared();
     check_range_and_interrupt();
     check_descriptor();
     check_feed_that_outlives_its_reader_and_writer();
