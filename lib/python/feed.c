@@ -268,7 +268,21 @@ static PyObject *take_rows(PyObject *module, PyObject *arguments)
     return end_taking(feed, r, batch.count || other);
 }
 
+/* Returns (bus id, generation), or None within a commit or a state. */
+static PyObject *feed_position(PyObject *module, PyObject *object)
+{
+    (void)module;
+    const snapbus_feed *feed = handle_get(object, FEED);
+    if (!feed)
+        return NULL;
+    uint64_t bus_id, generation;
+    if (snapbus_feed_position(feed, &bus_id, &generation) < 0)
+        Py_RETURN_NONE;
+    return Py_BuildValue("KK", (unsigned long long)bus_id, (unsigned long long)generation);
+}
+
 PyMethodDef feed_functions[] = {
+    {"feed_position", feed_position, METH_O},
     {"open_feed", open_feed, METH_VARARGS},
     {"take_events", take_events, METH_VARARGS},
     {"take_rows", take_rows, METH_VARARGS},

@@ -106,13 +106,57 @@ def test_a_large_value_that_is_lost_is_named_and_costs_no_other_put(reader):
             writer["large"] = bytes([number]) * 2000
         first, *rest = drain(feed)
     assert first.gaps == [snapbus.Gap(1, 1, "large", 1)]
-    assert [put.value for put in first.puts] == [1, 2, bytes(2000)]
-    assert (first["small"], len(rest)) == (2, 3)
+    assert first.puts == []
+    assert [commit.puts[0].value for commit in rest[:3]] == [1, 2, bytes(2000)]
+    assert len(rest) == 6
+
+
+def test_applying_a_lost_value_removes_its_key_until_the_next_put(reader):
+    state, has_key = {"k": b"old"}, []
+    with snapbus.own() as writer:
+        for _ in range(6):
+            writer["k"] = bytes(2000)
+        for commit in drain(reader.feed(start="oldest")):
+            commit.apply(state)
+            has_key.append("k" in state)
+    assert has_key == [False, False, True, True, True, True]
+
+
+def test_a_key_whose_value_was_lost_can_be_deleted(reader):
+    state = {"k": b"old"}
+    with snapbus.own(log_size=SMALL_LOG) as writer, reader.feed(start="now") as feed:
+        writer["k"] = bytes(2000)
+        del writer["k"]
+        lost, deletion = drain(feed)
+    lost.apply(state)
+    deletion.apply(state)
+    assert (state, deletion.deleted) == ({}, ["k"])
+
+
+@pytest.mark.parametrize("kind", ["feed", "batches"])
+def test_a_feed_on_quiet_keys_resumes_without_a_gap(reader, kind):
+    with snapbus.own(log_size=SMALL_LOG) as writer:
+        feed = reader.feed("k") if kind == "feed" else reader.batches("k", type="i64")
+        assert feed.position is None
+        for writer["other"] in range(200):
+            drain(feed)
+        writer["k"] = 1
+        (commit,) = drain(reader.feed("k", start=feed.position))
+    assert (dict(commit), commit.gaps) == ({"k": 1}, [])
+
+
+def test_the_position_of_batches_is_before_a_commit_that_was_not_given(reader):
+    with snapbus.own() as writer, reader.batches(type="i64", start="now") as batches:
+        writer["k"] = 1
+        del writer["k"]
+        batch = batches.wait(0)
+        assert batches.position == batch.position
 
 
 @pytest.mark.parametrize("kind", ["feed", "batches"])
 def test_applying_every_commit_always_gives_a_state_that_the_bus_had(reader, kind):
     chance, states, state, gaps = random.Random(1), {0: {}}, {}, 0
+    may_lack = set()
     with snapbus.own(log_size=SMALL_LOG) as writer:
         feed = reader.feed() if kind == "feed" else reader.batches(type="i64", max_rows=5)
         for number in range(3000):
@@ -126,7 +170,10 @@ def test_applying_every_commit_always_gives_a_state_that_the_bus_had(reader, kin
             for item in drain(feed) if chance.random() < 0.05 else ():
                 item.apply(state)
                 gaps += isinstance(item, snapbus.Commit) and bool(item.gaps)
-                assert state == states[item.position.generation]
+                if isinstance(item, snapbus.Commit):
+                    may_lack = (may_lack | {gap.key for gap in item.gaps}) - state.keys()
+                whole = states[item.position.generation]
+                assert state == {key: whole[key] for key in whole.keys() - may_lack}
     assert gaps
 
 

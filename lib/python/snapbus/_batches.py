@@ -76,6 +76,11 @@ class Batches(FeedEvents[Batch | Commit]):
         self._shape = self._type, size, self._dtype.itemsize, max_rows, self._keys, key_numbers
         super().__init__(reader, patterns, start, passive, log_gaps)
 
+    @property
+    def position(self) -> Position | None:
+        """As Feed.position."""
+        return self._position(bool(self._taken or self._events))
+
     def _pull(self) -> Batch | Commit | None:
         while not self._taken and not self._events:
             if not self._take(self._take_rows):
@@ -85,7 +90,8 @@ class Batches(FeedEvents[Batch | Commit]):
         data, bus_id, generation = self._taken[0]
         rows = _values.numpy().frombuffer(data, self._dtype)
         batch = Batch(rows, self._keys, self._type, Position(bus_id, generation))
-        del self._taken[0]  # last, so that the batch comes again after Ctrl-C
+        # Last, so that the batch comes again after Ctrl-C.
+        self._taken, self._last_position = self._taken[1:], batch.position
         return batch
 
     def _take_rows(self, feed: _native.Handle) -> bool:

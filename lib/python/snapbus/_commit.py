@@ -23,7 +23,8 @@ class Gap(NamedTuple):
     """Changes that a feed has lost, from `first_generation` to `last_generation`.
 
     `first_generation` is None if the bus is another one, whose generations do not compare. If
-    there is a `key`, then the feed has lost only that `version` of that key.
+    there is a `key`, then the feed has lost only that `version` of that key, whose value is not
+    known until its next put.
     """
 
     first_generation: int | None
@@ -46,8 +47,9 @@ class Commit(_Samples):
     `is_state`, the commit is a whole state that replaces all that you had. apply() handles all
     three. `time_ns` is when the commit reached the bus, or 0 for a state and for the end of a gap.
 
-    `gaps` is empty unless changes were lost. A commit with gaps stands for several commits of the
-    bus, and leads to a whole state again. It can have more than one put of a key.
+    `gaps` is empty unless changes were lost. A gap that names a key stands for one put whose large
+    value was lost, and apply() removes that key. With any other gap, the commit stands for several
+    commits of the bus, and leads to a whole state again. It can have more than one put of a key.
     """
 
     def __init__(self, events: list[_Event]) -> None:
@@ -74,13 +76,19 @@ class Commit(_Samples):
             self.is_state = True
         elif kind == _native.EVENT_GAP:
             self.gaps.append(Gap(gap_start or None, generation, key, version if key else None))
+            if key:
+                self._samples.pop(key, None)
 
     def apply(self, state: MutableMapping[str, Any]) -> None:
-        """Brings a dict of keys and values from the previous commit to this one."""
+        """Brings a dict of keys and values from the previous commit to this one.
+
+        It removes a key whose value was lost, until that key's next put.
+        """
         values = dict(self)  # first, so that a value which cannot be decoded changes nothing
         if self.is_state:
             state.clear()
-        for key in self.deleted:
+        lost = [gap.key for gap in self.gaps if gap.key]
+        for key in self.deleted + lost:
             state.pop(key, None)
         state.update(values)
 

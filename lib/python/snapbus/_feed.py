@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from . import _native
-from ._commit import Commit
+from ._commit import Commit, Position
 from ._snapshot import following
 from ._watch import _Events
 
@@ -52,10 +51,21 @@ class FeedEvents(_Events[_Item]):
         self._logs_gaps = log_gaps
         self._events: list[_Event] = []
         options = _native.PASSIVE if passive else 0, *_start_options(start)
-        # The reader must be on the present bus, or else the feed takes all of that bus as news.
-        with contextlib.suppress(FileNotFoundError):
-            following(reader, _native.status, reader)
-        self._handle = _native.open_feed(reader, patterns, *options)
+        try:
+            self._handle = following(reader, _native.open_feed, reader, patterns, *options)
+        except FileNotFoundError:  # the new bus has gone again, and the feed will tell of the next
+            self._handle = _native.open_feed(reader, patterns, *options)
+        self._last_position = self._library_position()
+
+    def _library_position(self) -> Position | None:
+        found = _native.feed_position(self._handle)
+        return Position(*found) if found else None
+
+    def _position(self, has_ungiven: bool) -> Position | None:
+        """The library is ahead of the caller while something was taken but not yet given."""
+        if has_ungiven:
+            return self._last_position
+        return self._library_position() or self._last_position
 
     def _take(self, take: Callable[..., bool], *arguments: Any) -> bool:
         """Returns False only after arming the descriptor."""
@@ -71,7 +81,8 @@ class FeedEvents(_Events[_Item]):
         commit = Commit(self._events)
         if commit.gaps and self._logs_gaps:
             _log_gaps(commit)
-        self._events = []  # last, so that the commit comes again after Ctrl-C
+        # Last, so that the commit comes again after Ctrl-C.
+        self._events, self._last_position = [], commit.position
         return commit
 
 
@@ -81,6 +92,14 @@ class Feed(FeedEvents[Commit]):
     A feed serves one thread or task at a time, but any may close it, which makes a wait raise
     ValueError.
     """
+
+    @property
+    def position(self) -> Position | None:
+        """The `start` for a feed that takes over, or None until a first state has been given.
+
+        It also moves past the commits of other keys, so it can be later than the last commit's.
+        """
+        return self._position(bool(self._events))
 
     def _pull(self) -> Commit | None:
         return self._pull_commit()
