@@ -439,7 +439,8 @@ struct snapbus_feed_options {
     uint32_t reserved;
 
     /* For SNAPBUS_FROM_GENERATION: those of an event that ended a commit, or of a snapshot. A bus
-     * id of 0 means the present bus. The id of a bus that was since resized or restored works too.
+     * id of 0 means the present bus. The id of a bus that was since resized, or restored after a
+     * clean stop, works too.
      */
     uint64_t bus_id;
     uint64_t generation;
@@ -455,9 +456,9 @@ enum snapbus_event_kind {
     /* Forget every key. The puts that follow, up to the end of this commit, are a whole state. */
     SNAPBUS_EVENT_STATE,
 
-    /* Changes were lost, in the generations from `gap_start` to `generation`. The events up to the
-     * next end of a commit make the state whole again. A `gap_start` of 0 means that the bus is
-     * another one, whose generations do not compare.
+    /* Changes were lost, or may have been, in the generations from `gap_start` to `generation`. The
+     * events up to the next end of a commit make the state whole again. A `gap_start` of 0 means
+     * that the bus is another one, whose generations do not compare.
      *
      * With a `key`, this stands for a put whose value was lost, and nothing else was. Forget that
      * key's value: it is not known until the key's next put. */

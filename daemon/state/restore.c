@@ -120,6 +120,8 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
     lineage_import(sb_writer_region(writer), &contents->notes);
 
     struct sb_header *header = sb_writer_region(writer)->header;
+    if (new_version)
+        sb_copy_counter(&header->renumbered_ancestors, &header->ancestor_count);
     sb_atomic_store(&header->saved_generation, contents->mark.generation, relaxed);
     sb_atomic_store(&header->saved_time_ns, (uint64_t)saving.at_ns, relaxed);
     sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->keys.count,

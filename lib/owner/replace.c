@@ -21,6 +21,7 @@ static void copy_header(struct sb_region *region, const struct sb_region *old)
     sb_copy_counter(&to->saved_generation, &from->saved_generation);
     sb_copy_counter(&to->saved_time_ns, &from->saved_time_ns);
     sb_copy_counter(&to->ancestor_count, &from->ancestor_count);
+    sb_copy_counter(&to->renumbered_ancestors, &from->renumbered_ancestors);
     memcpy(to->ancestors, from->ancestors, sizeof to->ancestors);
     sb_atomic_store(&to->is_daemon, sb_atomic_load(&from->is_daemon, relaxed), relaxed);
 }

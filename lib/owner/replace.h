@@ -22,8 +22,3 @@ struct sb_replacement {
 /* No commit may come during or after it: take the new region over. After a failure nothing has
  * changed. */
 int sb_region_replace(struct sb_replacement *replacement);
-
-static inline void sb_copy_counter(sb_atomic64 *to, const sb_atomic64 *from)
-{
-    sb_atomic_store(to, sb_atomic_load(from, relaxed), relaxed);
-}

@@ -30,7 +30,7 @@ static int attach(snapbus_reader *reader)
         r = sb_region_lock(&region);
     if (r == 0 && is_new) {
         struct sb_region old = reader->region;
-        reader->restarts += old.header && !sb_region_continues(&region, old.bus_id, 0);
+        reader->restarts += old.header && !sb_region_descends_from(&region, old.bus_id);
         reader->region = region;
         reader->mapping++;
         sb_reader_check_for_suspend(reader);

@@ -82,6 +82,7 @@ struct sb_header {
     SB_APART sb_atomic64 ancestor_count;
     uint64_t ancestors[SB_ANCESTORS]
                       [3]; /* each a struct sb_ancestor; number n is at n mod the length */
+    sb_atomic64 renumbered_ancestors; /* versions have jumped since the ancestors below this one */
 };
 
 /* The index: a key's hash picks a bucket, and the key is there or in one of the next. */

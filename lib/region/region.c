@@ -275,11 +275,26 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }
 
+static bool has_ancestor(const struct sb_region *region, uint64_t first, uint64_t bus_id,
+                         uint64_t generation)
+{
+    uint64_t count = sb_atomic_load(&region->header->ancestor_count, relaxed);
+    uint64_t oldest = count - SB_MIN(count, (uint64_t)SB_ANCESTORS);
+    for (uint64_t number = SB_MAX(first, oldest); number < count; number++) {
+        const uint64_t *ancestor = region->header->ancestors[number % SB_ANCESTORS];
+        if (ancestor[0] == bus_id && ancestor[2] >= generation)
+            return true;
+    }
+    return false;
+}
+
+bool sb_region_descends_from(const struct sb_region *region, uint64_t bus_id)
+{
+    return has_ancestor(region, 0, bus_id, 0);
+}
+
 bool sb_region_continues(const struct sb_region *region, uint64_t bus_id, uint64_t generation)
 {
-    for (size_t i = 0; i < SB_ANCESTORS; i++)
-        if (region->header->ancestors[i][0] == bus_id &&
-            region->header->ancestors[i][2] >= generation)
-            return true;
-    return false;
+    uint64_t first = sb_atomic_load(&region->header->renumbered_ancestors, relaxed);
+    return has_ancestor(region, first, bus_id, generation);
 }

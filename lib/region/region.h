@@ -79,8 +79,10 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
 /* Makes every later read fail with -ESTALE. */
 void sb_region_mark_removed(struct sb_region *region);
 
-/* Whether the daemon has resized or restored that bus into this one, with its commits up to a
- * generation. Its versions then go on. */
+/* Whether the daemon has made this bus from that one, by resizes and restores. */
+bool sb_region_descends_from(const struct sb_region *region, uint64_t bus_id);
+
+/* Whether it also has that bus's commits up to a generation, with the versions that they had. */
 bool sb_region_continues(const struct sb_region *region, uint64_t bus_id, uint64_t generation);
 
 /* Whether the name now leads to another region. */
@@ -116,4 +118,9 @@ static inline uint64_t sb_region_writer(const struct sb_region *region)
     if (alive)
         return sb_atomic_load(&region->header->epoch, relaxed);
     return 0;
+}
+
+static inline void sb_copy_counter(sb_atomic64 *to, const sb_atomic64 *from)
+{
+    sb_atomic_store(to, sb_atomic_load(from, relaxed), relaxed);
 }

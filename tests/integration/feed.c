@@ -363,8 +363,23 @@ Test(feed, a_restore_takes_nothing_back_in_silence)
     DAEMON("--state", state);
     put(CONNECT(), "k", 3);
     OK(snapbus_reader_reopen(reader));
-    TEXT_EQ(drain(level), "k=3 |");
+    TEXT_EQ(drain(level), "gap(0-2) state k=3 |");
     TEXT_EQ(drain(ahead), "gap(0-2) state k=3 |");
+}
+
+Test(feed, a_feed_goes_on_through_a_restore_after_a_clean_stop)
+{
+    const char *state = strdupa(scratch_file("state"));
+    pid_t daemon = DAEMON("--state", state);
+    snapbus_reader *reader = READER();
+    put(CONNECT(), "k", 1);
+    snapbus_feed *feed = FEED(reader, "k", .from = SNAPBUS_FROM_NOW);
+    stop_daemon(daemon);
+    OK(snapbus_remove(NULL));
+    DAEMON("--state", state);
+    put(CONNECT(), "k", 2);
+    OK(snapbus_reader_reopen(reader));
+    TEXT_EQ(drain(feed), "k=2 |");
 }
 
 Test(feed, an_expiry_is_a_deletion)

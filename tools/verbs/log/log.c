@@ -8,6 +8,9 @@
 
 struct log {
     snapbus_reader *reader;
+
+    /* A status would move the feed's reader to a new bus before the feed has read the old one. */
+    snapbus_reader *status_reader;
     snapbus_feed *feed;
     struct log_printer printer;
 };
@@ -18,7 +21,7 @@ struct log {
 static int print_present(struct log *log)
 {
     struct snapbus_status status = {sizeof status};
-    int r = snapbus_reader_status(log->reader, &status);
+    int r = snapbus_reader_status(log->status_reader, &status);
     if (r < 0 && r != -ENOENT)
         return r;
     bool has_bus = r == 0;
@@ -75,13 +78,16 @@ static int print_log(struct log *log, const struct command *command)
     int r = bus_open(command, follows ? SNAPBUS_LAZY : 0, &log->reader);
     if (r < 0)
         return r;
+    r = bus_open(command, follows ? SNAPBUS_LAZY : 0, &log->status_reader);
+    if (r < 0)
+        return r;
     r = snapbus_feed_open(log->reader, command->operands, command->count, &options, &log->feed);
     if (r < 0)
         return r;
     if (!follows)
         return print_present(log);
     struct snapbus_status status = {sizeof status};
-    if (bus_advise(command, snapbus_reader_status(log->reader, &status)) < 0)
+    if (bus_advise(command, snapbus_reader_status(log->status_reader, &status)) < 0)
         sb_log("waiting, since %s", snapbus_error());
     return follow(log);
 }
@@ -98,6 +104,7 @@ static int run(const struct command *command)
     int cause = errno;
     snapbus_feed_close(log.feed);
     snapbus_reader_close(log.reader);
+    snapbus_reader_close(log.status_reader);
     errno = cause;
     return SB_MIN(r, 0);
 }
