@@ -2,7 +2,8 @@
  *
  * It works in rounds. A round takes the present generation, and visits each entry that may have
  * changed since the round before, copying its newest version at or below that generation. If the
- * writer has overwritten that version, the entry is lost and goes on the dirty list.
+ * writer has overwritten that version, the entry is lost and goes on the dirty list. A value that
+ * the log holds is copied from there, in the order of the commits, and needs no visit.
  *
  * Invariant: after a round, every entry is right for `at`, or was lost. Each later change is on the
  * dirty list or in the log after `place`, unless the snapshot is `lapped`. So a round that
@@ -21,6 +22,7 @@ enum {
     LEAST_ROUNDS = 4, /* a refresh gives up after these, and a second */
     HOTTEST = 32,     /* visited before the end of the log is read */
     HEAT_CLASSES = 8,
+    BATCH = 16,     /* changes from the log whose members are prefetched together */
     STRETCH = 1024, /* entries between two looks at the log, so that it cannot lap a long round */
 };
 
@@ -75,6 +77,9 @@ struct walk {
     snapbus_snapshot *snapshot;
     uint64_t known;
     bool has_new_keys;
+    uint64_t start;
+    size_t count;
+    struct sb_logged_change batch[BATCH];
 };
 
 SB_INLINE bool matters(const struct walk *walk, uint32_t entry)
@@ -83,13 +88,30 @@ SB_INLINE bool matters(const struct walk *walk, uint32_t entry)
            (walk->has_new_keys && is_new_after(walk->snapshot, entry, walk->known));
 }
 
-SB_INLINE int queue_if_it_matters(void *walk, uint32_t entry)
+static int take_batch(struct walk *walk)
 {
-    return matters(walk, entry) ? queue(((struct walk *)walk)->snapshot, entry) : 0;
+    size_t left = sb_take_from_log(walk->snapshot, walk->start, walk->batch, walk->count);
+    walk->count = 0;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < left; i++)
+        r = queue(walk->snapshot, walk->batch[i].entry);
+    return r;
 }
 
-SB_INLINE int mark_if_it_matters(void *walk, uint32_t entry)
+SB_INLINE int take_or_queue(void *context, uint32_t entry, struct sb_log_place change)
 {
+    struct walk *walk = context;
+    if (!matters(walk, entry))
+        return 0;
+    if (!walk->snapshot->with_values)
+        return queue(walk->snapshot, entry);
+    walk->batch[walk->count++] = (struct sb_logged_change){change, entry};
+    return walk->count == BATCH ? take_batch(walk) : 0;
+}
+
+SB_INLINE int mark_if_it_matters(void *walk, uint32_t entry, struct sb_log_place change)
+{
+    (void)change;
     return matters(walk, entry) ? sb_mark_dirty(((struct walk *)walk)->snapshot, entry) : 0;
 }
 
@@ -97,8 +119,10 @@ SB_INLINE int mark_if_it_matters(void *walk, uint32_t entry)
 SB_INLINE int read_log(snapbus_snapshot *snapshot, uint64_t generation, uint64_t known,
                        sb_log_visitor *take)
 {
-    struct walk walk = {snapshot, known, has_keys_after(snapshot, known)};
+    struct walk walk = {snapshot, known, has_keys_after(snapshot, known), snapshot->place.position};
     int r = sb_log_walk(region_of(snapshot), &snapshot->place, generation, take, &walk);
+    if (r == 0 && walk.count)
+        r = take_batch(&walk);
     snapshot->lapped |= r == SB_LOG_LOST;
     return SB_MIN(r, 0);
 }
@@ -250,7 +274,7 @@ static int visit_changes(snapbus_snapshot *snapshot, struct sb_log_place present
     int r = sb_visit(snapshot, SB_ARRAY(uint32_t, &snapshot->order), hottest, generation);
     if (r < 0)
         return r;
-    r = snapshot->lapped ? 0 : read_log(snapshot, generation, snapshot->at, queue_if_it_matters);
+    r = snapshot->lapped ? 0 : read_log(snapshot, generation, snapshot->at, take_or_queue);
     if (r < 0)
         return r;
     bool must_sweep = snapshot->lapped;

@@ -208,3 +208,47 @@ int sb_visit(snapbus_snapshot *snapshot, const uint32_t *entries, size_t count, 
     }
     return 0;
 }
+
+SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start, uint32_t entry,
+                             struct sb_log_place change)
+{
+    const struct sb_region *region = &snapshot->reader->region;
+    struct sb_member *member = sb_entry_map_get(&snapshot->map, entry);
+    if (!member || !member->view.reusable || !sb_view_unchanged(&member->view))
+        return false;
+    uint64_t word = sb_atomic_load(sb_log_word(region, change.position), relaxed);
+    uint64_t start = change.position + sizeof(struct sb_change_head);
+    struct snapbus_info info = {
+        .version = sb_atomic_load(sb_log_word(region, change.position + 8), relaxed),
+        .generation = change.generation,
+        .time_ns = (int64_t)sb_atomic_load(sb_log_word(region, change.position + 16), relaxed),
+        .size = SB_MIN((uint32_t)(word >> 32), member->view.most),
+    };
+    struct snapbus_item *item = &member->item;
+    bool wraps = (start & (region->log_size - 1)) + info.size > region->log_size;
+    if ((word & UINT8_MAX) != SB_CHANGE_HAS_VALUE || info.size > SB_SHORT_SIZE || wraps ||
+        info.size >= member->room || !item->info.version || info.version <= item->info.version)
+        return false;
+    sb_members_touch(&snapshot->members, member);
+    item->info.version = 0;
+    char *value = (char *)item->value;
+    sb_payload_copy(value, sb_log_at(region, start), info.size);
+    value[info.size] = '\0';
+    if (SB_UNLIKELY(!sb_log_holds(region, walk_start)))
+        return false;
+    sb_reader_describe(snapshot->time_offset_ns, &member->view, &info, &item->info);
+    snapshot->members.latest = SB_MAX(snapshot->members.latest, info.generation);
+    return true;
+}
+
+size_t sb_take_from_log(snapbus_snapshot *snapshot, uint64_t start,
+                        struct sb_logged_change *changes, size_t count)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        prefetch_member(snapshot, changes[i].entry);
+    for (size_t i = 0; i < count; i++)
+        if (!take_from_log(snapshot, start, changes[i].entry, changes[i].place))
+            changes[left++] = changes[i];
+    return left;
+}

@@ -98,15 +98,21 @@ SB_INLINE uint64_t sb_change_value_span(uint32_t flags, uint32_t size)
     return flags & SB_CHANGE_HAS_VALUE ? sb_round_up(size, 8) : 0;
 }
 
+/* Each commit says where the next starts, so a walk asks for this many bytes ahead. */
+#define SB_WALK_AHEAD (UINT64_C(32) * SB_LINE)
+
 /* The outcome of a walk that the log cannot serve: it was lapped, or has met a marker. */
 #define SB_LOG_LOST 1
 
-/* Returns 0 to go on, or a failure. A walk that ends in SB_LOG_LOST may have passed any numbers. */
-typedef int sb_log_visitor(void *context, uint32_t entry);
+/* Returns 0 to go on, or a failure. A walk that ends in SB_LOG_LOST may have passed any numbers.
+ * `change` has the position of the change's head, and the generation of its commit. */
+typedef int sb_log_visitor(void *context, uint32_t entry, struct sb_log_place change);
 
-SB_INLINE int sb_log_walk_changes(const struct sb_region *region, uint64_t at, uint64_t end,
-                                  sb_log_visitor *visit, void *context)
+SB_INLINE int sb_log_walk_changes(const struct sb_region *region, struct sb_log_place commit,
+                                  uint32_t size, sb_log_visitor *visit, void *context)
 {
+    uint64_t at = commit.position + sizeof(struct sb_commit_head);
+    uint64_t end = commit.position + size;
     if (SB_UNLIKELY(at == end))
         return SB_LOG_LOST;
     while (at < end) {
@@ -114,7 +120,7 @@ SB_INLINE int sb_log_walk_changes(const struct sb_region *region, uint64_t at, u
         uint32_t entry = (uint32_t)word >> 8;
         if (SB_UNLIKELY(entry >= region->max_slots))
             return SB_LOG_LOST;
-        int r = visit(context, entry);
+        int r = visit(context, entry, (struct sb_log_place){at, commit.generation});
         if (SB_UNLIKELY(r < 0))
             return r;
         at += sizeof(struct sb_change_head);
@@ -135,18 +141,23 @@ SB_INLINE int sb_log_walk(const struct sb_region *region, struct sb_log_place *p
         return 0;
     if (sb_atomic_load(&region->header->log_floor, relaxed) > place->position)
         return SB_LOG_LOST;
+    uint64_t newest = sb_atomic_load(&region->header->log_newest, relaxed);
+    uint64_t fetched = next.position;
     while (next.generation < generation) {
+        /* Not beyond the newest commit, where it would take a line from the writer. */
+        uint64_t ahead = SB_MIN(next.position + SB_WALK_AHEAD, newest + SB_LINE);
+        for (fetched = SB_MAX(fetched, next.position); fetched < ahead; fetched += SB_LINE)
+            __builtin_prefetch(sb_log_at(region, fetched));
         uint64_t found = sb_atomic_load(sb_log_word(region, next.position), relaxed);
         uint32_t size = sb_log_size_at(region, next.position);
         if (SB_UNLIKELY(!size || found - 1 > next.generation ||
                         next.position - place->position > region->log_size))
             return SB_LOG_LOST;
         if (SB_LIKELY(found > next.generation)) {
-            int r = sb_log_walk_changes(region, next.position + sizeof(struct sb_commit_head),
-                                        next.position + size, visit, context);
+            next.generation = found;
+            int r = sb_log_walk_changes(region, next, size, visit, context);
             if (SB_UNLIKELY(r))
                 return r;
-            next.generation = found;
         }
         next.position += sb_log_span(size);
     }

@@ -21,8 +21,9 @@ struct round {
 };
 
 /* Fails if the entry's key is not known. */
-static int wake_entry(void *context, uint32_t entry)
+static int wake_entry(void *context, uint32_t entry, struct sb_log_place change)
 {
+    (void)change;
     struct round *round = context;
     const struct sb_registry *registry = round->registry;
     if (round->recent[entry % RECENT_ENTRIES] == entry + 1)

@@ -246,6 +246,13 @@ static void lap_the_log(void)
         put_pair(usual);
 }
 
+Test(step_reader, a_snapshot_takes_no_value_from_a_log_that_laps_it_at_any_step)
+{
+    writer = OWN(.size = 1 << 20, .max_slots = 8, .log_size = 4 << 10);
+    reader = READER();
+    sweep(refresh_once, lap_the_log);
+}
+
 static void lap_by_single_puts(void)
 {
     for (int i = 0; i < 80; i++)
