@@ -4,6 +4,7 @@
  * until the receiver has its own copy. Flat out, the one sample is the time until the receiver has
  * reached the burst's end, divided by the updates that arrived.
  *
+ * Each round starts with a burst that is not measured, since other rows have had the caches.
  * The first round, which the harness discards, takes each ring and log once through its memory. It
  * also checks the names of the keys. Later rounds do not read them, since no peer has any.
  */
@@ -22,6 +23,7 @@ enum {
 /* The state of this process's sides. */
 static struct entry *row;
 static bool warming;
+static bool checks_keys;
 static uint64_t burst_start; /* the sequence before the burst's first */
 static uint64_t sent;
 static uint64_t reached; /* each update up to here has arrived or is lost */
@@ -61,7 +63,7 @@ static void take(const uint64_t *value, const char *key)
     reached++;
     arrived++;
     verify(value, UPDATE_SIZE, number_of(reached));
-    if (warming && key)
+    if (checks_keys && key)
         check_key(key, reached);
 }
 
@@ -137,7 +139,9 @@ static void record_burst(uint64_t end_time)
 {
     struct shared_state *shared = row->shared;
     uint64_t length = burst_length();
-    if (!warming) {
+    if (warming)
+        return;
+    if (!checks_keys) {
         shared->extra += length - arrived;
         shared->second_extra += length;
     }
@@ -176,17 +180,24 @@ static void be_both(uint64_t end)
     usleep(200);
 }
 
+static void run_one(void (*run_burst)(uint64_t end))
+{
+    uint64_t end = burst_start + burst_length();
+    arrived = 0;
+    run_burst(end);
+    burst_start = end;
+}
+
 static void run_rounds(struct entry *entry, void (*run_burst)(uint64_t end))
 {
     row = entry;
-    for (warming = true; next_round(entry); warming = false) {
-        int bursts = warming ? WARM_BURSTS : 1;
-        for (int i = 0; i < bursts; i++) {
-            uint64_t end = burst_start + burst_length();
-            arrived = 0;
-            run_burst(end);
-            burst_start = end;
-        }
+    for (int warm_bursts = WARM_BURSTS; next_round(entry); warm_bursts = 1) {
+        checks_keys = warm_bursts == WARM_BURSTS;
+        warming = true;
+        for (int i = 0; i < warm_bursts; i++)
+            run_one(run_burst);
+        warming = false;
+        run_one(run_burst);
         if (entry->channel->rest)
             entry->channel->rest();
     }
