@@ -23,10 +23,15 @@ static inline bool decoder_takes(enum sb_op op)
  * declaration takes no space on the bus, so that a lack of it fails the frame that needs it. */
 int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct sb_record *record);
 
+static inline size_t decoder_count(const struct decoder *decoder)
+{
+    return SB_LENGTH(struct numbered_slot, &decoder->slots);
+}
+
 /* The slot of a put, or NULL if its number is not declared. */
 static inline struct numbered_slot *decoder_find(const struct decoder *decoder, uint32_t id)
 {
-    if (SB_UNLIKELY(id >= SB_LENGTH(struct numbered_slot, &decoder->slots)))
+    if (SB_UNLIKELY(id >= decoder_count(decoder)))
         return NULL;
     struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[id];
     return numbered->slot ? numbered : NULL;

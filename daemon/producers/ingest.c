@@ -5,6 +5,9 @@
 
 enum { TURN_BYTES = 16 << 10, TURN_PAGE_BYTES = 512 << 10, PUTS_A_CLOCK_READ = 16 };
 
+/* So many keys stay in the cache. */
+enum { CACHED_SLOTS = 1024 };
+
 static int copy_out(struct intake *intake, size_t size)
 {
     uint8_t *to = sb_buffer_extend(&intake->inbox, size);
@@ -41,6 +44,43 @@ SB_INLINE bool turn_is_over(struct producers *all, const struct intake *intake, 
     return sb_writer_now(all->writer) - frame->now_ns > TURN_NS;
 }
 
+/* Prefetching takes one pass over the inbox for each link from a number to its cell. */
+enum link { NUMBER, SLOT, CELL, LINKS };
+
+SB_INLINE void prefetch_put(const struct decoder *decoder, struct sb_record_head record,
+                            enum link link)
+{
+    uint32_t id = record.op_and_id >> 8;
+    if ((record.op_and_id & UINT8_MAX) != SB_OP_PUT || id >= decoder_count(decoder))
+        return;
+    const struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[id];
+    if (link == NUMBER) {
+        __builtin_prefetch(numbered);
+    } else if (link == SLOT && numbered->slot) {
+        __builtin_prefetch(numbered->slot, 1);
+        __builtin_prefetch(&numbered->slot->hold.unwatched_at, 1);
+    } else if (numbered->slot && numbered->slot->hold.version) {
+        sb_hold_prefetch(&numbered->slot->hold, record.size);
+    }
+}
+
+/* Among many keys each link is a cache miss. Those of different frames can overlap. */
+SB_NOINLINE static void prefetch_frames(const struct producer *producer)
+{
+    const struct sb_buffer *inbox = &producer->intake.inbox;
+    struct sb_timed_head head;
+    struct sb_record_head record;
+    for (enum link link = NUMBER; link < LINKS; link++) {
+        size_t end = SB_MIN(inbox->size, (size_t)TURN_BYTES);
+        for (size_t at = 0; at + sizeof head + sizeof record <= end; at += sizeof head) {
+            memcpy(&head, inbox->data + at, sizeof head);
+            memcpy(&record, inbox->data + at + sizeof head, sizeof record);
+            prefetch_put(&producer->decoder, record, link);
+            at += (size_t)SB_MIN(head.size, (uint64_t)end);
+        }
+    }
+}
+
 /* Applies the whole frames in the inbox, until the turn is over or one has to wait. */
 static int apply_frames(struct producers *all, struct producer *producer, bool is_behind)
 {
@@ -53,6 +93,8 @@ static int apply_frames(struct producers *all, struct producer *producer, bool i
                           .is_behind = is_behind};
     struct sb_timed_head head;
     bool is_over = false;
+    if (decoder_count(&producer->decoder) > CACHED_SLOTS)
+        prefetch_frames(producer);
     while ((size_t)(end - at) >= sizeof head && !is_over) {
         memcpy(&head, at, sizeof head);
         if (SB_UNLIKELY(head.size > limit || head.size % 8))

@@ -53,12 +53,13 @@ SB_INLINE bool sb_log_takes_put(const struct sb_appender *log, uint32_t size)
 }
 
 /* A commit of one put that stays within the present part of the log. Readers spin on its first
- * line, so all the stores to that line come together at the end. */
+ * line, so all the stores to that line come together at the end. `value` is NULL if the
+ * change has none. */
 SB_INLINE void sb_log_put(struct sb_appender *log, const struct sb_region *region,
                           struct sb_commit_head commit, struct sb_change_head change,
                           const void *value)
 {
-    uint64_t size = SB_ONE_PUT_HEADS + sb_round_up(change.size, 8);
+    uint64_t size = SB_ONE_PUT_HEADS + (value ? sb_round_up(change.size, 8) : 0);
     uint64_t span = sb_log_span(size);
     uint64_t start = log->end;
     sb_atomic64 *words = sb_log_word(region, start);
@@ -66,7 +67,8 @@ SB_INLINE void sb_log_put(struct sb_appender *log, const struct sb_region *regio
     log->newest = start;
     log->end = start + span;
     sb_atomic_store(&words[span / 8], 0, relaxed);
-    sb_payload_copy((char *)words + SB_ONE_PUT_HEADS, value, change.size);
+    if (value)
+        sb_payload_copy((char *)words + SB_ONE_PUT_HEADS, value, change.size);
     sb_atomic_store(&words[1], size, relaxed);
     sb_atomic_store(&words[2], (uint64_t)commit.time_ns, relaxed);
     sb_atomic_store(&words[3], change.number_and_flags | (uint64_t)change.size << 32, relaxed);

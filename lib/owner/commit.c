@@ -5,6 +5,7 @@ enum { PAUSE_TICKS = 2000 };
 
 static void stage(struct sb_store *store, struct sb_key_state *state, uint32_t how)
 {
+    sb_store_end_hold(store, state);
     if (!(state->mode & SB_STAGED))
         store->staged[store->staged_count++] = sb_store_entry(store, state);
     state->mode = (state->mode & ~(SB_STAGED | SB_DATED)) | how;
@@ -218,7 +219,7 @@ void sb_store_commit(struct sb_store *store, int64_t time_ns)
             sb_cell_confirm(sb_cell_of(&state->cells, state->version), generation);
     }
     for (uint32_t i = 0; i < count; i++) {
-        if (sb_commit_may_be_watched(store, &store->keys[store->staged[i]])) {
+        if (sb_commit_may_be_watched(store, sb_unwatched_at(&store->keys[store->staged[i]]))) {
             sb_store_wake(store, store->staged + i, count - i);
             break;
         }

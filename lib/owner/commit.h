@@ -32,11 +32,17 @@ void sb_store_abort(struct sb_store *store);
 void sb_store_orphan_staged(struct sb_store *store);
 void sb_store_wake(struct sb_store *store, const uint32_t *entries, uint32_t count);
 
-/* `time_ns`, or the time of `version` if that is later: a key's times never fall. */
+/* A key's times never fall. */
+SB_INLINE int64_t sb_time_not_before(int64_t time_ns, int64_t last_ns)
+{
+    return last_ns && last_ns > time_ns ? last_ns : time_ns;
+}
+
+/* `time_ns`, or the time of `version` if that is later. */
 SB_INLINE int64_t sb_time_after(const struct sb_cells *cells, uint64_t version, int64_t time_ns)
 {
     int64_t last_ns = (int64_t)sb_atomic_load(&sb_cell_of(cells, version)->time_ns, relaxed);
-    return last_ns && last_ns > time_ns ? last_ns : time_ns;
+    return sb_time_not_before(time_ns, last_ns);
 }
 
 SB_INLINE void sb_commit_head(struct sb_block *block, uint64_t version)
@@ -63,37 +69,44 @@ SB_INLINE void sb_commit_fence(void)
 }
 
 /* Whether the commit may have to wake a watch. A fence would be a third of a publish. */
-SB_INLINE bool sb_commit_may_be_watched(const struct sb_store *store,
-                                        const struct sb_key_state *state)
+SB_INLINE bool sb_commit_may_be_watched(const struct sb_store *store, uint32_t unwatched_at)
 {
     if (SB_UNLIKELY(store->waker.sharing >= SB_SHARED_BY_FENCES))
         return store->waker.sharing == SB_SHARED_BY_FENCES;
     /* Pairs with the membarrier() in sb_waker_publish(). */
     sb_compiler_fence();
-    return !sb_waker_ignores(&store->waker, state->lookup);
+    return !sb_waker_ignores(&store->waker, unwatched_at);
 }
 
 /* After a commit of `size` bytes, takes the lines of the key's next cell back from its readers. */
 void sb_store_take_next_cell(struct sb_store *store, const struct sb_key_state *state,
                              uint32_t size);
 
-/* The same steps for one value, of a key whose mode is 0, while nothing is staged.
- * `given_ns` is as the time of sb_store_put(). */
-SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *state,
-                                const void *value, uint32_t size, int64_t given_ns)
+/* Asks for all the lines that a publish will write, so that they come at once. A spinning reader
+ * holds those of the cell. On a Xeon this took its latency from 1.8 times the floor to 1.5. */
+SB_INLINE void sb_hold_prefetch(const struct sb_hold *hold, uint32_t size)
 {
-    struct sb_block *block = state->block;
-    struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
-    void *payload = sb_cell_payload(&state->cells, cell);
-    /* A spinning reader holds these lines. Both come back at once, while the clock is read. On a
-     * Xeon that took its latency from 1.8 times the floor to 1.5. */
-    __builtin_prefetch((char *)payload + SB_MIN(size, (uint32_t)SB_LINE) - 1, 1);
+    size_t last = SB_MIN(sizeof(struct sb_cell) + size - 1, (size_t)SB_LINE);
+    const char *cell = (const char *)sb_hold_next_cell(hold);
+    __builtin_prefetch(cell + last, 1);
     __builtin_prefetch(cell, 1);
-    int64_t time_ns =
-        given_ns ? sb_time_after(&state->cells, state->version, given_ns) : sb_store_now(store);
+    __builtin_prefetch(hold->state, 1);
+    __builtin_prefetch(hold->block, 1);
+}
+
+/* The same steps for one value, of a key that is held, while nothing is staged.
+ * `given_ns` is as the time of sb_store_put(). */
+SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_hold *hold, const void *value,
+                                uint32_t size, int64_t given_ns)
+{
+    struct sb_key_state *state = hold->state;
+    struct sb_block *block = hold->block;
+    struct sb_cell *cell = sb_hold_next_cell(hold);
+    sb_hold_prefetch(hold, size);
+    int64_t time_ns = given_ns ? sb_time_not_before(given_ns, hold->time_ns) : sb_store_now(store);
     uint32_t entry = sb_store_entry(store, state);
     uint64_t generation = ++store->generation;
-    uint64_t version = ++state->version;
+    uint64_t version = ++hold->version;
     int64_t commit_ns = store->clock.last_ns;
     bool logs_first = sb_log_takes_put(&store->log, size);
     if (SB_LIKELY(logs_first))
@@ -101,14 +114,19 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_key_state *sta
             &store->log, &store->region, (struct sb_commit_head){generation, .time_ns = commit_ns},
             (struct sb_change_head){entry << 8 | SB_CHANGE_HAS_VALUE, size, version, time_ns},
             value);
+    state->version = version;
+    hold->time_ns = time_ns;
     sb_cell_begin(cell, version, size);
-    sb_payload_write(payload, value, size);
+    sb_payload_write((char *)cell + hold->payload_offset, value, size);
     sb_cell_pend(cell, generation, time_ns);
     sb_commit_head(block, version);
     if (SB_UNLIKELY(!logs_first))
-        sb_store_log(store, &(uint32_t){entry}, 1, generation, commit_ns);
+        sb_store_log_put(store, (struct sb_commit_head){generation, .time_ns = commit_ns},
+                         (struct sb_change_head){entry << 8, size, version, time_ns});
     sb_commit_show(store, generation);
     sb_cell_confirm(cell, generation);
-    if (SB_UNLIKELY(sb_commit_may_be_watched(store, state)))
-        sb_store_wake(store, &(uint32_t){entry}, 1);
+    if (SB_LIKELY(!sb_commit_may_be_watched(store, hold->unwatched_at)))
+        return;
+    sb_store_wake(store, &(uint32_t){entry}, 1);
+    hold->unwatched_at = sb_unwatched_at(state);
 }

@@ -140,3 +140,15 @@ void sb_store_log(struct sb_store *store, const uint32_t *entries, uint32_t coun
         add_change(store, entries[i], most, time_ns);
     sb_log_finish(&store->log, &store->region, generation, time_ns);
 }
+
+/* A reader that spins on the key waits meanwhile, so a large value that is only named is quick. */
+void sb_store_log_put(struct sb_store *store, struct sb_commit_head commit,
+                      struct sb_change_head change)
+{
+    uint32_t entry = change.number_and_flags >> 8;
+    look_up_feeds(store, entry);
+    if (!logs_value(store, entry, change.size, UINT64_MAX) && sb_log_takes_put(&store->log, 0))
+        sb_log_put(&store->log, &store->region, commit, change, NULL);
+    else
+        sb_store_log(store, &entry, 1, commit.generation, commit.time_ns);
+}

@@ -8,3 +8,7 @@
  */
 void sb_store_log(struct sb_store *store, const uint32_t *entries, uint32_t count,
                   uint64_t generation, int64_t time_ns);
+
+/* The same for one put of a key whose mode is 0. `change` has no flags. */
+void sb_store_log_put(struct sb_store *store, struct sb_commit_head commit,
+                      struct sb_change_head change);

@@ -28,11 +28,29 @@ void sb_store_add_name(struct sb_store *store, const struct sb_key_state *state)
                    details->spare ? details->spare : &details->branch);
 }
 
+void sb_store_hold(struct sb_store *store, struct sb_hold *hold)
+{
+    struct sb_key_state *state = hold->state;
+    const struct sb_cell *newest = sb_cell_of(&state->cells, state->version);
+    sb_store_end_hold(store, state);
+    state->is_held = true;
+    sb_store_details(store, state)->hold = hold;
+    hold->version = state->version;
+    hold->time_ns = (int64_t)sb_atomic_load(&newest->time_ns, relaxed);
+    hold->block = state->block;
+    hold->stride = state->cells.stride;
+    hold->mask = state->cells.mask;
+    hold->cells_offset = (uint16_t)(state->cells.base - (char *)state->block);
+    hold->payload_offset = (uint16_t)state->cells.payload_offset;
+    hold->unwatched_at = sb_unwatched_at(state);
+}
+
 /* The old block is still whole. */
 static void set_block(struct sb_store *store, struct sb_key_state *state, struct sb_block *block)
 {
     struct sb_key_details *details = sb_store_details(store, state);
     bool is_new = !state->block;
+    sb_store_end_hold(store, state);
     state->block = block;
     state->cells = block ? sb_block_cells(block) : (struct sb_cells){0};
     state->mode = (state->mode & ~SB_FRESH) | (block == state->shown ? 0 : SB_FRESH);
@@ -78,6 +96,7 @@ void sb_store_drop_shown(struct sb_store *store, struct sb_key_state *state)
 void sb_store_set_options(struct sb_store *store, struct sb_key_state *state,
                           const struct sb_shape *shape)
 {
+    sb_store_end_hold(store, state);
     sb_atomic_store(&state->block->ttl_ns, (uint64_t)shape->ttl_ns, relaxed);
     sb_atomic_store(&state->block->declared, shape->declared, relaxed);
     state->serial++;

@@ -33,16 +33,46 @@ struct sb_key_state {
     struct sb_block *shown;                  /* what readers see, if anything */
     uint64_t version; /* the newest; for a free entry, the next free one plus one */
     uint32_t serial;  /* changes with `block` */
-    uint32_t mode;
+    uint16_t mode;
+    bool is_held;
     struct sb_watch_lookup lookup;
 };
 
+/* What a publish needs of a key whose mode is 0, in the handle that published last. Among many keys
+ * each line is a cache miss, and with this a publish waits only for the handle's. Whatever else
+ * changes the key ends the hold first, by sb_store_end_hold(). */
+struct sb_hold {
+    struct sb_key_state *state;
+    uint64_t version; /* the newest; 0 unless the key is held */
+    int64_t time_ns;  /* of that version */
+    struct sb_block *block;
+    uint32_t stride; /* these four are as in the state's cells */
+    uint32_t mask;
+    uint16_t cells_offset; /* from the block */
+    uint16_t payload_offset;
+    uint32_t unwatched_at; /* a serial of the watches at which none covered the key, or 0 */
+};
+
+SB_INLINE struct sb_cell *sb_hold_next_cell(const struct sb_hold *hold)
+{
+    size_t index = (uint32_t)(hold->version + 1) & hold->mask;
+    return (void *)((char *)hold->block + hold->cells_offset + index * hold->stride);
+}
+
+static inline uint32_t sb_unwatched_at(const struct sb_key_state *state)
+{
+    return state->lookup.watched ? 0 : state->lookup.serial;
+}
+
 /* The rest, which the commit of an unwatched value does not need. */
 struct sb_key_details {
-    struct sb_pattern name;       /* first, as the tree's leaf; it points into `block` */
-    const struct sb_row *row;     /* that of `lookup` */
-    struct sb_branch branch;      /* for the tree, which may use it for any key */
-    struct sb_branch *spare;      /* for a free entry: the branch that its next key brings */
+    struct sb_pattern name;   /* first, as the tree's leaf; it points into `block` */
+    const struct sb_row *row; /* that of `lookup` */
+    struct sb_branch branch;  /* for the tree, which may use it for any key */
+    union {
+        struct sb_branch *spare; /* for a free entry: the branch that its next key brings */
+        struct sb_hold *hold;    /* for a key that is held */
+    };
     struct sb_watch_lookup feeds; /* whether a feed covers the key */
     uint32_t old_capacity;        /* these three are from before SB_GROWN */
     uint32_t old_depth;
@@ -145,3 +175,14 @@ SB_INLINE int64_t sb_store_now(struct sb_store *store)
         return sb_commit_clock_now(&store->clock);
     return 0;
 }
+
+SB_INLINE void sb_store_end_hold(const struct sb_store *store, struct sb_key_state *state)
+{
+    if (SB_LIKELY(!state->is_held))
+        return;
+    sb_store_details(store, state)->hold->version = 0;
+    state->is_held = false;
+}
+
+/* For `hold->state`, whose mode is 0. */
+void sb_store_hold(struct sb_store *store, struct sb_hold *hold);

@@ -73,11 +73,18 @@ void sb_waker_share(struct sb_waker *waker)
     waker->sharing = r == 0 ? SB_SHARED_BY_MEMBARRIER : SB_SHARED_BY_FENCES;
 }
 
+/* Keys keep its low half, in which 0 means that there has never been a watch. */
+static uint64_t next_serial(const struct sb_waker *waker)
+{
+    uint64_t serial = sb_atomic_load(&waker->serial, relaxed) + 1;
+    return (uint32_t)serial ? serial : serial + 1;
+}
+
 void sb_waker_publish(struct sb_waker *waker)
 {
     /* Sequentially consistent: pairs with the load of the serial in sb_waker_enter(). Either that
      * sees the new serial, or this sees it busy. */
-    sb_atomic_store(&waker->serial, sb_atomic_load(&waker->serial, relaxed) + 1, seq_cst);
+    sb_atomic_store(&waker->serial, next_serial(waker), seq_cst);
     /* Pairs with sb_commit_may_be_watched(): a commit sees the new serial, or the new watch sees
      * the commit. */
     if (waker->sharing == SB_SHARED_BY_MEMBARRIER)

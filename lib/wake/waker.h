@@ -65,9 +65,9 @@ void sb_waker_remove(struct sb_waker *waker, struct sb_listener *listener);
 void sb_waker_publish(struct sb_waker *waker);
 
 /* For the committing thread: whether it is certain that nobody watches the key. */
-SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, struct sb_watch_lookup lookup)
+SB_INLINE bool sb_waker_ignores(const struct sb_waker *waker, uint32_t unwatched_at)
 {
-    return lookup.serial == (uint32_t)sb_atomic_load(&waker->serial, relaxed) && !lookup.watched;
+    return unwatched_at == (uint32_t)sb_atomic_load(&waker->serial, relaxed);
 }
 
 /* These two bracket the calls below. The first returns the serial. A row that was found under one

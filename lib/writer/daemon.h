@@ -96,7 +96,7 @@ static inline struct sb_page_need sb_writer_page_need(const snapbus_writer *writ
 /* For a slot that is bound. */
 static inline uint32_t sb_slot_entry(const snapbus_slot *slot)
 {
-    return sb_store_entry(&slot->writer->store, slot->state);
+    return sb_store_entry(&slot->writer->store, slot->hold.state);
 }
 
 /* That of the key's next value; 0 for none. */

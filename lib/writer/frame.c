@@ -48,7 +48,7 @@ SB_INLINE int reserve(snapbus_slot *slot, size_t size, void **value)
         if (r < 0)
             return note(writer, r);
     }
-    *value = sb_store_put(&writer->store, slot->state, (uint32_t)size, writer->time_ns);
+    *value = sb_store_put(&writer->store, slot->hold.state, (uint32_t)size, writer->time_ns);
     return 0;
 }
 
@@ -220,7 +220,11 @@ SB_NOINLINE static int publish_otherwise(snapbus_slot *slot, const void *value, 
             return r;
     }
     snapbus_stage(slot, value, size);
-    return snapbus_commit(writer);
+    int r = snapbus_commit(writer);
+    /* The key's lines are in the cache now, and need not be at its next publish. */
+    if (r == 0)
+        sb_slot_holds(slot);
+    return r;
 }
 
 int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)

@@ -41,7 +41,7 @@ static int make_slot(snapbus_writer *writer, const char *key, struct sb_shape sh
         return sb_fail_memory();
     *made = (snapbus_slot){
         .writer = writer,
-        .state = &unbound,
+        .hold.state = &unbound,
         .sizes = sizes,
         .size_span = sizes.step ? SNAPBUS_VALUE_MAX - sizes.least : 0,
         .shape = shape,
@@ -108,7 +108,7 @@ static int attach(snapbus_slot *slot, struct sb_key_state *state)
         r = sb_fail(EBADMSG, "the slot of '%s' is too small for its type", slot->key);
     if (r < 0)
         return r;
-    slot->state = state;
+    slot->hold.state = state;
     slot->serial = state->serial;
     slot->size_span = state->cells.capacity - slot->sizes.least;
     return 0;
@@ -195,12 +195,13 @@ int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
 
 static void unbind(snapbus_slot *slot)
 {
-    if (slot->serial != slot->state->serial)
+    if (slot->serial != slot->hold.state->serial)
         return;
-    if (slot->state->mode & SB_STAGED)
-        slot->state->mode |= SB_ORPHAN;
+    sb_store_end_hold(&slot->writer->store, slot->hold.state);
+    if (slot->hold.state->mode & SB_STAGED)
+        slot->hold.state->mode |= SB_ORPHAN;
     else
-        sb_store_drop_fresh(&slot->writer->store, slot->state);
+        sb_store_drop_fresh(&slot->writer->store, slot->hold.state);
 }
 
 void snapbus_slot_close(snapbus_slot *slot)

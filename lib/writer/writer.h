@@ -26,15 +26,14 @@ struct snapbus_writer {
 struct snapbus_slot {
     snapbus_writer *writer;
 
-    /* For an owner. `state` is this key's only while its serial equals `serial`. A producer's slot
-     * points at a dummy whose serial never does, so one comparison selects the owner's fast path.
-     */
-    struct sb_key_state *state;
-    uint32_t serial;
-
     /* A value of one of these sizes, up to `size_span` above the least, needs no further check. */
     struct sb_sizes sizes;
     uint32_t size_span;
+
+    /* For an owner. The hold's state is this key's only while its serial equals `serial`. A
+     * producer's slot points at a dummy whose serial never does. */
+    uint32_t serial;
+    struct sb_hold hold;
 
     struct sb_numbered_key *numbered; /* for a producer */
     struct sb_shape shape;
@@ -58,13 +57,23 @@ SB_INLINE bool sb_slot_fits(const snapbus_slot *slot, size_t size)
     return SB_LIKELY(slot->sizes.step <= 1) || (uint32_t)more % slot->sizes.step == 0;
 }
 
+/* Holds the key if it can. */
+SB_INLINE bool sb_slot_holds(snapbus_slot *slot)
+{
+    if (SB_LIKELY(slot->hold.version))
+        return true;
+    if (slot->serial != slot->hold.state->serial || slot->hold.state->mode)
+        return false;
+    sb_store_hold(&slot->writer->store, &slot->hold);
+    return true;
+}
+
 /* Whether sb_slot_publish() can commit a value of this size. */
-SB_INLINE bool sb_slot_can_publish(const snapbus_slot *slot, size_t size)
+SB_INLINE bool sb_slot_can_publish(snapbus_slot *slot, size_t size)
 {
     const snapbus_writer *writer = slot->writer;
-    return slot->serial == slot->state->serial && !slot->state->mode && sb_slot_fits(slot, size) &&
-           !writer->open && !sb_forked(writer->fork_mark) &&
-           !sb_atomic_load(&writer->store.is_deleted, relaxed);
+    return !sb_forked(writer->fork_mark) && sb_slot_holds(slot) && sb_slot_fits(slot, size) &&
+           !writer->open && !sb_atomic_load(&writer->store.is_deleted, relaxed);
 }
 
 /* Commits a value for which that holds. `time_ns` is as for sb_store_put(). A caller that
@@ -73,16 +82,15 @@ SB_INLINE void sb_slot_publish(snapbus_slot *slot, const void *value, uint32_t s
                                int64_t time_ns, bool is_behind)
 {
     struct sb_store *store = &slot->writer->store;
-    struct sb_key_state *state = slot->state;
-    sb_store_publish(store, state, value, size, time_ns);
+    sb_store_publish(store, &slot->hold, value, size, time_ns);
     if (SB_UNLIKELY(size > SB_SHORT_SIZE) && !is_behind)
-        sb_store_take_next_cell(store, state, size);
+        sb_store_take_next_cell(store, slot->hold.state, size);
 }
 
 /* Whether a put needs no look for the key's block. */
 SB_INLINE bool sb_slot_is_bound(const snapbus_slot *slot)
 {
-    return slot->serial == slot->state->serial && !(slot->state->mode & SB_DELETE);
+    return slot->serial == slot->hold.state->serial && !(slot->hold.state->mode & SB_DELETE);
 }
 
 /* -EMSGSIZE if no value of the slot's type has that size. */

@@ -130,3 +130,41 @@ Test(feed_faults, the_position_of_a_feed_on_quiet_keys_outlasts_a_lap)
     put(writer, "k", 1);
     TEXT_EQ(drain(FEED(reader, "k", 0, SNAPBUS_FROM_GENERATION, 0, bus_id, generation)), "k=1 |");
 }
+
+/* A handle keeps the version of the key that it has published last. */
+Test(feed_faults, a_publish_follows_whatever_else_has_changed_its_key)
+{
+    snapbus_writer *writer = OWN();
+    snapbus_reader *reader = READER();
+    snapbus_feed *feed = FEED(reader, "k", .from = SNAPBUS_FROM_NOW);
+    snapbus_key *key = open_key(reader, "k");
+    snapbus_slot *slot = DECLARE(writer, "k", "bytes");
+    snapbus_slot *other = DECLARE(writer, "k", "bytes");
+    uint64_t version = 0;
+    for (int change = 0; change < 6; change++) {
+        char value[64];
+        if (change == 1)
+            OK(snapbus_publish(other, "", 0));
+        if (change == 2)
+            put(writer, "k", 1);
+        if (change == 3)
+            erase(writer, "k");
+        if (change == 4)
+            DECLARE(writer, "k", "bytes", .depth = 16);
+        if (change == 5)
+            release(other);
+        version += change == 1 || change == 2;
+        const struct snapbus_event *event;
+        while (OK(snapbus_feed_next(feed, &event, 0)))
+            continue;
+        for (int i = 0; i < 2; i++) {
+            struct snapbus_info info;
+            payload_fill(value, sizeof value, ++version);
+            OK(snapbus_publish(slot, value, sizeof value));
+            EQ(read_seed(key, &info), version);
+            EQ(info.version, version);
+            EQ(snapbus_feed_next(feed, &event, 0), 1);
+            EQ(event->info.version, version);
+        }
+    }
+}

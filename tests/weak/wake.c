@@ -222,7 +222,7 @@ static void commit_and_use_table(void)
 {
     weak_store(&generation, 1, sizeof generation, NULL);
     commit_saw_table = false;
-    if (sb_commit_may_be_watched(&store, &(struct sb_key_state){.lookup.serial = first_serial})) {
+    if (sb_commit_may_be_watched(&store, first_serial)) {
         sb_commit_fence();
         commit_saw_table = use_table();
     }
