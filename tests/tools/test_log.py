@@ -160,6 +160,20 @@ def test_another_bus_is_a_gap_and_a_whole_state(bus, mirror):
     assert next_frame(follower)["slots"][0]["key"] == "new"
 
 
+def test_it_reads_a_removed_bus_to_its_end_before_the_next(bus):
+    bus.run("put", "k", 1)
+    follower = follow(bus, "--json")
+    follower.out.next()
+    follower.send_signal(signal.SIGSTOP)
+    bus.run("put", "k", 2)
+    bus.daemon.crash()
+    bus.run("rm")
+    bus.serve().run("put", "k", 3)
+    follower.send_signal(signal.SIGCONT)
+    assert next_frame(follower)["slots"][0]["value"] == "2"
+    assert next_frame(follower)["gaps"]
+
+
 def test_it_ends_beside_a_writer_that_never_rests(bus):
     bus.start("ledger", "produce")
     until(bus.state)
