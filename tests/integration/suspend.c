@@ -15,7 +15,8 @@ static void mock_suspend(void)
 /* A real suspend takes longer than the stretch over which a writer extrapolates its clock. */
 static void sleep_a_night(void)
 {
-    time_t seconds = suspended_seconds += NIGHT_NS / SB_SECOND;
+    suspended_seconds += NIGHT_NS / SB_SECOND;
+    time_t seconds = suspended_seconds;
     poke(scratch_file("suspend"), 0, &seconds, sizeof seconds);
     int64_t awake_ns = sb_now_ns() + 10 * SB_MILLISECOND;
     AWAIT(sb_now_ns() > awake_ns);
