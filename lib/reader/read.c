@@ -252,7 +252,7 @@ int snapbus_read_at(snapbus_key *key, int64_t time_ns, void *buffer, size_t size
 int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buffer, size_t size,
                       struct snapbus_info *info)
 {
-    struct snapbus_info unwanted;
+    struct snapbus_info unwanted = {0};
     if (!info)
         info = &unwanted;
     struct request request = {.which = NEXT,
