@@ -54,14 +54,12 @@ SB_INLINE void prefetch_put(const struct decoder *decoder, struct sb_record_head
     if ((record.op_and_id & UINT8_MAX) != SB_OP_PUT || id >= decoder_count(decoder))
         return;
     const struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[id];
-    if (link == NUMBER) {
+    if (link == NUMBER)
         __builtin_prefetch(numbered);
-    } else if (link == SLOT && numbered->slot) {
-        __builtin_prefetch(numbered->slot, 1);
-        __builtin_prefetch(&numbered->slot->hold.unwatched_at, 1);
-    } else if (numbered->slot && numbered->slot->hold.version) {
-        sb_hold_prefetch(&numbered->slot->hold, record.size);
-    }
+    else if (link == SLOT && numbered->slot)
+        sb_slot_prefetch(numbered->slot);
+    else if (numbered->slot)
+        sb_slot_prefetch_cell(numbered->slot, record.size);
 }
 
 /* Among many keys each link is a cache miss. Those of different frames can overlap. */

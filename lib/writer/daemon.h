@@ -2,7 +2,7 @@
  * store but through these calls. All times are bus times.
  *
  * From writer.h it also has sb_writer_open_unserved(), sb_slot_new(), sb_slot_key(),
- * sb_slot_is_bound(), sb_slot_can_publish() and sb_slot_publish().
+ * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish() and the two that prefetch.
  */
 #pragma once
 

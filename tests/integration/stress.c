@@ -132,7 +132,8 @@ static bool read_some_way(snapbus_key *key, unsigned way, uint64_t *version)
     int r = way == 0   ? snapbus_read(key, value, sizeof value, &info)
             : way == 1 ? snapbus_read_newer(key, *version, value, sizeof value, &info)
                        : snapbus_borrow(key, *version, &borrowed, &info);
-    if (r == -ENOENT || (OK(r) == 0 && way))
+    bool was_deleted = way == 1 && r == -EAGAIN && strstr(snapbus_error(), "was deleted");
+    if (r == -ENOENT || was_deleted || (OK(r) == 0 && way))
         return false;
     if (way == 2 && (memcpy(value, borrowed, info.size), snapbus_borrow_check(key) < 0))
         return false;
