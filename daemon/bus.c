@@ -41,9 +41,10 @@ static int inherit(struct bus *bus, const struct sb_buffer *notes)
 }
 
 /* A daemon that stops counts its producers down to zero. */
-static void log_crash(const struct bus *bus)
+static void notice_crash(struct bus *bus)
 {
     uint64_t count = sb_atomic_load(&sb_writer_region(bus->writer)->header->producers, relaxed);
+    bus->follows_crash = count != 0;
     if (count)
         sb_log("the last daemon died with producers connected (%" PRIu64
                "): those that still run send their "
@@ -56,7 +57,7 @@ int bus_open(struct bus *bus)
     int r = open_writer(bus);
     if (r < 0)
         return r;
-    log_crash(bus);
+    notice_crash(bus);
     struct sb_buffer notes = {0};
     r = saver_attach(&bus->saver, bus->writer, &notes);
     if (r == 0)
@@ -78,62 +79,6 @@ static int check_bus_id(const struct bus *bus, uint64_t bus_id)
 {
     if (sb_writer_region(bus->writer)->bus_id != bus_id)
         return sb_fail(EEXIST, "another writer has made a new bus of that name");
-    return 0;
-}
-
-static void keep_size(struct bus *bus)
-{
-    const struct sb_region *region = sb_writer_region(bus->writer);
-    sb_log("the bus keeps its size and its slots: %s", snapbus_error());
-    bus->config->size = region->size;
-    bus->config->max_slots = region->max_slots;
-    bus->config->log_size = region->log_size;
-}
-
-/* A setting that is absent keeps what the bus has. */
-static struct sb_measures wanted_measures(const struct bus *bus)
-{
-    const struct config *config = bus->config;
-    struct sb_measures measures = sb_region_measures(sb_writer_region(bus->writer));
-    if (config->size)
-        measures.size = config->size;
-    if (config->max_slots)
-        measures.max_slots = (uint32_t)config->max_slots;
-    if (config->log_size)
-        measures.log_size = config->log_size;
-    return measures;
-}
-
-bool bus_wants_resize(struct bus *bus)
-{
-    const struct sb_region *region = sb_writer_region(bus->writer);
-    struct sb_measures wanted = wanted_measures(bus);
-    if (wanted.size == region->size && wanted.max_slots == region->max_slots &&
-        wanted.log_size == region->log_size)
-        return false;
-    if (sb_host_check_move(sb_writer_host(bus->writer), wanted) == 0)
-        return true;
-    keep_size(bus);
-    return false;
-}
-
-int bus_resize(struct bus *bus)
-{
-    struct sb_region *region = sb_writer_region(bus->writer);
-    uint64_t bus_id = region->bus_id;
-    lineage_add(region, lineage_present(region));
-    if (sb_host_move(sb_writer_host(bus->writer), wanted_measures(bus), &bus_id) < 0)
-        keep_size(bus);
-    int r = reopen_writer(bus);
-    if (r < 0)
-        return r;
-    r = check_bus_id(bus, bus_id);
-    if (r < 0)
-        return r;
-    r = inherit(bus, &(struct sb_buffer){0});
-    if (r < 0)
-        return r;
-    sb_log("the configuration is reloaded");
     return 0;
 }
 

@@ -16,6 +16,10 @@ static int start(struct service *service, struct config *config)
     r = pager_init(&service->pager);
     if (r < 0)
         return r;
+    r = resize_init(&service->resize);
+    if (r < 0)
+        return r;
+    absences_init(&service->absences);
     service->signals = process_prepare(config);
     if (service->signals < 0)
         return service->signals;
@@ -29,8 +33,6 @@ static int run(struct service *service, struct config *config)
         r = service_run(service);
         if (r == PUBLISH_AGAIN)
             r = bus_publish_again(service->bus);
-        else if (r == RESIZE)
-            r = bus_resize(service->bus);
     }
     return r;
 }

@@ -3,16 +3,16 @@ batching_source = files('producers/batching.c')
 
 # These need no library but ours, so the fuzzers and the weak-memory check build them too.
 daemon_sources = batching_source + files('system/deadlines.c',
-  'claims/claim_log.c', 'claims/claims.c', 'claims/handover.c', 'claims/leases.c',
+  'claims/absences.c', 'claims/claim_log.c', 'claims/claims.c', 'claims/handover.c', 'claims/leases.c',
   'claims/request.c', 'claims/roster.c', 'claims/standbys.c',
   'state/lineage.c', 'state/restore.c', 'state/saver.c', 'state/state.c',
   'producers/apply.c', 'producers/connections.c', 'producers/decoder.c', 'producers/expiry.c',
-  'producers/ingest.c', 'producers/queues.c', 'producers/syncs.c', 'producers/turns.c')
+  'producers/horizon.c', 'producers/ingest.c', 'producers/queues.c', 'producers/syncs.c', 'producers/turns.c')
 
 # Systems with musl have no systemd. Elsewhere the unit would never start without it.
 systemd = dependency('libsystemd', required: has_glibc)
 snapbusd = executable('snapbusd', daemon_sources, 'system/config.c', 'system/logger.c',
-  'system/loop.c', 'system/pager.c', 'system/process.c', 'bus.c', 'service.c', 'main.c',
+  'system/loop.c', 'system/pager.c', 'system/process.c', 'bus.c', 'resize.c', 'service.c', 'main.c',
   c_args: lib_args + (systemd.found() ? ['-DWITH_SYSTEMD'] : []),
   dependencies: [programs_dep, dependency('liburing'), dependency('inih'), systemd],
   install: true)

@@ -7,50 +7,47 @@
 #include "cli/log.h"
 #include "cli/units.h"
 #include "producers/connections.h"
+#include "producers/horizon.h"
 #include "producers/syncs.h"
 #include "producers/turns.h"
 #include "system/logger.h"
 #include "system/notify.h"
-
-enum { HOLDERS_A_TICK = 64 };
 
 static struct sb_host *host_of(const struct service *service)
 {
     return sb_writer_host(service->bus->writer);
 }
 
-static enum ending reload(struct service *service)
+static void reload(struct service *service)
 {
     struct config *config = service->bus->config;
     if (config_reload(config, service->argc, service->argv) < 0) {
         sb_log("%s; the settings stay as they were", snapbus_error());
-        return GO_ON;
+        return;
     }
     sb_quotas_set(&host_of(service)->server.quotas, (uint32_t)config->max_clients,
                   (uint32_t)config->max_clients_per_user);
-    if (bus_wants_resize(service->bus))
-        return RESIZE;
-    sb_log("the configuration is reloaded");
-    return GO_ON;
+    service->bus->saver.is_paused = false;
+    if (!resize_begin(&service->resize, service->bus))
+        sb_log("the configuration is reloaded");
 }
 
 static enum ending on_signals(struct service *service)
 {
-    enum ending ending = GO_ON;
     struct signalfd_siginfo signal;
-    while (ending == GO_ON && read(service->signals, &signal, sizeof signal) > 0)
-        ending = signal.ssi_signo == SIGHUP ? reload(service) : STOP;
-    return ending;
+    while (read(service->signals, &signal, sizeof signal) > 0) {
+        if (signal.ssi_signo != SIGHUP)
+            return STOP;
+        reload(service);
+    }
+    return GO_ON;
 }
 
 static void tick(struct service *service)
 {
-    struct claims *claims = &service->bus->claims;
     struct sb_header *header = producers_header(&service->producers);
     turns_tick(&service->producers);
     sb_count(&header->dropped_log_lines, (int64_t)logger_take_drops());
-    claims_end_absent(claims, HOLDERS_A_TICK);
-    claims_reap(claims, false);
 }
 
 static enum ending handle(struct service *service, int ready, int64_t now_ns)
@@ -79,13 +76,37 @@ static void drive_pager(struct service *service, bool has_ended)
                     producers->pages_needed, producers->pages_wanted);
 }
 
+/* A save reads the old region, so the copy waits until that has ended. Returns 1 after the copy. */
+static int drive_resize(struct service *service, bool has_pages)
+{
+    struct resize *resize = &service->resize;
+    struct saver *saver = &service->bus->saver;
+    if (has_pages && resize->pager.running) {
+        pager_finish(&resize->pager);
+        saver->is_paused = true;
+    }
+    if (!saver->is_paused || saver->running)
+        return 0;
+    saver->is_paused = false;
+    pager_cancel(&service->pager);
+    turns_resume(&service->producers, false);
+    int r = resize_finish(resize, service->bus, &service->producers);
+    if (r < 0)
+        return r;
+    sb_log("the configuration is reloaded");
+    return 1;
+}
+
 /* Does what is due, and returns when the next thing is. */
 static int64_t keep_time(struct service *service, int ready, int64_t now_ns)
 {
     struct bus *bus = service->bus;
+    int64_t absence_ns =
+        absences_check(&service->absences, &bus->claims, ready & 1 << SOURCE_ABSENCES, now_ns);
     int64_t next_ns = turns_keep_time(&service->producers, now_ns);
     int64_t save_ns = syncs_drive_saver(&service->producers, &bus->saver, ready & 1 << SOURCE_SAVER,
                                         bus->config->save_interval_ns, now_ns);
+    next_ns = SB_MIN(next_ns, absence_ns);
     next_ns = SB_MIN(next_ns, save_ns);
     next_ns = SB_MIN(next_ns, service->dispatch_at_ns);
     return SB_MIN(next_ns, service->tick_at_ns);
@@ -105,6 +126,12 @@ static int run_loop(struct service *service)
         if (ending != GO_ON)
             return (int)ending;
         int64_t until_ns = keep_time(service, ready, now_ns);
+        /* A reload has begun its own resize since this event. */
+        bool has_pages = (ready & 1 << SOURCE_RESIZE) && !(ready & 1 << SOURCE_SIGNALS);
+        int resized = drive_resize(service, has_pages);
+        if (resized < 0)
+            return resized;
+        worked |= resized;
 
         if (worked)
             worked_at_ns = now_ns;
@@ -126,14 +153,24 @@ static int start(struct service *service)
     int r = connections_init(&service->producers, &bus->claims, bus->config->writers_group);
     if (r < 0)
         return r;
-    r = sb_host_listen(host_of(service), true);
+    if (!bus->follows_crash)
+        horizon_catch_up(&service->producers);
+    r = sb_host_listen(host_of(service));
+    if (r < 0)
+        return r;
+    if (resize_begin(&service->resize, bus))
+        r = resize_finish(&service->resize, bus, &service->producers);
     if (r < 0)
         return r;
     r = saver_save_first(&bus->saver);
     if (r < 0)
         return r;
-    const int fds[SOURCE_COUNT] = {host_of(service)->server.epoll, service->signals,
-                                   bus->saver.event, service->pager.event};
+    const int fds[SOURCE_COUNT] = {host_of(service)->server.epoll,
+                                   service->signals,
+                                   bus->saver.event,
+                                   service->pager.event,
+                                   service->resize.pager.event,
+                                   service->absences.inotify};
     service->producers.has_pager = true;
     service->dispatch_at_ns = 0;
     service->tick_at_ns = 0;
@@ -146,6 +183,9 @@ static void announce(struct service *service)
     const struct sb_region *region = sb_writer_region(writer);
     logger_flush();
     leases_start(&service->bus->claims);
+    if (service->bus->follows_crash)
+        horizon_await_return(&service->producers);
+    service->bus->follows_crash = false;
     sb_host_announce(host_of(service));
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64,
            host_of(service)->paths.name, service->loop.epoll < 0 ? "io_uring" : "epoll",
@@ -159,6 +199,8 @@ static int stop(struct service *service, int ending)
     if (ending == STOP)
         notify_systemd("STOPPING=1");
     loop_deinit(&service->loop);
+    resize_cancel(&service->resize);
+    service->bus->saver.is_paused = false;
     pager_cancel(&service->pager);
     connections_stop(&service->producers);
     int r = saver_save_now(&service->bus->saver);

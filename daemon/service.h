@@ -1,21 +1,22 @@
-/* Serving a bus, from opening its socket until the daemon stops or needs another region.
+/* Serving a bus, from opening its socket until the daemon stops or must publish the bus again.
  *
  * One loop owns all state. It takes turns on the rings while they have work, spins for a moment
  * when they have none, and then sleeps until a producer knocks.
  */
 #pragma once
 
-#include "bus.h"
-#include "producers/producer.h"
+#include "claims/absences.h"
+#include "resize.h"
 #include "system/loop.h"
-#include "system/pager.h"
 
-enum ending { GO_ON, STOP, PUBLISH_AGAIN, RESIZE };
+enum ending { GO_ON, STOP, PUBLISH_AGAIN };
 
 struct service {
     /* The caller sets these. */
     struct bus *bus;
     struct pager pager;
+    struct resize resize;
+    struct absences absences;
     int signals;
     int argc; /* for reloading the settings */
     char **argv;

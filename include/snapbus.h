@@ -328,8 +328,8 @@ struct snapbus_item {
     uint32_t capacity;
     uint32_t depth;
     uint32_t declared_capacity; /* the part of `capacity` that a writer asked for */
-    uint32_t reserved;
-    int64_t ttl_ns; /* 0 if the slot has none */
+    uint32_t claim_flags;       /* SNAPBUS_EPHEMERAL if the key goes when its claim ends */
+    int64_t ttl_ns;             /* 0 if the slot has none */
 };
 
 /* Makes an empty snapshot of the keys that match. It needs no connection to the writer. */

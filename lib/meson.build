@@ -13,7 +13,7 @@ lib_sources = files(
   'reader/watch.c', 'reader/watch_connection.c',
   'feed/commit.c', 'feed/events.c', 'feed/feed.c', 'feed/keys.c', 'feed/past.c', 'feed/state.c',
   'owner/access.c', 'owner/bind.c', 'owner/block.c', 'owner/commit.c', 'owner/room.c', 'owner/host.c', 'owner/move.c', 'owner/recover.c', 'owner/remove.c',
-  'owner/append.c', 'owner/logging.c', 'owner/migrate.c', 'owner/replace.c', 'owner/types.c',
+  'owner/append.c', 'owner/logging.c', 'owner/marks.c', 'owner/migrate.c', 'owner/replace.c', 'owner/types.c',
   'owner/restore.c', 'owner/service.c', 'owner/store.c', 'owner/thread.c',
   'producer/backlog.c', 'producer/channel.c', 'producer/held.c', 'producer/numbers.c',
   'producer/presence.c', 'producer/producer.c', 'producer/session.c', 'producer/standby.c',

@@ -17,6 +17,7 @@ void claims_init(struct claims *claims, snapbus_writer *writer)
 static void take_out_of_force(struct claims *claims, struct claim *claim)
 {
     claim->branch = sb_tree_remove(&claims->in_force, &claim->pattern);
+    claims->ephemeral_count -= claim->flags == SNAPBUS_EPHEMERAL;
     SB_LIST_REMOVE(claim);
 }
 
@@ -146,6 +147,9 @@ static void end_holder(struct claims *claims, struct holder *holder)
 {
     release_claims(claims, holder);
     claim_log_erase(&claims->log, &holder->record);
+    deadlines_remove(&claims->lease_looks, &holder->lease_place);
+    if (claims->next_to_check == holder)
+        claims->next_to_check = holder->next;
     sb_table_remove(&claims->sessions, &holder->named);
     SB_LIST_REMOVE(holder);
     free(holder);
@@ -170,10 +174,11 @@ void claims_leave(struct claims *claims, struct claimant *claimant, bool may_ret
         return;
     holder->claimant = NULL;
     claimant->holder = NULL;
-    if (!may_return)
+    if (may_return)
+        claims->has_new_absence = true;
+    else
         end_holder(claims, holder);
     claims_reap(claims, false);
-    claims->standbys_due_ns = 0;
 }
 
 void claims_notify(struct claims *claims, struct claimant *claimant)
@@ -212,24 +217,12 @@ void claims_fence(struct claims *claims, struct holder *holder)
     release_claims(claims, holder);
 }
 
-static bool has_ended(const struct claims *claims, const struct holder *holder)
+bool claims_end_if_gone(struct claims *claims, struct holder *holder)
 {
-    return !holder->claimant && !sb_presence_is_held(claims->directory, holder->session);
-}
-
-void claims_end_absent(struct claims *claims, size_t most)
-{
-    size_t passed = 0;
-    size_t checked = 0;
-    for (struct holder *holder = claims->holders, *next; holder && checked < most; holder = next) {
-        next = holder->next;
-        if (holder->claimant || passed++ < claims->next_absent)
-            continue;
-        checked++;
-        if (has_ended(claims, holder))
-            end_holder(claims, holder);
-    }
-    claims->next_absent = checked < most ? 0 : passed;
+    if (holder->claimant || sb_presence_is_held(claims->directory, holder->session))
+        return false;
+    end_holder(claims, holder);
+    return true;
 }
 
 /* Which claims a search is for. */
@@ -274,9 +267,8 @@ static struct claim *find_live_overlap(struct claims *claims, struct query *quer
 {
     for (;;) {
         struct claim *claim = find_overlap(query, pattern);
-        if (!claim || !has_ended(claims, claim->holder))
+        if (!claim || !claims_end_if_gone(claims, claim->holder))
             return claim;
-        end_holder(claims, claim->holder);
     }
 }
 
@@ -285,6 +277,13 @@ const struct claim *claims_find_rival(struct claims *claims, const struct holder
 {
     struct query rivals = {claims, holder, false, INT64_MIN, replacing};
     return find_live_overlap(claims, &rivals, pattern);
+}
+
+bool claims_has_rival(const struct claims *claims, const struct holder *holder,
+                      struct sb_pattern pattern)
+{
+    struct query rivals = {claims, holder, false, INT64_MIN};
+    return find_overlap(&rivals, pattern);
 }
 
 bool claims_overlap_own(const struct claims *claims, const struct holder *holder,
@@ -315,10 +314,45 @@ void claims_stage_rivals_keys(struct claims *claims, const struct claim *claim)
     sb_tree_visit_covered(&claims->in_force, claim->pattern, stage_keys, &rivals);
 }
 
+static bool is_ephemeral(void *context, struct sb_pattern *leaf)
+{
+    (void)context;
+    return ((const struct claim *)leaf)->flags & SNAPBUS_EPHEMERAL;
+}
+
+static bool is_under_ephemeral_claim(const void *context, struct sb_pattern key)
+{
+    const struct claims *claims = context;
+    return claims->ephemeral_count &&
+           sb_tree_visit_covering(&claims->in_force, key, is_ephemeral, NULL);
+}
+
+static bool is_any_key(const void *context, struct sb_pattern key)
+{
+    (void)context, (void)key;
+    return true;
+}
+
+void claims_mark_keys(const struct claims *claims, struct sb_pattern pattern)
+{
+    sb_writer_mark_covered(claims->writer, pattern,
+                           (struct sb_marker){is_under_ephemeral_claim, claims});
+}
+
+void claims_mark_frame(const struct claims *claims, const struct claim *coming)
+{
+    if (claims->ephemeral_count)
+        sb_writer_mark_new(claims->writer, (struct sb_marker){is_under_ephemeral_claim, claims});
+    if (coming && (coming->flags & SNAPBUS_EPHEMERAL))
+        sb_writer_mark_covered(claims->writer, coming->pattern, (struct sb_marker){is_any_key});
+}
+
+/* A take-over's frame may have put some of their keys again. */
 void claims_forget_ended(struct claims *claims)
 {
     for (struct claim *claim = claims->ended, *next; claim; claim = next) {
         next = claim->next;
+        claims_mark_keys(claims, claim->pattern);
         claims_discard(claims, claim);
     }
     claims->ended = NULL;
@@ -412,11 +446,15 @@ static void put_in_force(struct claims *claims, struct claim *claim)
     struct holder *holder = claim->holder;
     struct claim *earlier = (struct claim *)sb_tree_find(&claims->in_force, claim->pattern);
     int64_t earlier_lease_ns = earlier ? earlier->terms.lease_ns : 0;
+    uint32_t earlier_flags = earlier ? earlier->flags : 0;
     if (earlier)
         claims_discard(claims, earlier);
     find_shortest_lease(holder, earlier_lease_ns);
     sb_tree_insert(&claims->in_force, &claim->pattern, claim->branch);
     claim->branch = NULL;
+    claims->ephemeral_count += claim->flags == SNAPBUS_EPHEMERAL;
+    if (claim->flags != earlier_flags)
+        claims_mark_keys(claims, claim->pattern);
     SB_LIST_PUSH(&holder->claims, claim);
     if (claim->terms.lease_ns && (!holder->lease_ns || claim->terms.lease_ns < holder->lease_ns))
         holder->lease_ns = claim->terms.lease_ns;

@@ -8,6 +8,8 @@
  *   return. While it is away, it ends when its presence lock goes: see producer/presence.h.
  * - An ephemeral claim that ends goes to `ended`, and keeps its record until its keys are deleted.
  *   No frame commits in between: see claims_reap().
+ * - A key under an ephemeral claim has a mark in the region, from before the commit that brings the
+ *   two together.
  *
  * This layer knows nothing of rings or sockets. Its caller learns from claims_take_notified() whom
  * to fence or to wake.
@@ -52,8 +54,8 @@ struct holder {
     /* For leases.h. */
     int64_t lease_ns; /* the shortest among its claims, or 0 */
     int64_t renewed_ns;
-    int64_t look_at_ns; /* its one look that counts, or 0 */
-    bool is_excused;    /* it has had more time since it last committed */
+    uint32_t lease_place; /* among the deadlines */
+    bool is_excused;      /* it has had more time since it last committed */
 };
 
 struct claim {
@@ -75,15 +77,19 @@ struct claims {
     struct holder *holders;
     struct sb_table sessions;
     struct sb_tree in_force;
-    size_t next_absent; /* how many holders that are away the next check passes over */
+    size_t ephemeral_count; /* of the claims in force */
     struct claim *ended;
-    struct deadlines lease_looks; /* their ids are sessions */
+    struct deadlines lease_looks;
     struct claim_log log;
     struct claimant *notified;
 
+    /* For absences.h. */
+    struct holder *next_to_check; /* NULL between two sweeps */
+    bool has_new_absence;
+
     /* For standbys.h. */
     struct sb_buffer standbys; /* claimants, in the order in which they began to wait */
-    int64_t standbys_due_ns;
+    bool standbys_have_changed;
     uint64_t endings_seen; /* when the standbys were last checked */
 
     uint64_t serial;  /* changes when a key may have become forbidden to someone; never 0 */
@@ -122,11 +128,16 @@ struct holder *claims_find_holder(const struct claims *claims, uint64_t session)
 struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t pid);
 void claims_fence(struct claims *claims, struct holder *holder);
 
-/* Checks up to `most` of the holders that are away, and ends those without a presence lock. */
-void claims_end_absent(struct claims *claims, size_t most);
+/* Ends a holder that is away and has no presence lock. Returns whether it did. */
+bool claims_end_if_gone(struct claims *claims, struct holder *holder);
 
-/* The same for those that would outrank a claim. */
+/* The same for the holders that would outrank a claim. */
 void claims_end_absent_rivals(struct claims *claims, const struct claim *claim);
+
+/* Whether another holder than `holder` has a claim on any key that matches. It does not look
+ * whether a holder that is away has ended. */
+bool claims_has_rival(const struct claims *claims, const struct holder *holder,
+                      struct sb_pattern pattern);
 
 /* A claim of another holder than `holder`, which may be NULL, on any key that matches; or NULL.
  * Claims of holders that `replacing` overlaps do not count, if that is not NULL. */
@@ -165,6 +176,13 @@ bool claims_overlap_own(const struct claims *claims, const struct holder *holder
  * After its commit and grant, their claims are only to be forgotten. */
 void claims_stage_rivals_keys(struct claims *claims, const struct claim *claim);
 void claims_forget_ended(struct claims *claims);
+
+/* Before a frame's commit: marks its new keys if they are under an ephemeral claim, and the keys
+ * of the claim that it asks for. `coming` is that claim, or NULL. */
+void claims_mark_frame(const struct claims *claims, const struct claim *coming);
+
+/* Puts right the marks of the keys that match. */
+void claims_mark_keys(const struct claims *claims, struct sb_pattern pattern);
 
 /* Deletes the keys of the ended claims in one commit. No frame is open. With `spare_claimed` it
  * leaves out patterns that are claimed again, whose keys a take-over's frame has deleted already.

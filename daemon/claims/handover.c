@@ -77,8 +77,14 @@ int handover_import(struct claims *claims, const struct sb_buffer *saved)
     while (r == 0 && sb_records_next(&records, &record) > 0)
         if (record.op == SB_OP_HOLDER && record.holder.session)
             r = import_one(claims, &record.holder, record.key, CLAIM_LOG_NONE);
-    claims_end_absent(claims, SIZE_MAX);
+    for (struct holder *holder = claims->holders, *next; holder; holder = next) {
+        next = holder->next;
+        claims_end_if_gone(claims, holder);
+    }
+    claims->has_new_absence = claims->holders != NULL;
     claims_reap(claims, !sb_writer_host(claims->writer)->unpublished);
+    /* The last daemon may have died between marking a claim's keys and granting it. */
+    claims_mark_keys(claims, (struct sb_pattern){"", 0, true});
 
     /* Grants from before a reboot must not date the new ones. */
     claims->last_granted_ns = 0;

@@ -7,12 +7,8 @@
 
 static void schedule(struct claims *claims, struct holder *holder)
 {
-    int64_t due_ns = holder->renewed_ns + holder->lease_ns;
-    if (!holder->lease_ns || (holder->look_at_ns && holder->look_at_ns <= due_ns))
-        return;
-    if (deadlines_add(&claims->lease_looks, (struct deadline){due_ns, holder->session}) == 0)
-        holder->look_at_ns = due_ns;
-    else
+    struct deadline look = {holder->renewed_ns + holder->lease_ns, &holder->lease_place};
+    if (holder->lease_ns && deadlines_add(&claims->lease_looks, look) < 0)
         sb_log("the lease of pid %d is not kept: %s", holder->pid, snapbus_error());
 }
 
@@ -24,7 +20,7 @@ void leases_note(struct claims *claims, struct holder *holder)
 
 void leases_start(struct claims *claims)
 {
-    int64_t start_ns = sb_now_ns() + 2 * SB_TICK_NS;
+    int64_t start_ns = sb_now_ns() + RETURN_NS;
     for (struct holder *holder = claims->holders; holder; holder = holder->next) {
         holder->renewed_ns = start_ns;
         schedule(claims, holder);
@@ -32,10 +28,10 @@ void leases_start(struct claims *claims)
 }
 
 static void look_at(struct claims *claims, struct holder *holder, int64_t due_ns, int64_t now_ns,
-                    claimant_has_commits *has_commits)
+                    claimant_is_waiting *is_waiting)
 {
     const struct claimant *claimant = holder->claimant;
-    if (claimant && !claimant->awaited && has_commits(claimant)) {
+    if (claimant && !claimant->awaited && is_waiting(claimant)) {
         holder->renewed_ns = now_ns;
         holder->is_excused = false;
     } else if (now_ns - due_ns > LATE_NS && !holder->is_excused) {
@@ -51,16 +47,13 @@ static void look_at(struct claims *claims, struct holder *holder, int64_t due_ns
     claims->changes++;
 }
 
-void leases_check(struct claims *claims, int64_t now_ns, claimant_has_commits *has_commits)
+void leases_check(struct claims *claims, int64_t now_ns, claimant_is_waiting *is_waiting)
 {
     while (deadlines_next_ns(&claims->lease_looks) <= now_ns) {
         struct deadline look = deadlines_take(&claims->lease_looks);
-        struct holder *holder = claims_find_holder(claims, look.id);
-        if (!holder || holder->look_at_ns != look.due_ns)
-            continue;
-        holder->look_at_ns = 0;
+        struct holder *holder = (void *)((char *)look.place - offsetof(struct holder, lease_place));
         if (holder->lease_ns)
-            look_at(claims, holder, look.due_ns, now_ns, has_commits);
+            look_at(claims, holder, look.due_ns, now_ns, is_waiting);
     }
     claims_reap(claims, false);
 }

@@ -8,17 +8,21 @@
 
 #include "claims/claims.h"
 
+/* How long producers have to notice a new daemon, and to send it what is pending. */
+#define RETURN_NS (2 * SB_TICK_NS)
+
 /* For a daemon that is about to serve. Its holders have yet to notice it, and to connect. */
 void leases_start(struct claims *claims);
 
 /* For a holder that may have got a lease, or a shorter one. */
 void leases_note(struct claims *claims, struct holder *holder);
 
-/* Whether commits of a claimant are queued, which renews its lease. */
-typedef bool claimant_has_commits(const struct claimant *claimant);
+/* Whether a claimant waits for the daemon, to apply its commits or to save them. That renews its
+ * lease. */
+typedef bool claimant_is_waiting(const struct claimant *claimant);
 
 /* No frame is open. */
-void leases_check(struct claims *claims, int64_t now_ns, claimant_has_commits *has_commits);
+void leases_check(struct claims *claims, int64_t now_ns, claimant_is_waiting *is_waiting);
 
 static inline int64_t leases_next_ns(const struct claims *claims)
 {

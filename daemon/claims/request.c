@@ -117,9 +117,11 @@ void request_release_others(const struct request *request)
 
 int request_propose(const struct request *request)
 {
-    if (!request->claim)
-        return 0;
-    return claims_propose(request->claims, request->claim);
+    int r = request->claim ? claims_propose(request->claims, request->claim) : 0;
+    if (r < 0)
+        return r;
+    claims_mark_frame(request->claims, request->claim);
+    return 0;
 }
 
 static void release_claims(const struct request *request, struct sb_records records)

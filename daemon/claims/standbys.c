@@ -1,8 +1,5 @@
 #include "claims/standbys.h"
 
-/* Nothing tells the daemon when a holder that has no connection ends. */
-#define AWAY_INTERVAL_NS (20 * SB_MILLISECOND)
-
 void standbys_remove(struct claims *claims, struct claimant *claimant)
 {
     if (!claimant->awaited)
@@ -15,7 +12,7 @@ void standbys_remove(struct claims *claims, struct claimant *claimant)
         if (list[i] != claimant)
             list[kept++] = list[i];
     claims->standbys.size = kept * sizeof(struct claimant *);
-    claims->standbys_due_ns = 0;
+    claims->standbys_have_changed = true;
 }
 
 int standbys_add(struct claims *claims, struct claimant *claimant, struct claim *claim,
@@ -36,7 +33,7 @@ int standbys_add(struct claims *claims, struct claimant *claimant, struct claim 
     for (; place && list[place - 1]->since_ns > since_ns; place--)
         list[place] = list[place - 1];
     list[place] = claimant;
-    claims->standbys_due_ns = 0;
+    claims->standbys_have_changed = true;
     return 0;
 }
 
@@ -72,21 +69,17 @@ struct claimant *standbys_find_earlier(const struct claims *claims, const struct
     return NULL;
 }
 
-int64_t standbys_check(struct claims *claims, int64_t now_ns)
+void standbys_check(struct claims *claims)
 {
-    if (now_ns < claims->standbys_due_ns && claims->endings_seen == claims->endings)
-        return claims->standbys_due_ns;
+    if (!claims->standbys_have_changed && claims->endings_seen == claims->endings)
+        return;
+    claims->standbys_have_changed = false;
     claims->endings_seen = claims->endings;
-    claims->standbys_due_ns = INT64_MAX;
     for (size_t i = 0; i < standbys_count(claims); i++) {
         struct claimant *standby = standbys_list(claims)[i];
         struct sb_pattern pattern = standby->awaited->pattern;
-        const struct claim *rival = claims_find_rival(claims, standby->holder, pattern, NULL);
-        if (rival && !rival->holder->claimant)
-            claims->standbys_due_ns = now_ns + AWAY_INTERVAL_NS;
-        if (!rival && !standbys_find_earlier(claims, standby, pattern, 0))
+        if (!claims_has_rival(claims, standby->holder, pattern) &&
+            !standbys_find_earlier(claims, standby, pattern, 0))
             claims_notify(claims, standby);
     }
-    claims_reap(claims, false);
-    return claims->endings_seen == claims->endings ? claims->standbys_due_ns : now_ns;
 }

@@ -29,6 +29,5 @@ void standbys_remove(struct claims *claims, struct claimant *claimant);
 struct claimant *standbys_find_earlier(const struct claims *claims, const struct claimant *claimant,
                                        struct sb_pattern pattern, int64_t since_ns);
 
-/* Notifies the standbys whose way is free, while no frame is open. Returns the time by which it
- * must be called again. */
-int64_t standbys_check(struct claims *claims, int64_t now_ns);
+/* Notifies the standbys whose way has become free. */
+void standbys_check(struct claims *claims);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "claims/request.h"
+#include "producers/horizon.h"
 #include "producers/queues.h"
 
 struct work {
@@ -135,13 +136,16 @@ static void give_up(struct work *work, int error)
 {
     const struct request *request = &work->request;
     work->skipping = true;
-    work->frame->must_wait = error == SB_NEEDS_PAGES || request->departing || request->stands_by;
-    if (error == SB_NEEDS_PAGES)
+    work->frame->must_wait = true;
+    if (error == SB_NEEDS_PAGES) {
         ask_for_pages(work);
-    else if (request->departing)
+    } else if (request->departing) {
         queues_put_behind(work->all, work->producer, request->departing);
-    else if (!request->stands_by)
+    } else if (!request->stands_by &&
+               !(error == -ENOSPC && horizon_await_room(work->all, work->producer))) {
+        work->frame->must_wait = false;
         refuse(work, error);
+    }
 }
 
 static int renew(struct work *work, const struct sb_record *record)

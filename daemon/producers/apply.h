@@ -13,8 +13,8 @@ struct frame {
     bool took_steps; /* it was no plain put, and may have taken long */
 
     /* It has had no outcome, and must be applied again: when the producer next gets a turn, which
-     * waits for pages, for a claim, or for a departing producer; or once the keys of a claim that
-     * it has ended are gone. */
+     * waits for pages, for room, for a claim, or for a departing producer; or once the keys of a
+     * claim that it has ended are gone. */
     bool must_wait;
 };
 

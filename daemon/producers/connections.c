@@ -269,9 +269,22 @@ static void on_leave(void *context, struct sb_client *client)
 
 int connections_init(struct producers *all, struct claims *claims, uint64_t writers_group)
 {
-    *all = (struct producers){
-        .writer = claims->writer, .claims = claims, .writers_group = writers_group};
+    *all = (struct producers){.writer = claims->writer,
+                              .claims = claims,
+                              .largest_size = sb_writer_region(claims->writer)->size,
+                              .writers_group = writers_group};
     sb_server_take_producers(server_of(all),
                              (struct sb_service){all, on_request, on_leave, on_hang_up});
+    return expiry_init(&all->expiry, all->writer);
+}
+
+int connections_follow_move(struct producers *all)
+{
+    for (struct producer *producer = all->first; producer; producer = producer->next)
+        decoder_forget_blocks(&producer->decoder);
+    for (struct producer *producer = all->gone; producer; producer = producer->next)
+        decoder_forget_blocks(&producer->decoder);
+    all->largest_size = SB_MAX(all->largest_size, sb_writer_region(all->writer)->size);
+    expiry_deinit(&all->expiry);
     return expiry_init(&all->expiry, all->writer);
 }

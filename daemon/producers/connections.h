@@ -13,3 +13,6 @@ bool connections_tidy(struct producers *all);
 
 /* Commits what is queued, and disconnects every producer. */
 void connections_stop(struct producers *all);
+
+/* For when the bus has gone to another region. The daemon cannot go on after a failure. */
+int connections_follow_move(struct producers *all);

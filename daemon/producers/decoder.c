@@ -61,3 +61,12 @@ bool decoder_close_some(struct decoder *decoder, size_t most)
     sb_buffer_free(slots);
     return true;
 }
+
+void decoder_forget_blocks(const struct decoder *decoder)
+{
+    for (uint32_t id = 0; id < decoder_count(decoder); id++) {
+        const struct numbered_slot *numbered = decoder_find(decoder, id);
+        if (numbered)
+            sb_slot_forget_block(numbered->slot);
+    }
+}

@@ -39,3 +39,6 @@ static inline struct numbered_slot *decoder_find(const struct decoder *decoder, 
 
 /* Closes up to `most` slots. Once none is left it frees the decoder's memory, and returns true. */
 bool decoder_close_some(struct decoder *decoder, size_t most);
+
+/* For when the bus has gone to another region. */
+void decoder_forget_blocks(const struct decoder *decoder);

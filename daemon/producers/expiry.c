@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { KEYS_A_STEP = 256 };
+enum { KEYS_A_COMMIT = 256 };
 
 /* Keys that are over within the same millisecond go in one commit. */
 static int64_t end_of_life(int64_t time_ns, int64_t ttl_ns)
@@ -13,13 +13,7 @@ static int64_t end_of_life(int64_t time_ns, int64_t ttl_ns)
 
 static int schedule(struct expiry *expiry, uint32_t entry, int64_t due_ns)
 {
-    int64_t *look_at_ns = &expiry->look_at_ns[entry];
-    if (*look_at_ns && *look_at_ns <= due_ns)
-        return 0;
-    int r = deadlines_add(&expiry->looks, (struct deadline){due_ns, entry});
-    if (r == 0)
-        *look_at_ns = due_ns;
-    return r;
+    return deadlines_add(&expiry->looks, (struct deadline){due_ns, &expiry->places[entry]});
 }
 
 int expiry_note(struct expiry *expiry, uint32_t entry, int64_t time_ns)
@@ -27,6 +21,7 @@ int expiry_note(struct expiry *expiry, uint32_t entry, int64_t time_ns)
     int64_t ttl_ns = sb_writer_ttl_ns(expiry->writer, entry);
     if (!ttl_ns)
         return 0;
+    expiry->noted++;
     return schedule(expiry, entry, end_of_life(time_ns, ttl_ns));
 }
 
@@ -40,16 +35,12 @@ static int64_t end_of_key(const struct expiry *expiry, uint32_t entry, int64_t n
     return end_of_life(time_ns ? SB_MIN(time_ns, now_ns) : now_ns, ttl_ns);
 }
 
-void expiry_step(struct expiry *expiry, int64_t now_ns)
+static void commit_some(struct expiry *expiry, int64_t until_ns)
 {
-    for (int i = 0; i < KEYS_A_STEP && expiry_next_ns(expiry) <= now_ns; i++) {
-        struct deadline look = deadlines_take(&expiry->looks);
-        uint32_t entry = (uint32_t)look.id;
-        if (expiry->look_at_ns[entry] != look.due_ns)
-            continue;
-        expiry->look_at_ns[entry] = 0;
-        int64_t end_ns = end_of_key(expiry, entry, now_ns);
-        if (end_ns > now_ns)
+    for (int i = 0; i < KEYS_A_COMMIT && expiry_next_ns(expiry) <= until_ns; i++) {
+        uint32_t entry = (uint32_t)(deadlines_take(&expiry->looks).place - expiry->places);
+        int64_t end_ns = end_of_key(expiry, entry, until_ns);
+        if (end_ns > until_ns)
             schedule(expiry, entry, end_ns);
         else if (end_ns)
             sb_writer_delete_entry(expiry->writer, entry);
@@ -57,12 +48,20 @@ void expiry_step(struct expiry *expiry, int64_t now_ns)
     snapbus_commit(expiry->writer);
 }
 
+void expiry_step(struct expiry *expiry, int64_t until_ns)
+{
+    size_t commits = 1 + 2 * expiry->noted / KEYS_A_COMMIT;
+    expiry->noted = 0;
+    for (; commits && expiry_next_ns(expiry) <= until_ns; commits--)
+        commit_some(expiry, until_ns);
+}
+
 int expiry_init(struct expiry *expiry, snapbus_writer *writer)
 {
     const struct sb_region *region = sb_writer_region(writer);
     *expiry = (struct expiry){.writer = writer};
-    expiry->look_at_ns = calloc(region->max_slots, sizeof *expiry->look_at_ns);
-    if (!expiry->look_at_ns)
+    expiry->places = calloc(region->max_slots, sizeof *expiry->places);
+    if (!expiry->places)
         return sb_fail_memory();
     int64_t now_ns = sb_writer_now(writer);
     for (uint32_t entry = 0; entry < sb_region_entry_count(region); entry++) {
@@ -70,14 +69,12 @@ int expiry_init(struct expiry *expiry, snapbus_writer *writer)
         if (end_ns && schedule(expiry, entry, end_ns) < 0)
             return -ENOMEM;
     }
-    while (expiry_next_ns(expiry) <= now_ns)
-        expiry_step(expiry, now_ns);
     return 0;
 }
 
 void expiry_deinit(struct expiry *expiry)
 {
     sb_buffer_free(&expiry->looks.heap);
-    free(expiry->look_at_ns);
-    expiry->look_at_ns = NULL;
+    free(expiry->places);
+    expiry->places = NULL;
 }

@@ -83,7 +83,7 @@ SB_NOINLINE static void prefetch_frames(const struct producer *producer)
 static int apply_frames(struct producers *all, struct producer *producer, bool is_behind)
 {
     struct intake *intake = &producer->intake;
-    uint64_t limit = sb_writer_region(all->writer)->size + SB_FRAME_SLACK;
+    uint64_t limit = all->largest_size + SB_FRAME_SLACK;
     const uint8_t *at = intake->inbox.data;
     const uint8_t *end = at + intake->inbox.size;
     struct frame frame = {.now_ns = sb_writer_now(all->writer),
@@ -101,6 +101,7 @@ static int apply_frames(struct producers *all, struct producer *producer, bool i
             break;
         frame.records = (struct sb_records){at + sizeof head, at + sizeof head + head.size};
         frame.time_ns = SB_MIN(head.time_ns, frame.now_ns);
+        intake->reached_ns = SB_MAX(intake->reached_ns, frame.time_ns);
         note_beginning(all, intake);
         int r = apply_frame(all, producer, &frame);
         if (SB_UNLIKELY(r < 0))
@@ -155,7 +156,8 @@ static int apply_inbox(struct producers *all, struct producer *producer, bool is
         if (SB_LIKELY(!all->claims->ended))
             return r;
         claims_reap(all->claims, false);
-        if (r < 0 || producer->turn.behind || producer->turn.awaits_pages)
+        if (r < 0 || producer->turn.behind || producer->turn.awaits_pages ||
+            producer->turn.awaits_room)
             return r;
     }
 }

@@ -19,6 +19,11 @@ struct intake {
     uint64_t lost; /* frames that the last refusal took, itself included */
     bool fenced;
     bool has_frames; /* the last turn may have left whole frames in the inbox */
+
+    /* For horizon.h. No frame that is not done was committed before `reached_ns`. */
+    int64_t reached_ns;
+    uint64_t noted_head;
+    int64_t noted_ns;
 };
 
 /* For syncs.h. */
@@ -34,6 +39,8 @@ struct turn {
     bool has_worked; /* since idle producers were last looked for */
     bool awaits_pages;
     bool takes_pages_itself; /* in its next turn, because the pager has failed */
+    bool awaits_room;        /* that expiry will make */
+    uint64_t room_made_for;  /* the last frame that did, counted from 1 */
     struct producer *behind; /* NULL, or a departing producer whose claim is in the way */
 };
 
@@ -64,6 +71,11 @@ struct producers {
     struct producer *first;
     struct claims *claims;
     struct expiry expiry;
+    struct {
+        int64_t time_ns;
+        int64_t look_at_ns; /* it stays as it is until then */
+    } horizon;
+    uint64_t largest_size; /* that the bus has had. Frames for that size may still be queued. */
     uint64_t writers_group;
     struct batching batching;
     bool is_stopping;

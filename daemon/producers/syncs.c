@@ -1,5 +1,6 @@
 #include "producers/syncs.h"
 
+#include "claims/leases.h"
 #include "state/saver.h"
 
 void syncs_take_request(struct producers *all, struct producer *producer)
@@ -15,6 +16,7 @@ void syncs_answer(struct producers *all, struct state_version saved, int error)
 {
     size_t count = producer_count(&all->syncing);
     all->syncing.size = 0;
+    sb_writer_now(all->writer);
     for (size_t i = 0; i < count; i++) {
         struct producer *producer = producer_list(&all->syncing)[i];
         if (!state_version_covers(saved, producer->sync.awaited)) {
@@ -22,6 +24,8 @@ void syncs_answer(struct producers *all, struct state_version saved, int error)
             continue;
         }
         producer->sync.is_waiting = false;
+        if (producer->claimant.holder)
+            leases_renew(all->claims, producer->claimant.holder);
         producer->intake.ring->save_error = error;
         /* Release: pairs with the acquire load in has_reached(). */
         sb_atomic_store(&producer->intake.ring->saves_done, producer->sync.wanted, release);
@@ -29,10 +33,10 @@ void syncs_answer(struct producers *all, struct state_version saved, int error)
     }
 }
 
-int64_t syncs_drive_saver(struct producers *all, struct saver *saver, bool has_ended,
+int64_t syncs_drive_saver(struct producers *all, struct saver *saver, bool has_event,
                           int64_t interval_ns, int64_t now_ns)
 {
-    if (has_ended && saver->running) {
+    if (has_event && saver->running && saver_take_event(saver)) {
         struct state_version answered;
         int r = saver_finish(saver, &answered);
         syncs_answer(all, answered, -r);
@@ -44,7 +48,7 @@ int64_t syncs_drive_saver(struct producers *all, struct saver *saver, bool has_e
         return INT64_MAX;
     }
     int64_t due_ns = saver_due_ns(saver, interval_ns);
-    if (!saver->running && (is_wanted || now_ns >= due_ns))
+    if (!saver->running && !saver->is_paused && (is_wanted || now_ns >= due_ns))
         saver_start(saver);
     if (is_wanted) {
         saver_beat(saver);

@@ -21,7 +21,7 @@ void syncs_answer(struct producers *all, struct state_version saved, int error);
 
 struct saver;
 
-/* Takes the outcome of a save that `has_ended`, and starts a save if somebody waits for one or the
+/* Takes the saver's event if it `has_event`, and starts a save if somebody waits for one or the
  * interval is over. Returns when it wants to be called again. */
-int64_t syncs_drive_saver(struct producers *all, struct saver *saver, bool has_ended,
+int64_t syncs_drive_saver(struct producers *all, struct saver *saver, bool has_event,
                           int64_t interval_ns, int64_t now_ns);

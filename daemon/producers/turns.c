@@ -2,6 +2,7 @@
 
 #include "claims/leases.h"
 #include "claims/standbys.h"
+#include "producers/horizon.h"
 #include "producers/ingest.h"
 #include "producers/queues.h"
 #include "producers/syncs.h"
@@ -21,7 +22,8 @@ static bool is_blocked(struct producer *producer)
 /* It gets its next turn when its way is free, or when it knocks to end its wait. */
 static void park_standby(struct producers *all, struct producer *producer)
 {
-    if (producer->turn.awaits_pages || producer->turn.behind || producer->departure.at)
+    const struct turn *turn = &producer->turn;
+    if (turn->awaits_pages || turn->awaits_room || turn->behind || producer->departure.at)
         return;
     sb_ring_set(&producer->intake.ring->asleep);
     if (producer_standby_since_ns(producer))
@@ -34,6 +36,8 @@ static bool give_turn(struct producers *all, struct producer *producer, struct r
     const struct intake *intake = &producer->intake;
     if (SB_UNLIKELY(is_blocked(producer)))
         return false;
+    if (SB_UNLIKELY(producer->turn.awaits_room) && !horizon_make_room(all, producer))
+        return true;
     producer->turn.awaits_pages = false;
     uint64_t taken_before = intake->taken;
     uint64_t done_before = intake->done;
@@ -156,22 +160,21 @@ void turns_resume(struct producers *all, bool pager_failed)
     }
 }
 
-static bool has_commits(const struct claimant *claimant)
+static bool is_waiting(const struct claimant *claimant)
 {
-    return producer_has_work(producer_of(claimant));
+    const struct producer *producer = producer_of(claimant);
+    return producer_has_work(producer) || syncs_is_asked(producer) || producer->sync.is_waiting;
 }
 
 int64_t turns_keep_time(struct producers *all, int64_t now_ns)
 {
     if (now_ns >= leases_next_ns(all->claims))
-        leases_check(all->claims, now_ns, has_commits);
+        leases_check(all->claims, now_ns, is_waiting);
     int64_t offset_ns = sb_writer_clock_offset_ns(all->writer);
-    if (now_ns - offset_ns >= expiry_next_ns(&all->expiry))
-        expiry_step(&all->expiry, now_ns - offset_ns);
-    int64_t next_ns = standbys_check(all->claims, now_ns);
+    int64_t expiry_ns = horizon_expire(all, now_ns - offset_ns);
+    standbys_check(all->claims);
     queues_heed_claims(all);
-    next_ns = SB_MIN(next_ns, leases_next_ns(all->claims));
-    int64_t expiry_ns = expiry_next_ns(&all->expiry);
+    int64_t next_ns = leases_next_ns(all->claims);
     if (expiry_ns == INT64_MAX)
         return next_ns;
     return SB_MIN(next_ns, expiry_ns + offset_ns);

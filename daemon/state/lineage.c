@@ -27,7 +27,7 @@ struct sb_ancestor lineage_present(const struct sb_region *region)
 
 void lineage_add(struct sb_region *region, struct sb_ancestor ancestor)
 {
-    /* No writer has served that bus yet, as after a resize. So nobody will ask for it. */
+    /* No writer has served that bus yet, so nobody will ask for it. */
     if (!ancestor.epoch)
         return;
     uint64_t count = count_of(region);

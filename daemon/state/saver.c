@@ -20,6 +20,8 @@ int saver_init(struct saver *saver, const char *path, const struct claims *claim
 {
     *saver = (struct saver){.lock = -1, .claims = claims};
     sched_getaffinity(0, sizeof saver->cpus, &saver->cpus);
+    sem_init(&saver->is_copied, 0, 0);
+    sem_init(&saver->may_write, 0, 0);
     /* So that a save replaces the file, and not a link to it. */
     if (!realpath(path, saver->path))
         snprintf(saver->path, sizeof saver->path, "%s", path);
@@ -95,11 +97,21 @@ int64_t saver_due_ns(const struct saver *saver, int64_t interval_ns)
     return sb_deadline_ns(saver->started_at_ns, interval_ns);
 }
 
-static void end_save(struct saver *saver, int result)
+static void note_result(struct saver *saver, int result)
 {
     saver->outcome.result = result;
-    saver->outcome.origin = saver->state.origin;
     snprintf(saver->outcome.cause, sizeof saver->outcome.cause, "%s", snapbus_error());
+}
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) < 0)
+        continue;
+}
+
+static void end_save(struct saver *saver)
+{
+    saver->outcome.origin = saver->state.origin;
     state_deinit(&saver->state);
 #ifdef __GLIBC__
     malloc_trim(0); /* other allocators give the copy back by themselves */
@@ -111,10 +123,13 @@ static void *save(void *context)
 {
     struct saver *saver = context;
     sched_setaffinity(0, sizeof saver->cpus, &saver->cpus);
-    int r = state_take(&saver->state, sb_writer_host(saver->claims->writer)->fd);
-    if (r == 0)
-        r = state_save(&saver->state, saver->path);
-    end_save(saver, r);
+    note_result(saver, state_take(&saver->state, sb_writer_host(saver->claims->writer)->fd));
+    eventfd_write(saver->event, 1);
+    sem_post(&saver->is_copied);
+    await(&saver->may_write);
+    if (saver->outcome.result == 0)
+        note_result(saver, state_save(&saver->state, saver->path));
+    end_save(saver);
     return NULL;
 }
 
@@ -128,8 +143,27 @@ void saver_start(struct saver *saver)
     if (error)
         r = sb_fail(error, "cannot start a thread");
     saver->has_thread = r == 0;
-    if (r < 0)
-        end_save(saver, r);
+    saver->is_copying = r == 0;
+    if (r == 0)
+        return;
+    note_result(saver, r);
+    end_save(saver);
+}
+
+bool saver_take_event(struct saver *saver)
+{
+    if (!saver->is_copying)
+        return true;
+    await(&saver->is_copied);
+    eventfd_read(saver->event, &(eventfd_t){0});
+    saver->is_copying = false;
+    struct state_version now = state_version_now(saver->claims);
+    if (saver->outcome.result == 0 && now.claim_changes != saver->started_with.claim_changes) {
+        saver->started_with = now;
+        note_result(saver, state_update(&saver->state, saver->claims));
+    }
+    sem_post(&saver->may_write);
+    return false;
 }
 
 void saver_beat(const struct saver *saver)
@@ -141,7 +175,7 @@ int saver_finish(struct saver *saver, struct state_version *answered)
 {
     struct sb_header *header = header_of(saver);
     struct pollfd event = {saver->event, POLLIN, 0};
-    while (poll(&event, 1, SAVE_HEARTBEAT_NS / SB_MILLISECOND) <= 0)
+    while (poll(&event, 1, SAVE_HEARTBEAT_NS / SB_MILLISECOND) <= 0 || !saver_take_event(saver))
         saver_beat(saver);
     if (saver->has_thread)
         pthread_join(saver->thread, NULL);

@@ -2,12 +2,17 @@
  *
  * While `running`, that thread alone uses `state` and writes `outcome`. The loop writes everything
  * else, and reads `outcome` after it has joined the thread.
+ *
+ * A file must have the claims of the same moment as its keys, or a restore would keep ephemeral
+ * keys. So the thread sends a first event when it has copied the keys, and lends `state` and
+ * `outcome` to the loop, from `is_copied` until `may_write`.
  */
 #pragma once
 
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 
 #include "state/state.h"
 #include "state/state_version.h"
@@ -27,8 +32,12 @@ struct saver {
     struct state_version saved;
     struct sb_ancestor saved_origin;
 
+    bool is_paused; /* no save starts, since the bus is about to go to another region */
     bool running;
+    bool is_copying; /* the first event has not been taken */
     bool has_thread;
+    sem_t is_copied;
+    sem_t may_write;
     pthread_t thread;
     struct state state;
     struct state_version started_with;
@@ -55,6 +64,9 @@ void saver_start(struct saver *saver);
 
 /* Shows producers that the daemon is not suspended. */
 void saver_beat(const struct saver *saver);
+
+/* For when `event` is readable. Returns whether the save has ended. */
+bool saver_take_event(struct saver *saver);
 
 /* Waits for the save, and puts its outcome in the header. Gives the state that it answers for, and
  * returns 0 or its failure. */

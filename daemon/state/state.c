@@ -24,22 +24,18 @@ struct boot_id boot_id(void)
     return id;
 }
 
-int state_begin(struct state *state, const struct claims *claims)
+static int take_notes(struct state *state, const struct claims *claims)
 {
-    *state = (struct state){0};
+    state->notes.size = 0;
     int r = lineage_export(sb_writer_region(claims->writer), &state->notes);
     if (r < 0)
         return r;
     return handover_export(claims, &state->notes);
 }
 
-int state_take(struct state *state, int fd)
+static int copy_keys(struct state *state)
 {
-    int r = sb_reader_open_fd(fd, &state->reader);
-    if (r == 0)
-        r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot);
-    if (r == 0)
-        r = snapbus_snapshot_refresh(state->snapshot);
+    int r = snapbus_snapshot_refresh(state->snapshot);
     if (r < 0)
         return r;
     const struct sb_region *region = &state->reader->region;
@@ -48,6 +44,31 @@ int state_take(struct state *state, int fd)
     state->retired_version = sb_atomic_load(&region->header->retired_version, relaxed);
     return sb_record_add_bytes(&state->notes, SB_OP_ANCESTOR, 0, &state->origin,
                                sizeof state->origin);
+}
+
+int state_begin(struct state *state, const struct claims *claims)
+{
+    *state = (struct state){0};
+    return take_notes(state, claims);
+}
+
+int state_take(struct state *state, int fd)
+{
+    int r = sb_reader_open_fd(fd, &state->reader);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_open(state->reader, NULL, 0, NULL, &state->snapshot);
+    if (r < 0)
+        return r;
+    return copy_keys(state);
+}
+
+int state_update(struct state *state, const struct claims *claims)
+{
+    int r = take_notes(state, claims);
+    if (r < 0)
+        return r;
+    return copy_keys(state);
 }
 
 void state_deinit(struct state *state)

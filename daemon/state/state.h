@@ -16,6 +16,10 @@ int state_begin(struct state *state, const struct claims *claims);
 
 /* Copies the keys. It only reads the region in `fd`, and so runs on any thread. */
 int state_take(struct state *state, int fd);
+
+/* For a copy that was taken while the claims changed: brings it and them to the present, on the
+ * loop. That costs only the changes since state_take(). */
+int state_update(struct state *state, const struct claims *claims);
 void state_deinit(struct state *state);
 
 /* Replaces the file, or leaves it as it was. */

@@ -1,7 +1,7 @@
 /* Things that are due at a time, the earliest first: a binary heap. All zero is empty.
  *
- * Nothing is taken out early or moved. Its user checks whether a deadline still holds when it
- * comes.
+ * Each thing has a `place` of its own, which the heap keeps up to date and knows it by. That is 0
+ * while the thing has no deadline. So a thing has at most one, and can take it away when it goes.
  */
 #pragma once
 
@@ -9,14 +9,16 @@
 
 struct deadline {
     int64_t due_ns;
-    uint64_t id;
+    uint32_t *place;
 };
 
 struct deadlines {
     struct sb_buffer heap;
 };
 
+/* Makes the thing due at that time, unless it is due earlier already. */
 int deadlines_add(struct deadlines *deadlines, struct deadline deadline);
+void deadlines_remove(struct deadlines *deadlines, uint32_t *place);
 
 /* Takes the earliest. After it, one can be added without a failure. */
 struct deadline deadlines_take(struct deadlines *deadlines);

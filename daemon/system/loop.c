@@ -12,8 +12,8 @@
 static int arm_sources(struct loop *loop)
 {
     for (unsigned source = 0; source < SOURCE_COUNT; source++) {
-        struct io_uring_sqe *request =
-            loop->armed >> source & 1 ? NULL : io_uring_get_sqe(&loop->uring);
+        bool is_passed = (loop->armed >> source & 1) || loop->fds[source] < 0;
+        struct io_uring_sqe *request = is_passed ? NULL : io_uring_get_sqe(&loop->uring);
         if (!request)
             continue;
         io_uring_prep_poll_add(request, loop->fds[source], POLLIN);
@@ -110,6 +110,8 @@ static int init_epoll(struct loop *loop)
     loop->epoll = epoll_create1(EPOLL_CLOEXEC);
     for (unsigned source = 0; source < SOURCE_COUNT; source++) {
         struct epoll_event event = {.events = EPOLLIN, .data.u32 = source};
+        if (loop->fds[source] < 0)
+            continue;
         if (loop->epoll < 0 ||
             epoll_ctl(loop->epoll, EPOLL_CTL_ADD, loop->fds[source], &event) < 0) {
             int r = sb_fail_errno("cannot set up epoll");

@@ -5,7 +5,15 @@
 
 #include "system/config.h"
 
-enum source { SOURCE_SERVER, SOURCE_SIGNALS, SOURCE_SAVER, SOURCE_PAGER, SOURCE_COUNT };
+enum source {
+    SOURCE_SERVER,
+    SOURCE_SIGNALS,
+    SOURCE_SAVER,
+    SOURCE_PAGER,
+    SOURCE_RESIZE,
+    SOURCE_ABSENCES,
+    SOURCE_COUNT
+};
 
 struct loop {
     int fds[SOURCE_COUNT];
@@ -15,6 +23,7 @@ struct loop {
     unsigned armed; /* a bit for each source */
 };
 
+/* A source whose descriptor is -1 is never ready. */
 int loop_init(struct loop *loop, enum io io, const int fds[SOURCE_COUNT]);
 void loop_deinit(struct loop *loop);
 

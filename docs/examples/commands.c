@@ -10,7 +10,7 @@ struct inbox {
     int64_t since_ns;
 };
 
-/* A bus that was restored or resized has the old commands again, and so counts as a new start. */
+/* A bus that was restored has the old commands again, and so counts as a new start. */
 static void note_bus(struct inbox *inbox, uint64_t bus_id)
 {
     if (bus_id == inbox->bus_id)

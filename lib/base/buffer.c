@@ -30,6 +30,15 @@ int sb_buffer_append(struct sb_buffer *buffer, const void *data, size_t size)
     return 0;
 }
 
+void sb_buffer_trim(struct sb_buffer *buffer)
+{
+    uint8_t *data = realloc(buffer->data, buffer->size);
+    if (!data)
+        return;
+    buffer->data = data;
+    buffer->capacity = buffer->size;
+}
+
 void sb_buffer_consume(struct sb_buffer *buffer, size_t size)
 {
     buffer->size -= size;

@@ -14,6 +14,9 @@ int sb_buffer_reserve(struct sb_buffer *buffer, size_t more);
 int sb_buffer_append(struct sb_buffer *buffer, const void *data, size_t size);
 void sb_buffer_free(struct sb_buffer *buffer);
 
+/* Gives back the memory behind the end of a buffer that is not empty, if it can. */
+void sb_buffer_trim(struct sb_buffer *buffer);
+
 /* Removes the first `size` bytes, and gives memory back once a very large content is gone. */
 void sb_buffer_consume(struct sb_buffer *buffer, size_t size);
 

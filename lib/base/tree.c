@@ -156,3 +156,26 @@ struct sb_pattern *sb_tree_visit_covered(const struct sb_tree *tree, struct sb_p
         return NULL;
     return visit_all(node, visit, context);
 }
+
+/* Returns the copy of a subtree, and gives the one branch of its leaves that it has not used. */
+static uintptr_t copy_node(char *node, sb_tree_twin *twin, void *context, struct sb_branch **spare)
+{
+    if (!is_branch(node))
+        return (uintptr_t)twin(context, leaf_of(node), spare);
+    const struct sb_branch *old = branch_of(node);
+    char *second = follow(&old->children[1]);
+    __builtin_prefetch(second);
+    struct sb_branch *branch;
+    uintptr_t first_copy = copy_node(follow(&old->children[0]), twin, context, &branch);
+    sb_atomic_store(&branch->children[0], first_copy, relaxed);
+    sb_atomic_store(&branch->children[1], copy_node(second, twin, context, spare), relaxed);
+    branch->bit = old->bit;
+    return (uintptr_t)branch + 1;
+}
+
+void sb_tree_copy(struct sb_tree *to, const struct sb_tree *from, sb_tree_twin *twin, void *context)
+{
+    char *root = follow(&from->root);
+    if (root)
+        sb_atomic_store(&to->root, copy_node(root, twin, context, &to->spare), relaxed);
+}

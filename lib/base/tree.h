@@ -40,3 +40,11 @@ struct sb_pattern *sb_tree_visit_covering(const struct sb_tree *tree, struct sb_
                                           sb_tree_visitor *visit, void *context);
 struct sb_pattern *sb_tree_visit_covered(const struct sb_tree *tree, struct sb_pattern pattern,
                                          sb_tree_visitor *visit, void *context);
+
+/* Gives the leaf that stands for this one in a copy of its tree, and the branch that it brings. */
+typedef struct sb_pattern *sb_tree_twin(void *context, struct sb_pattern *leaf,
+                                        struct sb_branch **branch);
+
+/* Fills an empty tree. It compares no patterns, and so is far quicker than inserting them. */
+void sb_tree_copy(struct sb_tree *to, const struct sb_tree *from, sb_tree_twin *twin,
+                  void *context);

@@ -25,6 +25,7 @@ static struct sb_shape complete(struct sb_shape shape, const struct sb_shape *pr
     if (!shape.ttl_ns)
         shape.ttl_ns = present->ttl_ns;
     shape.ttl_ns = SB_MAX(shape.ttl_ns, 0);
+    shape.is_ephemeral = present->is_ephemeral;
     shape.capacity = SB_MAX(shape.capacity, size);
     if (shape.fixed_size) {
         shape.capacity = shape.fixed_size;
@@ -42,8 +43,7 @@ static bool serves(const struct sb_shape *present, const struct sb_shape *shape)
            present->depth == shape->depth && present->max_age_ns == shape->max_age_ns;
 }
 
-/* Finds or stores the type, and holds it for the block that is allocated next. */
-static int hold_type(struct sb_store *store, const struct sb_key_state *state, const char *text)
+int sb_store_hold_type(struct sb_store *store, const struct sb_key_state *state, const char *text)
 {
     uint32_t type = sb_types_find(&store->types, text);
     if (!type) {
@@ -82,7 +82,7 @@ static int make_block(struct sb_store *store, const struct sb_key_state *state,
                       struct sb_pattern key, struct sb_shape shape, struct sb_block **made)
 {
     uint32_t had = state && has_type(store, state->block, shape.type) ? state->cells.capacity : 0;
-    int r = hold_type(store, state, shape.type);
+    int r = sb_store_hold_type(store, state, shape.type);
     if (r < 0)
         return r;
     uint64_t offset;

@@ -16,3 +16,7 @@ int sb_store_start_again(struct sb_store *store, struct sb_key_state *state);
 
 /* Gives back the space that such calls took for a key, in a frame that is not committed. */
 void sb_store_undo_growth(struct sb_store *store, struct sb_key_state *state);
+
+/* Finds or stores a type, and holds it as `types.held` for the block that is allocated next.
+ * `state` is that of the block's key, or NULL. */
+int sb_store_hold_type(struct sb_store *store, const struct sb_key_state *state, const char *text);

@@ -15,6 +15,7 @@ struct sb_shape sb_block_shape(const struct sb_region *region, struct sb_block *
         .max_age_ns = (int64_t)sb_atomic_load(&block->max_age_ns, relaxed),
         .ttl_ns = sb_block_ttl_ns(block),
         .declared = SB_MIN(declared, cells.capacity),
+        .is_ephemeral = sb_block_is_ephemeral(block),
     };
 }
 
@@ -34,7 +35,8 @@ void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct s
     sb_atomic_store(&block->max_age_ns, (uint64_t)shape->max_age_ns, relaxed);
     sb_atomic_store(&block->ttl_ns, (uint64_t)shape->ttl_ns, relaxed);
     sb_atomic_store(&block->declared, shape->declared, relaxed);
-    sb_atomic_store(&block->sizes, shape->depth << 8 | key.size, relaxed);
+    uint32_t mark = shape->is_ephemeral ? SB_BLOCK_EPHEMERAL : 0;
+    sb_atomic_store(&block->sizes, mark | shape->depth << 8 | key.size, relaxed);
     sb_copy_text(block->key, key.text, key.size);
 
     struct sb_cells cells = sb_block_cells(block);

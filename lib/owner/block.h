@@ -14,6 +14,7 @@ struct sb_shape {
     uint32_t declared; /* the capacity below which the slot never shrinks */
     int64_t max_age_ns;
     int64_t ttl_ns;
+    bool is_ephemeral;
     bool keeps_type; /* for a handle: it does not give the key this type in place of another */
 };
 

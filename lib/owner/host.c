@@ -43,18 +43,17 @@ static int fail_measures(const struct sb_host *host)
     return sb_fail(EEXIST,
                    "bus '%s' exists with a size of %" PRIu64
                    " bytes and %u slots, and a log of %" PRIu64
-                   " bytes: ask for those, and reload snapbusd to change them; or "
+                   " bytes: ask for those, or start snapbusd once to change them; or "
                    "remove it with 'snapbus rm', which keeps only what is in a state file",
                    host->paths.name, region->size, region->max_slots, region->log_size);
 }
 
-static int check_measures(const struct sb_host *host)
+static int check_measures(const struct sb_host *host, struct sb_measures measures)
 {
-    const struct sb_region *region = &host->store->region;
     const struct snapbus_writer_options *options = &host->options;
-    if ((!options->size || options->size == region->size) &&
-        (!options->max_slots || options->max_slots == region->max_slots) &&
-        (!options->log_size || options->log_size == region->log_size))
+    if (host->is_daemon || ((!options->size || options->size == measures.size) &&
+                            (!options->max_slots || options->max_slots == measures.max_slots) &&
+                            (!options->log_size || options->log_size == measures.log_size)))
         return 0;
     return fail_measures(host);
 }
@@ -63,15 +62,12 @@ static int check_measures(const struct sb_host *host)
 static int migrate(struct sb_host *host)
 {
     struct sb_region *region = &host->store->region;
-    uint64_t size = host->options.size ? host->options.size : region->size;
-    uint32_t slots = host->options.max_slots;
-    if (size < region->size || (slots && slots != region->max_slots))
-        return fail_measures(host);
-    struct sb_replacement replacement = {&host->paths,
-                                         &host->options,
-                                         region,
-                                         {size, region->max_slots, choose_log_size(host, size)}};
-    int r = sb_region_migrate(&replacement);
+    uint64_t size = SB_MAX(host->options.size, region->size);
+    struct sb_measures measures = {size, region->max_slots, choose_log_size(host, size)};
+    int r = check_measures(host, measures);
+    if (r < 0)
+        return r;
+    r = sb_region_migrate(region, &host->paths, &host->options, measures);
     if (r < 0)
         return r;
     sb_region_unmap(region);
@@ -88,10 +84,9 @@ static int take_over(struct sb_host *host)
     int r = sb_check_vacant(&host->lock, region, &host->paths);
     if (r < 0)
         return r;
-    r = region->format < SB_REGION_FORMAT ? migrate(host) : 0;
-    if (r < 0)
-        return r;
-    return check_measures(host);
+    if (region->format < SB_REGION_FORMAT)
+        return migrate(host);
+    return check_measures(host, sb_region_measures(region));
 }
 
 /* Finishes a removal that was cut short. Readers may still map that file, so it is not reused. */
@@ -118,7 +113,7 @@ static int map_region(struct sb_host *host)
         return create(host);
     if (r < 0)
         return r;
-    if (sb_atomic_load(&region->header->removed, relaxed))
+    if (sb_region_is_removed(region))
         return replace_removed(host);
     return take_over(host);
 }
@@ -152,9 +147,9 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
 }
 
 int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
-                 const struct snapbus_writer_options *options)
+                 const struct snapbus_writer_options *options, bool is_daemon)
 {
-    *host = (struct sb_host){.store = store, .fd = -1, .lock.fd = -1};
+    *host = (struct sb_host){.store = store, .fd = -1, .lock.fd = -1, .is_daemon = is_daemon};
     sb_server_init(&host->server, &store->region);
     int r = read_options(host, options);
     if (r < 0)
@@ -210,7 +205,7 @@ bool sb_host_check_files(struct sb_host *host)
     return true;
 }
 
-int sb_host_listen(struct sb_host *host, bool is_daemon)
+int sb_host_listen(struct sb_host *host)
 {
     struct sb_region *region = &host->store->region;
     int r = sb_set_access(&host->options, host->fd, host->paths.region);
@@ -226,10 +221,10 @@ int sb_host_listen(struct sb_host *host, bool is_daemon)
     if (host->unpublished)
         sb_region_publish(region);
     host->unpublished = false;
-    /* The release store in sb_liveness_begin() orders these. */
+    /* The release store in show_life() orders these. */
     sb_atomic_store(&region->header->writer_pid, (uint32_t)getpid(), relaxed);
     sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
-    sb_atomic_store(&region->header->is_daemon, is_daemon, relaxed);
+    sb_atomic_store(&region->header->is_daemon, host->is_daemon, relaxed);
     sb_atomic_store(&region->header->producers, 0, relaxed);
     sb_count(&region->header->epoch, 1);
     return 0;
@@ -251,7 +246,7 @@ void sb_host_withdraw(struct sb_host *host)
 static void leave_bus(struct sb_host *host)
 {
     sb_host_withdraw(host);
-    sb_registry_wake_all(&host->registry);
+    sb_registry_wake_all(&host->registry, (struct sb_ringing){0});
     sb_server_stop(&host->server);
     sb_registry_publish(&host->registry);
     sb_server_deinit(&host->server);

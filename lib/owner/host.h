@@ -22,15 +22,16 @@ struct sb_host {
     int fd;
     bool unpublished; /* the region is new, and readers do not see it yet */
     bool announced;
+    bool is_daemon;
 };
 
 /* Takes the lock, and starts `store` on a region that it creates or takes over. Close the host
- * after a failure too. */
+ * after a failure too. The daemon takes over a region of any measures, since it can resize it. */
 int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
-                 const struct snapbus_writer_options *options);
+                 const struct snapbus_writer_options *options, bool is_daemon);
 
 /* Opens the socket, and lets readers in. */
-int sb_host_listen(struct sb_host *host, bool is_daemon);
+int sb_host_listen(struct sb_host *host);
 
 /* Shows readers that the writer lives, for as long as the calling thread does. The same thread
  * must withdraw that, by the next call or by closing the host. */

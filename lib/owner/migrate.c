@@ -122,9 +122,8 @@ static int convert_key(struct sb_store *store, const struct sb_region *old, uint
     return 0;
 }
 
-static int fill(struct sb_store *store, const void *context)
+static int fill(struct sb_store *store, const struct sb_region *old)
 {
-    const struct sb_region *old = context;
     for (uint32_t entry = 0; entry < sb_region_entry_count(old); entry++) {
         int r = convert_key(store, old, entry);
         if (r < 0)
@@ -136,14 +135,17 @@ static int fill(struct sb_store *store, const void *context)
     return 0;
 }
 
-int sb_region_migrate(struct sb_replacement *replacement)
+int sb_region_migrate(struct sb_region *old, const struct sb_paths *paths,
+                      const struct snapbus_writer_options *options, struct sb_measures measures)
 {
-    replacement->bus_id = replacement->old->bus_id;
-    replacement->fill = fill;
-    replacement->context = replacement->old;
-    int r = sb_region_replace(replacement);
+    struct sb_replacement replacement;
+    int r = sb_replacement_begin(&replacement, paths, options, old->bus_id, measures);
+    if (r == 0)
+        r = fill(&replacement.store, old);
+    if (r == 0)
+        r = sb_replacement_exchange(&replacement, paths, old);
+    sb_replacement_end(&replacement);
     if (r < 0)
-        return sb_fail(-r, "cannot convert %s from format 1: %s", replacement->paths->region,
-                       snapbus_error());
+        return sb_fail(-r, "cannot convert %s from format 1: %s", paths->region, snapbus_error());
     return 0;
 }

@@ -3,5 +3,7 @@
 
 #include "owner/replace.h"
 
-/* The caller holds the lock, and sets the fields of `replacement` up to its measures. */
-int sb_region_migrate(struct sb_replacement *replacement);
+/* Puts a region of today's format in the place of `old`, with the same bus id, values, versions and
+ * history. Take the new region over afterwards. After a failure nothing has changed. */
+int sb_region_migrate(struct sb_region *old, const struct sb_paths *paths,
+                      const struct snapbus_writer_options *options, struct sb_measures measures);

@@ -26,53 +26,44 @@ static void copy_header(struct sb_region *region, const struct sb_region *old)
     sb_atomic_store(&to->is_daemon, sb_atomic_load(&from->is_daemon, relaxed), relaxed);
 }
 
-static int make_region(struct sb_store *store, int fd, const char *path,
-                       const struct sb_replacement *replacement)
+int sb_replacement_begin(struct sb_replacement *replacement, const struct sb_paths *paths,
+                         const struct snapbus_writer_options *options, uint64_t bus_id,
+                         struct sb_measures measures)
 {
-    int r = sb_region_create(&store->region, fd, replacement->measures, replacement->bus_id);
-    if (r < 0)
-        return r;
-    r = sb_set_access(replacement->options, fd, path);
-    if (r < 0)
-        return r;
-    r = sb_store_init(store, fd, path);
-    if (r < 0)
-        return r;
-    r = replacement->fill(store, replacement->context);
-    if (r < 0)
-        return r;
-    copy_header(&store->region, replacement->old);
-    sb_region_publish(&store->region);
-    return 0;
-}
-
-static int exchange(struct sb_replacement *replacement, struct sb_store *store, int fd,
-                    const char *path)
-{
-    const char *name = replacement->paths->region;
-    int r = make_region(store, fd, path, replacement);
-    if (r < 0)
-        return r;
-    if (syscall(SYS_renameat2, AT_FDCWD, path, AT_FDCWD, name, RENAME_EXCHANGE) < 0)
-        return sb_fail_errno("cannot replace %s", name);
-    replacement->bus_id = store->region.bus_id;
-    sb_region_mark_removed(replacement->old);
-    return 0;
-}
-
-int sb_region_replace(struct sb_replacement *replacement)
-{
+    *replacement = (struct sb_replacement){.fd = -1};
     char path[SB_PATH_MAX];
-    int r = sb_paths_temporary(replacement->paths, path);
+    int r = sb_paths_temporary(paths, path);
     if (r < 0)
         return r;
-    int fd = sb_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
-    if (fd < 0)
+    replacement->fd = sb_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+    if (replacement->fd < 0)
         return sb_fail_errno("cannot create %s", path);
-    struct sb_store store = {0};
-    r = exchange(replacement, &store, fd, path);
-    unlink(path);
-    sb_store_deinit(&store);
-    close(fd);
-    return r;
+    stpcpy(replacement->path, path);
+    r = sb_region_create(&replacement->store.region, replacement->fd, measures, bus_id);
+    if (r < 0)
+        return r;
+    r = sb_set_access(options, replacement->fd, path);
+    if (r < 0)
+        return r;
+    return sb_store_init(&replacement->store, replacement->fd, path);
+}
+
+int sb_replacement_exchange(struct sb_replacement *replacement, const struct sb_paths *paths,
+                            struct sb_region *old)
+{
+    copy_header(&replacement->store.region, old);
+    sb_region_publish(&replacement->store.region);
+    if (syscall(SYS_renameat2, AT_FDCWD, replacement->path, AT_FDCWD, paths->region,
+                RENAME_EXCHANGE) < 0)
+        return sb_fail_errno("cannot replace %s", paths->region);
+    sb_region_mark_removed(old);
+    return 0;
+}
+
+void sb_replacement_end(struct sb_replacement *replacement)
+{
+    if (*replacement->path)
+        unlink(replacement->path);
+    sb_store_deinit(&replacement->store);
+    sb_close(&replacement->fd);
 }

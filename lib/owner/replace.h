@@ -8,17 +8,26 @@
 #include "owner/store.h"
 
 struct sb_replacement {
-    const struct sb_paths *paths;
-    const struct snapbus_writer_options *options; /* for the file's group and mode */
-    struct sb_region *old;
-    struct sb_measures measures;
-    uint64_t bus_id; /* 0 for a new one, which is then given here */
-
-    /* Adopts the keys, and ends the restore. */
-    int (*fill)(struct sb_store *store, const void *context);
-    const void *context;
+    struct sb_store store; /* on the new region */
+    int fd;
+    char path[SB_PATH_MAX]; /* the other name; empty if there is no such file */
 };
 
-/* No commit may come during or after it: take the new region over. After a failure nothing has
- * changed. */
-int sb_region_replace(struct sb_replacement *replacement);
+/* Makes an empty region with the old one's bus id. `options` give the file its group and mode. End
+ * the replacement after a failure too. */
+int sb_replacement_begin(struct sb_replacement *replacement, const struct sb_paths *paths,
+                         const struct snapbus_writer_options *options, uint64_t bus_id,
+                         struct sb_measures measures);
+
+/* For a region that has been filled. It takes the old one's statistics and lineage, and its name.
+ * The old one is marked as removed. After a failure nothing has changed. */
+int sb_replacement_exchange(struct sb_replacement *replacement, const struct sb_paths *paths,
+                            struct sb_region *old);
+
+/* Deletes the file that has the other name, and lets go of `store` and `fd`. */
+void sb_replacement_end(struct sb_replacement *replacement);
+
+static inline struct sb_region *sb_replacement_region(struct sb_replacement *replacement)
+{
+    return &replacement->store.region;
+}

@@ -12,7 +12,7 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
 /* Sets the bus's counters, after the last key. The log is then empty. */
 void sb_store_restore_end(struct sb_store *store, uint64_t generation, uint64_t retired_version);
 
-/* A key of another region, with its history. */
+/* A key of a region in an earlier format, with its history. */
 struct sb_old_key {
     struct sb_pattern key;
     struct sb_shape shape;
@@ -20,6 +20,6 @@ struct sb_old_key {
     uint64_t since; /* the generation with which it appeared or took its type */
 };
 
-/* Gives the key an entry that is not in use. Such a store is good only for more keys, for
- * sb_store_restore_end() and for its log: the next writer of the region works out the rest. */
+/* Gives the key an entry that is not in use. Such a store is good only for more keys and for
+ * sb_store_restore_end(): the next writer of the region works out the rest. */
 int sb_store_adopt_key(struct sb_store *store, uint32_t entry, const struct sb_old_key *old);

@@ -106,6 +106,22 @@ void sb_store_set_options(struct sb_store *store, struct sb_key_state *state,
     switch_to_a_copy(store, state);
 }
 
+static bool mark_block(struct sb_block *block, bool is_ephemeral)
+{
+    if (!block || sb_block_is_ephemeral(block) == is_ephemeral)
+        return false;
+    uint32_t sizes = sb_atomic_load(&block->sizes, relaxed);
+    sb_atomic_store(&block->sizes, sizes ^ SB_BLOCK_EPHEMERAL, relaxed);
+    return true;
+}
+
+void sb_store_mark(struct sb_store *store, struct sb_key_state *state, bool is_ephemeral)
+{
+    if (mark_block(state->shown, is_ephemeral))
+        switch_to_a_copy(store, state);
+    mark_block(state->block, is_ephemeral);
+}
+
 static bool repoint(struct sb_block *block, uint32_t type, uint32_t copy)
 {
     if (!block || sb_atomic_load(&block->type, relaxed) != type)

@@ -128,6 +128,9 @@ void sb_store_set_fresh(struct sb_store *store, struct sb_key_state *state, stru
 void sb_store_set_options(struct sb_store *store, struct sb_key_state *state,
                           const struct sb_shape *shape);
 
+/* Tells readers whether the key is under an ephemeral claim. It is no commit. */
+void sb_store_mark(struct sb_store *store, struct sb_key_state *state, bool is_ephemeral);
+
 /* Makes every block that uses a type use its copy. The old type is then free to go. */
 void sb_store_repoint_type(struct sb_store *store, uint32_t type, uint32_t copy);
 

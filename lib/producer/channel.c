@@ -9,7 +9,40 @@
 
 #define NO_PROGRESS "the daemon makes no progress: is it suspended?"
 
+/* In place of an epoch, which no writer has. */
+#define ABANDONED UINT64_MAX
+
 enum { SPINS = 100 };
+
+static bool has_hung_up(const struct sb_channel *channel, int64_t timeout_ns)
+{
+    struct timespec timeout = sb_timespec(timeout_ns);
+    return ppoll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, &timeout, NULL) > 0;
+}
+
+static int lock_header(const struct sb_region *region)
+{
+    return region->locks ? sb_lock_memory(region->header, SB_HEADER_SIZE) : 0;
+}
+
+/* A process that cannot map the bus's new region still has the socket to tell by. */
+static bool has_daemon(struct sb_channel *channel)
+{
+    if (sb_region_writer(&channel->region) == channel->epoch)
+        return true;
+    if (channel->epoch == ABANDONED)
+        return false;
+    uint64_t writer;
+    if (sb_region_follow(&channel->region, channel->paths, &writer) < 0)
+        return !has_hung_up(channel, 0);
+    lock_header(&channel->region);
+    return writer == channel->epoch;
+}
+
+bool sb_channel_works(struct sb_channel *channel)
+{
+    return channel->ring && !sb_channel_is_closed(channel) && has_daemon(channel);
+}
 
 /* Sends a request, and returns its result. */
 static int ask(struct sb_channel *channel, struct sb_packet *request)
@@ -43,10 +76,12 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths)
     int r = sb_region_open(region, paths, &trust);
     if (r < 0)
         return r;
-    r = region->locks ? sb_lock_memory(region->header, SB_HEADER_SIZE) : 0;
+    r = sb_region_follow(region, paths, &channel->epoch);
     if (r < 0)
         return r;
-    channel->epoch = sb_region_writer(region);
+    r = lock_header(region);
+    if (r < 0)
+        return r;
     if (!channel->epoch)
         return sb_fail(ENOTCONN, "no daemon serves bus '%s'", paths->name);
     if (!sb_atomic_load(&region->header->is_daemon, relaxed))
@@ -85,14 +120,14 @@ int sb_channel_open(struct sb_channel *channel, const struct sb_paths *paths,
                     const struct snapbus_connect_options *options, uint64_t session,
                     const struct sb_place *last)
 {
-    *channel =
-        (struct sb_channel){.socket = -1, .ring_size = options->ring_size, .options = options};
+    *channel = (struct sb_channel){
+        .socket = -1, .ring_size = options->ring_size, .options = options, .paths = paths};
     int r = find_daemon(channel, paths);
     if (r == 0)
         r = hand_over_ring(channel, session, last);
     /* If the epoch has changed, the answer may be from the successor of the daemon that was found.
      */
-    if (r == 0 && sb_region_writer(&channel->region) != channel->epoch)
+    if (r == 0 && !has_daemon(channel))
         r = -ECONNRESET;
     if (r == -ECONNRESET || r == -ESTALE)
         r = sb_fail(ENOTCONN, "the daemon of bus '%s' has just ended", paths->name);
@@ -123,15 +158,22 @@ static bool has_reached(const sb_atomic64 *counter, uint64_t value)
     return sb_atomic_load(counter, acquire) >= value;
 }
 
-int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value,
-                     const sb_atomic64 *progress)
+/* A number that changes while the daemon works towards this counter. */
+static uint64_t progress_of(const struct sb_channel *channel, const sb_atomic64 *counter)
+{
+    if (counter == &channel->ring->saves_done)
+        return sb_atomic_load(&channel->region.header->save_heartbeat, relaxed);
+    return sb_atomic_load(&channel->ring->tail, relaxed);
+}
+
+int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value)
 {
     struct sb_ring *ring = channel->ring;
     for (int i = 0; i < SPINS && !has_reached(counter, value); i++)
         sb_pause();
     int64_t timeout_ns = sb_deadline_ns(0, channel->options->timeout_ns);
     int64_t waited_ns = 0;
-    uint64_t seen = sb_atomic_load(progress, relaxed);
+    uint64_t seen = progress_of(channel, counter);
     for (bool has_slept = false; !has_reached(counter, value); has_slept = true) {
         sb_ring_set(&ring->waiting);
         bool works = sb_channel_works(channel);
@@ -149,17 +191,11 @@ int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uin
         int64_t slept_ns = sb_now_ns() - start_ns;
         waited_ns += SB_MIN(slept_ns, SB_TICK_NS);
         uint64_t before = seen;
-        seen = sb_atomic_load(progress, relaxed);
+        seen = progress_of(channel, counter);
         if (seen != before)
             waited_ns = 0;
     }
     return 0;
-}
-
-static bool has_hung_up(const struct sb_channel *channel, int64_t timeout_ns)
-{
-    struct timespec timeout = sb_timespec(timeout_ns);
-    return ppoll(&(struct pollfd){channel->socket, POLLRDHUP, 0}, 1, &timeout, NULL) > 0;
 }
 
 int sb_channel_await_end(struct sb_channel *channel, bool block)
@@ -168,7 +204,7 @@ int sb_channel_await_end(struct sb_channel *channel, bool block)
     for (int64_t span_ns = 0;; span_ns = SB_MIN(left_ns, SB_TICK_NS)) {
         if (has_reached(&channel->ring->done, channel->sent))
             return 0;
-        if (sb_region_writer(&channel->region) != channel->epoch)
+        if (!has_daemon(channel))
             return 0;
         int64_t start_ns = sb_now_ns();
         if (has_hung_up(channel, span_ns))
@@ -212,7 +248,7 @@ static int await_room(struct sb_channel *channel, uint64_t size, bool block)
     uint64_t needed = channel->head + size - channel->ring_size;
     if (!block && !has_reached(tail, needed))
         return sb_fail_constant(EAGAIN, "the producer's ring is full");
-    int r = sb_channel_await(channel, tail, needed, tail);
+    int r = sb_channel_await(channel, tail, needed);
     /* Acquire: pairs with the release store in the daemon's publish_progress(). Not in the
      * weak-memory check: the wait has acquired it too, unless it has just moved again. */
     channel->tail = sb_atomic_load(tail, acquire);
@@ -254,7 +290,15 @@ static int write_in_parts(struct sb_channel *channel, const uint8_t *from, size_
 static void abandon(struct sb_channel *channel)
 {
     sb_atomic_store(&channel->ring->returning, 1, relaxed);
-    channel->epoch = UINT64_MAX;
+    channel->epoch = ABANDONED;
+}
+
+bool sb_channel_forget_large(struct sb_channel *channel)
+{
+    if (channel->ring && !has_reached(&channel->ring->done, channel->large_number))
+        return false;
+    sb_buffer_free(&channel->large);
+    return true;
 }
 
 int sb_channel_fail_too_large(const struct sb_channel *channel, uint64_t size)
@@ -284,6 +328,7 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
         struct sb_buffer spare = channel->large;
         channel->large = *frame;
         channel->large_end = channel->head;
+        channel->large_number = channel->sent + 1;
         *frame = spare;
     }
     return r;

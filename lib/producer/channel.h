@@ -22,11 +22,13 @@ struct sb_channel {
     uint64_t epoch;
     uint32_t serial; /* of the last request */
     const struct snapbus_connect_options *options;
+    const struct sb_paths *paths;
     struct sb_region region;
 
     /* The last frame that was larger than the ring, which cannot be read back from there. */
     struct sb_buffer large;
-    uint64_t large_end; /* `head` after it */
+    uint64_t large_end;    /* `head` after it */
+    uint64_t large_number; /* `sent` after it */
 };
 
 static inline bool sb_is_interrupted(const struct snapbus_connect_options *options)
@@ -36,7 +38,7 @@ static inline bool sb_is_interrupted(const struct snapbus_connect_options *optio
 
 #define sb_fail_interrupted() sb_fail_constant(EINTR, "the wait for the daemon was interrupted")
 
-/* `options` must stay in place. -ENOENT, -ENOTCONN: there is no daemon. */
+/* `paths` and `options` must stay in place. -ENOENT, -ENOTCONN: there is no daemon. */
 int sb_channel_open(struct sb_channel *channel, const struct sb_paths *paths,
                     const struct snapbus_connect_options *options, uint64_t session,
                     const struct sb_place *last);
@@ -49,11 +51,15 @@ SB_INLINE bool sb_channel_is_closed(const struct sb_channel *channel)
     return sb_atomic_load(&channel->ring->closed, relaxed);
 }
 
-SB_INLINE bool sb_channel_works(const struct sb_channel *channel)
+/* Whether it works, and `region` is still the bus's. */
+SB_INLINE bool sb_channel_is_current(const struct sb_channel *channel)
 {
     return channel->ring && !sb_channel_is_closed(channel) &&
            sb_region_writer(&channel->region) == channel->epoch;
 }
+
+/* Whether the daemon takes its frames. After a resize this maps the new region. */
+bool sb_channel_works(struct sb_channel *channel);
 
 /* Returns how many watches cover a key. */
 int sb_channel_ask_viewers(struct sb_channel *channel, const char *key);
@@ -61,10 +67,9 @@ int sb_channel_ask_viewers(struct sb_channel *channel, const char *key);
 /* The waits below fail with -EINTR, or with -ETIMEDOUT if the daemon makes no progress, or with
  * -ECONNRESET if the channel works no longer. */
 
-/* Waits until one of the daemon's counters has reached `value`. A change of `progress` starts the
+/* Waits until one of the daemon's counters has reached `value`. Each sign of progress starts the
  * timeout again. */
-int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value,
-                     const sb_atomic64 *progress);
+int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value);
 
 /* For a channel that works no longer: waits until the daemon can apply no more of its frames.
  * Without `block`: -EAGAIN. */
@@ -77,6 +82,9 @@ int sb_channel_last_words(const struct sb_channel *channel);
  * Without `block` it fails with -EAGAIN, unless the frame is larger than the ring and has begun.
  * After a failure the frame is not sent. If a part of it was, the channel works no longer. */
 int sb_channel_send(struct sb_channel *channel, struct sb_buffer *frame, bool block);
+
+/* Frees the copy of the last large frame, if that is done. Returns whether there is none now. */
+bool sb_channel_forget_large(struct sb_channel *channel);
 
 int sb_channel_fail_too_large(const struct sb_channel *channel, uint64_t size);
 

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-enum { SPARE_CLOSES = 256 };
+#include "producer/ring.h"
+
+enum { SPARE_CLOSES = 256, KEPT_BYTES = 1 << 20 };
 
 static struct sb_numbered_key **keys_of(const struct sb_key_numbers *numbers)
 {
@@ -49,8 +51,26 @@ int sb_key_numbers_prepare(struct sb_key_numbers *numbers)
 
 void sb_key_numbers_sent(struct sb_key_numbers *numbers)
 {
+    if (numbers->records.capacity > KEPT_BYTES)
+        sb_buffer_free(&numbers->records);
     numbers->records.size = 0;
     numbers->closes = 0;
+}
+
+int sb_declarations_take_frame(struct sb_records *records, struct sb_buffer *frame)
+{
+    const uint8_t *start = records->at;
+    struct sb_record record;
+    while (sb_records_next(records, &record) > 0) {
+        bool precedes_declaration = record.op == SB_OP_TTL || record.op == SB_OP_KEEP_TYPE;
+        if (!precedes_declaration && (size_t)(records->at - start) >= SB_DECLARATION_BYTES)
+            break;
+    }
+    frame->size = 0;
+    int r = sb_buffer_append(frame, &(struct sb_timed_head){0}, sizeof(struct sb_timed_head));
+    if (r < 0)
+        return r;
+    return sb_buffer_append(frame, start, (size_t)(records->at - start));
 }
 
 static int add_free_id(struct sb_key_numbers *numbers)

@@ -54,3 +54,10 @@ void sb_key_numbers_sent(struct sb_key_numbers *numbers);
 /* Appends the records that tell a new daemon about every number. */
 int sb_key_numbers_declare_all(const struct sb_key_numbers *numbers, struct sb_buffer *out);
 void sb_key_numbers_deinit(struct sb_key_numbers *numbers);
+
+/* The most that one frame of declarations takes, so that any bus accepts it. */
+#define SB_DECLARATION_BYTES (SB_FRAME_SLACK / 4)
+
+/* Makes a frame of about that many bytes from the first of these records, which are the caller's
+ * own, and leaves it the rest. */
+int sb_declarations_take_frame(struct sb_records *records, struct sb_buffer *frame);

@@ -9,6 +9,40 @@
 
 enum { DEFAULT_RING = 1 << 20 };
 
+/* Buffers above the first size go once this many smaller commits, or a second, have passed. Those
+ * above the second also go at a flush. Until then the next large frame needs no new pages. */
+enum { LARGE_BYTES = 2 << 20, HUGE_BYTES = 16 << 20, COMMITS_AFTER_LARGE = 1000 };
+
+static size_t largest_buffer(const struct sb_producer *producer)
+{
+    return SB_MAX(producer->frame.capacity, producer->session.channel.large.capacity);
+}
+
+/* No frame is open. */
+static void give_memory_back(struct sb_producer *producer)
+{
+    sb_buffer_trim(&producer->frame);
+    if (sb_channel_forget_large(&producer->session.channel))
+        producer->large.commit = 0;
+}
+
+/* After a commit or an abort, while the producer has a large buffer. */
+SB_NOINLINE static void age_large_buffers(struct sb_producer *producer)
+{
+    const struct sb_session *session = &producer->session;
+    if (session->commits >= producer->large.commit + COMMITS_AFTER_LARGE ||
+        session->clock.last_ns - producer->large.time_ns > SB_SECOND)
+        give_memory_back(producer);
+}
+
+SB_INLINE void note_frame_size(struct sb_producer *producer)
+{
+    if (SB_LIKELY(producer->frame.size <= LARGE_BYTES))
+        return;
+    producer->large.commit = producer->session.commits + 1;
+    producer->large.time_ns = producer->session.clock.last_ns;
+}
+
 static uint64_t settled_commits(const struct sb_session *session)
 {
     return session->commits - sb_session_pending(session);
@@ -43,11 +77,9 @@ void sb_producer_close_key(struct sb_producer *producer, struct sb_numbered_key 
  * daemon the limit is not known. */
 static int check_frame_size(const struct sb_producer *producer, size_t more)
 {
-    const struct sb_session *session = &producer->session;
-    const struct sb_channel *channel = &session->channel;
-    uint64_t size =
-        (uint64_t)producer->frame.size - HEAD_SIZE + session->numbers.records.size + more;
-    if (!sb_channel_works(channel) || size <= channel->region.size + SB_FRAME_SLACK)
+    const struct sb_channel *channel = &producer->session.channel;
+    uint64_t size = (uint64_t)producer->frame.size - HEAD_SIZE + more;
+    if (!sb_channel_is_current(channel) || size <= channel->region.size + SB_FRAME_SLACK)
         return 0;
     return sb_channel_fail_too_large(channel, size);
 }
@@ -116,7 +148,10 @@ int sb_producer_release(struct sb_producer *producer, const char *pattern)
 
 void sb_producer_abort(struct sb_producer *producer)
 {
+    note_frame_size(producer);
     producer->frame.size = HEAD_SIZE;
+    if (SB_UNLIKELY(producer->large.commit))
+        age_large_buffers(producer);
     producer->synchronous = false;
     producer->standby_ns = 0;
     while (SB_UNLIKELY(producer->closing)) {
@@ -180,6 +215,30 @@ static int note_claims(struct sb_session *session, const struct sb_buffer *frame
     return r;
 }
 
+/* Declarations that would make the frame too large for the bus go ahead of it, as empty commits. */
+static int send_declarations_ahead(struct sb_producer *producer)
+{
+    struct sb_session *session = &producer->session;
+    struct sb_buffer *declarations = &session->numbers.records;
+    uint64_t size = (uint64_t)producer->frame.size + declarations->size;
+    if (size <= session->channel.region.size + SB_FRAME_SLACK)
+        return 0;
+    struct sb_records rest = sb_records_in(declarations);
+    struct sb_buffer frame = {0};
+    size_t sent = 0;
+    int r = 0;
+    while (r == 0 && rest.at != rest.end) {
+        r = sb_declarations_take_frame(&rest, &frame);
+        if (r == 0)
+            r = sb_session_send(session, &frame);
+        if (r == 0)
+            sent = (size_t)(rest.at - declarations->data);
+    }
+    sb_buffer_free(&frame);
+    sb_buffer_consume(declarations, sent);
+    return r;
+}
+
 /* Sends the frame with the declarations that the daemon lacks, and notes its claim. After a failure
  * the frame is as it was. */
 SB_NOINLINE static int send_with_declarations(struct sb_producer *producer)
@@ -188,6 +247,8 @@ SB_NOINLINE static int send_with_declarations(struct sb_producer *producer)
     struct sb_buffer *frame = &producer->frame;
     const struct sb_buffer *declarations = &session->numbers.records;
     int r = sb_key_numbers_prepare(&session->numbers);
+    if (r == 0)
+        r = send_declarations_ahead(producer);
     if (r == 0)
         r = sb_buffer_reserve(frame, declarations->size);
     if (r == 0 && producer->synchronous)
@@ -302,6 +363,7 @@ int sb_producer_commit(struct sb_producer *producer)
     int64_t time_ns = sb_commit_clock_now(&session->clock);
     memcpy(producer->frame.data + offsetof(struct sb_timed_head, time_ns), &time_ns,
            sizeof time_ns);
+    note_frame_size(producer);
     int r;
     if (SB_UNLIKELY(producer->synchronous)) {
         r = commit_synchronously(producer);
@@ -331,6 +393,8 @@ int sb_producer_publish(struct sb_producer *producer, const struct sb_numbered_k
     sb_payload_write(sb_record_start(frame + sizeof head, SB_OP_PUT, key->id, size), value, size);
     session->commits++;
     sb_channel_push(channel);
+    if (SB_UNLIKELY(producer->large.commit))
+        age_large_buffers(producer);
     if (SB_LIKELY(!sb_channel_is_closed(channel)))
         return 0;
     return leave_if_abandoned(session, ensure_delivery(session));
@@ -383,9 +447,8 @@ static int await_save(struct sb_session *session)
     struct sb_ring *ring = channel->ring;
     sb_count(&ring->saves_wanted, 1);
     sb_channel_push(channel);
-    int r =
-        sb_channel_await(channel, &ring->saves_done, sb_atomic_load(&ring->saves_wanted, relaxed),
-                         &channel->region.header->save_heartbeat);
+    uint64_t wanted = sb_atomic_load(&ring->saves_wanted, relaxed);
+    int r = sb_channel_await(channel, &ring->saves_done, wanted);
     if (r < 0 || !ring->save_error)
         return r;
     if (ring->save_error == ENOTSUP)
@@ -401,6 +464,8 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
     struct sb_session *session = &producer->session;
     for (;;) {
         int r = flush_visibly(session, lost);
+        if (producer->frame.size == HEAD_SIZE && largest_buffer(producer) > HUGE_BYTES)
+            give_memory_back(producer);
         if (r < 0 || !durable)
             return r;
         r = await_save(session);
@@ -415,7 +480,7 @@ int sb_producer_watched(struct sb_producer *producer, struct sb_numbered_key *ke
 {
     struct sb_session *session = &producer->session;
     struct sb_channel *channel = &session->channel;
-    if (SB_UNLIKELY(!sb_channel_works(channel) || session->resuming)) {
+    if (SB_UNLIKELY(!sb_channel_is_current(channel) || session->resuming)) {
         int r = sb_session_resume(session, false);
         if (r < 0 && r != -EAGAIN && !sb_is_absence(r))
             return r;

@@ -8,6 +8,13 @@ struct sb_producer {
     bool synchronous;       /* the open frame has an expectation, a claim or a release */
     int64_t standby_ns;     /* how long its claim may wait; 0 for not at all */
     struct sb_numbered_key *closing; /* keys that were closed while the frame was open */
+
+    /* The last large frame, while its memory is kept for the next. */
+    struct {
+        uint64_t commit; /* 0 for none */
+        int64_t time_ns;
+    } large;
+
     struct sb_session session;
 };
 

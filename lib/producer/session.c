@@ -9,7 +9,7 @@
 /* The commits among the channel's frames after this one. */
 static uint64_t commits_after(const struct sb_session *session, uint64_t frame)
 {
-    return session->channel.sent - SB_MAX(frame, (uint64_t)session->greeted);
+    return session->channel.sent - SB_MAX(frame, session->greetings);
 }
 
 uint64_t sb_session_pending(const struct sb_session *session)
@@ -120,7 +120,7 @@ static void take_back(struct sb_session *session)
         uint64_t before = sb_atomic_load(&ring->generation_before[begun % 2], relaxed);
         bool applied = sb_atomic_load(&ring->committed_generation, relaxed) > before;
         done = applied ? begun : begun - 1;
-        session->in_doubt = !applied && begun > session->greeted;
+        session->in_doubt = !applied && begun > session->greetings;
         session->doubt_generation = before;
     }
     uint64_t count = commits_after(session, done);
@@ -202,21 +202,22 @@ static int connect_once(struct sb_session *session)
     session->connections++;
     session->resuming = true;
     session->greeted = false;
+    session->greetings = 0;
     session->numbers.must_redeclare = true;
     compare_buses(session);
     sb_region_unmap(&session->last_region);
     return 0;
 }
 
-static bool is_last_bus_in_place(const struct sb_session *session)
+static bool is_last_bus_in_place(struct sb_session *session)
 {
-    const struct sb_region *region = &session->last_region;
+    struct sb_region *region = &session->last_region;
     struct stat file;
-    return region->header && !sb_atomic_load(&region->header->removed, relaxed) &&
+    return region->header && sb_region_follow(region, &session->paths, &(uint64_t){0}) == 0 &&
            lstat(session->paths.region, &file) == 0 && file.st_ino == region->inode;
 }
 
-bool sb_session_is_saved(const struct sb_session *session)
+bool sb_session_is_saved(struct sb_session *session)
 {
     const struct sb_channel *channel = &session->channel;
     if (!channel->ring && !is_last_bus_in_place(session))
@@ -282,18 +283,21 @@ int sb_session_send(struct sb_session *session, struct sb_buffer *frame)
     return r;
 }
 
-/* The greeting declares the keys that the backlog uses, and renews the claims. */
+/* The greeting declares the keys that the backlog uses, and renews the claims. It takes as many
+ * frames as it needs. One that was cut short is sent again from its start. */
 static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 {
-    int r = sb_buffer_append(frame, &(struct sb_timed_head){0}, sizeof(struct sb_timed_head));
-    if (r == 0 && session->backlog.count)
-        r = sb_key_numbers_declare_all(&session->numbers, frame);
+    struct sb_buffer all = {0};
+    int r = session->backlog.count ? sb_key_numbers_declare_all(&session->numbers, &all) : 0;
     if (r == 0)
-        r = sb_held_renew(&session->claims, frame);
-
-    if (r < 0 || frame->size == sizeof(struct sb_timed_head))
-        return r;
-    r = send_frame(session, frame, true);
+        r = sb_held_renew(&session->claims, &all);
+    for (struct sb_records rest = sb_records_in(&all); r == 0 && rest.at != rest.end;) {
+        r = sb_declarations_take_frame(&rest, frame);
+        if (r == 0)
+            r = send_frame(session, frame, true);
+        session->greetings += r == 0;
+    }
+    sb_buffer_free(&all);
     session->greeted = r == 0;
     return r;
 }
@@ -302,10 +306,10 @@ static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 static int send_backlog(struct sb_session *session, bool block)
 {
     /* This daemon may not know of the fence, if the bus was lost. */
-    if (session->fenced && session->backlog.count && !session->channel.sent)
+    if (session->fenced && session->backlog.count && !session->greeted)
         note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);
     struct sb_buffer frame = {0};
-    int r = session->channel.sent ? 0 : send_greeting(session, &frame);
+    int r = session->greeted ? 0 : send_greeting(session, &frame);
     while (r == 0 && session->backlog.count) {
         r = sb_backlog_copy_first(&session->backlog, &frame);
         if (r == 0)
@@ -317,7 +321,7 @@ static int send_backlog(struct sb_session *session, bool block)
     /* This daemon can never take that frame. It is refused once those before it have an outcome. */
     if (r == -EMSGSIZE) {
         struct sb_channel *channel = &session->channel;
-        r = sb_channel_await(channel, &channel->ring->done, channel->sent, &channel->ring->tail);
+        r = sb_channel_await(channel, &channel->ring->done, channel->sent);
         sb_session_observe(session);
         if (r == 0 && !session->report.refusal)
             note_refusal(session, -EMSGSIZE, snapbus_error(), session->backlog.count);
@@ -372,8 +376,7 @@ int sb_session_settle(struct sb_session *session)
         if (r == 0 && session->resuming)
             r = send_backlog(session, true);
         if (r == 0)
-            r = sb_channel_await(channel, &channel->ring->done, channel->sent,
-                                 &channel->ring->tail);
+            r = sb_channel_await(channel, &channel->ring->done, channel->sent);
         sb_session_observe(session);
         if (r < 0 && r != -ECONNRESET)
             return r;

@@ -38,7 +38,9 @@ struct sb_session {
     struct sb_backlog backlog;
     uint64_t commits;
     bool resuming;
-    bool greeted; /* the channel's first frame is the greeting, and no commit */
+    bool greeted;
+    uint64_t
+        greetings; /* how many of the channel's first frames are the greeting, and no commits */
     bool fenced;
 
     struct sb_key_numbers numbers;
@@ -86,8 +88,9 @@ static inline bool sb_session_blocks(const struct sb_session *session)
 SB_INLINE bool sb_session_is_clear(const struct sb_session *session)
 {
     const struct sb_ring *ring = session->channel.ring;
-    return sb_channel_works(&session->channel) && !session->resuming && !session->report.refusal &&
-           !session->fenced && !sb_atomic_load(&ring->fenced, relaxed) &&
+    return sb_channel_is_current(&session->channel) && !session->resuming &&
+           !session->report.refusal && !session->fenced &&
+           !sb_atomic_load(&ring->fenced, relaxed) &&
            sb_atomic_load(&ring->refusals, relaxed) == sb_atomic_load(&ring->acknowledged, relaxed);
 }
 
@@ -120,5 +123,5 @@ bool sb_session_withdraw(struct sb_session *session);
 int sb_session_settle(struct sb_session *session);
 
 /* Whether every settled commit and grant is in a state file. */
-bool sb_session_is_saved(const struct sb_session *session);
+bool sb_session_is_saved(struct sb_session *session);
 void sb_session_note_saved(struct sb_session *session);

@@ -10,7 +10,7 @@ static int open_present_region(const snapbus_reader *reader, struct sb_region *r
     struct sb_trust trust = sb_trust_of(reader->options.flags, reader->options.owner);
     for (;;) {
         int r = sb_region_open(region, paths, &trust);
-        if (r < 0 || !sb_atomic_load(&region->header->removed, relaxed))
+        if (r < 0 || !sb_region_is_removed(region))
             return r;
         bool has_successor = sb_region_replaced(region, paths);
         sb_region_unmap(region);
@@ -108,14 +108,15 @@ int sb_reader_check(const snapbus_reader *reader)
 {
     if (SB_UNLIKELY(!reader->region.header))
         return sb_fail_constant(ESTALE, "the bus has not been found yet: reopen the reader");
-    if (SB_UNLIKELY(sb_atomic_load(&reader->region.header->removed, relaxed)))
-        return sb_fail_constant(ESTALE, "the bus was removed: reopen the reader");
+    if (SB_UNLIKELY(sb_region_is_removed(&reader->region)))
+        return sb_fail_constant(ESTALE, "the bus was removed or resized: reopen the reader");
     return 0;
 }
 
 int sb_reader_fail_replaced(const snapbus_reader *reader)
 {
-    return sb_fail(ESTALE, "there is a new bus '%s': reopen the reader", reader->paths.name);
+    return sb_fail(ESTALE, "bus '%s' was resized or created again: reopen the reader",
+                   reader->paths.name);
 }
 
 int sb_reader_fail_damaged(const snapbus_reader *reader)
@@ -183,9 +184,12 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
     sb_reader_check_for_suspend(reader);
     const struct sb_region *region = &reader->region;
     const struct sb_header *header = region->header;
-    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end().
+    /* Acquire: pairs with the release store in show_life().
      * Not in the weak-memory check: sb_region_writer() acquires the same word again. */
     uint32_t liveness = sb_atomic_load(&header->liveness, acquire);
+    /* A writer that has just left this region for another has not ended. */
+    if (sb_region_is_removed(region))
+        return snapbus_reader_status(reader, status);
     if (sb_reader_finds_unmarked_death(reader, sb_region_writer(region)))
         liveness = FUTEX_OWNER_DIED;
     struct snapbus_status now = {

@@ -69,21 +69,55 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     free(snapshot);
 }
 
-/* On another bus every key counts as deleted until it is found there, and then as changed. */
-static int attach(snapbus_snapshot *snapshot)
+/* In another region every key counts as deleted until it is found there. */
+static void lose_members(snapbus_snapshot *snapshot)
 {
     struct sb_members *members = &snapshot->members;
+    while (members->present.size) {
+        struct sb_member *member = sb_member_list(&members->present)[0];
+        uint64_t stale_version = member->stale_version;
+        sb_members_set_present(members, member, false);
+        member->stale_version = stale_version;
+        member->item.info.generation = 0;
+    }
+}
+
+/* On another bus, a key that is found counts as changed too. */
+static void forget_versions(snapbus_snapshot *snapshot)
+{
+    struct sb_members *members = &snapshot->members;
+    for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
+        struct sb_member *member = sb_member_list(&members->touched)[i];
+        member->shown_version = 0;
+        member->stale_version = 0;
+        member->item.info.generation = 0;
+    }
+    members->latest = 0;
+    snapshot->shown = false;
+}
+
+/* A resized region does not say when a key was deleted before the resize. */
+static void date_deletions(snapbus_snapshot *snapshot)
+{
+    const struct sb_buffer *touched = &snapshot->members.touched;
+    for (size_t i = 0; i < sb_member_count(touched); i++) {
+        struct sb_member *member = sb_member_list(touched)[i];
+        if (!member->position && !member->item.info.generation)
+            member->item.info.generation = snapshot->deleted_generation;
+    }
+    snapshot->was_resized = false;
+}
+
+static int attach(snapbus_snapshot *snapshot)
+{
     sb_entry_map_deinit(&snapshot->map);
     int r = sb_entry_map_init(&snapshot->map, snapshot->reader->region.max_slots);
     if (r < 0)
         return r;
-    while (members->present.size)
-        sb_members_set_present(members, sb_member_list(&members->present)[0], false);
-    for (size_t i = 0; i < sb_member_count(&members->touched); i++) {
-        struct sb_member *member = sb_member_list(&members->touched)[i];
-        member->shown_version = 0;
-        member->item.info.generation = 0;
-    }
+    lose_members(snapshot);
+    snapshot->was_resized = snapshot->bus_id == snapshot->reader->region.bus_id;
+    if (!snapshot->was_resized)
+        forget_versions(snapshot);
     snapshot->mapping = snapshot->reader->mapping;
     snapshot->bus_id = snapshot->reader->region.bus_id;
     snapshot->time_offset_ns = sb_reader_time_offset_ns(snapshot->reader);
@@ -91,9 +125,7 @@ static int attach(snapbus_snapshot *snapshot)
     if (snapshot->reader->region.locks)
         sb_region_fetch_log(&snapshot->reader->region, false);
     snapshot->dirty.size = 0;
-    members->latest = 0;
     snapshot->started = false;
-    snapshot->shown = false;
     return 0;
 }
 
@@ -132,6 +164,11 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *p
     if (r < 0)
         return r;
 
+    uint64_t deleted =
+        sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
+    snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
+    if (SB_UNLIKELY(snapshot->was_resized))
+        date_deletions(snapshot);
     read_clock(snapshot);
     if (SB_UNLIKELY(snapshot->notices_stale))
         sb_snapshot_notice_stale(snapshot);
@@ -139,9 +176,6 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *p
     bool is_everything = sb_filter_is_everything(&snapshot->filter);
     snapshot->generation = is_everything ? snapshot->at : snapshot->members.latest;
     snapshot->counts_skipped = snapshot->shown;
-    uint64_t deleted =
-        sb_atomic_load(&snapshot->reader->region.header->deleted_generation, relaxed);
-    snapshot->deleted_generation = SB_MIN(deleted, snapshot->at);
     snapshot->valid = true;
     snapshot->shown = true;
     return (int)sb_member_count(&snapshot->members.touched);

@@ -28,6 +28,7 @@ struct snapbus_snapshot {
     struct sb_log_place place;   /* the commits up to it have been taken from the log */
     bool started;                /* there has been a round, and `at` holds */
     bool lapped;                 /* the log cannot tell what has changed since then */
+    bool was_resized;            /* since the last refresh that succeeded */
     bool incomplete;             /* that round lost an entry */
 
     /* Of the last refresh. */

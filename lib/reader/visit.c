@@ -43,6 +43,7 @@ static int reserve(snapbus_snapshot *snapshot, struct sb_member *member, size_t 
 struct options {
     uint32_t declared;
     int64_t ttl_ns;
+    bool is_ephemeral;
 };
 
 static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct sb_pattern key,
@@ -73,6 +74,7 @@ static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct
     member->item.depth = view->cells.mask + 1;
     member->item.declared_capacity = options.declared;
     member->item.ttl_ns = options.ttl_ns;
+    member->item.claim_flags = options.is_ephemeral ? SNAPBUS_EPHEMERAL : 0;
     snapshot->has_ages |= view->max_age_ns != 0;
     return r;
 }
@@ -96,8 +98,8 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
         if (matches)
             sb_copy_text(type, view.type, view.type_size);
         uint32_t declared = sb_atomic_load(&view.block->declared, relaxed);
-        options =
-            (struct options){SB_MIN(declared, view.cells.capacity), sb_block_ttl_ns(view.block)};
+        options = (struct options){SB_MIN(declared, view.cells.capacity),
+                                   sb_block_ttl_ns(view.block), sb_block_is_ephemeral(view.block)};
         if (!sb_view_intact(&view))
             return LOST;
     }

@@ -19,13 +19,19 @@ static uint64_t present_writer(const snapbus_watch *watch)
     return epoch == watch->dead_writer ? 0 : epoch;
 }
 
+/* A resize changes the reader's mapping too, but not its bus. */
+static bool has_changed_bus(const snapbus_watch *watch)
+{
+    return watch->bus_id != watch->reader->region.bus_id;
+}
+
 static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 {
     const snapbus_reader *reader = watch->reader;
     if (reader->region.header)
         sb_reader_check_for_suspend(reader);
     watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
-    if (watch->mapping != reader->mapping)
+    if (has_changed_bus(watch))
         sb_watch_connection_end(&watch->connection, "the bus has changed");
     watch->had_no_bell |= !watch->connection.connected;
     sb_watch_connection_check(&watch->connection, reader, &watch->snapshot->filter, timeout_ns);
@@ -43,16 +49,61 @@ static void check_connection(snapbus_watch *watch, int64_t timeout_ns)
 static void follow_writer(snapbus_watch *watch, int64_t timeout_ns)
 {
     const struct sb_region *region = &watch->reader->region;
-    if (watch->mapping != watch->reader->mapping) {
+    if (has_changed_bus(watch)) {
         watch->generation = 0;
         watch->dead_writer = 0;
         watch->reported = region->header ? sb_region_generation(region) : 0;
     }
     watch->mapping = watch->reader->mapping;
+    watch->bus_id = region->bus_id;
     watch->writer = present_writer(watch);
     watch->check_delay_ns = watch->writer ? SB_MILLISECOND / 4 : SB_TICK_NS;
     sb_watch_connection_end(&watch->connection, "the writer has changed");
     check_connection(watch, timeout_ns);
+}
+
+/* The connection goes on. The bell's notes of places are for the old log. */
+static void follow_resize(snapbus_watch *watch)
+{
+    watch->mapping = watch->reader->mapping;
+    watch->armed_as = SB_BELL_IDLE;
+    watch->replaced = false;
+    watch->check_at_ns = 0;
+}
+
+/* For a region that no longer shows the watch's writer, which may only have gone to another. */
+static bool finds_next_region(snapbus_watch *watch)
+{
+    const snapbus_reader *reader = watch->reader;
+    if (!sb_region_is_removed(&reader->region))
+        return false;
+    watch->replaced = sb_region_replaced(&reader->region, &reader->paths);
+    return watch->replaced;
+}
+
+static void notice_writer(snapbus_watch *watch)
+{
+    if (has_changed_bus(watch)) {
+        watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;
+        follow_writer(watch, 0);
+        return;
+    }
+    if (watch->mapping != watch->reader->mapping)
+        follow_resize(watch);
+    if (watch->writer == present_writer(watch) || finds_next_region(watch))
+        return;
+    watch->events |= SNAPBUS_WRITER_CHANGED;
+    follow_writer(watch, 0);
+}
+
+/* Whether a writer that does not have the watch's bell can have committed in this region. */
+static bool has_had_other_writer(const snapbus_watch *watch)
+{
+    const struct sb_region *region = &watch->reader->region;
+    if (present_writer(watch) == watch->writer)
+        return false;
+    return !sb_region_is_removed(region) ||
+           sb_atomic_load(&region->header->epoch, relaxed) != watch->writer;
 }
 
 /* The header's count of slots will not do: a writer can die while that is ahead of its commit. */
@@ -83,7 +134,7 @@ bool sb_watch_quiet_place(snapbus_watch *watch, struct sb_log_place *place)
     const struct sb_header *header = watch->reader->region.header;
     sb_atomic32 *bell = watch->connection.bell;
     *place = sb_log_present(&watch->reader->region);
-    if (present_writer(watch) != watch->writer)
+    if (has_had_other_writer(watch))
         return false;
     uint64_t position = sb_atomic_load(&header->unwoken_position, relaxed);
     /* Acquire: pairs with the release store in sb_wake_timer_run(). Not in the weak-memory check:
@@ -209,13 +260,9 @@ static int look(snapbus_watch *watch)
     if (SB_UNLIKELY(sb_atomic_load(&watch->interrupted, relaxed)) &&
         sb_atomic_exchange(&watch->interrupted, false, acquire))
         return sb_fail_constant(EINTR, "the wait was interrupted");
-    if (SB_UNLIKELY(watch->mapping != watch->reader->mapping)) {
-        watch->events |= SNAPBUS_KEYS_CHANGED | SNAPBUS_WRITER_CHANGED;
-        follow_writer(watch, 0);
-    } else if (SB_UNLIKELY(watch->writer != present_writer(watch))) {
-        watch->events |= SNAPBUS_WRITER_CHANGED;
-        follow_writer(watch, 0);
-    }
+    if (SB_UNLIKELY(watch->mapping != watch->reader->mapping ||
+                    watch->writer != present_writer(watch)))
+        notice_writer(watch);
     /* A feed gives all of the old bus first. */
     int found = watch->source ? ask_source(watch) : 0;
     if (found)

@@ -15,6 +15,7 @@ struct snapbus_watch {
     void *context;
     struct sb_watch_connection connection;
     uint64_t mapping;
+    uint64_t bus_id;      /* of that mapping */
     uint64_t generation;  /* at the last look */
     uint64_t writer;      /* the same: its epoch, or 0 */
     uint64_t dead_writer; /* the epoch of one that has died, although the region does not say so */

@@ -64,7 +64,7 @@ static int ask(struct sb_watch_connection *connection, const snapbus_reader *rea
     if (r < 0)
         return r;
     connection->socket = r;
-    connection->since.mapping = 0;
+    connection->since.bus_id = 0;
     connection->since.takeovers = takeovers;
     struct sb_packet request = {.message = {.kind = SB_WATCH, .value = (int32_t)connection->flags},
                                 .text = filter->text,
@@ -92,7 +92,7 @@ static int take_bell(struct sb_watch_connection *connection, const snapbus_reade
     if (r < 0)
         return r;
     connection->connected = true;
-    connection->since.mapping = reader->mapping;
+    connection->since.bus_id = reader->region.bus_id;
     connection->since.generation = sb_region_generation(&reader->region);
     return 0;
 }
@@ -117,7 +117,7 @@ bool sb_watch_connection_rules_out_deletion(const struct sb_watch_connection *co
 {
     uint64_t takeovers = sb_atomic_load(&reader->region.header->takeovers, relaxed);
     uint64_t deletion = sb_atomic_load(sb_bell_note(connection->bell, SB_BELL_DELETION), relaxed);
-    return connection->since.mapping == reader->mapping &&
+    return connection->since.bus_id == reader->region.bus_id &&
            connection->since.takeovers == takeovers && connection->since.generation <= generation &&
            deletion <= generation;
 }

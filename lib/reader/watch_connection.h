@@ -13,10 +13,10 @@ struct sb_watch_connection {
     uint32_t flags; /* those of the watch's that the writer must know */
     bool connected;
 
-    /* Whom the bell is from: the reader's mapping, or 0, and the header's count of takeovers. It
+    /* Whom the bell is from: the bus's id, or 0, and the header's count of takeovers. It
      * has been told of every commit that began after `generation` was shown. */
     struct {
-        uint64_t mapping;
+        uint64_t bus_id;
         uint64_t takeovers;
         uint64_t generation;
     } since;

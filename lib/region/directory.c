@@ -32,7 +32,7 @@ static bool view_block(const struct sb_region *region, uint64_t offset, struct s
     struct sb_block *block = sb_region_at(region, offset);
     uint32_t capacity = sb_atomic_load(&block->capacity, relaxed);
     uint32_t sizes = sb_atomic_load(&block->sizes, relaxed);
-    uint32_t depth = sizes >> 8;
+    uint32_t depth = sb_depth_in(sizes);
     view->key_size = sizes & UINT8_MAX;
     if (capacity > SNAPBUS_VALUE_MAX || depth < 2 || depth > SNAPBUS_DEPTH_MAX ||
         (depth & (depth - 1)) || !view->key_size)
@@ -160,7 +160,7 @@ struct sb_cells sb_block_cells(struct sb_block *block)
 {
     uint32_t sizes = sb_atomic_load(&block->sizes, relaxed);
     return cells_at((char *)block + sb_cells_offset(sizes & UINT8_MAX),
-                    sb_atomic_load(&block->capacity, relaxed), sizes >> 8);
+                    sb_atomic_load(&block->capacity, relaxed), sb_depth_in(sizes));
 }
 
 uint64_t sb_block_size(struct sb_block *block)

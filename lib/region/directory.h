@@ -95,6 +95,11 @@ static inline int64_t sb_block_ttl_ns(struct sb_block *block)
     return (int64_t)SB_MIN(ttl_ns, (uint64_t)SNAPBUS_TTL_MAX_NS);
 }
 
+static inline bool sb_block_is_ephemeral(struct sb_block *block)
+{
+    return sb_atomic_load(&block->sizes, relaxed) & SB_BLOCK_EPHEMERAL;
+}
+
 static inline uint64_t sb_type_offset(const struct sb_region *region, uint32_t reference)
 {
     return region->heap_offset + (uint64_t)(reference - 1) * SB_LINE;

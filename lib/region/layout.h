@@ -30,7 +30,7 @@ struct sb_header {
     /* The writer, set when one starts or ends. */
     SB_APART sb_atomic32 liveness; /* a robust futex, which the kernel marks at a death */
     sb_atomic32 is_daemon;
-    sb_atomic32 removed; /* set by whoever holds the lock when the bus goes for good */
+    sb_atomic32 removed; /* set under the lock when the bus is removed or leaves this region */
     sb_atomic32 writer_pid;
     sb_atomic64 epoch;
     sb_atomic64 lock_inode;
@@ -118,6 +118,14 @@ struct sb_block {
     sb_atomic32 sizes;    /* the key's size, and above its 8 bits the depth: a power of two */
     char key[];
 };
+
+/* In `sizes`: the key is under an ephemeral claim, and goes when that ends. */
+#define SB_BLOCK_EPHEMERAL (UINT32_C(1) << 31)
+
+static inline uint32_t sb_depth_in(uint32_t sizes)
+{
+    return (sizes & ~SB_BLOCK_EPHEMERAL) >> 8;
+}
 
 /* A type, which all the slots of that type share. A reference to it counts cache lines from the
  * start of the heap, from 1. */

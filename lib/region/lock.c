@@ -119,27 +119,55 @@ void sb_lock_release(struct sb_lock *lock)
     unlock_list();
 }
 
+/* Has the kernel mark the word at this thread's death, and `other` too unless that is NULL. All
+ * entries of a list are at one distance from their words. The pending entry need not exist. */
+static bool guard(struct sb_liveness *liveness, sb_atomic32 *other)
+{
+    struct sb_robust_list *list = &liveness->lists[liveness->changes++ % 2];
+    uintptr_t offset = (uintptr_t)liveness->word - (uintptr_t)&list->node;
+    uintptr_t pending = other ? (uintptr_t)other - offset : 0;
+    list->node.next = &list->head.list;
+    list->head = (struct robust_list_head){
+        .list.next = &list->node,
+        .futex_offset = (long)offset,
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel computes with it. */
+        .list_op_pending = (struct robust_list *)pending,
+    };
+    return syscall(SYS_set_robust_list, &list->head, sizeof list->head) == 0;
+}
+
+static void show_life(sb_atomic32 *word, uint32_t thread)
+{
+    /* Release: pairs with the acquire load in sb_region_writer(). */
+    sb_atomic_store(word, thread, release);
+}
+
 void sb_liveness_begin(struct sb_liveness *liveness, struct sb_region *region)
 {
     size_t size;
     liveness->word = &region->header->liveness;
-    liveness->node.next = &liveness->head.list;
-    liveness->head = (struct robust_list_head){
-        .list.next = &liveness->node,
-        .futex_offset = (long)((uintptr_t)liveness->word - (uintptr_t)&liveness->node),
-    };
     liveness->previous = NULL;
     syscall(SYS_get_robust_list, 0, &liveness->previous, &size);
-    if (syscall(SYS_set_robust_list, &liveness->head, sizeof liveness->head) < 0)
-        sb_atomic_store(&region->header->unmarked_epoch,
-                        sb_atomic_load(&region->header->epoch, relaxed), relaxed);
-    /* Release: pairs with the acquire load in sb_region_writer(). */
-    sb_atomic_store(liveness->word, (uint32_t)gettid(), release);
+    if (!guard(liveness, NULL))
+        sb_copy_counter(&region->header->unmarked_epoch, &region->header->epoch);
+    show_life(liveness->word, (uint32_t)gettid());
 }
 
 void sb_liveness_end(struct sb_liveness *liveness)
 {
-    /* Release: pairs with the acquire load in sb_region_writer(). */
-    sb_atomic_store(liveness->word, 0, release);
-    syscall(SYS_set_robust_list, liveness->previous, sizeof liveness->head);
+    show_life(liveness->word, 0);
+    syscall(SYS_set_robust_list, liveness->previous, sizeof(struct robust_list_head));
+}
+
+void sb_liveness_extend(struct sb_liveness *liveness, struct sb_region *region)
+{
+    guard(liveness, &region->header->liveness);
+    show_life(&region->header->liveness, (uint32_t)gettid());
+}
+
+void sb_liveness_leave(struct sb_liveness *liveness, struct sb_region *left, struct sb_region *kept)
+{
+    show_life(&left->header->liveness, 0);
+    liveness->word = &kept->header->liveness;
+    guard(liveness, NULL);
 }

@@ -275,6 +275,27 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }
 
+int sb_region_follow(struct sb_region *region, const struct sb_paths *paths, uint64_t *writer)
+{
+    struct sb_trust same_owner = sb_trust_of(SNAPBUS_CHECK_OWNER, region->owner);
+    for (;;) {
+        /* First: a resize marks the region before the writer leaves it. */
+        *writer = sb_region_writer(region);
+        if (!sb_region_is_removed(region))
+            return 0;
+        struct sb_region next = {0};
+        int r = sb_region_open(&next, paths, &same_owner);
+        if (r < 0)
+            return r;
+        if (next.bus_id != region->bus_id || next.inode == region->inode) {
+            sb_region_unmap(&next);
+            return sb_fail(ESTALE, "bus '%s' was removed", paths->name);
+        }
+        sb_region_unmap(region);
+        *region = next;
+    }
+}
+
 static bool has_ancestor(const struct sb_region *region, uint64_t first, uint64_t bus_id,
                          uint64_t generation)
 {
@@ -290,7 +311,7 @@ static bool has_ancestor(const struct sb_region *region, uint64_t first, uint64_
 
 bool sb_region_descends_from(const struct sb_region *region, uint64_t bus_id)
 {
-    return has_ancestor(region, 0, bus_id, 0);
+    return region->bus_id == bus_id || has_ancestor(region, 0, bus_id, 0);
 }
 
 bool sb_region_continues(const struct sb_region *region, uint64_t bus_id, uint64_t generation)

@@ -79,7 +79,17 @@ int sb_region_prepare(const struct sb_region *region, int fd, uint64_t from, uin
 /* Makes every later read fail with -ESTALE. */
 void sb_region_mark_removed(struct sb_region *region);
 
-/* Whether the daemon has made this bus from that one, by resizes and restores. */
+static inline bool sb_region_is_removed(const struct sb_region *region)
+{
+    return sb_atomic_load(&region->header->removed, relaxed);
+}
+
+/* Moves a read-only mapping to the region that resizes have taken its bus to, and gives what
+ * sb_region_writer() says there. After a failure the mapping is still of a region of that bus.
+ * -ESTALE: the bus was removed. */
+int sb_region_follow(struct sb_region *region, const struct sb_paths *paths, uint64_t *writer);
+
+/* Whether this is that bus, or the daemon has made it from that bus by restores. */
 bool sb_region_descends_from(const struct sb_region *region, uint64_t bus_id);
 
 /* Whether it also has that bus's commits up to a generation, with the versions that they had. */
@@ -113,7 +123,7 @@ static inline uint32_t sb_region_entry_count(const struct sb_region *region)
 /* The live writer's epoch, or 0 if there is none. */
 static inline uint64_t sb_region_writer(const struct sb_region *region)
 {
-    /* Acquire: pairs with the release stores in sb_liveness_begin() and sb_liveness_end(). */
+    /* Acquire: pairs with the release store in show_life(). */
     bool alive = sb_atomic_load(&region->header->liveness, acquire) & FUTEX_TID_MASK;
     if (alive)
         return sb_atomic_load(&region->header->epoch, relaxed);

@@ -198,6 +198,30 @@ static bool is_note(const struct sb_playback *playback, const struct sb_record *
            record->op == SB_OP_DELETE;
 }
 
+/* A bad pattern is passed over, as it is by the daemon. */
+static int take_note(struct sb_playback *playback, const struct sb_record *record)
+{
+    int r =
+        sb_record_add_bytes(&playback->notes, record->op, record->id, record->body, record->size);
+    if (r < 0 || record->op != SB_OP_HOLDER || !(record->holder.flags & SNAPBUS_EPHEMERAL))
+        return r;
+    if (sb_pattern_parse(record->key, &(struct sb_pattern){0}) < 0)
+        return 0;
+    return sb_buffer_append(&playback->ephemeral_text, record->key, strlen(record->key) + 1);
+}
+
+static int mark_if_ephemeral(struct sb_playback *playback, struct snapbus_item *item)
+{
+    const struct sb_buffer *text = &playback->ephemeral_text;
+    struct sb_filter *filter = &playback->ephemeral;
+    int r = filter->count ? 0 : sb_filter_init_text(filter, (const char *)text->data, text->size);
+    if (r < 0)
+        return r;
+    if (sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
+        item->claim_flags = SNAPBUS_EPHEMERAL;
+    return 1;
+}
+
 int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *item)
 {
     for (;;) {
@@ -206,10 +230,11 @@ int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *ite
         if (r <= 0)
             return name_the_file(playback, r);
         if (is_note(playback, &record))
-            r = sb_record_add_bytes(&playback->notes, record.op, record.id, record.body,
-                                    record.size);
+            r = take_note(playback, &record);
         else
             r = sb_items_take(&playback->items, &record, item);
+        if (r > 0 && playback->ephemeral_text.size)
+            r = mark_if_ephemeral(playback, item);
         if (r != 0)
             return name_the_file(playback, r);
     }
@@ -249,6 +274,8 @@ void sb_playback_close(struct sb_playback *playback)
     free(playback->first_path);
     sb_items_deinit(&playback->items);
     sb_buffer_free(&playback->notes);
+    sb_buffer_free(&playback->ephemeral_text);
+    sb_filter_deinit(&playback->ephemeral);
     *playback = (struct sb_playback){0};
 }
 

@@ -14,12 +14,14 @@ struct sb_playback {
     char *first_path; /* what the names of the parts start with */
     struct sb_part part;
     struct sb_items items;
-    struct sb_records frames;  /* the rest of the block */
-    struct sb_records records; /* the rest of the frame */
-    struct sb_origin mark;     /* the last one */
-    struct sb_buffer notes;    /* a state file's records that are not about values */
-    int64_t start_ns;          /* the time of the first frame */
-    uint64_t earlier_bytes;    /* in the parts before the open one */
+    struct sb_records frames;        /* the rest of the block */
+    struct sb_records records;       /* the rest of the frame */
+    struct sb_origin mark;           /* the last one */
+    struct sb_buffer notes;          /* a state file's records that are not about values */
+    struct sb_buffer ephemeral_text; /* the patterns of the ephemeral claims among those */
+    struct sb_filter ephemeral;      /* of that text, once an item has come */
+    int64_t start_ns;                /* the time of the first frame */
+    uint64_t earlier_bytes;          /* in the parts before the open one */
     bool is_state_file;
     bool has_begun; /* it has passed a frame, so a later SB_BLOCK_KEYS is no news */
     int end;        /* 1 at the end of the file, or the failure that came before it */
@@ -31,7 +33,8 @@ struct sb_playback {
 int sb_playback_open(struct sb_playback *playback, const char *path);
 void sb_playback_close(struct sb_playback *playback);
 
-/* Each returns 1, or 0 at the end. An item is valid until the next call. */
+/* Each returns 1, or 0 at the end. An item is valid until the next call. That of a state file
+ * has SNAPBUS_EPHEMERAL if the file has such a claim on its key. */
 int sb_playback_next_frame(struct sb_playback *playback);
 int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *item);
 

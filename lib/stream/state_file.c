@@ -23,8 +23,11 @@ static int write_frames(const struct sb_state_file *state, FILE *file, const cha
         r = sb_encoder_begin(&encoder, first ? &state->mark : NULL);
         if (r == 0 && first)
             r = sb_buffer_append(&encoder.frame, state->notes.data, state->notes.size);
-        while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES)
-            r = sb_encoder_add(&encoder, snapbus_snapshot_item(state->snapshot, next++));
+        while (r == 0 && next < count && encoder.frame.size < FRAME_BYTES) {
+            const struct snapbus_item *item = snapbus_snapshot_item(state->snapshot, next++);
+            if (!state->omits_ephemeral || !(item->claim_flags & SNAPBUS_EPHEMERAL))
+                r = sb_encoder_add(&encoder, item);
+        }
         if (r == 0)
             r = sb_archive_write(&archive, sb_encoder_end(&encoder));
     }

@@ -211,14 +211,14 @@ void sb_registry_note_deletion(const struct sb_registry *registry)
         sb_bell_give_notice(&each->bell);
 }
 
-uint32_t sb_registry_wake_all(const struct sb_registry *registry)
+uint32_t sb_registry_wake_all(const struct sb_registry *registry, struct sb_ringing ringing)
 {
     /* Pairs with the fence in a watch's arm(): it sees what has happened, or it is woken. */
     sb_fence(seq_cst);
     uint32_t woken = 0;
     for (const struct sb_watcher *each = registry->watchers; each; each = each->next)
-        woken += sb_bell_wake(&each->bell, (struct sb_ringing){0});
+        woken += sb_bell_wake(&each->bell, ringing);
     for (const struct sb_watcher *each = registry->of_viewers; each; each = each->next)
-        woken += sb_bell_wake(&each->bell, (struct sb_ringing){0});
+        woken += sb_bell_wake(&each->bell, ringing);
     return woken;
 }

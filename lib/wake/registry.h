@@ -25,4 +25,4 @@ void sb_registry_publish(struct sb_registry *registry);
 
 /* For an event that may concern any watch. The second returns how many bells were armed. */
 void sb_registry_note_deletion(const struct sb_registry *registry);
-uint32_t sb_registry_wake_all(const struct sb_registry *registry);
+uint32_t sb_registry_wake_all(const struct sb_registry *registry, struct sb_ringing ringing);

@@ -57,7 +57,7 @@ static void wake(const struct sb_registry *registry, struct sb_log_place done, u
     if (has_deleted)
         sb_registry_note_deletion(registry);
     if (has_deleted || !is_complete)
-        sb_count(&header->wakes, sb_registry_wake_all(registry));
+        sb_count(&header->wakes, sb_registry_wake_all(registry, (struct sb_ringing){0}));
 }
 
 int64_t sb_wake_timer_run(struct sb_wake_timer *timer, const struct sb_registry *registry,

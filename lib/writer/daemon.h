@@ -2,10 +2,12 @@
  * store but through these calls. All times are bus times.
  *
  * From writer.h it also has sb_writer_open_unserved(), sb_slot_new(), sb_slot_key(),
- * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish() and the two that prefetch.
+ * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish(), sb_slot_forget_block() and the two
+ * that prefetch.
  */
 #pragma once
 
+#include "owner/marks.h"
 #include "owner/move.h"
 #include "owner/restore.h"
 #include "writer/writer.h"
@@ -122,6 +124,25 @@ static inline bool sb_writer_newest_ns(const snapbus_writer *writer, uint32_t en
 static inline void sb_writer_delete_entry(snapbus_writer *writer, uint32_t entry)
 {
     sb_store_delete_key(&writer->store, &writer->store.keys[entry]);
+}
+
+/* After a search for room has failed, the next one waits. This is for when keys have gone since. */
+static inline void sb_writer_allow_search(snapbus_writer *writer)
+{
+    writer->store.search_at_ns = 0;
+}
+
+/* Ephemeral keys: see owner/marks.h. */
+
+static inline void sb_writer_mark_covered(snapbus_writer *writer, struct sb_pattern pattern,
+                                          struct sb_marker marker)
+{
+    sb_store_mark_covered(&writer->store, pattern, marker);
+}
+
+static inline void sb_writer_mark_new(snapbus_writer *writer, struct sb_marker marker)
+{
+    sb_store_mark_new(&writer->store, marker);
 }
 
 /* Restoring: see owner/restore.h. Resizing is in owner/move.h. */

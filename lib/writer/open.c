@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
+#include "owner/marks.h"
 #include "writer/writer.h"
 
 static snapbus_writer *new_writer(void)
@@ -22,8 +23,8 @@ static int close_on_failure(int result, snapbus_writer **writer)
     return result;
 }
 
-int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options *options,
-                            snapbus_writer **writer)
+static int open_host(const char *bus, const struct snapbus_writer_options *options, bool is_daemon,
+                     snapbus_writer **writer)
 {
     snapbus_writer *made = new_writer();
     *writer = made;
@@ -31,19 +32,30 @@ int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options
         made->host = malloc(sizeof *made->host);
     if (!made || !made->host)
         return close_on_failure(sb_fail_memory(), writer);
-    return close_on_failure(sb_host_open(made->host, &made->store, bus, options), writer);
+    return close_on_failure(sb_host_open(made->host, &made->store, bus, options, is_daemon),
+                            writer);
+}
+
+int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options *options,
+                            snapbus_writer **writer)
+{
+    return open_host(bus, options, true, writer);
 }
 
 int snapbus_writer_open(const char *bus, const struct snapbus_writer_options *options,
                         snapbus_writer **writer)
 {
-    int r = sb_writer_open_unserved(bus, options, writer);
+    int r = open_host(bus, options, false, writer);
     if (r == -EBUSY)
         return sb_fail(EBUSY, "%s; if that is snapbusd, connect to it instead", snapbus_error());
     if (r < 0)
         return r;
     snapbus_writer *made = *writer;
-    r = sb_host_listen(made->host, false);
+    /* An owner has no claims, and so keeps any keys that a daemon has left. */
+    if (sb_atomic_load(&made->store.region.header->is_daemon, relaxed))
+        sb_store_mark_covered(&made->store, (struct sb_pattern){"", 0, true},
+                              (struct sb_marker){0});
+    r = sb_host_listen(made->host);
     if (r == 0)
         r = sb_service_start(made->host, &made->service);
     return close_on_failure(r, writer);

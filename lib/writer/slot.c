@@ -193,6 +193,12 @@ int snapbus_declare(snapbus_writer *writer, const char *key, const char *type,
     return r;
 }
 
+void sb_slot_forget_block(snapbus_slot *slot)
+{
+    slot->serial = 0;
+    slot->hold = (struct sb_hold){.state = &unbound};
+}
+
 static void unbind(snapbus_slot *slot)
 {
     if (slot->serial != slot->hold.state->serial)

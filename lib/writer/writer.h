@@ -41,7 +41,7 @@ struct snapbus_slot {
     char key[];
 };
 
-/* Opens an owner whose caller will make it listen, and serve it: see struct sb_host. */
+/* Opens the daemon's writer. The caller makes it listen, and serves it: see struct sb_host. */
 int sb_writer_open_unserved(const char *bus, const struct snapbus_writer_options *options,
                             snapbus_writer **writer);
 
@@ -106,6 +106,9 @@ SB_INLINE bool sb_slot_is_bound(const snapbus_slot *slot)
 {
     return slot->serial == slot->hold.state->serial && !(slot->hold.state->mode & SB_DELETE);
 }
+
+/* For a slot whose store has moved. Its next put looks for the key's block. */
+void sb_slot_forget_block(snapbus_slot *slot);
 
 /* -EMSGSIZE if no value of the slot's type has that size. */
 int sb_slot_check_size(const snapbus_slot *slot, size_t size);

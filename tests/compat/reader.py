@@ -41,7 +41,7 @@ class Region:
 
     def read_block(self, block, generation):
         reference, capacity, head, _, _, _, _, sizes = self.load("IIQQqqII", block)
-        key_size, depth = sizes & 255, sizes >> 8
+        key_size, depth = sizes & 255, sizes >> 8 & 0x7FFFFF
         (key,) = self.load(f"{key_size}s", block + 48)
         stored = self.heap + 64 * (reference - 1)
         (type_,) = self.load(f"{self.load('I', stored + 4)[0]}s", stored + 16)

@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct claims claims;
     claims_init(&claims, writer);
     OK(connections_init(&all, &claims, UINT64_MAX));
-    OK(sb_host_listen(writer->host, true));
+    OK(sb_host_listen(writer->host));
     int sockets[2];
     for (int i = 0; i < 2; i++)
         sockets[i] = OK(sb_connect(&writer->host->paths, region));

@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct claims claims;
     claims_init(&claims, writer);
     OK(connections_init(&all, &claims, UINT64_MAX));
-    OK(sb_host_listen(writer->host, true));
+    OK(sb_host_listen(writer->host));
     const struct {
         struct sb_timed_head frame;
         struct sb_record_head head;

@@ -78,7 +78,7 @@ void check_bus(void)
 void finish_bus(snapbus_writer *writer)
 {
     if (writer->host->unpublished)
-        OK(sb_host_listen(writer->host, true));
+        OK(sb_host_listen(writer->host));
     check_bus();
     snapbus_writer_close(writer);
     OK(snapbus_remove(NULL));

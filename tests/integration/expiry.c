@@ -82,7 +82,10 @@ Test(expiry, a_time_to_live_survives_a_restart_and_a_restore)
         usleep(5 * SHORT_NS / 1000);
         daemon = DAEMON("--state", state);
         snapbus_reader *reader = READER();
-        EQ(get(reader, "over"), ABSENT);
+        /* After a crash the producer may still bring a renewal. */
+        if (loses_bus)
+            EQ(get(reader, "over"), ABSENT);
+        AWAIT(get(reader, "over") == ABSENT);
         AWAIT(get(reader, "soon") == ABSENT);
         EQ(ttl_of(SNAPSHOT(reader, "*"), "long"), HOUR_NS);
         release_all();

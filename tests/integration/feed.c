@@ -301,12 +301,12 @@ Test(feed, a_feed_that_waits_for_its_bus_gets_all_of_it_and_a_gap_for_the_next_b
 
 static void reload(pid_t daemon, const char *settings)
 {
-    uint64_t bus_id = status_of(READER()).bus_id;
-    snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
+    snapbus_reader *reader = READER();
     OK(truncate(scratch_file("conf"), 0));
     poke(scratch_file("conf"), 0, settings, strlen(settings));
     OK(kill(daemon, SIGHUP));
-    AWAIT(status_of(reader).bus_id != bus_id && (status_of(reader).flags & SNAPBUS_ALIVE));
+    AWAIT(snapbus_reader_status(reader, &(struct snapbus_status){sizeof(struct snapbus_status)}) ==
+          -ESTALE);
 }
 
 Test(feed, the_log_goes_on_through_a_restart_and_a_resize_that_renumbers_keys)
@@ -344,7 +344,7 @@ Test(feed, a_feed_gives_all_of_a_bus_before_it_tells_of_the_next)
     OWN();
     const struct snapbus_event *event;
     EQ(snapbus_feed_next(feed, &event, PATIENCE_NS), 1);
-    FAILS(snapbus_feed_next(feed, &event, PATIENCE_NS), ESTALE, "new bus");
+    FAILS(snapbus_feed_next(feed, &event, PATIENCE_NS), ESTALE, "reopen the reader");
 }
 
 Test(feed, a_restore_takes_nothing_back_in_silence)

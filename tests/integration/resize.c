@@ -109,27 +109,13 @@ static void resize_often(snapbus_reader *reader, int count)
     }
 }
 
-Test(resize, a_flush_vouches_for_a_commit_from_63_resizes_ago)
+Test(resize, a_flush_vouches_for_a_commit_from_a_hundred_resizes_ago)
 {
     serve("size = 2M\n");
     snapbus_writer *writer = CONNECT();
     put(writer, "k", 1);
-    resize_often(READER(), 63);
+    resize_often(READER(), 100);
     OK(snapbus_flush(writer, 0, NULL));
-}
-
-Test(resize, a_commit_from_before_the_lineage_is_unknown_and_not_called_lost)
-{
-    serve("size = 2M\n");
-    snapbus_writer *writer = CONNECT();
-    snapbus_reader *reader = READER();
-    put(writer, "k", 1);
-    resize_often(reader, 64);
-    uint64_t unknown;
-    FAILS(snapbus_flush(writer, 0, &unknown), ECONNRESET, "is unknown");
-    EQ(unknown, 1);
-    EQ(get(reader, "k"), 1);
-    put(writer, "k", 2);
 }
 
 static _Atomic bool *is_over;

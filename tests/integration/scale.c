@@ -96,7 +96,7 @@ static void open_and_close_a_watch(void)
 {
     snapbus_writer *writer;
     OK(sb_writer_open_unserved(NULL, NULL, &writer));
-    OK(sb_host_listen(writer->host, true));
+    OK(sb_host_listen(writer->host));
     ask_to_watch(writer, "other/", unrelated);
     sb_host_dispatch(writer->host);
     int socket = ask_to_watch(writer, "mine/", 1);

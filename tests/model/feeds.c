@@ -266,13 +266,13 @@ static void advance(struct follower *follower)
 
 static void resize(void)
 {
-    const char *settings = text("max-slots = %u\nlog-size = %uK\nsize = %" PRIu64 "K\n",
-                                KEYS + KEYS * pick(2), 4U << pick(5), 8192 + generation);
-    uint64_t bus_id = status_of(reader).bus_id;
+    uint64_t size = (8192 + 64 * generation) << 10;
+    const char *settings = text("max-slots = %u\nlog-size = %uK\nsize = %" PRIu64 "\n",
+                                KEYS + KEYS * pick(2), 4U << pick(5), size);
     OK(truncate(scratch_file("conf"), 0));
     poke(scratch_file("conf"), 0, settings, strlen(settings));
     OK(kill(server, SIGHUP));
-    AWAIT(status_of(reader).bus_id != bus_id && (status_of(reader).flags & SNAPBUS_ALIVE));
+    AWAIT(status_of(reader).size == size);
 }
 
 static void change_writer(void)

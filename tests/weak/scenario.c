@@ -26,7 +26,7 @@ snapbus_writer *open_small_bus(const char *name)
     writer->store.region.log_size = SMALL_LOG;
     sb_log_reset(&writer->store.log, &writer->store.region);
     sb_commit_show(&writer->store, 0);
-    OK(sb_host_listen(writer->host, true));
+    OK(sb_host_listen(writer->host));
     sb_host_announce(writer->host);
     return writer;
 }

@@ -67,7 +67,7 @@ static void cause_event(void)
         snapbus_watch_interrupt(watch);
     } else if (event == END) {
         sb_host_withdraw(writer->host);
-        sb_registry_wake_all(&writer->host->registry);
+        sb_registry_wake_all(&writer->host->registry, (struct sb_ringing){0});
     } else {
         OK(snapbus_publish(slot, &(uint64_t){last_value - 1}, sizeof last_value));
         if (event == COMMIT)

@@ -41,7 +41,8 @@ int bus_open_whoever_owns(const char *name, uid_t *owner, snapbus_reader **reade
     if (sb_paths_init(&paths, name) == 0)
         lstat(paths.region, &file);
     *owner = file.st_uid;
-    struct snapbus_reader_options options = {sizeof options, SNAPBUS_CHECK_OWNER, file.st_uid};
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_CHECK_OWNER | SNAPBUS_FOLLOW,
+                                             file.st_uid};
     return snapbus_reader_open(name, &options, reader);
 }
 

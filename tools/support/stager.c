@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "support/command.h"
+#include "support/terminal.h"
 
 struct staged {
     struct sb_named named;
@@ -135,4 +136,10 @@ int stager_delete_all(struct stager *stager)
         r = snapbus_delete(stager->writer, each->key);
     stager_forget(stager);
     return r;
+}
+
+void stager_report_ephemeral(size_t count)
+{
+    if (count)
+        sb_log("left out %s: such a key goes with its claim", count_text(count, "ephemeral key"));
 }

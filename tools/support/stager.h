@@ -34,3 +34,6 @@ int stager_delete_all(struct stager *stager);
 
 /* Closes the slots. */
 void stager_forget(struct stager *stager);
+
+/* Says how many keys were left out because they must not outlive their claim, if any were. */
+void stager_report_ephemeral(size_t count);

@@ -17,8 +17,9 @@ struct written {
     struct sb_named named;
     snapbus_slot *slot; /* NULL after a delete */
     char *type;         /* with which the slot was declared */
-    bool keeps_type;    /* the slot has SNAPBUS_KEEP_TYPE */
-    uint64_t put_in;    /* the number of the last frame that gave it a value; 0 after a delete */
+    struct snapbus_slot_options options;
+    bool keeps_type; /* the slot has SNAPBUS_KEEP_TYPE */
+    uint64_t put_in; /* the number of the last frame that gave it a value; 0 after a delete */
     char key[];
 };
 
@@ -85,6 +86,21 @@ static int take_options(const struct json *fields, struct snapbus_slot_options *
     return 0;
 }
 
+/* What earlier lines gave the key still holds, also if it has expired since. Returns whether this
+ * line has any options. */
+static bool merge_options(struct snapbus_slot_options *kept, struct snapbus_slot_options *given)
+{
+    bool has_any = given->depth || given->max_age_ns || given->ttl_ns;
+    if (!given->depth)
+        given->depth = kept->depth;
+    if (!given->max_age_ns)
+        given->max_age_ns = kept->max_age_ns;
+    if (!given->ttl_ns)
+        given->ttl_ns = kept->ttl_ns;
+    *kept = *given;
+    return has_any;
+}
+
 static int put(struct load *load, struct written *written, const char *description,
                const struct json *fields)
 {
@@ -98,7 +114,8 @@ static int put(struct load *load, struct written *written, const char *descripti
         return r;
     options.flags = fields[TYPE].tree ? 0 : SNAPBUS_KEEP_TYPE;
     bool must_retype = written->keeps_type && !options.flags;
-    if (!written->slot || must_retype || options.depth || options.max_age_ns || options.ttl_ns ||
+    bool has_new_options = merge_options(&written->options, &options);
+    if (!written->slot || must_retype || has_new_options ||
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): declared below with a type. */
         strcmp(written->type, snapbus_type_text(type)) != 0) {
         snapbus_slot_close(written->slot);
@@ -152,6 +169,7 @@ static int take_slot(void *context, const struct json fields[SLOT_FIELDS])
         return put(load, written, type, fields);
     snapbus_slot_close(written->slot);
     written->slot = NULL;
+    written->options = (struct snapbus_slot_options){0};
     return snapbus_delete(load->writer, key);
 }
 

@@ -16,6 +16,7 @@ struct player {
     double speed;        /* 0 for no waiting */
 
     /* Of the present lap. */
+    size_t ephemeral_count; /* keys of a state file that were left out */
     int64_t start_ns;
     int64_t first_wall_ns;
     int64_t wall_ns; /* the recorded time of the frame at hand */
@@ -39,6 +40,10 @@ static void keep_time(struct player *player, int64_t wall_ns)
 /* The value is as old as it was at the frame's recorded time. */
 static int stage(struct player *player, const struct snapbus_item *item)
 {
+    if (item->claim_flags & SNAPBUS_EPHEMERAL) {
+        player->ephemeral_count++;
+        return 0;
+    }
     char key[2 * SB_STREAM_KEY_MAX];
     size_t stripped = strlen(player->stripped);
     bool strips = strncmp(item->key, player->stripped, stripped) == 0;
@@ -97,6 +102,7 @@ static int play_frame(struct player *player)
 static int play_lap(struct player *player)
 {
     player->start_ns = 0;
+    player->ephemeral_count = 0;
     int r = stager_delete_all(&player->stager);
     if (r == 0)
         r = play_start(player);
@@ -156,6 +162,7 @@ static int run(const struct command *command)
         r = snapbus_declare(player.stager.writer, clock, "i64", NULL, &player.clock);
     if (r == 0)
         r = play(&player, flag_text(command, "loop"));
+    stager_report_ephemeral(player.ephemeral_count);
     snapbus_slot_close(player.clock);
     stager_forget(&player.stager);
     snapbus_writer_close(player.stager.writer);

@@ -16,6 +16,24 @@ static void list_patterns(const struct sb_contents *contents, struct sb_buffer *
         *(const char **)must(sb_buffer_extend(patterns, sizeof(char *))) = "*";
 }
 
+/* Returns how many keys it has taken out. */
+static size_t drop_ephemeral(struct sb_contents *contents)
+{
+    struct sb_buffer found = {0};
+    for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each))
+        if (each->item.claim_flags & SNAPBUS_EPHEMERAL)
+            *(const char **)must(sb_buffer_extend(&found, sizeof(char *))) = each->item.key;
+    size_t count = SB_LENGTH(const char *, &found);
+    for (size_t i = 0; i < count; i++) {
+        struct snapbus_item deletion = {SB_ARRAY(const char *, &found)[i],
+                                        .info.flags = SNAPBUS_DELETED};
+        sb_keys_apply(&contents->keys, &deletion);
+    }
+    sb_buffer_free(&found);
+    return count;
+}
+
 static int delete_covered(const struct sb_buffer *patterns, snapbus_writer *writer)
 {
     for (size_t i = 0; i < SB_LENGTH(const char *, patterns); i++) {
@@ -97,6 +115,7 @@ static int restore_file(struct restore *restore, const struct command *command)
                        path);
     if (r < 0)
         return r;
+    size_t ephemeral = drop_ephemeral(&restore->contents);
     r = bus_connect(command, &restore->stager.writer);
     if (r < 0)
         return r;
@@ -112,6 +131,7 @@ static int restore_file(struct restore *restore, const struct command *command)
     if (r < 0)
         return r;
     report(&restore->contents, &restore->view, deletes);
+    stager_report_ephemeral(ephemeral);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "stream/playback.h"
 #include "stream/state_file.h"
 #include "support/bus.h"
+#include "support/stager.h"
 #include "support/terminal.h"
 #include "verbs/verbs.h"
 
@@ -26,9 +27,20 @@ static int check_replaceable(const char *path, bool force)
     return 0;
 }
 
+static void report(const struct view *view, uint64_t generation)
+{
+    size_t count = snapbus_snapshot_count(view->snapshot);
+    size_t ephemeral = 0;
+    for (size_t i = 0; i < count; i++)
+        ephemeral += snapbus_snapshot_item(view->snapshot, i)->claim_flags != 0;
+    sb_log("saved %s at generation %" PRIu64, count_text(count - ephemeral, "key"), generation);
+    stager_report_ephemeral(ephemeral);
+}
+
 static int save(const struct command *command, const struct view *view, const char *path)
 {
-    struct sb_state_file file = {view->snapshot, view->status.wall_offset_ns, .is_one_off = true};
+    struct sb_state_file file = {view->snapshot, view->status.wall_offset_ns, .is_one_off = true,
+                                 .omits_ephemeral = true};
     file.mark = (struct sb_origin){0, snapbus_snapshot_bus_generation(view->snapshot),
                                    sb_time_convert(sb_now_ns(), file.wall_offset_ns)};
     int r = 0;
@@ -38,8 +50,7 @@ static int save(const struct command *command, const struct view *view, const ch
     if (r == 0)
         r = sb_state_file_write(&file, path);
     if (r == 0)
-        sb_log("saved %s at generation %" PRIu64,
-               count_text(snapbus_snapshot_count(view->snapshot), "key"), file.mark.generation);
+        report(view, file.mark.generation);
     sb_buffer_free(&file.notes);
     return r;
 }

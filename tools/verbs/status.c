@@ -34,7 +34,8 @@ static int look(const char *bus, struct snapbus_status *status)
 {
     snapbus_reader *reader;
     *status = (struct snapbus_status){.struct_size = sizeof *status};
-    int r = snapbus_reader_open(bus, NULL, &reader);
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_FOLLOW};
+    int r = snapbus_reader_open(bus, &options, &reader);
     if (r == 0)
         r = snapbus_reader_status(reader, status);
     snapbus_reader_close(reader);
@@ -46,7 +47,7 @@ static int await_writer(const char *bus, int64_t deadline_ns, struct snapbus_sta
     for (;;) {
         int r = look(bus, status);
         /* A new region is private for a moment, before it gets its mode. */
-        bool may_change = r == 0 || r == -ENOENT || r == -ESTALE || r == -EACCES;
+        bool may_change = r == 0 || r == -ENOENT || r == -EACCES;
         if (!may_change || (status->flags & SNAPBUS_ALIVE) || sb_now_ns() >= deadline_ns)
             return r;
         nanosleep(&(struct timespec){.tv_nsec = 5 * SB_MILLISECOND}, NULL);

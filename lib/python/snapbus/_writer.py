@@ -32,6 +32,10 @@ class _Declaration(NamedTuple):
     max_age_ns: int = 0
     ttl_ns: int = 0
 
+    def after(self, earlier: _Declaration) -> _Declaration:
+        """Keeps the earlier options where this declaration gives none."""
+        return _Declaration(*(new or old for new, old in zip(self, earlier, strict=True)))
+
 
 def _unsigned(name: str, number: int, bits: int) -> int:
     if not hasattr(number, "__index__"):
@@ -208,6 +212,7 @@ class Writer(_native.Assigner, Closing):
 
     def _declare(self, key: str, type: str | None, options: _Declaration) -> None:
         type = type or self._declared_types.get(key)
+        options = options.after(self._declared.get(key, _Declaration()))
         slot = self._open_slot(key, type or self._present_type(key), options, bool(type))
         if not self._replace_slot(key, self._slots.get(key), slot):
             return self._declare(key, type, options)
@@ -236,7 +241,8 @@ class Writer(_native.Assigner, Closing):
         """Sets a key's type and how the key is kept. Nothing else changes the type of a key.
 
         The type is text or a NumPy dtype, and holds for all this writer's later assignments to the
-        key. Without a type, only the options are set.
+        key. Without a type, only the options are set. An option holds until it is declared again,
+        also after the key has expired or was deleted.
         With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
         """
         self._check_open()

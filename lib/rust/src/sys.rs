@@ -89,7 +89,7 @@ pub struct Item {
     pub capacity: u32,
     pub depth: u32,
     pub declared_capacity: u32,
-    pub reserved: u32,
+    pub claim_flags: u32,
     pub ttl_ns: i64,
 }
 

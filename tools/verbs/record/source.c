@@ -12,7 +12,7 @@ static const struct sb_kept *find_recorded(const struct source *source, const ch
     return sb_keys_find(source->recorded, name);
 }
 
-/* A bus that was resized or restored holds versions that the recording has already. */
+/* A bus that was restored holds versions that the recording has already. */
 static bool drop_recorded(struct source *source, const char *key, size_t from)
 {
     const struct sb_kept *kept = find_recorded(source, key);
@@ -138,9 +138,8 @@ int source_pull(struct source *source, bool without_event, struct sb_buffer *fra
         list_frames(source, frames);
     }
     if (follower->fresh && source->has_begun)
-        sb_log(
-            "recording bus '%s' after it was resized or created again, now at generation %" PRIu64,
-            bus_name(&source->command), source->generation);
+        sb_log("recording bus '%s' after it was created again, now at generation %" PRIu64,
+               bus_name(&source->command), source->generation);
     else if (follower->fresh)
         sb_log("recording bus '%s' from generation %" PRIu64, bus_name(&source->command),
                source->generation);

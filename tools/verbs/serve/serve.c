@@ -23,6 +23,7 @@ enum {
 };
 
 struct server {
+    int64_t look_at_ns;
     struct site site;
     struct viewers viewers;
     const char *hosts;
@@ -195,6 +196,7 @@ static void take_turn(struct server *server)
     fds[0] = (struct pollfd){MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
                              POLLIN, 0};
     int64_t until_ns = viewers_prepare(&server->viewers, fds + 1);
+    until_ns = SB_MIN(until_ns, server->look_at_ns);
     MHD_UNSIGNED_LONG_LONG wait_ms;
     if (MHD_get_timeout(server->http, &wait_ms) == MHD_YES) {
         int64_t due_ns = sb_now_ns() + (int64_t)SB_MIN(wait_ms, 1000U) * SB_MILLISECOND;
@@ -203,6 +205,11 @@ static void take_turn(struct server *server)
     poll_until(fds, 1 + server->viewers.count, until_ns);
     viewers_serve(&server->viewers, &server->site, fds + 1);
     MHD_run(server->http);
+    if (sb_now_ns() < server->look_at_ns)
+        return;
+    /* So that it lets go of a region which the bus has left, although nobody asks for anything. */
+    site_look(&server->site);
+    server->look_at_ns = sb_now_ns() + SB_SECOND;
 }
 
 static int run(const struct command *command)
