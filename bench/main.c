@@ -45,6 +45,7 @@ static const struct scenario {
     {"unrelated", add_unrelated, "operations beside ten times the other keys, patterns or clients"},
     {"neighbours", add_neighbours, "a put and flush beside one heavy client of the daemon"},
     {"mass-expiry", add_mass_expiry, "the same while a million keys expire"},
+    {"resize", add_resize, "the longest of those while a bus of a million keys is resized"},
 #ifdef WITH_NATS
     {"bridge", add_bridge, "latency and throughput of a mirror, beside bare NATS"},
 #endif

@@ -156,9 +156,10 @@ void snapbus_reader_close(snapbus_reader *reader);
 
 /* The answer to -ESTALE, which any call on a reader's handles gives when the bus was removed,
  * resized or created again, or when a lazy reader has not found it yet. Moves the reader with its
- * keys, snapshots, watches and feeds to the present bus. That has a new id, and its versions start
- * again unless the daemon has resized or restored it. No other thread may use those handles
- * meanwhile. Fails as snapbus_reader_open() does.
+ * keys, snapshots, watches and feeds to the present bus. After a resize that is the same bus, and
+ * every handle goes on where it was. Any other bus has a new id, and its versions start again
+ * unless the daemon has restored it. No other thread may use those handles meanwhile. Fails as
+ * snapbus_reader_open() does.
  *
  * A reader with SNAPBUS_FOLLOW does this by itself: a call that would fail with -ESTALE reopens the
  * reader and goes on, or fails as the reopening did. So that reader and its handles together serve
@@ -439,9 +440,8 @@ struct snapbus_feed_options {
     uint32_t reserved;
 
     /* For SNAPBUS_FROM_GENERATION: those of an event that ended a commit, or of a snapshot. A bus
-     * id of 0 means the present bus. The id of a bus that was since resized, or restored after a
-     * clean stop, works too.
-     */
+     * id of 0 means the present bus. The id of a bus that was restored after a clean stop works
+     * too. */
     uint64_t bus_id;
     uint64_t generation;
 

@@ -39,7 +39,8 @@ suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clock
   'integration/expiry.c', 'integration/failover.c', 'model/leaders.c',
   'integration/realtime.c', 'faults/guest.c',
   'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',
-  'integration/restart.c', 'model/sessions.c', 'faults/step_daemon.c',
+  'integration/restart.c', 'model/sessions.c', 'model/disturbances.c',
+  'integration/churn.c', 'integration/ephemeral.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
   'faults/step_writer.c', 'faults/system.c',
   c_args: ['-DSNAPBUS="@0@"'.format(snapbus.full_path()),
@@ -53,7 +54,7 @@ once = {'timeout': 1800, 'is_parallel': false, 'depends': [snapbusd, snapbus, li
 test('library and daemon', suite, args: ['--verbose=2', '--filter', '!(step_*|stress)/*'],
   kwargs: once)
 test('daemon on epoll', suite, env: {'SNAPBUS_TEST_IO': 'epoll'},
-  args: ['--filter', '@(access|clients|cost|daemon|failover|feed|model|resize|restart|scale|state|system|watch)/*'],
+  args: ['--filter', '@(access|clients|cost|daemon|ephemeral|failover|feed|model|resize|restart|scale|state|system|watch)/*'],
   suite: 'slow', kwargs: once)
 test('stress', suite, args: ['--jobs=1', '--filter', 'stress/*'], suite: 'slow', kwargs: once)
 # Meson's default of filling every allocation would be single-stepped too.

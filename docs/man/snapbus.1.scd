@@ -122,7 +122,7 @@ recording that is cut short is good up to the cut. Verbs that read one also read
 
 *save* _FILE_ [_PATTERN_...]
 	Write the keys at one generation as a state file, which only you may read. It replaces an
-	earlier one, and with *--force* any file.
+	earlier one, and with *--force* any file. It leaves out ephemeral keys.
 
 *restore* _FILE_
 	Put the file's keys back, with their times, in one commit. It leaves other keys, and counts

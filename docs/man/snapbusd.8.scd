@@ -91,9 +91,8 @@ On SIGHUP the daemon reads its configuration file again, and applies these setti
 - *max-clients-per-user*
 
 It logs any other change as needing a restart. After a bad file, the old settings stay in force.
-A new *size*, *max-slots* or *log-size* moves the keys, their history and the log to a new bus of the
-same name. Readers must reopen, and producers wait for the copy. If the keys do not fit, the bus
-stays as it is. At its start, the daemon refuses a bus that differs from these settings.
+A new *size*, *max-slots* or *log-size* resizes the bus, at a reload or at the daemon's start. Readers
+must reopen, and producers wait for the copy. If the keys do not fit, the bus stays as it is.
 
 # ENVIRONMENT
 

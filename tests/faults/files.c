@@ -97,7 +97,6 @@ Test(files, another_geometry_is_refused_and_loses_nothing)
     put(writer, "k", 1);
     release(writer);
     FAILS(snapbus_writer_open(NULL, OPTIONS(writer, .max_slots = 11), &writer), EEXIST, "10 slots");
-    DAEMON_FAILS("1048576 bytes", "--size", "2M");
     OWN();
     EQ(get(READER(), "k"), 1);
 }

@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "region/layout.h"
+#include "support/events.h"
 #include "support/suite.h"
 
 SUITE(expiry);
@@ -91,6 +92,62 @@ Test(expiry, a_time_to_live_survives_a_restart_and_a_restore)
         release_all();
         stop_daemon(daemon);
     }
+}
+
+Test(expiry, a_renewal_that_waits_in_a_ring_counts_and_a_key_without_one_expires)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    snapbus_feed *feed = FEED(reader, "renewed", .from = SNAPBUS_FROM_NOW);
+    put_with(writer, "renewed", HOUR_NS, HOUR_NS - 20 * SHORT_NS);
+    put_with(writer, "left", HOUR_NS, HOUR_NS - 20 * SHORT_NS);
+    suspend(daemon);
+    /* These take the daemon many turns. */
+    for (uint64_t seed = 0; seed < 2000; seed++) {
+        OK(stage(writer, "other", 100, seed));
+        OK(snapbus_commit(writer));
+    }
+    OK(stage(writer, "renewed", 8, 2));
+    OK(snapbus_commit(writer));
+    usleep(21 * SHORT_NS / 1000);
+    OK(kill(daemon, SIGCONT));
+    OK(snapbus_flush(writer, 0, NULL));
+    AWAIT(get(reader, "left") == ABSENT);
+    TEXT_EQ(drain(feed), "renewed=1 | renewed=2 |");
+}
+
+Test(expiry, keys_that_are_over_go_before_a_put_is_refused_for_room)
+{
+    pid_t daemon = DAEMON("--max-slots", "4");
+    snapbus_writer *writer = CONNECT();
+    suspend(daemon);
+    for (uint64_t i = 0; i < 1000; i++) {
+        snapbus_slot *slot = DECLARE(writer, text("order/%" PRIu64, i), "u64", .ttl_ns = HOUR_NS);
+        OK(snapbus_set_time(writer, sb_now_ns() - HOUR_NS - SB_SECOND));
+        OK(snapbus_publish(slot, &i, sizeof i));
+        release(slot);
+    }
+    OK(kill(daemon, SIGCONT));
+    OK(snapbus_flush(writer, 0, NULL));
+    EQ(status_of(READER()).refused_frames, 0);
+}
+
+Test(expiry, a_slot_keeps_its_options_after_its_key_has_expired)
+{
+    DAEMON();
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    snapbus_snapshot *snapshot = SNAPSHOT(reader, "k");
+    snapbus_slot *slot = DECLARE(writer, "k", "u64", .depth = 16, .ttl_ns = HOUR_NS);
+    OK(snapbus_set_time(writer, sb_now_ns() - HOUR_NS));
+    OK(snapbus_publish(slot, &(uint64_t){1}, 8));
+    OK(snapbus_flush(writer, 0, NULL));
+    AWAIT(get(reader, "k") == ABSENT);
+    OK(snapbus_publish(slot, &(uint64_t){2}, 8));
+    OK(snapbus_flush(writer, 0, NULL));
+    EQ(ttl_of(snapshot, "k"), HOUR_NS);
+    EQ(snapbus_snapshot_find(snapshot, "k")->depth, 16);
 }
 
 Test(expiry, an_owner_refuses_a_time_to_live_by_name)

@@ -9,14 +9,6 @@
 SUITE(failover);
 
 #define LEASE_NS (40 * SB_MILLISECOND)
-#define CLAIM(writer, pattern, ...) claim(writer, pattern, OPTIONS(claim, __VA_ARGS__))
-
-static int claim(snapbus_writer *writer, const char *pattern,
-                 const struct snapbus_claim_options *options)
-{
-    snapbus_claim_with(writer, pattern, options);
-    return snapbus_commit(writer);
-}
 
 static void give_up(snapbus_writer *writer, const char *pattern)
 {

@@ -299,20 +299,9 @@ Test(feed, a_feed_that_waits_for_its_bus_gets_all_of_it_and_a_gap_for_the_next_b
     }
 }
 
-static void reload(pid_t daemon, const char *settings)
-{
-    snapbus_reader *reader = READER();
-    OK(truncate(scratch_file("conf"), 0));
-    poke(scratch_file("conf"), 0, settings, strlen(settings));
-    OK(kill(daemon, SIGHUP));
-    AWAIT(snapbus_reader_status(reader, &(struct snapbus_status){sizeof(struct snapbus_status)}) ==
-          -ESTALE);
-}
-
 Test(feed, the_log_goes_on_through_a_restart_and_a_resize_that_renumbers_keys)
 {
-    poke(scratch_file("conf"), 0, "\n", 1);
-    pid_t daemon = DAEMON("--config", scratch_file("conf"));
+    pid_t daemon = DAEMON("--config", configure(""));
     snapbus_writer *writer = CONNECT();
     snapbus_reader *reader = READER();
     snapbus_feed *feed = FEED(reader, "*", .from = SNAPBUS_FROM_NOW);
@@ -325,7 +314,7 @@ Test(feed, the_log_goes_on_through_a_restart_and_a_resize_that_renumbers_keys)
     daemon = DAEMON("--config", scratch_file("conf"));
     erase(writer, "a");
     put(writer, "c", 4);
-    reload(daemon, "max-slots = 2\nlog-size = 8K\n");
+    resize_bus(daemon, "max-slots = 2\nlog-size = 8K\n");
     put(writer, "c", 5);
     OK(snapbus_reader_reopen(reader));
     EQ(status_of(reader).log_size, 8192);

@@ -10,25 +10,9 @@ SUITE(resize);
 
 static pid_t daemon_pid;
 
-static void configure(const char *settings)
-{
-    FILE *file = fopen(scratch_file("new.conf"), "we");
-    CHECK(file);
-    fputs(settings, file);
-    fclose(file);
-    OK(rename(scratch_file("new.conf"), scratch_file("conf")));
-}
-
 static void serve(const char *settings)
 {
-    configure(settings);
-    daemon_pid = DAEMON("--config", scratch_file("conf"), "--mode", "0644");
-}
-
-static void reload(const char *settings)
-{
-    configure(settings);
-    OK(kill(daemon_pid, SIGHUP));
+    daemon_pid = DAEMON("--config", configure(settings), "--mode", "0644");
 }
 
 static void follow(snapbus_reader *reader)
@@ -38,7 +22,7 @@ static void follow(snapbus_reader *reader)
     OK(snapbus_reader_reopen(reader));
 }
 
-Test(resize, values_versions_history_and_claims_move_to_the_new_bus)
+Test(resize, values_versions_history_and_claims_move_to_the_new_region)
 {
     serve("size = 1M\nmax-slots = 2\n");
     snapbus_writer *writer = CONNECT();
@@ -58,7 +42,7 @@ Test(resize, values_versions_history_and_claims_move_to_the_new_bus)
     for (uint64_t i = 0; i < 4; i++)
         OK(snapbus_read_version(key, 4 + i, value, sizeof value, &before[i]));
 
-    reload("size = 8M\nmax-slots = 100\n");
+    reload(daemon_pid, "size = 8M\nmax-slots = 100\n");
     AWAIT(snapbus_read(key, value, sizeof value, NULL) == -ESTALE);
     OK(snapbus_reader_reopen(reader));
     for (uint64_t i = 0; i < 4; i++) {
@@ -89,13 +73,13 @@ Test(resize, a_bus_that_would_not_hold_its_keys_stays)
     snapbus_reader *reader = READER();
     put(writer, "a", 1);
     put(writer, "b", 1);
-    reload("max-slots = 1\n");
+    reload(daemon_pid, "max-slots = 1\n");
     AWAIT(daemon_has_logged("it has 2 keys"));
-    reload("size = 1024G\n");
+    reload(daemon_pid, "size = 1024G\n");
     AWAIT(daemon_has_logged("256 GiB"));
     put(writer, "a", 2);
     EQ(status_of(reader).size, 4 << 20);
-    reload("size = 2M\n");
+    reload(daemon_pid, "size = 2M\n");
     follow(reader);
     EQ(get(reader, "a"), 2);
 }
@@ -104,7 +88,7 @@ static void resize_often(snapbus_reader *reader, int count)
 {
     for (int i = 0; i < count; i++) {
         uint64_t size = status_of(reader).size;
-        reload(size == 2 << 20 ? "size = 3M\n" : "size = 2M\n");
+        reload(daemon_pid, size == 2 << 20 ? "size = 3M\n" : "size = 2M\n");
         follow(reader);
     }
 }
@@ -116,6 +100,69 @@ Test(resize, a_flush_vouches_for_a_commit_from_a_hundred_resizes_ago)
     put(writer, "k", 1);
     resize_often(READER(), 100);
     OK(snapbus_flush(writer, 0, NULL));
+}
+
+Test(resize, a_daemon_gives_the_bus_that_it_finds_its_own_measures_if_the_keys_fit)
+{
+    snapbus_writer *writer = OWN(.size = 1 << 20, .max_slots = 10);
+    put(writer, "a", 1);
+    put(writer, "b", 2);
+    release(writer);
+    snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
+    uint64_t bus_id = status_of(reader).bus_id;
+    serve("max-slots = 1\n");
+    AWAIT(daemon_has_logged("it has 2 keys"));
+    EQ(status_of(reader).max_slots, 10);
+    crash(daemon_pid);
+    serve("size = 2M\n");
+    struct snapbus_status status = status_of(reader);
+    EQ(status.size, 2 << 20);
+    EQ(status.bus_id, bus_id);
+    EQ(get(reader, "b"), 2);
+}
+
+/* The mappings that a process has of regions which no bus uses any more. */
+static int count_old_regions(pid_t process)
+{
+    FILE *maps = fopen(text("/proc/%d/maps", process), "re");
+    CHECK(maps);
+    int count = 0;
+    for (char line[1024]; fgets(line, sizeof line, maps);)
+        count += strstr(line, bus_file("")) && strstr(line, "(deleted)");
+    fclose(maps);
+    return count;
+}
+
+Test(resize, the_daemon_and_a_producer_let_go_of_the_old_region)
+{
+    serve("size = 2M\n");
+    snapbus_writer *writer = CONNECT();
+    put(writer, "k", 1);
+    resize_bus(daemon_pid, "size = 3M\n");
+    CHECK(count_old_regions(getpid()));
+    put(writer, "k", 2);
+    EQ(count_old_regions(getpid()), 0);
+    AWAIT(!count_old_regions(daemon_pid));
+}
+
+Test(resize, a_resize_waits_for_a_save_and_holds_up_no_commit_meanwhile)
+{
+    before_daemon = mock_a_slow_disk;
+    daemon_pid = DAEMON("--config", configure("size = 2M\n"), "--state", scratch_file("state"),
+                        "--save-interval", "10ms");
+    snapbus_writer *other = CONNECT();
+    snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
+    stall_disk(true);
+    put(other, "k", 1);
+    AWAIT(access(scratch_file("state.tmp"), F_OK) == 0);
+    reload(daemon_pid, "size = 3M\n");
+    for (uint64_t seed = 2; seed < 50; seed++, usleep(1000))
+        put(other, "k", seed);
+    EQ(status_of(reader).size, 2 << 20);
+    stall_disk(false);
+    AWAIT(status_of(reader).size == 3 << 20);
+    OK(snapbus_flush(other, SNAPBUS_DURABLE, NULL));
+    EQ(get(reader, "k"), 49);
 }
 
 static _Atomic bool *is_over;
@@ -175,7 +222,7 @@ Test(resize, there_is_always_a_bus_and_no_commit_is_lost_even_if_the_daemon_dies
     for (int round = 0; round < 40; round++) {
         if (round % 3 == 0)
             await_producer(reader);
-        reload(text("size = %dM\n", 3 + round));
+        reload(daemon_pid, text("size = %dM\n", 3 + round));
         if (round % 2) {
             follow(reader);
             continue;

@@ -17,12 +17,6 @@ static pid_t crash_and_restore(pid_t daemon)
     return start_daemon();
 }
 
-static int claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
-{
-    OK(snapbus_claim(writer, pattern, flags));
-    return snapbus_commit(writer);
-}
-
 static uint64_t version_of(const char *key)
 {
     struct snapbus_info info = {0};
@@ -137,7 +131,7 @@ Test(restart, a_quiet_holder_keeps_its_claim_and_loses_it_when_it_closes)
 {
     pid_t daemon = start_daemon();
     snapbus_writer *leader = CONNECT();
-    OK(claim(leader, "q/*", 0));
+    OK(CLAIM(leader, "q/*", 0));
     for (int way = 0; way < 3; way++) {
         if (way == 0)
             crash(daemon);
@@ -146,16 +140,16 @@ Test(restart, a_quiet_holder_keeps_its_claim_and_loses_it_when_it_closes)
         if (way == 2)
             OK(snapbus_remove(NULL));
         daemon = start_daemon();
-        FAILS(claim(CONNECT(), "q/x", 0), EBUSY, "q/*");
+        FAILS(CLAIM(CONNECT(), "q/x", 0), EBUSY, "q/*");
     }
     snapbus_writer *standby = CONNECT();
     release(leader);
-    OK(claim(standby, "q/*", 0));
+    OK(CLAIM(standby, "q/*", 0));
 }
 
 static void claim_and_stop(void)
 {
-    OK(claim(CONNECT(), "q/*", 0));
+    OK(CLAIM(CONNECT(), "q/*", 0));
     raise(SIGSTOP);
 }
 
@@ -173,7 +167,7 @@ Test(restart, a_dead_holders_claim_is_free_at_once_whatever_else_locks_the_direc
         }
         snapbus_writer *standby = CONNECT();
         crash(leader);
-        OK(claim(standby, "q/*", 0));
+        OK(CLAIM(standby, "q/*", 0));
         release(standby);
     }
     close(directory);
@@ -183,12 +177,12 @@ Test(restart, a_take_over_is_never_reversed)
 {
     pid_t daemon = start_daemon();
     snapbus_writer *old = CONNECT();
-    OK(claim(old, "arm/*", 0));
+    OK(CLAIM(old, "arm/*", 0));
     OK(snapbus_flush(old, SNAPBUS_DURABLE, NULL));
     stop_daemon(daemon);
     daemon = start_daemon();
     snapbus_writer *successor = CONNECT();
-    OK(claim(successor, "arm/*", SNAPBUS_TAKE_OVER));
+    OK(CLAIM(successor, "arm/*", SNAPBUS_TAKE_OVER));
 
     /* The file still names the old holder, but the later grant wins. */
     daemon = crash_and_restore(daemon);
@@ -205,14 +199,14 @@ Test(restart, a_timeout_within_a_large_frame_keeps_the_claim)
     pid_t daemon = DAEMON();
     snapbus_writer *other = CONNECT();
     snapbus_writer *holder = CONNECT(.timeout_ns = SB_SECOND, .ring_size = 4096);
-    OK(claim(holder, "cam/*", 0));
+    OK(CLAIM(holder, "cam/*", 0));
     suspend(daemon);
     OK(stage(holder, "cam/image", 100000, 1));
     FAILS(snapbus_commit(holder), ETIMEDOUT, "no progress");
     OK(kill(daemon, SIGCONT));
     snapbus_reader *reader = READER();
     AWAIT(status_of(reader).producers == 1);
-    FAILS(claim(other, "cam/*", 0), EBUSY, "cam/*");
+    FAILS(CLAIM(other, "cam/*", 0), EBUSY, "cam/*");
     put(holder, "cam/count", 1);
     EQ(status_of(reader).generation, 1);
 }
@@ -222,7 +216,7 @@ Test(restart, a_stop_drains_every_ring_while_the_claims_stand)
     pid_t daemon = DAEMON();
     snapbus_writer *intruder = CONNECT(.ring_size = 4 << 20);
     snapbus_writer *holder = CONNECT();
-    OK(claim(holder, "mine", 0));
+    OK(CLAIM(holder, "mine", 0));
     suspend(daemon);
     /* So much that the daemon sees the signal first. */
     snapbus_slot *slot = DECLARE(intruder, "filler", NULL);
@@ -278,16 +272,16 @@ Test(restart, a_fenced_producer_renews_no_claim_on_a_new_bus)
     pid_t daemon = DAEMON();
     snapbus_writer *old = CONNECT();
     snapbus_slot *slot = DECLARE(old, "k", NULL);
-    OK(claim(old, "k", 0));
+    OK(CLAIM(old, "k", 0));
     snapbus_writer *successor = CONNECT();
-    OK(claim(successor, "k", SNAPBUS_TAKE_OVER));
+    OK(CLAIM(successor, "k", SNAPBUS_TAKE_OVER));
     release(successor);
     crash(daemon);
     OK(snapbus_remove(NULL));
     DAEMON();
     EQ(snapbus_watched(slot), 0);
     FAILS(snapbus_flush(old, 0, NULL), EKEYREVOKED, "taken over");
-    OK(claim(CONNECT(), "k", 0));
+    OK(CLAIM(CONNECT(), "k", 0));
 }
 
 Test(restart, a_durable_flush_does_not_vouch_for_a_grant_that_was_not_saved)
@@ -296,7 +290,7 @@ Test(restart, a_durable_flush_does_not_vouch_for_a_grant_that_was_not_saved)
     snapbus_writer *writer = CONNECT(.flags = SNAPBUS_NONBLOCK);
     put(writer, "k", 1);
     OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
-    OK(claim(writer, "k", 0));
+    OK(CLAIM(writer, "k", 0));
     crash(daemon);
     FAILS(snapbus_flush(writer, SNAPBUS_DURABLE, NULL), EAGAIN, "no daemon");
     daemon = start_daemon();

@@ -166,11 +166,6 @@ Test(state, a_durable_flush_works_across_a_restart)
     OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
 }
 
-static void stall_the_disk(void)
-{
-    mock("MOCK_DISK_STALL", scratch_file("stall"));
-}
-
 static int end_the_stall_late(void *looks)
 {
     if (++*(int *)looks == 15)
@@ -181,7 +176,7 @@ static int end_the_stall_late(void *looks)
 /* A wait looks at its interruption once a tick, so 15 of those outlast the timeout. */
 Test(state, a_slow_save_is_no_timeout)
 {
-    before_daemon = stall_the_disk;
+    before_daemon = mock_a_slow_disk;
     start_daemon();
     int looks = 0;
     snapbus_writer *writer =

@@ -266,13 +266,8 @@ static void advance(struct follower *follower)
 
 static void resize(void)
 {
-    uint64_t size = (8192 + 64 * generation) << 10;
-    const char *settings = text("max-slots = %u\nlog-size = %uK\nsize = %" PRIu64 "\n",
-                                KEYS + KEYS * pick(2), 4U << pick(5), size);
-    OK(truncate(scratch_file("conf"), 0));
-    poke(scratch_file("conf"), 0, settings, strlen(settings));
-    OK(kill(server, SIGHUP));
-    AWAIT(status_of(reader).size == size);
+    resize_bus(server, text("max-slots = %u\nlog-size = %uK\nsize = %" PRIu64 "K\n",
+                            KEYS + KEYS * pick(2), 4U << pick(5), 8192 + 64 * generation));
 }
 
 static void change_writer(void)
@@ -325,9 +320,7 @@ Test(feeds, feeds_agree_with_the_model_on_a_log_that_holds_large_values)
 
 Test(feeds, feeds_agree_with_the_model_through_crashes_and_resizes_of_the_daemon)
 {
-    const char *settings = "log-size = 16K\n";
-    poke(scratch_file("conf"), 0, settings, strlen(settings));
-    server = DAEMON("--config", scratch_file("conf"));
+    server = DAEMON("--config", configure("log-size = 16K\n"));
     writer = CONNECT();
     run(3, GENERATIONS / 2);
 }

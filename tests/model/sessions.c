@@ -1,4 +1,4 @@
-/* Producers against a daemon that is suspended, stopped, killed, restarted and restored at random.
+/* Producers against a daemon that is suspended, stopped, killed, resized and restored at random.
  *
  * Each commit creates a key of its own, so the bus and the state file show which commits they have,
  * how often, and in which order. That must always agree with what each producer was told.
@@ -10,7 +10,7 @@ SUITE(sessions);
 
 enum { PRODUCERS = 3, STEPS = 500, COMMITS_MAX = 20000, RING_SIZE = 4096 };
 enum certainty { NO, MAYBE, YES };
-enum kind { PLAIN, SWAP, CLAIM, TAKE_OVER, CLAIMED_WRITE };
+enum kind { PLAIN, SWAP, FREE_CLAIM, TAKE_OVER, CLAIMED_WRITE };
 
 static struct commit {
     int session;
@@ -57,8 +57,8 @@ static void wake_daemon(void)
         OK(kill(daemon_pid, SIGCONT));
     suspended = false;
     if (!daemon_pid)
-        daemon_pid =
-            DAEMON("--state", scratch_file("state"), "--save-interval", "forever", "--size", "32M");
+        daemon_pid = DAEMON("--state", scratch_file("state"), "--save-interval", "forever",
+                            "--config", scratch_file("conf"));
     OK(snapbus_reader_reopen(reader));
 }
 
@@ -310,9 +310,21 @@ static void lose_bus(void)
     wake_daemon();
 }
 
+/* The daemon may end at any moment of it. */
+static void begin_resize(void)
+{
+    const char *settings = text("size = %uK\n", (32 << 10) + 64 * below(16));
+    if (daemon_pid)
+        reload(daemon_pid, settings);
+    else
+        configure(settings);
+}
+
 static void disturb_daemon(void)
 {
     uint32_t choice = below(8);
+    if (below(2))
+        begin_resize();
     if (choice < 2) {
         end_daemon(choice);
     } else if (choice < 4) {
@@ -335,11 +347,13 @@ static void step(void)
     else if (choice < 45)
         swap(producer);
     else if (choice < 65)
-        use_claimed_keys(producer, CLAIM + below(3));
+        use_claimed_keys(producer, FREE_CLAIM + below(3));
     else if (choice < 85)
         flush(producer, choice < 70);
     else if (choice < 90 || producer->fenced == YES)
         replace_session(producer);
+    else if (choice < 93)
+        begin_resize();
     else
         wake_daemon();
     /* Straight after a burst, the daemon is often in the middle of it. */
@@ -350,7 +364,8 @@ static void step(void)
 static void run(uint64_t seed)
 {
     random_state = seed;
-    reader = READER(SNAPBUS_LAZY);
+    configure("size = 32M\n");
+    reader = READER(SNAPBUS_LAZY | SNAPBUS_FOLLOW);
     snapshot = SNAPSHOT(reader, "log/*");
     wake_daemon();
     for (int i = 0; i < PRODUCERS; i++)

@@ -231,3 +231,9 @@ void abandon(snapbus_writer *writer)
     writer->producer->session.options.timeout_ns = 1;
     release(writer);
 }
+
+int claim(snapbus_writer *writer, const char *pattern, const struct snapbus_claim_options *options)
+{
+    snapbus_claim_with(writer, pattern, options);
+    return snapbus_commit(writer);
+}

@@ -13,6 +13,7 @@
 #define DECLARE(writer, key, type, ...) declare(writer, key, type, OPTIONS(slot, __VA_ARGS__))
 #define WATCH(reader, pattern, ...) open_watch(reader, pattern, OPTIONS(watch, __VA_ARGS__))
 #define FEED(reader, pattern, ...) open_feed(reader, pattern, OPTIONS(feed, __VA_ARGS__))
+#define CLAIM(writer, pattern, ...) claim(writer, pattern, OPTIONS(claim, __VA_ARGS__))
 #define SNAPSHOT(reader, ...) open_snapshot(reader, (const char *[]){__VA_ARGS__, NULL})
 
 snapbus_writer *own_bus(const struct snapbus_writer_options *options);
@@ -30,6 +31,9 @@ snapbus_watch *open_watch(snapbus_reader *reader, const char *pattern,
 /* It has connected, if there is a writer. */
 snapbus_feed *open_feed(snapbus_reader *reader, const char *pattern,
                         const struct snapbus_feed_options *options);
+
+/* Commits a claim, and returns what the commit does. */
+int claim(snapbus_writer *writer, const char *pattern, const struct snapbus_claim_options *options);
 
 /* Closes a handle early, and before it those that were taken from it. */
 void release(void *handle);

@@ -140,6 +140,44 @@ void await_refusal(pid_t daemon, const char *words)
         fail(__FILE__, __LINE__, "'%s' is not in the log: %s", words, daemon_log());
 }
 
+void mock_a_slow_disk(void)
+{
+    mock("MOCK_DISK_STALL", scratch_file("stall"));
+}
+
+void stall_disk(bool is_stalled)
+{
+    if (is_stalled)
+        poke(scratch_file("stall"), 0, "", 0);
+    else
+        OK(unlink(scratch_file("stall")));
+}
+
+const char *configure(const char *settings)
+{
+    FILE *file = fopen(scratch_file("new.conf"), "we");
+    CHECK(file);
+    fputs(settings, file);
+    fclose(file);
+    OK(rename(scratch_file("new.conf"), scratch_file("conf")));
+    return scratch_file("conf");
+}
+
+void reload(pid_t daemon, const char *settings)
+{
+    configure(settings);
+    OK(kill(daemon, SIGHUP));
+}
+
+void resize_bus(pid_t daemon, const char *settings)
+{
+    snapbus_reader *reader = READER();
+    struct snapbus_status status = {sizeof status};
+    reload(daemon, settings);
+    AWAIT(snapbus_reader_status(reader, &status) == -ESTALE);
+    release(reader);
+}
+
 void stop_daemon(pid_t daemon)
 {
     /* A SIGCONT that came as late as the daemon's exit would hang LeakSanitizer there. */

@@ -30,6 +30,18 @@ extern void (*before_daemon)(void); /* runs in the daemon's process, if it is se
 /* For `before_daemon`: sets a variable of support/preload.c, and loads that. */
 void mock(const char *variable, const char *value);
 
+/* For `before_daemon`. That daemon's fsync() does not return while the disk is stalled. */
+void mock_a_slow_disk(void);
+void stall_disk(bool is_stalled);
+
+/* Writes the daemon's configuration, and gives that file's path. */
+const char *configure(const char *settings);
+
+/* Has a daemon that was given that file read other settings. The second waits for its new region.
+ */
+void reload(pid_t daemon, const char *settings);
+void resize_bus(pid_t daemon, const char *settings);
+
 pid_t launch_daemon(const char **arguments);
 pid_t await_writer(pid_t writer);
 void await_refusal(pid_t daemon, const char *words);

@@ -8,6 +8,12 @@ import pytest
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two processors")
 
 
+@pytest.fixture(autouse=True)
+def without_leak_check(idle):
+    """A subject's process leaves its handles to its exit."""
+    idle.env["ASAN_OPTIONS"] = idle.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+
+
 def test_rows_have_the_documented_fields_and_nothing_is_left_behind(idle):
     command = ["snapbus-bench", "spin", "futex", "--sizes", "64,1K", "--seconds", 0.2, "--json"]
     rows = list(map(json.loads, idle.execute(*command).stdout.splitlines()))
@@ -61,6 +67,12 @@ def test_memory_is_the_shared_and_private_bytes_of_each_record(idle):
     assert row["unit"] == "bytes"
     total = row["shared_bytes"] + row["private_bytes"]
     assert row["median"] == pytest.approx(total / 1000, abs=0.01)
+
+
+def test_resize_gives_the_longest_put_of_each_resize(idle):
+    (row,) = run(idle, "resize", "--keys", 1000)
+    assert (row["subject"], row["keys"]) == ("snapbusd", 1000)
+    assert not os.listdir(idle.folder)
 
 
 def test_a_choice_that_leaves_no_row_is_named(idle):

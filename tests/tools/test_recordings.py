@@ -309,11 +309,14 @@ def test_a_long_export_shows_its_progress_on_a_terminal(bus, path, long):
     assert b"%" in bus.execute("script", "-qec", command, "/dev/null").stdout
 
 
-def test_the_recorder_names_the_present_generation_after_a_resize(idle, tmp_path):
-    config = tmp_path / "config"
-    config.write_text("size = 16M\n")
-    idle.serve("--config", config).load(*({"key": "k", "value": n} for n in range(3)))
-    recorder = start_recording(idle, tmp_path / "recording")
-    config.write_text("size = 32M\n")
-    idle.daemon.send_signal(signal.SIGHUP)
-    assert recorder.err.expect("recording bus").endswith("now at generation 3\n")
+def test_no_back_up_brings_an_ephemeral_key_back(idle, tmp_path):
+    bus = idle.serve("--state", tmp_path / "state")
+    bus.start("failover", "a")
+    until(bus.state)
+    bus.run("put", "kept", 1, "--sync")
+    assert "left out 1 ephemeral key" in bus.fails(0, "save", tmp_path / "saved")
+    assert {*bus.state(tmp_path / "saved")} == {"kept"}
+    for verb in "restore", "replay":
+        other = bus.sibling(verb).serve()
+        assert "left out 1 ephemeral key" in other.fails(0, verb, tmp_path / "state")
+        assert {*other.state()} == {"kept"}

@@ -86,7 +86,7 @@ def test_zsh_completes_verbs_and_live_keys(bus, terminal):
     (bus.folder / "_snapbus").write_text(
         (ROOT / "tools/packaging/completions/snapbus.zsh").read_text()
     )
-    terminal.type("fpath+=$SNAPBUS_DIR; autoload compinit; compinit -u -D; echo $[6*7]", "Enter")
-    terminal.shows("\n42\n")
+    terminal.type("fpath+=$SNAPBUS_DIR; autoload compinit; compinit -u -D; PS1=$[6*7]:", "Enter")
+    terminal.shows("\n42:")
     terminal.type("snapbus hist", "Tab", "rob", "Tab")
     terminal.shows("snapbus history robot/pose")

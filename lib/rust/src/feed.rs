@@ -27,7 +27,7 @@ pub enum Start {
     State,
     /// The commits after the feed was opened.
     Now,
-    /// The commits after a position, which may be of a bus that was since resized or restored.
+    /// The commits after a position, which may be of a bus that was since restored.
     After(Position),
     /// The commits that the log still holds, and the commits after them.
     Oldest,

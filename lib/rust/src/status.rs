@@ -9,7 +9,7 @@ use crate::{sys, Position};
 pub struct Status {
     pub(crate) struct_size: u32,
     flags: u32,
-    /// It changes when the bus is resized, restored or created again.
+    /// It changes when the bus is restored or created again.
     pub bus_id: u64,
     /// The number of the last commit.
     pub generation: u64,
