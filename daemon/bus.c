@@ -11,7 +11,7 @@ int bus_init(struct bus *bus, struct config *config)
     return saver_init(&bus->saver, config->state, &bus->claims);
 }
 
-static int open_writer(struct bus *bus)
+static int open_writer(struct bus *bus, struct sb_measures measures)
 {
     const struct config *config = bus->config;
     uint64_t group = config->group == UNSET ? config->writers_group : config->group;
@@ -19,9 +19,9 @@ static int open_writer(struct bus *bus)
     struct snapbus_writer_options options = {
         .struct_size = sizeof options,
         .flags = group == UNSET ? 0 : SNAPBUS_SET_GROUP,
-        .size = config->size,
-        .max_slots = (uint32_t)config->max_slots,
-        .log_size = config->log_size,
+        .size = measures.size,
+        .max_slots = measures.max_slots,
+        .log_size = measures.log_size,
         .mode = (uint32_t)mode,
         .group = (uint32_t)group,
         .max_clients = (uint32_t)config->max_clients,
@@ -41,10 +41,9 @@ static int inherit(struct bus *bus, const struct sb_buffer *notes)
 }
 
 /* A daemon that stops counts its producers down to zero. */
-static void notice_crash(struct bus *bus)
+static void log_crash(const struct bus *bus)
 {
     uint64_t count = sb_atomic_load(&sb_writer_region(bus->writer)->header->producers, relaxed);
-    bus->follows_crash = count != 0;
     if (count)
         sb_log("the last daemon died with producers connected (%" PRIu64
                "): those that still run send their "
@@ -54,10 +53,12 @@ static void notice_crash(struct bus *bus)
 
 int bus_open(struct bus *bus)
 {
-    int r = open_writer(bus);
+    const struct config *config = bus->config;
+    int r = open_writer(
+        bus, (struct sb_measures){config->size, (uint32_t)config->max_slots, config->log_size});
     if (r < 0)
         return r;
-    notice_crash(bus);
+    log_crash(bus);
     struct sb_buffer notes = {0};
     r = saver_attach(&bus->saver, bus->writer, &notes);
     if (r == 0)
@@ -69,10 +70,11 @@ int bus_open(struct bus *bus)
 /* Lets go of the bus, and takes up whatever has its name now. */
 static int reopen_writer(struct bus *bus)
 {
+    struct sb_measures measures = sb_region_measures(sb_writer_region(bus->writer));
     claims_deinit(&bus->claims);
     snapbus_writer_close(bus->writer);
     saver_forget_bus(&bus->saver);
-    return open_writer(bus);
+    return open_writer(bus, measures);
 }
 
 static int check_bus_id(const struct bus *bus, uint64_t bus_id)

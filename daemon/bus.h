@@ -9,7 +9,6 @@ struct bus {
     snapbus_writer *writer;
     struct claims claims;
     struct saver saver;
-    bool follows_crash; /* the last daemon died while producers were connected */
 };
 
 /* `bus` and `config` must stay in place. The process is not pinned yet. */

@@ -19,13 +19,9 @@ void resize_cancel(struct resize *resize)
     resize->is_begun = false;
 }
 
-static void keep_measures(struct resize *resize, struct bus *bus)
+static void give_up(struct resize *resize)
 {
-    const struct sb_region *region = sb_writer_region(bus->writer);
     sb_log("the bus keeps its size and its slots: %s", snapbus_error());
-    bus->config->size = region->size;
-    bus->config->max_slots = region->max_slots;
-    bus->config->log_size = region->log_size;
     resize_cancel(resize);
 }
 
@@ -54,7 +50,7 @@ bool resize_begin(struct resize *resize, struct bus *bus)
         return false;
     resize->is_begun = true;
     if (sb_move_begin(&resize->move, host, wanted) < 0) {
-        keep_measures(resize, bus);
+        give_up(resize);
         return false;
     }
     uint64_t length = sb_move_length(&resize->move, host);
@@ -69,7 +65,7 @@ int resize_finish(struct resize *resize, struct bus *bus, struct producers *prod
     if (resize->pager.running)
         pager_finish(&resize->pager);
     if (sb_move_finish(&resize->move, sb_writer_host(bus->writer)) < 0) {
-        keep_measures(resize, bus);
+        give_up(resize);
         return 0;
     }
     int r = connections_follow_move(producers);

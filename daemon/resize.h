@@ -17,8 +17,7 @@ struct resize {
 
 int resize_init(struct resize *resize);
 
-/* Returns whether a resize has begun. If the keys do not fit, it logs that, and the settings go
- * back to what the bus has. */
+/* Returns whether a resize has begun. If the keys do not fit, it logs that. */
 bool resize_begin(struct resize *resize, struct bus *bus);
 
 /* After the pager's event, or to wait for that. No save is running, the old region's pager is not

@@ -28,8 +28,8 @@ static void reload(struct service *service)
     sb_quotas_set(&host_of(service)->server.quotas, (uint32_t)config->max_clients,
                   (uint32_t)config->max_clients_per_user);
     service->bus->saver.is_paused = false;
-    if (!resize_begin(&service->resize, service->bus))
-        sb_log("the configuration is reloaded");
+    resize_cancel(&service->resize);
+    service->reloaded_at_ns = sb_writer_now(service->bus->writer);
 }
 
 static enum ending on_signals(struct service *service)
@@ -76,12 +76,25 @@ static void drive_pager(struct service *service, bool has_ended)
                     producers->pages_needed, producers->pages_wanted);
 }
 
+/* The keys that were over at the reload go first, since the bus may fit its new size without them.
+ */
+static void begin_resize(struct service *service)
+{
+    if (!service->reloaded_at_ns ||
+        expiry_next_ns(&service->producers.expiry) <= service->reloaded_at_ns)
+        return;
+    service->reloaded_at_ns = 0;
+    if (!resize_begin(&service->resize, service->bus))
+        sb_log("the configuration is reloaded");
+}
+
 /* A save reads the old region, so the copy waits until that has ended. Returns 1 after the copy. */
-static int drive_resize(struct service *service, bool has_pages)
+static int drive_resize(struct service *service, bool has_event)
 {
     struct resize *resize = &service->resize;
     struct saver *saver = &service->bus->saver;
-    if (has_pages && resize->pager.running) {
+    begin_resize(service);
+    if (has_event && pager_has_ended(&resize->pager)) {
         pager_finish(&resize->pager);
         saver->is_paused = true;
     }
@@ -126,9 +139,7 @@ static int run_loop(struct service *service)
         if (ending != GO_ON)
             return (int)ending;
         int64_t until_ns = keep_time(service, ready, now_ns);
-        /* A reload has begun its own resize since this event. */
-        bool has_pages = (ready & 1 << SOURCE_RESIZE) && !(ready & 1 << SOURCE_SIGNALS);
-        int resized = drive_resize(service, has_pages);
+        int resized = drive_resize(service, ready & 1 << SOURCE_RESIZE);
         if (resized < 0)
             return resized;
         worked |= resized;
@@ -147,19 +158,29 @@ static int run_loop(struct service *service)
     }
 }
 
+/* If the keys do not fit, it is tried again once those that are over have gone. */
+static int resize_at_start(struct service *service)
+{
+    int64_t now_ns = sb_writer_now(service->bus->writer);
+    if (resize_begin(&service->resize, service->bus))
+        return resize_finish(&service->resize, service->bus, &service->producers);
+    if (expiry_next_ns(&service->producers.expiry) <= now_ns)
+        service->reloaded_at_ns = now_ns;
+    return 0;
+}
+
 static int start(struct service *service)
 {
     struct bus *bus = service->bus;
     int r = connections_init(&service->producers, &bus->claims, bus->config->writers_group);
     if (r < 0)
         return r;
-    if (!bus->follows_crash)
+    if (host_of(service)->unpublished)
         horizon_catch_up(&service->producers);
     r = sb_host_listen(host_of(service));
     if (r < 0)
         return r;
-    if (resize_begin(&service->resize, bus))
-        r = resize_finish(&service->resize, bus, &service->producers);
+    r = resize_at_start(service);
     if (r < 0)
         return r;
     r = saver_save_first(&bus->saver);
@@ -183,9 +204,7 @@ static void announce(struct service *service)
     const struct sb_region *region = sb_writer_region(writer);
     logger_flush();
     leases_start(&service->bus->claims);
-    if (service->bus->follows_crash)
-        horizon_await_return(&service->producers);
-    service->bus->follows_crash = false;
+    horizon_await_return(&service->producers);
     sb_host_announce(host_of(service));
     sb_log("serving bus '%s' on %s: %s, %u slots, generation %" PRIu64,
            host_of(service)->paths.name, service->loop.epoll < 0 ? "io_uring" : "epoll",

@@ -24,6 +24,7 @@ struct service {
     struct producers producers;
     struct loop loop;
     int64_t dispatch_at_ns;
+    int64_t reloaded_at_ns; /* bus time; 0 once the new measures have been looked at */
     int64_t tick_at_ns;
 };
 

@@ -2,9 +2,6 @@
 
 #include "cli/log.h"
 
-/* A look that comes later than this shows that the daemon was held up. */
-#define LATE_NS (20 * SB_MILLISECOND)
-
 static void schedule(struct claims *claims, struct holder *holder)
 {
     struct deadline look = {holder->renewed_ns + holder->lease_ns, &holder->lease_place};

@@ -11,6 +11,9 @@
 /* How long producers have to notice a new daemon, and to send it what is pending. */
 #define RETURN_NS (2 * SB_TICK_NS)
 
+/* A daemon that comes this late to a deadline was held up, and may have held up its producers. */
+#define LATE_NS (20 * SB_MILLISECOND)
+
 /* For a daemon that is about to serve. Its holders have yet to notice it, and to connect. */
 void leases_start(struct claims *claims);
 

@@ -11,8 +11,8 @@
 
 #include "producers/producer.h"
 
-/* For a daemon that has no producers yet. The first deletes the keys that are over. The second is
- * for when the last daemon has died: its producers get time to send again what they had queued. */
+/* For a daemon that has no producers yet. The first deletes the keys that are over. The second
+ * gives the last daemon's producers time to send what they had queued, or were waiting to queue. */
 void horizon_catch_up(struct producers *all);
 void horizon_await_return(struct producers *all);
 

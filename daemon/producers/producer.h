@@ -74,6 +74,11 @@ struct producers {
     struct {
         int64_t time_ns;
         int64_t look_at_ns; /* it stays as it is until then */
+
+        /* While the producers of the last daemon may still bring old frames. */
+        int64_t started_ns;
+        uint64_t old_frames;
+        int extensions_left;
     } horizon;
     uint64_t largest_size; /* that the bus has had. Frames for that size may still be queued. */
     uint64_t writers_group;

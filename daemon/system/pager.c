@@ -1,5 +1,6 @@
 #include "system/pager.h"
 
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -45,6 +46,11 @@ void pager_start(struct pager *pager, struct sb_region *region, int fd, uint64_t
     pager->has_thread = pthread_create(&pager->thread, NULL, prepare_pages, pager) == 0;
     if (!pager->has_thread)
         eventfd_write(pager->event, 1);
+}
+
+bool pager_has_ended(const struct pager *pager)
+{
+    return pager->running && poll(&(struct pollfd){pager->event, POLLIN, 0}, 1, 0) > 0;
 }
 
 bool pager_finish(struct pager *pager)

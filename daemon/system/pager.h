@@ -30,6 +30,9 @@ int pager_init(struct pager *pager);
 void pager_start(struct pager *pager, struct sb_region *region, int fd, uint64_t needed,
                  uint64_t wanted);
 
+/* Whether the event is there, and so is not that of a thread which was cancelled. */
+bool pager_has_ended(const struct pager *pager);
+
 /* After the event. Returns whether the region now has the length that was needed. */
 bool pager_finish(struct pager *pager);
 

@@ -236,8 +236,12 @@ SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start, ui
     char *value = (char *)item->value;
     sb_payload_copy(value, sb_log_at(region, start), info.size);
     value[info.size] = '\0';
-    if (SB_UNLIKELY(!sb_log_holds(region, walk_start)))
+    if (SB_UNLIKELY(!sb_log_holds(region, walk_start))) {
+        /* The copy is spoilt, and this round may have visited the key already. */
+        snapshot->incomplete = true;
+        snapshot->lapped = true;
         return false;
+    }
     sb_reader_describe(snapshot->time_offset_ns, &member->view, &info, &item->info);
     snapshot->members.latest = SB_MAX(snapshot->members.latest, info.generation);
     return true;

@@ -271,6 +271,10 @@ bool sb_region_replaced(const struct sb_region *region, const struct sb_paths *p
         return false;
     struct sb_region other = {0};
     int r = sb_region_open(&other, paths, NULL);
+    /* A removal that was cut short leaves such a file. After a resize, the name has moved on. */
+    if (r == 0 && sb_region_is_removed(&other) && lstat(paths->region, &file) == 0 &&
+        file.st_ino == other.inode)
+        r = -ENOENT;
     sb_region_unmap(&other);
     return r != -ENOENT && r != -EMFILE && r != -ENFILE;
 }

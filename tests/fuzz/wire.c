@@ -28,7 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .note_key = "far/an",
                             .frame_limit = 4096};
     OK(sb_filter_init(&mirror.filter, (const char *[]){"a*"}, 1));
-    OK(sb_host_listen(writer->host, false));
+    OK(sb_host_listen(writer->host));
     put(writer, "far/b", 7);
     mirror.reader = READER();
     take_messages(&mirror, data, size);

@@ -83,7 +83,7 @@ Test(expiry, a_time_to_live_survives_a_restart_and_a_restore)
         usleep(5 * SHORT_NS / 1000);
         daemon = DAEMON("--state", state);
         snapbus_reader *reader = READER();
-        /* After a crash the producer may still bring a renewal. */
+        /* After a takeover the producer may still bring a renewal. */
         if (loses_bus)
             EQ(get(reader, "over"), ABSENT);
         AWAIT(get(reader, "over") == ABSENT);
@@ -131,6 +131,75 @@ Test(expiry, keys_that_are_over_go_before_a_put_is_refused_for_room)
     OK(kill(daemon, SIGCONT));
     OK(snapbus_flush(writer, 0, NULL));
     EQ(status_of(READER()).refused_frames, 0);
+}
+
+static void put_new_key_and_leave(void)
+{
+    snapbus_writer *writer = CONNECT();
+    raise(SIGSTOP);
+    OK(stage(writer, "new", 8, 1));
+    OK(snapbus_commit(writer));
+}
+
+Test(expiry, a_producer_that_leaves_takes_no_room_from_a_key_whose_renewal_waits)
+{
+    pid_t daemon = DAEMON("--max-slots", "2");
+    pid_t leaver = start(put_new_key_and_leave);
+    EQ(waitpid(leaver, NULL, WUNTRACED), leaver);
+    snapbus_writer *writer = CONNECT();
+    snapbus_slot *other = DECLARE(writer, "other", "bytes");
+    put(writer, "other", 1);
+    put_with(writer, "k", HOUR_NS, HOUR_NS - 20 * SHORT_NS);
+    suspend(daemon);
+    for (uint64_t seed = 0; seed < 20000; seed++)
+        OK(snapbus_publish(other, &seed, sizeof seed));
+    OK(stage(writer, "k", 8, 2));
+    OK(snapbus_commit(writer));
+    usleep(21 * SHORT_NS / 1000);
+    OK(kill(leaver, SIGCONT));
+    join(leaver);
+    OK(kill(daemon, SIGCONT));
+    OK(snapbus_flush(writer, 0, NULL));
+    EQ(get(READER(), "k"), 2);
+}
+
+static void start_a_daemon_late(void)
+{
+    usleep(21 * SHORT_NS / 1000);
+    /* The second daemon owes the producer the time that the first did not give it. */
+    crash(DAEMON());
+    DAEMON();
+    pause();
+}
+
+Test(expiry, a_renewal_that_is_blocked_by_a_restart_counts)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writer = CONNECT();
+    snapbus_reader *reader = READER();
+    snapbus_feed *feed = FEED(reader, "k", .from = SNAPBUS_FROM_NOW);
+    put_with(writer, "k", HOUR_NS, HOUR_NS - 20 * SHORT_NS);
+    stop_daemon(daemon);
+    pid_t starter = start(start_a_daemon_late);
+    put(writer, "k", 2);
+    TEXT_EQ(drain(feed), "k=1 | k=2 |");
+    EQ(ttl_of(SNAPSHOT(reader, "k"), "k"), HOUR_NS);
+    release(writer);
+    crash(starter);
+}
+
+Test(expiry, keys_that_are_over_do_not_keep_a_bus_from_shrinking)
+{
+    pid_t daemon = DAEMON("--config", configure(""));
+    snapbus_writer *writer = CONNECT();
+    for (int i = 0; i < 3; i++)
+        put_with(writer, text("k%d", i), HOUR_NS, HOUR_NS - 4 * SHORT_NS);
+    suspend(daemon);
+    usleep(5 * SHORT_NS / 1000);
+    reload(daemon, "max-slots = 1\n");
+    OK(kill(daemon, SIGCONT));
+    snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
+    AWAIT(status_of(reader).max_slots == 1);
 }
 
 Test(expiry, a_slot_keeps_its_options_after_its_key_has_expired)

@@ -121,6 +121,17 @@ Test(resize, a_daemon_gives_the_bus_that_it_finds_its_own_measures_if_the_keys_f
     EQ(get(reader, "b"), 2);
 }
 
+Test(resize, a_watch_that_has_slept_through_a_resize_and_half_a_removal_keeps_its_timeout)
+{
+    serve("size = 2M\n");
+    snapbus_watch *watch = WATCH(READER(SNAPBUS_FOLLOW), "k");
+    resize_bus(daemon_pid, "size = 3M\n");
+    stop_daemon(daemon_pid);
+    poke(bus_file(""), offsetof(struct sb_header, removed), &(uint32_t){1}, sizeof(uint32_t));
+    EQ(snapbus_watch_wait(watch, SB_MILLISECOND), SNAPBUS_WRITER_CHANGED);
+    EQ(snapbus_watch_wait(watch, SB_MILLISECOND), 0);
+}
+
 /* The mappings that a process has of regions which no bus uses any more. */
 static int count_old_regions(pid_t process)
 {

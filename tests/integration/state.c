@@ -118,8 +118,8 @@ Test(state, a_damaged_file_is_refused_by_name_and_left_as_it_is)
     EQ(after.st_mtim.tv_nsec, before.st_mtim.tv_nsec);
     OK(truncate(scratch_file("state"), 40));
     DAEMON_FAILS("cut short", "--state", scratch_file("state"));
-    poke(scratch_file("state"), 8, "\3", 1);
-    DAEMON_FAILS("has format 3, and this snapbus reads format 2", "--state", scratch_file("state"));
+    poke(scratch_file("state"), 8, "\4", 1);
+    DAEMON_FAILS("has format 4, and this snapbus reads format 3", "--state", scratch_file("state"));
 }
 
 static void save_to_a_full_disk(void)
