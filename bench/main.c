@@ -46,6 +46,9 @@ static const struct scenario {
     {"neighbours", add_neighbours, "a put and flush beside one heavy client of the daemon"},
     {"mass-expiry", add_mass_expiry, "the same while a million keys expire"},
     {"resize", add_resize, "the longest of those while a bus of a million keys is resized"},
+#ifdef WITH_FEED
+    {"record", add_record, "the processor time of the daemon and the recorder, for each update"},
+#endif
 #ifdef WITH_NATS
     {"bridge", add_bridge, "latency and throughput of a mirror, beside bare NATS"},
 #endif

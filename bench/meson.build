@@ -12,7 +12,8 @@ bench_deps = [snapbus_dep, threads, maths]
 # `tools/dev bench-release` builds this folder in the tree of an earlier release.
 with_feed = meson.project_version().version_compare('>=0.3')
 if with_feed
-  bench_sources += files('peers/ring.c', 'peers/snapbus_feed.c', 'scenarios/feed.c')
+  bench_sources += files('peers/ring.c', 'peers/snapbus_feed.c', 'scenarios/feed.c',
+    'scenarios/record.c')
   bench_args += '-DWITH_FEED'
 endif
 

@@ -16,7 +16,7 @@ from programs import Cost, daemon, report, run
 ROUNDS = 3
 KEYS, BATCH = 100, 10_000
 SMALL, LARGE = 10, 100  # batches
-SLOT = {"type": "char[1000]", "depth": 256}
+SLOT = {"type": "char[1000]"}
 
 
 def record(path: Path, batches: int) -> None:
@@ -26,7 +26,7 @@ def record(path: Path, batches: int) -> None:
         for number in range(BATCH):
             slot = SLOT | {"key": f"k{number % KEYS}", "value": f"{number:01000}"}
             print(json.dumps(slot), file=file)
-    command = ["snapbus", "record", str(path), "--interval", "5ms"]
+    command = ["snapbus", "record", str(path)]
     with daemon(), subprocess.Popen(command, stderr=subprocess.PIPE) as recorder:
         assert recorder.stderr
         recorder.stderr.readline()

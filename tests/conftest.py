@@ -51,3 +51,9 @@ def flight():
         before = state.get(slot["key"], {"version": 0})
         state[slot["key"]] = {**before, **slot, "version": before["version"] + 1}
     return state
+
+
+@pytest.fixture
+def path(tmp_path):
+    """For a recording."""
+    return tmp_path / "test.rec"

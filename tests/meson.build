@@ -30,7 +30,7 @@ endif
 
 suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clocks.c',
   'support/events.c', 'integration/feed.c', 'integration/suspend.c', 'model/feeds.c',
-  'faults/feeds.c',
+  'faults/feeds.c', 'faults/laps.c', 'model/recordings.c',
   'unit/codec.c', 'unit/text.c',
   'unit/batching.c', batching_source,
   'integration/access.c', 'integration/cost.c', 'integration/daemon.c', 'integration/read.c',
@@ -45,7 +45,8 @@ suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clock
   'faults/step_writer.c', 'faults/system.c',
   c_args: ['-DSNAPBUS="@0@"'.format(snapbus.full_path()),
            '-DLIBRARY="@0@"'.format(libsnapbus.full_path())],
-  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',
+  link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=clock_gettime',
+              '-Wl,--wrap=sb_visit,--wrap=sb_take_from_log'],
   dependencies: [support, criterion])
 threads_test = executable('threads', 'faults/threads.c', dependencies: support)
 soak = executable('soak', 'faults/soak.c', dependencies: support)

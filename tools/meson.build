@@ -4,9 +4,10 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 
 # What the verbs share, and the parts of them that tests link.
 toolkit_sources = files(
-  'support/bus.c', 'support/command.c', 'support/excerpt.c', 'support/follower.c',
-  'support/history.c', 'support/inspect.c', 'support/stager.c', 'support/stop.c', 'support/terminal.c',
-  'support/output.c', 'support/secret.c', 'support/text.c', 'support/types.c',
+  'support/bus.c', 'support/buses.c', 'support/command.c', 'support/commit.c', 'support/excerpt.c',
+  'support/feeds.c', 'support/history.c', 'support/inspect.c', 'support/moment.c',
+  'support/output.c', 'support/overview.c', 'support/secret.c', 'support/stager.c',
+  'support/stop.c', 'support/survey.c', 'support/terminal.c', 'support/text.c', 'support/types.c',
   'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
   'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
@@ -17,9 +18,12 @@ toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_
 
 verb_sources = files(
   'verbs/claims.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
-  'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/replay.c', 'verbs/restore.c', 'verbs/rm.c',
+  'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/cut.c', 'verbs/restore.c', 'verbs/rm.c',
   'verbs/info.c', 'verbs/save.c', 'verbs/status.c', 'verbs/watch.c',
-  'verbs/export/csv.c', 'verbs/export/export.c', 'verbs/record/record.c', 'verbs/record/source.c',
+  'verbs/export/csv.c', 'verbs/export/export.c',
+  'verbs/record/losses.c', 'verbs/record/past.c', 'verbs/record/record.c', 'verbs/record/recorder.c',
+  'verbs/replay/keyboard.c', 'verbs/replay/pace.c', 'verbs/replay/replay.c',
+  'verbs/replay/targets.c',
   'verbs/log/log.c', 'verbs/log/printer.c',
   'verbs/type/c.c', 'verbs/type/emit.c', 'verbs/type/rust.c', 'verbs/type/type.c',
   'verbs/top/lines.c', 'verbs/top/model.c', 'verbs/top/pane.c', 'verbs/top/screen.c', 'verbs/top/top.c',

@@ -91,34 +91,49 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	*--listen* is _ADDRESS_:_PORT_, by default 127.0.0.1:7627. *--allow-host*
 	lists host names beside localhost, with commas. *--max-series* is as for *dump*.
 
+# SEVERAL BUSES
+
+*dump*, *watch*, *log*, *top*, *serve* and *record* take *--bus* up to 32 times. Each key and each
+pattern is then _BUS_/_KEY_. The buses are read one after the other, and not at one moment. A frame of
+*watch* or *log* is of one bus. The generation in a frame of *dump* or *serve* is the sum of the buses'.
+
 # RECORDINGS AND BACK-UPS
 
-*--from* and *--to* take a time after the file's start, or a date such as 2026-12-27T14:05:00. A
-recording that is cut short is good up to the cut. Verbs that read one also read a state file.
+*--from* and *--to* take a time after the file's start such as 90s, a time before its end
+such as -10s, or a date of ISO 8601 such as 2026-12-27T14:05. A pattern that matches nothing in the file is
+an error. A recording that is cut short is good up to the cut. *info*, *export*, *replay* and *dump*
+also read a state file.
 
 *record* _FILE_ [_PATTERN_...]
-	Write the present state and each change, until a signal, *--duration* or *--size*. It takes
-	every version still in its key's history, keeps frames whole, and says how many it skipped.
-	If it ends while the writer outruns it, it says how many commits it missed, and exits with 1.
-	It is the one verb that takes *--bus* several times; keys then become _BUS_/_KEY_.
+	Write the present state and each commit, until a signal, *--duration* or *--size*. *--past*
+	starts from the oldest commit in the log, also after a crash. *--exclude* leaves out the keys
+	of a pattern, and may be given up to 256 times. Whatever is lost is a gap in the file. The verb then
+	says which setting would have avoided that, and exits with 1.
+
 	*--interval* reads on a timer, and costs the writer no wakes. *--compress* uses zstd. *--split*
-	goes on in _FILE_.001 and so on, in parts of that size. *--force* overwrites. Only you may read
-	the file and its parts.
+	goes on in _FILE_.001 and so on, in parts of a size such as 500M or of a time such as 10min.
+	*--keep* deletes all but that many parts. *--force* overwrites. Only you may read the file and
+	its parts.
 
 *info* _FILE_ [_PATTERN_...]
-	Check the file, and print its span and each key's count, rate, skipped versions, size and type;
-	also as *--json*.
+	Check the file, and print its span, its gaps, and each key's count, rate, skipped versions,
+	size and type; also as *--json*.
 
 *export* _FILE_ [_PATTERN_...]
-	Print every version between *--from* and *--to*. *--format* is jsonl, a frame a line, or csv.
+	Print every version and gap between *--from* and *--to*. *--format* is jsonl, a frame a line, or csv.
 	If the output goes to a file, only you may read that file, unless everybody may read _FILE_.
+
+*cut* _IN_ _OUT_ [_PATTERN_...]
+	Write the state at *--from*, and the frames up to *--to*, as a new recording. *--compress* and
+	*--force* are as for *record*.
 
 *replay* _FILE_ [_PATTERN_...]
 	Commit the state at *--from*, and then the frames up to *--to* with their timing, under new
 	versions. Each value is as old as it was in the recording; a key that had a newer one loses
-	its history. *--speed* is a factor, or max. *--strip* takes a text from the start of the keys, and
+	its history. *--speed* is a factor, by which ages and maximum ages scale too, or max.
+	*--to-buses* sends each key back to the bus that it was recorded from. *--strip* takes a text from the start of the keys, and
 	*--prefix* puts one there. *--clock* names an i64 key for the recorded wall-clock time in ns.
-	*--loop* starts again from the first state.
+	*--loop* starts again from the first state. On a terminal, Space pauses and s plays one commit.
 
 *save* _FILE_ [_PATTERN_...]
 	Write the keys at one generation as a state file, which only you may read. It replaces an
@@ -175,10 +190,11 @@ These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "s
 versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.
 Later versions may add fields.
 
-*log* adds "retyped": true to a slot that has changed its key's type. Where changes were lost, it adds
-"gaps" to the frame. Each gap has the generations "from" and "to", and also "key" and "version" if
-only that version was lost. If "from" is 0, the bus is another one. A frame with "whole": true holds
-every key, and replaces all earlier keys. *load* ignores these three fields, so it does not delete the
+*log* adds "retyped": true to a slot that has changed its key's type, and with several buses it adds "bus" to the frame.
+*export* adds the commit's "time_ns" to the frame. Where changes were lost, both add
+"gaps". Each gap has the generations "from" and "to"; also "key" and "version" if
+only that version was lost, or else "bus" if there are several. If "from" is 0, the bus is another one. A frame with "whole": true holds
+every key, and replaces all earlier keys. *load* ignores these fields, so it does not delete the
 keys that such a frame lacks.
 
 bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-Infinity" and integers
@@ -194,8 +210,8 @@ line for each bus, with "bus", "owner" (the number of the user who owns it), and
 "alive", "writer_pid", "generation", "size", "used", "slots" and "trusted". "trusted" is false if the
 other verbs refuse the bus because of its owner. *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
 away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
-*info* gives "kind", "format", "size", "cut", "start_ns", "end_ns", "frames", "count", "skipped" and
-"keys", each with "key", "type", "count", "rate", "skipped" and "bytes".
+*info* gives "kind", "format", "size", "cut", "start_ns", "end_ns", "frames", "count", "skipped", "gap_count",
+"gaps" (the first 1,000, each also with "time_ns") and "keys", each with "key", "type", "count", "rate", "skipped" and "bytes".
 
 # EXIT STATUS
 

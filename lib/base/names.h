@@ -56,6 +56,14 @@ int sb_filter_init_text(struct sb_filter *filter, const char *text, size_t size)
 void sb_filter_deinit(struct sb_filter *filter);
 bool sb_filter_covers(const struct sb_filter *filter, struct sb_pattern pattern);
 
+static inline bool sb_filter_overlaps(const struct sb_filter *filter, struct sb_pattern pattern)
+{
+    for (size_t i = 0; i < filter->count; i++)
+        if (sb_pattern_overlaps(filter->patterns[i], pattern))
+            return true;
+    return false;
+}
+
 static inline bool sb_filter_is_everything(const struct sb_filter *filter)
 {
     return filter->patterns[0].size == 0;

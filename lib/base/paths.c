@@ -19,7 +19,7 @@ const char *sb_bus_directory(void)
     return setting("SNAPBUS_DIR", "/dev/shm");
 }
 
-static int check_name(const char *name)
+int sb_bus_name_check(const char *name)
 {
     size_t size = strlen(name);
     if (!size || size > SNAPBUS_NAME_MAX)
@@ -51,7 +51,7 @@ static int find_directory(char directory[SB_PATH_MAX])
 int sb_paths_init(struct sb_paths *paths, const char *bus)
 {
     const char *name = bus ? bus : setting("SNAPBUS_BUS", "default");
-    int r = check_name(name);
+    int r = sb_bus_name_check(name);
     if (r == 0)
         r = find_directory(paths->directory);
     if (r < 0)

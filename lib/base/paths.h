@@ -24,6 +24,8 @@ int sb_paths_init(struct sb_paths *paths, const char *bus);
 int sb_path_check_owner(const char *path, const struct stat *file);
 int sb_path_check_owner_if_present(const char *path);
 
+int sb_bus_name_check(const char *name);
+
 /* A new socket or a resized region is made under such a name, and then takes the old one's place,
  * so that the real name is never free for another user to take. */
 int sb_paths_temporary(const struct sb_paths *paths, char path[SB_PATH_MAX]);

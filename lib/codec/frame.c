@@ -2,6 +2,7 @@
 
 _Static_assert(sizeof(struct sb_declaration) == 24 && sizeof(struct sb_origin) == 24, "format");
 _Static_assert(sizeof(struct sb_ancestor) == 24 && sizeof(struct sb_holder) == 32, "format");
+_Static_assert(sizeof(struct sb_loss) == 24 && sizeof(struct sb_step) == 16, "format");
 
 /* Whether the body is `fixed` bytes, which are copied, and then exactly `texts` texts. */
 static bool split(struct sb_record *record, void *to, size_t fixed, int texts)
@@ -33,6 +34,7 @@ static bool is_well_formed(struct sb_record *record)
         return split(record, NULL, 0, 0);
     case SB_OP_DELETE:
     case SB_OP_RELEASE:
+    case SB_OP_BUS:
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
         return split(record, &record->version, sizeof record->version, 1);
@@ -53,6 +55,10 @@ static bool is_well_formed(struct sb_record *record)
         return split(record, &record->ancestor, sizeof record->ancestor, 0);
     case SB_OP_HOLDER:
         return split(record, &record->holder, sizeof record->holder, 1);
+    case SB_OP_GAP:
+        return split(record, &record->loss, sizeof record->loss, 1);
+    case SB_OP_STEP:
+        return split(record, &record->step, sizeof record->step, 0);
     default:
         return false;
     }

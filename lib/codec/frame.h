@@ -31,7 +31,7 @@ enum sb_op {
     SB_OP_TIME,  /* the bus time of the puts that follow, in 8 bytes */
     SB_OP_RENEW, /* as SB_OP_CLAIM, for a claim that was granted before this connection */
 
-    /* Only in a state file of format 2. */
+    /* Only in a state file. */
     SB_OP_ANCESTOR, /* struct sb_ancestor */
     SB_OP_HOLDER,   /* struct sb_holder; the pattern of its claim, or "" if it is fenced */
     SB_OP_BOOT,     /* the bus time of the mark, in 8 bytes; the kernel's boot id */
@@ -41,8 +41,11 @@ enum sb_op {
     SB_OP_KEEP_TYPE, /* the next declaration has SNAPBUS_KEEP_TYPE */
     SB_OP_RELEASE,   /* the pattern of a claim; or "" for each that this ring has not renewed */
 
-    /* Only in a recording of format 2. */
+    /* Only in a recording. The last three come straight after a frame's mark. */
     SB_OP_SKIPPED, /* how many versions were lost before the next put, in 8 bytes */
+    SB_OP_GAP,     /* struct sb_loss; a key, or the pattern of all the keys of a bus */
+    SB_OP_STEP,    /* struct sb_step */
+    SB_OP_BUS,     /* the name of a bus that is recorded */
 };
 
 /* In place of the number of SB_OP_BOOT. Without it, the time is on CLOCK_MONOTONIC. */
@@ -67,6 +70,19 @@ struct sb_origin {
     uint64_t version; /* in a mark: the highest that a deleted key had */
     uint64_t generation;
     int64_t wall_ns; /* 0 for no time */
+};
+
+/* Changes that a recording lacks. */
+struct sb_loss {
+    uint64_t from;    /* the first generation; 0 if the bus has become another one */
+    uint64_t to;      /* the last */
+    uint64_t version; /* if only this version of one key is lost, and otherwise 0 */
+};
+
+/* The wall clock was set. From `at_ns` on, a date is `shift_ns` ahead of the recording's clock. */
+struct sb_step {
+    int64_t at_ns;
+    int64_t shift_ns;
 };
 
 /* "This bus continues the bus `bus_id` from `generation`, at which its writer `epoch` left it." */
@@ -107,6 +123,8 @@ struct sb_record {
         struct sb_origin origin;
         struct sb_ancestor ancestor;
         struct sb_holder holder;
+        struct sb_loss loss;
+        struct sb_step step;
         struct sb_terms terms;
         uint64_t version;
         int64_t time_ns;

@@ -15,6 +15,7 @@ struct facts {
     uint64_t skipped;
     uint32_t size;
     uint32_t order; /* within the batch */
+    uint64_t follows_gap;
 };
 
 struct column {
@@ -25,6 +26,12 @@ struct column {
     char key[];
 };
 
+struct dated_gap {
+    int64_t date_ns;
+    struct sb_loss loss;
+    char *key;
+};
+
 struct scan {
     struct sb_playback playback;
     const char *key;          /* the only one to take, or NULL */
@@ -33,6 +40,8 @@ struct scan {
     size_t bytes;
     uint32_t count;
     uint64_t deletes;
+    struct sb_buffer gaps; /* struct dated_gap */
+    const char *lost_keys; /* the pattern of the frame's gap of whole commits, or NULL */
 };
 
 static struct column *add_column(struct scan *scan, const struct snapbus_item *item)
@@ -65,8 +74,16 @@ static int add_item(struct scan *scan, const struct snapbus_item *item)
         column = add_column(scan, item);
     if (!column)
         return sb_fail_memory();
-    struct facts facts = {item->info.version, item->info.time_ns, scan->playback.mark.wall_ns,
-                          item->skipped,      item->info.size,    scan->count++};
+    const struct sb_playback *playback = &scan->playback;
+    const char *lost = scan->lost_keys;
+    bool follows_gap = item->skipped || (lost && strncmp(item->key, lost, strlen(lost) - 1) == 0);
+    struct facts facts = {item->info.version,
+                          sb_timeline_date(&playback->timeline, item->info.time_ns),
+                          sb_timeline_date(&playback->timeline, playback->mark.wall_ns),
+                          item->skipped,
+                          item->info.size,
+                          scan->count++,
+                          follows_gap};
     scan->bytes += sizeof facts + item->info.size;
     int r = sb_buffer_append(&column->facts, &facts, sizeof facts);
     if (r < 0)
@@ -74,8 +91,27 @@ static int add_item(struct scan *scan, const struct snapbus_item *item)
     return sb_buffer_append(&column->values, item->value, item->info.size);
 }
 
+static int add_gaps(struct scan *scan)
+{
+    struct sb_playback *playback = &scan->playback;
+    scan->lost_keys = NULL;
+    for (struct sb_gap gap; sb_playback_next_gap(playback, &gap);) {
+        if (!gap.loss.version)
+            scan->lost_keys = gap.key;
+        struct dated_gap dated = {sb_timeline_date(&playback->timeline, playback->mark.wall_ns),
+                                  gap.loss, strdup(gap.key)};
+        if (!dated.key || sb_buffer_append(&scan->gaps, &dated, sizeof dated) < 0) {
+            free(dated.key);
+            return sb_fail_memory();
+        }
+    }
+    return 0;
+}
+
 static int add_frame(struct scan *scan)
 {
+    if (add_gaps(scan) < 0)
+        return -ENOMEM;
     for (;;) {
         struct snapbus_item item;
         int r = sb_playback_next_item(&scan->playback, &item);
@@ -135,14 +171,29 @@ static PyObject *decode(const char *message)
     return PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "backslashreplace");
 }
 
+/* A list of (date, key, version, from, to). */
+static PyObject *list_gaps(const struct scan *scan)
+{
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && i < SB_LENGTH(struct dated_gap, &scan->gaps); i++) {
+        const struct dated_gap *gap = &SB_ARRAY(struct dated_gap, &scan->gaps)[i];
+        PyObject *entry = Py_BuildValue("LsKKK", gap->date_ns, gap->key, gap->loss.version,
+                                        gap->loss.from, gap->loss.to);
+        if (!entry || PyList_Append(list, entry) < 0)
+            Py_CLEAR(list);
+        Py_XDECREF(entry);
+    }
+    return list;
+}
+
 static PyObject *outcome(const struct scan *scan, int result, const char *cause)
 {
     if (PyErr_Occurred())
         return NULL;
     if (result == 0)
-        return Py_BuildValue("KO", scan->deletes, Py_None);
+        return Py_BuildValue("KON", scan->deletes, Py_None, list_gaps(scan));
     if (result == -ENODATA && !scan->playback.is_state_file)
-        return Py_BuildValue("KN", scan->deletes, decode(cause));
+        return Py_BuildValue("KNN", scan->deletes, decode(cause), list_gaps(scan));
     if (result == -ENOMEM)
         return PyErr_NoMemory();
     PyObject *arguments = Py_BuildValue("iN", -result, decode(cause));
@@ -152,7 +203,7 @@ static PyObject *outcome(const struct scan *scan, int result, const char *cause)
     return NULL;
 }
 
-/* scan(path, key, take) calls take(batch), and returns (deletes, the cut or None). */
+/* scan(path, key, take) calls take(batch), and returns (deletes, the cut or None, gaps). */
 static PyObject *scan_file(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -176,6 +227,9 @@ static PyObject *scan_file(PyObject *module, PyObject *arguments)
         Py_XDECREF(batch);
     }
     PyObject *result = outcome(&scan, r, cause);
+    for (size_t i = 0; i < SB_LENGTH(struct dated_gap, &scan.gaps); i++)
+        free(SB_ARRAY(struct dated_gap, &scan.gaps)[i].key);
+    sb_buffer_free(&scan.gaps);
     sb_playback_close(&scan.playback);
     return result;
 }

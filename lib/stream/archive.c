@@ -22,6 +22,8 @@ uint64_t sb_checksum(const void *data, size_t size, uint64_t seed)
 int sb_archive_put(struct sb_archive *archive, const void *data, size_t size)
 {
     archive->offset += size;
+    if (!archive->file)
+        return sb_buffer_append(&archive->unwritten, data, size);
     if (fwrite(data, 1, size, archive->file) < size)
         return sb_fail_errno("cannot write %s", archive->path);
     return 0;
@@ -161,6 +163,7 @@ int sb_archive_read(struct sb_archive *archive, struct sb_records *records)
 
 void sb_archive_deinit(struct sb_archive *archive)
 {
+    sb_buffer_free(&archive->unwritten);
     sb_buffer_free(&archive->frame);
     sb_buffer_free(&archive->spare);
 }

@@ -7,12 +7,13 @@
 #include "codec/frame.h"
 
 /* The format that this release writes, for both kinds. It reads every earlier one. */
-#define SB_ARCHIVE_FORMAT 2
+#define SB_ARCHIVE_FORMAT 3
 
 enum sb_archive_kind { SB_STATE_FILE = 1, SB_RECORDING };
 
 struct sb_archive {
-    FILE *file; /* the caller's */
+    FILE *file; /* the caller's; or NULL, to write to `unwritten` */
+    struct sb_buffer unwritten;
     const char *path;
     enum sb_archive_kind kind;
     uint32_t format;

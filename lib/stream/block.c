@@ -9,16 +9,6 @@ enum { SCAN_BYTES = 64 << 10, ZSTD_LEVEL = 1 };
 
 _Static_assert(sizeof(struct sb_block_head) == 32 && sizeof(struct sb_part) == 16, "format");
 
-char *sb_part_path(const char *first, uint64_t number)
-{
-    char *path;
-    if (!number)
-        return strdup(first);
-    if (asprintf(&path, "%s.%03" PRIu64, first, number) < 0)
-        return NULL;
-    return path;
-}
-
 int sb_blocks_begin(struct sb_archive *archive, const struct sb_part *part)
 {
     archive->checksum = sb_checksum(part, sizeof *part, archive->checksum);
@@ -178,7 +168,7 @@ static int move_to(struct sb_archive *archive, uint64_t offset)
 /* Whether the block there can be read. This leaves the archive's own frames alone. */
 static bool is_whole(const struct sb_archive *archive, uint64_t offset)
 {
-    struct sb_archive trial = {archive->file, archive->path, .checksum = archive->checksum};
+    struct sb_archive trial = {archive->file, .path = archive->path, .checksum = archive->checksum};
     bool whole =
         move_to(&trial, offset) == 0 && sb_block_read(&trial, &(struct sb_block_head){0}) == 0;
     sb_archive_deinit(&trial);

@@ -1,5 +1,5 @@
-/* The blocks of a recording of format 2. Each holds whole frames, and can be checked without the
- * blocks before it. docs/formats.md describes them. */
+/* The blocks of a recording, from format 2 on. Each holds whole frames, and can be checked without
+ * the blocks before it. docs/formats.md describes them. */
 #pragma once
 
 #include "stream/archive.h"
@@ -29,9 +29,6 @@ struct sb_part {
 };
 
 #define SB_BLOCK_OVERHEAD (sizeof(struct sb_block_head) + sizeof(uint64_t))
-
-/* The file name of a part, from that of the first. Free it. */
-char *sb_part_path(const char *first, uint64_t number);
 
 /* Each continues the sb_archive call of that name. */
 int sb_blocks_begin(struct sb_archive *archive, const struct sb_part *part);

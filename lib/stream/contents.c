@@ -22,6 +22,14 @@ static int check_state(const struct sb_contents *contents, const char *path)
     return 0;
 }
 
+static void give_dates(struct sb_contents *contents, const struct sb_timeline *timeline)
+{
+    contents->mark.wall_ns = sb_timeline_date(timeline, contents->mark.wall_ns);
+    for (struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each))
+        each->item.info.time_ns = sb_timeline_date(timeline, each->item.info.time_ns);
+}
+
 int sb_contents_read(struct sb_contents *contents, const char *path)
 {
     struct sb_playback playback;
@@ -36,6 +44,8 @@ int sb_contents_read(struct sb_contents *contents, const char *path)
         r = sb_playback_pass_items(&playback, &contents->keys);
     }
     contents->mark = playback.mark;
+    if (playback.timeline.shift_ns)
+        give_dates(contents, &playback.timeline);
     contents->notes = playback.notes;
     playback.notes = (struct sb_buffer){0};
     sb_playback_close(&playback);

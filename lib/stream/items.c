@@ -90,9 +90,16 @@ static int take_put(struct sb_items *items, const struct sb_record *record,
     return 1;
 }
 
+int sb_stream_pattern_check(const char *text)
+{
+    if (sb_pattern_parse(text, &(struct sb_pattern){0}) == 0)
+        return 0;
+    return check_key(text);
+}
+
 static int take_delete(const struct sb_record *record, struct snapbus_item *item)
 {
-    if (sb_pattern_parse(record->key, &(struct sb_pattern){0}) < 0 && check_key(record->key) < 0)
+    if (sb_stream_pattern_check(record->key) < 0)
         return -EBADMSG;
     *item = (struct snapbus_item){.key = record->key, .info.flags = SNAPBUS_DELETED};
     return 1;

@@ -21,8 +21,11 @@ struct sb_items {
     struct sb_memo *memo;      /* of the last put */
 };
 
+/* -EBADMSG unless the text is a pattern, or a key with its bus's name. */
+int sb_stream_pattern_check(const char *text);
+
 /* Takes a record about keys. Returns 1 if it is a put or a delete, and fills in `item`. That is
- * valid until the next call, and has wall-clock time. A delete's key may be a pattern.
+ * valid until the next call, and has the stream's time. A delete's key may be a pattern.
  * -EBADMSG: the record is not valid, or is of another kind. */
 int sb_items_take(struct sb_items *items, const struct sb_record *record,
                   struct snapbus_item *item);

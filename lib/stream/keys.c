@@ -14,6 +14,7 @@ static struct sb_kept *add(struct sb_table *keys, const struct snapbus_item *ite
     stpcpy(type, item->type);
     made->item = (struct snapbus_item){.key = key, .type = type};
     made->room = item->info.size;
+    made->is_marked = false;
     if (sb_table_insert(keys, &made->named, key, key_size) == 0)
         return made;
     free(made);

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/paths.h"
+#include "stream/parts.h"
+
 static bool has_blocks(const struct sb_playback *playback)
 {
     return playback->archive.kind == SB_RECORDING && playback->archive.format > 1;
@@ -97,16 +100,61 @@ static int read_block(struct sb_playback *playback, struct sb_block_head *head)
     }
 }
 
-static int take_mark(struct sb_playback *playback)
+/* Each copy of the keys names the buses again. */
+static int take_bus(struct sb_playback *playback, const char *name)
 {
-    struct sb_records rest = playback->records;
-    struct sb_record record;
-    int r = sb_records_next(&rest, &record);
-    if (r > 0 && record.op == SB_OP_MARK) {
-        playback->mark = record.origin;
+    if (playback->has_begun || playback->start_ns)
+        return 0;
+    if (sb_bus_name_check(name) < 0)
+        return -EBADMSG;
+    playback->bus_count++;
+    return sb_buffer_append(&playback->buses, name, strlen(name) + 1);
+}
+
+/* Returns 1 for a record that is about the whole frame, and 0 for any other. */
+static int take_frame_record(struct sb_playback *playback, const struct sb_record *record)
+{
+    int r = 0;
+    if (record->op == SB_OP_MARK)
+        playback->mark = record->origin;
+    else if (record->op == SB_OP_STEP)
+        r = sb_timeline_add(&playback->timeline, record->step);
+    else if (record->op == SB_OP_BUS)
+        r = take_bus(playback, record->key);
+    else if (record->op == SB_OP_GAP)
+        r = sb_stream_pattern_check(record->key);
+    else
+        return 0;
+    return r < 0 ? r : 1;
+}
+
+static int take_frame_head(struct sb_playback *playback)
+{
+    playback->gaps = (struct sb_records){playback->records.at, playback->records.at};
+    for (;;) {
+        struct sb_records rest = playback->records;
+        struct sb_record record;
+        int r = sb_records_next(&rest, &record);
+        if (r > 0)
+            r = take_frame_record(playback, &record);
+        if (r <= 0)
+            return r;
         playback->records = rest;
+        if (record.op == SB_OP_GAP)
+            playback->gaps.end = rest.at;
     }
-    return SB_MIN(r, 0);
+}
+
+bool sb_playback_next_gap(struct sb_playback *playback, struct sb_gap *gap)
+{
+    struct sb_record record;
+    while (sb_records_next(&playback->gaps, &record) > 0) {
+        if (record.op != SB_OP_GAP)
+            continue;
+        *gap = (struct sb_gap){record.loss, record.key};
+        return true;
+    }
+    return false;
 }
 
 static int take_frame_of_block(struct sb_playback *playback)
@@ -122,7 +170,7 @@ static int take_frame_of_block(struct sb_playback *playback)
     playback->records.at = frames->at + sizeof size;
     playback->records.end = playback->records.at + size;
     frames->at = playback->records.end;
-    return take_mark(playback);
+    return take_frame_head(playback);
 }
 
 int sb_playback_pass_items(struct sb_playback *playback, struct sb_table *keys)
@@ -164,7 +212,7 @@ static int read_frame(struct sb_playback *playback)
     int r = sb_archive_read(&playback->archive, &playback->records);
     if (r <= 0)
         return r;
-    r = take_mark(playback);
+    r = take_frame_head(playback);
     return r < 0 ? r : 1;
 }
 
@@ -183,6 +231,7 @@ int sb_playback_next_frame(struct sb_playback *playback)
         r = name_the_file(playback, read_frame(playback));
     if (r <= 0) {
         playback->records = (struct sb_records){0};
+        playback->gaps = (struct sb_records){0};
         playback->end = r ? r : 1;
         snprintf(playback->cause, sizeof playback->cause, "%s", snapbus_error());
     }
@@ -240,9 +289,7 @@ int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *ite
     }
 }
 
-/* Makes the next frame, if there is one, the one at hand. Its failure comes when it is asked for.
- */
-static bool look_ahead(struct sb_playback *playback)
+bool sb_playback_look_ahead(struct sb_playback *playback)
 {
     playback->is_waiting = sb_playback_next_frame(playback) > 0;
     return playback->is_waiting;
@@ -250,8 +297,10 @@ static bool look_ahead(struct sb_playback *playback)
 
 int sb_playback_open(struct sb_playback *playback, const char *path)
 {
-    *playback = (struct sb_playback){.first_path = strdup(path)};
-    int r = playback->first_path ? open_part(playback, strdup(path)) : sb_fail_memory();
+    *playback = (struct sb_playback){.first_path = sb_oldest_part_path(path)};
+    if (!playback->first_path)
+        return sb_fail_memory();
+    int r = open_part(playback, strdup(playback->first_path));
     playback->is_state_file = playback->archive.kind == SB_STATE_FILE;
     if (r == -ENODATA) {
         playback->end = r;
@@ -263,8 +312,9 @@ int sb_playback_open(struct sb_playback *playback, const char *path)
     char *number = strrchr(playback->first_path, '.');
     if (playback->part.number && number)
         *number = '\0';
-    look_ahead(playback);
+    sb_playback_look_ahead(playback);
     playback->start_ns = playback->mark.wall_ns;
+    playback->start_date_ns = sb_timeline_date(&playback->timeline, playback->start_ns);
     return 0;
 }
 
@@ -273,6 +323,8 @@ void sb_playback_close(struct sb_playback *playback)
     close_part(playback);
     free(playback->first_path);
     sb_items_deinit(&playback->items);
+    sb_timeline_deinit(&playback->timeline);
+    sb_buffer_free(&playback->buses);
     sb_buffer_free(&playback->notes);
     sb_buffer_free(&playback->ephemeral_text);
     sb_filter_deinit(&playback->ephemeral);
@@ -295,13 +347,15 @@ static bool skip_part(struct sb_playback *playback, int64_t wall_ns)
     return is_before;
 }
 
-static int jump(struct sb_playback *playback, int64_t wall_ns)
+int sb_playback_jump(struct sb_playback *playback, int64_t time_ns)
 {
+    if (!has_blocks(playback) || !playback->is_waiting || time_ns <= playback->start_ns)
+        return 0;
     uint64_t before = playback->archive.offset;
     bool has_moved = false;
-    while (skip_part(playback, wall_ns))
+    while (skip_part(playback, time_ns))
         has_moved = true;
-    int r = sb_blocks_seek(&playback->archive, wall_ns);
+    int r = sb_blocks_seek(&playback->archive, time_ns);
     if (r < 0 || (!has_moved && playback->archive.offset == before))
         return r;
     playback->frames = (struct sb_records){0};
@@ -309,15 +363,4 @@ static int jump(struct sb_playback *playback, int64_t wall_ns)
     playback->is_waiting = false;
     playback->has_begun = false;
     return 0;
-}
-
-int sb_playback_seek(struct sb_playback *playback, int64_t wall_ns, struct sb_table *keys)
-{
-    bool may_jump = has_blocks(playback) && playback->is_waiting && wall_ns > playback->start_ns;
-    int r = may_jump ? jump(playback, wall_ns) : 0;
-    while (r == 0 && look_ahead(playback) && playback->mark.wall_ns < wall_ns) {
-        playback->is_waiting = false;
-        r = sb_playback_pass_items(playback, keys);
-    }
-    return r;
 }

@@ -1,5 +1,6 @@
 /* Reads a recording or a state file of any format: a frame at a time, and then its items. It goes
- * on through the parts of a recording that was split. Times are wall-clock times.
+ * on through the parts of a recording that was split. Times are on the file's clock: see
+ * timeline.h.
  *
  * -ENODATA: the file is cut short, and what came before is good. -EBADMSG: it is damaged. */
 #pragma once
@@ -7,6 +8,7 @@
 #include "stream/block.h"
 #include "stream/items.h"
 #include "stream/keys.h"
+#include "stream/timeline.h"
 
 struct sb_playback {
     struct sb_archive archive;
@@ -14,14 +16,19 @@ struct sb_playback {
     char *first_path; /* what the names of the parts start with */
     struct sb_part part;
     struct sb_items items;
-    struct sb_records frames;        /* the rest of the block */
-    struct sb_records records;       /* the rest of the frame */
-    struct sb_origin mark;           /* the last one */
-    struct sb_buffer notes;          /* a state file's records that are not about values */
+    struct sb_records frames;    /* the rest of the block */
+    struct sb_records records;   /* the rest of the frame */
+    struct sb_origin mark;       /* the last one */
+    struct sb_records gaps;      /* the records that hold the rest of the frame's gaps */
+    struct sb_timeline timeline; /* up to the frame */
+    struct sb_buffer buses; /* the names of those that were recorded, each ended by a zero byte */
+    size_t bus_count;       /* 0 if the file does not say */
+    struct sb_buffer notes; /* a state file's records that are not about values */
     struct sb_buffer ephemeral_text; /* the patterns of the ephemeral claims among those */
     struct sb_filter ephemeral;      /* of that text, once an item has come */
     int64_t start_ns;                /* the time of the first frame */
-    uint64_t earlier_bytes;          /* in the parts before the open one */
+    int64_t start_date_ns;
+    uint64_t earlier_bytes; /* in the parts before the open one */
     bool is_state_file;
     bool has_begun; /* it has passed a frame, so a later SB_BLOCK_KEYS is no news */
     int end;        /* 1 at the end of the file, or the failure that came before it */
@@ -29,7 +36,14 @@ struct sb_playback {
     bool is_waiting; /* the next frame is the one at hand */
 };
 
-/* Fails as sb_archive_open() does. Close it after a failure too. */
+/* Changes that are missing before a frame. */
+struct sb_gap {
+    struct sb_loss loss;
+    const char *key; /* or, if the loss has no version, the pattern of all the keys of its bus */
+};
+
+/* If the first parts were deleted, it starts from the oldest that is left. Fails as
+ * sb_archive_open() does. Close it after a failure too. */
 int sb_playback_open(struct sb_playback *playback, const char *path);
 void sb_playback_close(struct sb_playback *playback);
 
@@ -38,12 +52,19 @@ void sb_playback_close(struct sb_playback *playback);
 int sb_playback_next_frame(struct sb_playback *playback);
 int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *item);
 
+/* Gives the frame's next gap, which is valid until the next frame. */
+bool sb_playback_next_gap(struct sb_playback *playback, struct sb_gap *gap);
+
 /* Passes the rest of the frame, and applies it to `keys` unless that is NULL. */
 int sb_playback_pass_items(struct sb_playback *playback, struct sb_table *keys);
 
-/* For a playback that was just opened: passes the frames before a time, and so reads only from the
- * last SB_BLOCK_KEYS on. `keys`, unless it is NULL, gets the state that they leave. */
-int sb_playback_seek(struct sb_playback *playback, int64_t wall_ns, struct sb_table *keys);
+/* For a playback that was just opened: if the file can seek, the next frame is then its last copy
+ * of every key before a time. */
+int sb_playback_jump(struct sb_playback *playback, int64_t time_ns);
+
+/* Makes the next frame, if there is one, the one at hand, and leaves it to be asked for. Its
+ * failure comes then. */
+bool sb_playback_look_ahead(struct sb_playback *playback);
 
 static inline uint64_t sb_playback_bytes(const struct sb_playback *playback)
 {

@@ -1,13 +1,13 @@
 #include "stream/state_file.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "stream/archive.h"
+#include "stream/disk.h"
 #include "stream/encoder.h"
 
 enum { FRAME_BYTES = 256 << 10, TEMPORARY_MAX = PATH_MAX + 8 };
@@ -35,16 +35,6 @@ static int write_frames(const struct sb_state_file *state, FILE *file, const cha
     if (r < 0)
         return r;
     return sb_archive_end(&archive);
-}
-
-static int sync_directory(const char *path)
-{
-    char copy[PATH_MAX];
-    snprintf(copy, sizeof copy, "%s", path);
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int r = fd < 0 || fsync(fd) < 0 ? sb_fail_errno("cannot sync the directory of %s", path) : 0;
-    sb_close(&fd);
-    return r;
 }
 
 static int open_temporary(const struct sb_state_file *state, const char *path,
@@ -101,5 +91,5 @@ int sb_state_file_write(const struct sb_state_file *state, const char *path)
         unlink(temporary);
         return r;
     }
-    return sync_directory(path);
+    return sb_sync_directory_of(path);
 }

@@ -16,11 +16,6 @@ from snapbus._output import output_from
 from recordings import record, record_flight
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "test.rec"
-
-
 def is_equal(value, expected):
     """`expected` is as in JSON, where a float has its shortest form."""
     if isinstance(expected, dict):
@@ -66,11 +61,38 @@ def test_a_series_becomes_arrays_and_a_data_frame(bus, path, monkeypatch, kept_b
     assert [*recording] == ["j", "p", "s"]
     assert recording["p"].values["q"].tolist() == [[1, 2], [3, 2]]
     frame = recording["p"].to_pandas()
-    assert frame.to_dict("list") == {"t": [1, 3], "q[0]": [1, 3], "q[1]": [2, 2]}
+    assert frame.to_dict("list") == {
+        "t": [1, 3],
+        "q[0]": [1, 3],
+        "q[1]": [2, 2],
+        "gap": [False] * 2,
+    }
     assert frame.index[-1].value == pytest.approx(bus.get("p")["time_ns"], abs=1e6)
     assert [scan.tolist() for scan in recording["s"].values] == [[1], [1, 2], []]
     assert recording["j"].to_pandas()["value"].tolist() == [{"a": 1}]
     assert "absent" not in recording
+
+
+def test_a_gap_is_listed_and_marks_the_version_after_it(idle, path):
+    bus = idle.serve("--log-size", "4K")
+    lines = [{"key": "p", "type": "{gap:u8}", "value": {"gap": number}} for number in range(200)]
+    bus.load(lines[0])
+    record(bus, path, lines[1:], status=1)
+    recording = snapbus.Recording(path)
+    assert [gap[1:] for gap in recording.gaps] == [("*", 0, 2, 200)]
+    assert recording["p"].to_pandas().to_dict("list") == {".gap": [0, 199], "gap": [False, True]}
+    assert recording["p"].skipped.tolist() == [0, 198]
+
+
+def test_all_keys_of_a_large_file_take_three_passes(bus, path, monkeypatch):
+    record(bus, path, [{"key": f"k{number % 20}", "value": number} for number in range(60)])
+    passes = []
+    scan = snapbus._recording.scan
+    monkeypatch.setattr(snapbus._recording, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(snapbus._recording, "scan", lambda *given: passes.append(1) or scan(*given))
+    found = {key: series.values.tolist() for key, series in snapbus.Recording(path).items()}
+    assert found == {f"k{number}": [number, number + 20, number + 40] for number in range(20)}
+    assert len(passes) == 3
 
 
 def test_a_key_that_changes_its_type_keeps_both(bus, path):

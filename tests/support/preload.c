@@ -1,10 +1,12 @@
-/* Preloaded into a daemon, it stands in for another machine. Each part needs its variable.
+/* Preloaded into a program, it stands in for another machine. Each part needs its variable.
  *
  *     MOCK_WALL_SECONDS   is added to the wall clock
+ *     MOCK_WALL_STEP      names a file with more seconds to add to it
  *     MOCK_SUSPEND        names a file with the seconds for which the machine was suspended
  *     MOCK_BOOT_ID        names a file that is read in place of the kernel's boot id
- *     MOCK_DISK_STALL     names a file: while that exists, fsync() does not return
- *     MOCK_PAGE_STALL     the same for taking pages, on any thread but the first. That adds a byte.
+ *     MOCK_DISK_STALL     names a file: while that exists, a sync does not return. That adds a
+ * byte. MOCK_PAGE_STALL     the same for taking pages, on any thread but the first. That adds a
+ * byte.
  */
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
@@ -17,9 +19,9 @@
 #include <time.h>
 #include <unistd.h>
 
-static time_t suspended_seconds(void)
+static time_t seconds_in(const char *variable)
 {
-    const char *path = getenv("MOCK_SUSPEND");
+    const char *path = getenv(variable);
     int fd = path ? (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
     time_t seconds = 0;
     if (fd < 0)
@@ -37,7 +39,9 @@ int clock_gettime(clockid_t clock, struct timespec *time)
     if (seconds && clock == CLOCK_REALTIME)
         time->tv_sec += strtol(seconds, NULL, 10);
     if (clock == CLOCK_REALTIME || clock == CLOCK_BOOTTIME)
-        time->tv_sec += suspended_seconds();
+        time->tv_sec += seconds_in("MOCK_SUSPEND");
+    if (clock == CLOCK_REALTIME)
+        time->tv_sec += seconds_in("MOCK_WALL_STEP");
     return r;
 }
 
@@ -53,12 +57,23 @@ int open64(const char *path, int flags, ...)
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
 }
 
-int fsync(int fd)
+static void stall_the_disk(void)
 {
     const char *stall = getenv("MOCK_DISK_STALL");
-    while (stall && access(stall, F_OK) == 0)
+    while (stall && truncate(stall, 1) == 0)
         usleep(1000);
+}
+
+int fsync(int fd)
+{
+    stall_the_disk();
     return (int)syscall(SYS_fsync, fd);
+}
+
+int fdatasync(int fd)
+{
+    stall_the_disk();
+    return (int)syscall(SYS_fdatasync, fd);
 }
 
 int posix_fallocate64(int fd, off64_t offset, off64_t size)

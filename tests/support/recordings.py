@@ -1,10 +1,12 @@
 """Making recordings, and taking their blocks apart as docs/formats.md describes them."""
 
 import json
+import os
 import signal
 import struct
+from datetime import UTC, datetime
 
-from harness import FLIGHT, lines_of
+from harness import FLIGHT
 
 
 def start_recording(bus, *arguments):
@@ -13,25 +15,26 @@ def start_recording(bus, *arguments):
     return recorder
 
 
-def record(bus, path, lines, *flags):
-    """Records what a stopped recorder finds in history, and returns its report."""
+def suspend(process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+
+
+def record(bus, path, lines, *flags, status=0):
+    """Records what a recorder finds that is suspended meanwhile, and returns its report."""
     recorder = start_recording(bus, path, *flags)
-    recorder.send_signal(signal.SIGSTOP)
+    suspend(recorder)
     bus.load(*lines)
     recorder.terminate()
     recorder.send_signal(signal.SIGCONT)
-    assert recorder.finish() == 0
+    assert recorder.finish() == status, recorder.err.rest()
     return recorder.err.rest()
 
 
 def record_flight(bus, path, *flags):
     """Returns each line's key, type and value."""
     slots = [json.loads(line) for line in FLIGHT.read_text().splitlines()]
-    recorder = start_recording(bus, path, *flags)
-    deep = ({"depth": 2048} | slot if "uorb/" in slot["key"] else slot for slot in slots)
-    bus.run("load", stdin=lines_of(*deep))
-    assert recorder.stop() == 0
-    assert "skipped 0" in recorder.err.rest()
+    record(bus, path, slots, *flags)
     types = {}
     for slot in slots:
         types[slot["key"]] = slot.get("type") or types[slot["key"]]
@@ -50,3 +53,20 @@ def blocks(data):
         kind, _, size = struct.unpack_from("4sIQ", data, at)
         yield kind, at, at + 40 + size
         at += 40 + size
+
+
+def counting(count, key="n", start=1):
+    numbers = range(start, start + count)
+    return [{"key": key, "type": "u32", "value": number} for number in numbers]
+
+
+def numbers_in(frames, key="n"):
+    return [slot.get("value") for slots in frames for slot in slots if slot["key"] == key]
+
+
+def info(bus, *arguments):
+    return json.loads(bus.run("info", "--json", *arguments))
+
+
+def date(time_ns):
+    return f"{datetime.fromtimestamp(time_ns // 10**9, UTC):%FT%T}.{time_ns % 10**9:09}Z"

@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT
 
 VERBS = """put get del load dump watch log history type status claims top ls rm doctor record replay
-info export save restore bridge serve"""
+info export cut save restore bridge serve"""
 
 
 def test_each_verb_has_help_with_examples(idle):

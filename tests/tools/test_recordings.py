@@ -1,4 +1,4 @@
-"""record, info, export, replay, save and restore."""
+"""info, export, cut, save and restore, and the files that they read."""
 
 import csv
 import io
@@ -6,116 +6,12 @@ import json
 import random
 import signal
 import struct
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from harness import apply, until, values
-from recordings import blocks, exported, record, record_flight, start_recording
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "test.rec"
-
-
-def counting(count, key="n", start=1):
-    numbers = range(start, start + count)
-    return [{"key": key, "type": "u32", "depth": 4096, "value": number} for number in numbers]
-
-
-def numbers_in(frames, key="n"):
-    return [slot.get("value") for slots in frames for slot in slots if slot["key"] == key]
-
-
-def info(bus, *arguments):
-    return json.loads(bus.run("info", "--json", *arguments))
-
-
-def date(time_ns):
-    return f"{datetime.fromtimestamp(time_ns // 10**9, UTC):%FT%T}.{time_ns % 10**9:09}Z"
-
-
-@pytest.mark.parametrize("flags", [[], ["--compress", "--split", "400K", "--interval", "20ms"]])
-def test_every_version_of_the_flight_log_is_exported_and_loads_again(bus, flight, path, flags):
-    lines = [*record_flight(bus, path, *flags)]
-    slots = [slot for slots in exported(bus, path) for slot in slots]
-    assert [(slot["key"], slot["type"], slot["value"]) for slot in slots] == lines
-    counts = {key["key"]: key["count"] for key in info(bus, path)["keys"]}
-    assert counts == {key: slot["version"] for key, slot in flight.items()}
-    other = bus.sibling("other").serve()
-    other.run("load", stdin=bus.run("export", path).encode())
-    assert values(other.state()) == values(flight)
-
-
-@pytest.mark.parametrize("depth, lost", [(64, 0), (16, 34)])
-def test_a_bus_that_comes_later_is_recorded_from_its_start(idle, path, depth, lost):
-    recorder = idle.start("snapbus", "record", path)
-    until(lambda: path.exists() and path.stat().st_size)
-    until(lambda: ") S " in Path(f"/proc/{recorder.pid}/stat").read_text())
-    recorder.send_signal(signal.SIGSTOP)
-    idle.serve().load(*(slot | {"depth": depth} for slot in counting(50)))
-    recorder.send_signal(signal.SIGCONT)
-    assert recorder.stop() == 0
-    assert f"skipped {lost} " in recorder.err.rest()
-    assert numbers_in(exported(idle, path)) == [*range(lost + 1, 51)]
-    assert info(idle, path)["keys"][0]["skipped"] == lost
-
-
-def test_a_restore_doubles_no_version_and_a_new_bus_starts_again(idle, path):
-    bus = idle.serve("--state", path.with_name("state"))
-    recorder = start_recording(bus, path)
-    bus.load(*counting(3))
-    until(lambda: len(exported(bus, path)) == 3)
-    bus.daemon.stop()
-    bus.run("rm")
-    bus.serve("--state", path.with_name("state")).load(*counting(2, start=4))
-    until(lambda: len(exported(bus, path)) >= 5)
-    bus.daemon.stop()
-    bus.run("rm")
-    bus.serve().load(*counting(2, start=6))
-    assert recorder.stop() == 0
-    assert [number for number in numbers_in(exported(bus, path)) if number] == [*range(1, 8)]
-
-
-def test_a_delete_or_a_shallow_key_costs_other_keys_no_version(bus, path):
-    bus.run("put", "gone", 1)
-    shallow = [{"key": "shallow", "value": number} for number in range(10)]
-    report = record(bus, path, [*counting(5), {"key": "gone", "deleted": True}, *shallow])
-    assert "skipped 6 " in report
-    assert numbers_in(exported(bus, path)) == [1, 2, 3, 4, 5]
-
-
-def test_several_buses_share_one_file_and_one_clock(bus, path):
-    other = bus.sibling("other").serve()
-    recorder = start_recording(bus, path, "--bus", "test", "--bus", "other")
-    recorder.err.expect("recording bus")
-    recorder.send_signal(signal.SIGSTOP)
-    key = "k" * 255
-    for number in range(4):
-        (bus, other)[number % 2].run("put", key, number)
-    recorder.send_signal(signal.SIGCONT)
-    assert recorder.stop() == 0
-    assert [(slot["key"], slot["value"]) for (slot,) in exported(bus, path)] == [
-        (f"{('test', 'other')[number % 2]}/{key}", str(number)) for number in range(4)
-    ]
-    third = bus.sibling("third").serve()
-    third.run("replay", path, "other/*", "--strip", "other/", "--speed", "max")
-    assert values(third.state()) == {key: ("text", "3")}
-
-
-@pytest.mark.parametrize("words", [["dump", "--bus", "b"], ["put", "k", "v", "--bus=b"]])
-def test_no_other_verb_takes_two_buses(bus, words):
-    assert "one --bus" in bus.fails(2, "--bus", "test", *words)
-
-
-def test_on_a_timer_the_recorder_costs_no_wake(bus, path):
-    recorder = start_recording(bus, path, "--interval", "10ms")
-    for number in range(20):
-        bus.load(*counting(1, start=number))
-    until(lambda: len(exported(bus, path)) == 20)
-    assert (bus.status()["wakes"], bus.status()["watches"], recorder.stop()) == (0, 1, 0)
+from recordings import blocks, counting, date, exported, info, numbers_in, record, start_recording
 
 
 @pytest.fixture
@@ -163,21 +59,22 @@ def long(bus, path):
     generator = random.Random(21)
     lines = []
     for number in range(1500):
-        blob = {"key": "blob", "type": "text", "depth": 2048, "value": f"{number:9999}"}
+        blob = {"key": "blob", "type": "text", "depth": 2048, "value": f"{number:9000}"}
         other = {"key": f"k/{generator.randrange(300)}", "depth": 64, "value": number}
         lines.append({"slots": [blob, other]})
-    assert "skipped 0" in record(bus, path, lines, "--split", "6M")
+    record(bus, path, lines, "--split", "6M")
     return exported(bus, path)
 
 
 def test_replay_starts_from_the_true_state_at_any_time(bus, path, long):
     assert [part.stat().st_size <= 6 << 20 for part in path.parent.iterdir()] == [True] * 3
+    times = [json.loads(line)["time_ns"] for line in bus.run("export", path).splitlines()]
     for number in (0, 1, 300, 640, 1000, 1499):
-        moment = date(long[number][0]["time_ns"])
+        moment = date(times[number])
+        number += times[number + 1 :].count(times[number])
         expected = {}
-        for slots in long:
-            if slots[0]["time_ns"] <= long[number][0]["time_ns"]:
-                apply(expected, {"slots": slots})
+        for slots in long[: number + 1]:
+            apply(expected, {"slots": slots})
         other = bus.sibling(f"at{number}").serve()
         other.run("replay", path, "--from", moment, "--to", moment, "--speed", "max")
         assert values(other.state()) == values(expected)
@@ -203,31 +100,9 @@ def test_a_seek_passes_over_a_cut_copy_of_the_keys(bus, path, long):
     assert values(other.state()) == values(bus.state(path)) != {}
 
 
-def test_replay_takes_patterns_and_a_prefix_and_publishes_the_time(bus, path):
-    record(bus, path, [*counting(3), *counting(1, "left out")])
-    bus.run("replay", path, "n", "--prefix", "old/", "--clock", "clock", "--speed", "max")
-    assert values(bus.state("old/*")) == {"old/n": ("u32", 3)}
-    assert bus.get("clock")["value"] == exported(bus, path, "n")[-1][0]["time_ns"]
-
-
-def test_each_lap_starts_from_the_first_state(bus, path):
-    record(bus, path, [*counting(2), *counting(1, "late"), *counting(1, start=3)])
-    other = bus.sibling("other").serve()
-    watch = other.start("snapbus", "watch", "--json")
-    found = info(bus, path)
-    speed = (found["end_ns"] - found["start_ns"]) / 0.05e9
-    other.start("snapbus", "replay", path, "--loop", "--speed", f"{speed:.9f}")
-    state, laps = {}, 0
-    while laps < 3:
-        had_late = "late" in state
-        apply(state, json.loads(watch.out.next()))
-        assert state["n"]["value"] > 1 or "late" not in state
-        laps += had_late and "late" not in state
-
-
 def test_csv_has_a_column_for_each_field_and_its_text_stays_text(bus, path):
     pose = {"version": 7, "q": [1.5, "NaN"], "name": "@x", "ranges": [1, 2]}
-    texts = ['=cmd|"/c calc"', "007", "-1", "a,b\nc\x1b", "plain"]
+    texts = ['=cmd|"/c calc"', "007", "-1", "a,b\nc\x1b", "a,b\\nc", "plain"]
     lines = [
         {"key": "pose", "type": "{version:u8,q:f32[2],name:char[4],ranges:u8[]}", "value": pose}
     ]
@@ -236,11 +111,94 @@ def test_csv_has_a_column_for_each_field_and_its_text_stays_text(bus, path):
     first, *rows = csv.DictReader(io.StringIO(bus.run("export", path, "--format", "csv")))
     assert [*first.items()][2:] == [
         *{"key": "pose", "version": "1", "deleted": "", ".version": "7", "q[0]": "1.5"}.items(),
-        *{"q[1]": "NaN", "name": "'@x", "ranges": "[1,2]", "value": ""}.items(),
+        *{"q[1]": "NaN", "name": "'@x", "ranges": "[1,2]", "value": "", "gap": ""}.items(),
     ]
     assert {row["key"] for row in rows} == {"'+text"}
     shown = [row["value"] for row in rows]
-    assert shown == ['\'=cmd|"/c calc"', "'007", "'-1", "a,b\\nc\\x1b", "plain"]
+    assert shown == ['\'=cmd|"/c calc"', "'007", "'-1", "a,b\\nc\\x1b", "a,b\\\\nc", "plain"]
+
+
+def test_json_in_csv_is_json(bus, path):
+    value = {"path": "C:\\new", "lines": "a\nb"}
+    record(bus, path, [{"key": "j", "value": value}])
+    (row,) = csv.DictReader(io.StringIO(bus.run("export", path, "--format", "csv")))
+    assert json.loads(row["value"]) == value
+
+
+def test_a_span_counts_back_from_the_end(bus, path, long):
+    end_ns = info(bus, path)["end_ns"]
+    frames = [json.loads(line) for line in bus.run("export", path).splitlines()]
+    first, last = (f"-{end_ns - frames[number]['time_ns']}ns" for number in (700, 1400))
+    chosen = [
+        frame["slots"]
+        for frame in frames
+        if frames[700]["time_ns"] <= frame["time_ns"] <= frames[1400]["time_ns"]
+    ]
+    assert exported(bus, path, "--from", first, "--to", last) == chosen
+    assert "no file" in bus.fails(1, "export", "/dev/stdin", "--to", "-1s", stdin=path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%dT%H:%M:%S,%f%z", "%Y%m%dT%H%M%S.%f%z", "%F %T.%f %z", "%FT%T.%f"]
+)
+def test_a_date_takes_the_forms_of_iso_8601(bus, path, form):
+    record(bus, path, counting(3))
+    zone = timezone(-timedelta(hours=3, minutes=30))
+    second_us = json.loads(bus.run("export", path).splitlines()[1])["time_ns"] // 1000
+    moment = datetime.fromtimestamp(0, zone) + timedelta(microseconds=second_us)
+    local = {"TZ": "XYZ3:30"}
+    for shift, found in (-1, [1, 2, 3]), (1, []):
+        text = (moment + timedelta(seconds=10 * shift)).strftime(form)
+        lines = bus.run("export", path, "--from", text, env=local).splitlines()
+        assert numbers_in(json.loads(line)["slots"] for line in lines) == found
+
+
+@pytest.mark.parametrize(
+    "text", ["2020-11-30", "2020-11-30T14", "2020-11-30T14:05+01", "2020-02-29t14:05z"]
+)
+def test_the_end_of_a_date_may_be_left_out(bus, path, text):
+    record(bus, path, counting(1))
+    assert len(exported(bus, path, "--from", text)) == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["2020-11-31", "2021-02-29T00:00", "2020-11-30T25:00", "2020-13-01"]
+)
+def test_a_day_that_does_not_exist_is_refused(idle, path, text):
+    assert "does not exist" in idle.fails(2, "export", path, "--from", text)
+
+
+@pytest.mark.parametrize("verb", ["info", "export", "replay", "dump", "cut"])
+def test_a_pattern_that_matches_nothing_in_a_file_is_named(bus, path, verb):
+    record(bus, path, counting(2))
+    output = [path.with_name("cut")] if verb == "cut" else []
+    generation = bus.status()["generation"]
+    done = bus.execute("snapbus", verb, path, *output, "n", "typo/*", status=3)
+    assert b"'typo/*'" in done.stderr
+    assert (done.stdout, bus.status()["generation"]) == (b"", generation)
+    assert [*path.parent.iterdir()] == [path]
+
+
+def test_a_pattern_may_match_a_key_that_is_gone_and_a_pipe_is_checked_at_its_end(bus, path):
+    record(bus, path, [*counting(1, "gone"), {"key": "gone", "deleted": True}, *counting(1)])
+    assert exported(bus, path, "gone", "--from", "1h") == []
+    assert "'typo'" in bus.fails(3, "export", "/dev/stdin", "typo", stdin=path.read_bytes())
+
+
+def test_a_cut_starts_with_the_state_and_has_the_frames_of_its_span(bus, path, long):
+    frames = [json.loads(line) for line in bus.run("export", path, "k/1*").splitlines()]
+    first, last = frames[200]["time_ns"], frames[400]["time_ns"]
+    output = path.with_name("cut")
+    bus.run("cut", path, output, "k/1*", "--from", date(first), "--to", date(last), "--compress")
+    start, *rest = map(json.loads, bus.run("export", output).splitlines())
+    assert rest == [frame for frame in frames if first <= frame["time_ns"] <= last]
+    before = {}
+    for frame in frames:
+        if frame["time_ns"] < first:
+            apply(before, frame)
+    assert (apply({}, start), start["time_ns"]) == (before, first)
+    assert "--force" in bus.fails(1, "cut", path, output)
+    assert "itself" in bus.fails(1, "cut", path, f"{path}.001", "--force")
 
 
 def test_wrong_times_and_formats_are_named(bus, path):
@@ -251,8 +209,8 @@ def test_wrong_times_and_formats_are_named(bus, path):
     assert "nothing to export" in bus.fails(0, "export", path, "--from", "1h")
     assert "replay" in bus.fails(1, "restore", path)
     assert "--force" in bus.fails(1, "save", path)
-    path.write_bytes(b"\x89snapbus" + struct.pack("II", 3, 2))
-    assert "format 3" in bus.fails(1, "info", path)
+    path.write_bytes(b"\x89snapbus" + struct.pack("II", 4, 2))
+    assert "format 4" in bus.fails(1, "info", path)
 
 
 def test_restore_with_delete_makes_the_saved_keys_exactly_the_files_with_their_ages(bus, tmp_path):
@@ -286,7 +244,7 @@ def test_restore_leaves_other_keys_and_counts_them(bus, tmp_path, patterns, left
 
 
 def test_restoring_an_unchanged_key_keeps_its_history(bus, tmp_path):
-    bus.load(*counting(2))
+    bus.load(*(slot | {"depth": 16} for slot in counting(2)))
     for _ in range(8):
         bus.run("save", tmp_path / "state")
         bus.run("restore", tmp_path / "state")

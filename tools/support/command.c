@@ -25,6 +25,8 @@ static void print_help(const struct verb *verb)
     for (size_t i = 0; i < FLAGS_MAX && verb->flags[i].name; i++)
         print_flag(&verb->flags[i]);
     print_flag(&(struct flag){"bus", "NAME", "default: $SNAPBUS_BUS, or \"default\""});
+    if (verb->takes_many_buses)
+        printf("%24sif given several times, keys and patterns are BUS/KEY\n", "");
     printf("\nExamples:\n%s\n", verb->examples);
 }
 
@@ -55,7 +57,7 @@ void command_check_patterns(const struct command *command, size_t first)
 void command_check_output(const struct command *command, const char *path)
 {
     if (strcmp(path, "-") == 0 || (*path && path[strlen(path) - 1] == '*'))
-        command_refuse(command, "the first argument names the file to write, not '%s'", path);
+        command_refuse(command, "'%s' is in the place of the file to write", path);
 }
 
 void command_add_bus(struct command *command, const char *bus)
@@ -79,6 +81,18 @@ static bool is_negative_number(const char *text)
 {
     return text[0] == '-' && (isdigit((unsigned char)text[1]) || text[1] == '.' ||
                               strncasecmp(text + 1, "inf", 3) == 0);
+}
+
+static void take_flag(struct command *command, int index, const char *value)
+{
+    static const char *exclusions[EXCLUSIONS_MAX];
+    command->values[index] = value ? value : "";
+    if (strcmp(command->verb->flags[index].name, "exclude") != 0)
+        return;
+    if (command->exclusion_count == EXCLUSIONS_MAX)
+        command_refuse(command, "that is over the limit of %d exclusions", EXCLUSIONS_MAX);
+    exclusions[command->exclusion_count++] = value;
+    command->exclusions = exclusions;
 }
 
 bool command_parse(struct command *command, int argc, char **argv)
@@ -106,7 +120,7 @@ bool command_parse(struct command *command, int argc, char **argv)
         if (option == OPERAND)
             argv[command->count++] = optarg;
         else if (option >= FIRST_FLAG)
-            command->values[option - FIRST_FLAG] = optarg ? optarg : "";
+            take_flag(command, option - FIRST_FLAG, optarg);
         else if (option == 'b')
             command_add_bus(command, optarg);
         else if (option == ':')

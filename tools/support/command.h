@@ -12,6 +12,7 @@ enum status { DONE, FAILED, WRONG_USAGE, NO_SUCH_KEY, TIMED_OUT, VERSION_CONFLIC
 
 #define FLAGS_MAX 16
 #define BUSES_MAX 32
+#define EXCLUSIONS_MAX 256
 #define ANY_NUMBER INT32_MAX
 
 struct flag {
@@ -28,6 +29,8 @@ struct command {
     const char *const *operands;
     size_t count;
     const char *values[FLAGS_MAX];
+    const char *const *exclusions; /* the values of --exclude, which may come several times */
+    size_t exclusion_count;
 };
 
 struct verb {

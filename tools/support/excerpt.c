@@ -3,45 +3,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* "2026-12-27T14:05:09.5+01:00", where the fraction and the zone may be left out. */
-static bool parse_date(const char *text, int64_t *wall_ns)
-{
-    struct tm parts = {.tm_isdst = -1};
-    const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    if (!rest || (*rest != 'T' && *rest != ' '))
-        return false;
-    rest = strptime(rest + 1, "%H:%M:%S", &parts);
-    if (!rest || parts.tm_year < 70 || parts.tm_year > 300)
-        return false;
-    int64_t fraction_ns = 0;
-    if (*rest == '.')
-        for (int64_t unit = SB_SECOND / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
-            fraction_ns += (*rest - '0') * unit;
-    struct tm zone = {0};
-    const char *end = *rest ? strptime(rest, " %z", &zone) : rest;
-    if (!end || *end)
-        return false;
-    int64_t seconds = *rest ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts);
-    *wall_ns = SB_MAX(seconds * SB_SECOND + fraction_ns, 1);
-    return true;
-}
-
-static int64_t flag_moment(const struct command *command, const char *name, int64_t start_ns,
-                           int64_t otherwise_ns)
-{
-    const char *text = flag_text(command, name);
-    int64_t time_ns;
-    if (!text)
-        return otherwise_ns;
-    if (parse_date(text, &time_ns))
-        return time_ns;
-    if (sb_parse_duration(text, &time_ns) < 0)
-        command_refuse(command,
-                       "--%s is a time after the start such as 90s, or a date such as "
-                       "2026-12-27T14:05:00, not '%.100s'",
-                       name, text);
-    return sb_deadline_ns(SB_MAX(start_ns, 0), time_ns);
-}
+#include "stream/parts.h"
 
 static bool is_public(const struct stat *file)
 {
@@ -65,19 +27,67 @@ static void look_at_parts(struct excerpt *excerpt)
     }
 }
 
-int excerpt_open(struct excerpt *excerpt, const struct command *command)
+static int64_t time_of(const struct excerpt *excerpt, struct moment moment, int64_t otherwise_ns)
 {
-    *excerpt = (struct excerpt){.path = command->operands[0]};
-    command_check(command,
-                  sb_filter_init(&excerpt->filter, command->operands + 1, command->count - 1));
+    const struct sb_playback *playback = &excerpt->playback;
+    const struct survey *survey = &excerpt->survey;
+    switch (moment.kind) {
+    case AFTER_START:
+        return sb_deadline_ns(SB_MAX(playback->start_ns, 0), moment.ns);
+    case BEFORE_END:
+        return SB_MAX(survey->end_ns, 0) - moment.ns;
+    case AT_DATE:
+        return sb_timeline_find(excerpt->is_pipe ? &playback->timeline : &survey->timeline,
+                                playback->start_ns, moment.ns);
+    default:
+        return otherwise_ns;
+    }
+}
+
+static void find_span(struct excerpt *excerpt)
+{
+    excerpt->from_ns = time_of(excerpt, excerpt->from, 0);
+    excerpt->to_ns = time_of(excerpt, excerpt->to, INT64_MAX);
+}
+
+static bool needs_survey(struct moment moment)
+{
+    return moment.kind == BEFORE_END || moment.kind == AT_DATE;
+}
+
+static int take_survey(struct excerpt *excerpt)
+{
+    if (excerpt->is_pipe && (excerpt->from.kind == BEFORE_END || excerpt->to.kind == BEFORE_END))
+        return sb_fail(ESPIPE, "cannot count back from the end of %s, which is no file",
+                       excerpt->path);
+    bool is_needed =
+        excerpt->survey.unmatched.size || needs_survey(excerpt->from) || needs_survey(excerpt->to);
+    if (excerpt->is_pipe || !is_needed)
+        return 0;
+    return survey_file(&excerpt->survey, excerpt->path);
+}
+
+int excerpt_open(struct excerpt *excerpt, const struct command *command, size_t first)
+{
+    *excerpt = (struct excerpt){.path = command->operands[0],
+                                .from = flag_moment(command, "from"),
+                                .to = flag_moment(command, "to")};
+    const char *const *patterns = command->operands + first;
+    command_check(command, sb_filter_init(&excerpt->filter, patterns, command->count - first));
+    survey_init(&excerpt->survey, patterns, command->count - first);
     int r = sb_playback_open(&excerpt->playback, excerpt->path);
     if (r < 0)
         return r;
-    excerpt->from_ns = flag_moment(command, "from", excerpt->playback.start_ns, 0);
-    excerpt->to_ns = flag_moment(command, "to", excerpt->playback.start_ns, INT64_MAX);
+    struct stat file;
+    int fd = fileno(excerpt->playback.archive.file);
+    excerpt->is_pipe = fstat(fd, &file) < 0 || !S_ISREG(file.st_mode);
+    r = take_survey(excerpt);
+    if (r < 0)
+        return r;
+    find_span(excerpt);
     if (excerpt->from_ns > excerpt->to_ns)
         command_refuse(command, "--from is after --to");
-    progress_begin(&excerpt->progress, fileno(excerpt->playback.archive.file));
+    progress_begin(&excerpt->progress, fd);
     look_at_parts(excerpt);
     return 0;
 }
@@ -87,42 +97,91 @@ void excerpt_close(struct excerpt *excerpt)
     progress_end(&excerpt->progress);
     sb_playback_close(&excerpt->playback);
     sb_filter_deinit(&excerpt->filter);
+    survey_deinit(&excerpt->survey);
 }
 
 static int open_again(struct excerpt *excerpt)
 {
-    struct stat file;
-    if (stat(excerpt->path, &file) == 0 && !S_ISREG(file.st_mode))
+    if (excerpt->is_pipe)
         return sb_fail(ESPIPE, "cannot go back to the start of %s, which is no file",
                        excerpt->path);
     sb_playback_close(&excerpt->playback);
     return sb_playback_open(&excerpt->playback, excerpt->path);
 }
 
+static int read_item(struct excerpt *excerpt, struct snapbus_item *item)
+{
+    int r = sb_playback_next_item(&excerpt->playback, item);
+    if (r > 0 && excerpt->survey.unmatched.size)
+        survey_note(&excerpt->survey, item->key);
+    return r;
+}
+
+static int pass_frame(struct excerpt *excerpt, struct sb_table *keys)
+{
+    int r = sb_playback_next_frame(&excerpt->playback);
+    while (r > 0) {
+        struct snapbus_item item;
+        r = read_item(excerpt, &item);
+        if (r > 0 && keys && sb_keys_apply(keys, &item) < 0)
+            return -ENOMEM;
+    }
+    return r;
+}
+
 int excerpt_begin(struct excerpt *excerpt, struct sb_table *before)
 {
-    int r = excerpt->passes++ ? open_again(excerpt) : 0;
+    struct sb_playback *playback = &excerpt->playback;
     excerpt->frames = 0;
-    if (r < 0 || !excerpt->from_ns)
+    int r = excerpt->passes++ ? open_again(excerpt) : 0;
+    if (r < 0 || excerpt->from.kind == NO_MOMENT)
         return r;
-    return sb_playback_seek(&excerpt->playback, excerpt->from_ns, before);
+    r = sb_playback_jump(playback, excerpt->from_ns);
+    while (r == 0 && sb_playback_look_ahead(playback)) {
+        if (excerpt->is_pipe)
+            find_span(excerpt);
+        if (playback->mark.wall_ns >= excerpt->from_ns)
+            break;
+        r = pass_frame(excerpt, before);
+    }
+    return r;
 }
 
 int excerpt_next_frame(struct excerpt *excerpt)
 {
     struct sb_playback *playback = &excerpt->playback;
     int r = sb_playback_next_frame(playback);
+    if (excerpt->is_pipe)
+        find_span(excerpt);
     if (r > 0 && playback->mark.wall_ns <= excerpt->to_ns) {
         progress_show(&excerpt->progress, sb_playback_bytes(playback), ++excerpt->frames);
         return 1;
     }
     progress_end(&excerpt->progress);
-    if (r != -ENODATA || playback->is_state_file)
-        return SB_MIN(r, 0);
-    if (!excerpt->is_cut)
+    if (r > 0)
+        return 0;
+    if (r < 0 && (r != -ENODATA || playback->is_state_file))
+        return r;
+    if (r < 0 && !excerpt->is_cut)
         sb_log("warning: %s; it is good up to the cut", snapbus_error());
-    excerpt->is_cut = true;
-    return 0;
+    excerpt->is_cut = r < 0;
+    return survey_check(&excerpt->survey, excerpt->path);
+}
+
+static bool overlaps(const struct excerpt *excerpt, const char *text)
+{
+    size_t size = strlen(text);
+    bool is_prefix = text[size - 1] == '*';
+    struct sb_pattern pattern = {text, (uint32_t)(size - is_prefix), is_prefix};
+    return sb_filter_overlaps(&excerpt->filter, pattern);
+}
+
+bool excerpt_next_gap(struct excerpt *excerpt, struct sb_gap *gap)
+{
+    while (sb_playback_next_gap(&excerpt->playback, gap))
+        if (overlaps(excerpt, gap->key))
+            return true;
+    return false;
 }
 
 bool excerpt_covers(const struct excerpt *excerpt, const char *key)
@@ -133,7 +192,7 @@ bool excerpt_covers(const struct excerpt *excerpt, const char *key)
 int excerpt_next_item(struct excerpt *excerpt, struct snapbus_item *item)
 {
     for (;;) {
-        int r = sb_playback_next_item(&excerpt->playback, item);
+        int r = read_item(excerpt, item);
         if (r <= 0 || excerpt_covers(excerpt, item->key))
             return r;
     }

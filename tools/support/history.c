@@ -5,17 +5,18 @@
 
 #include "support/command.h"
 
-struct version *history_add(struct sb_buffer *versions, const struct snapbus_item *item,
-                            size_t room)
+/* Appends a copy of an item, with `room` bytes behind it. */
+static struct snapbus_item *history_add(struct sb_buffer *versions, const struct snapbus_item *item,
+                                        size_t room)
 {
-    struct version *copy = must(malloc(sizeof *copy + room));
-    *copy = (struct version){*item, 0};
-    copy->item.skipped = 0;
+    struct snapbus_item *copy = must(malloc(sizeof *copy + room));
+    *copy = *item;
+    copy->skipped = 0;
     *(void **)must(sb_buffer_extend(versions, sizeof(void *))) = copy;
     return copy;
 }
 
-void history_drop_from(struct sb_buffer *versions, size_t count)
+static void history_drop_from(struct sb_buffer *versions, size_t count)
 {
     while (history_count(versions) > count) {
         free(history_at(versions, history_count(versions) - 1));
@@ -44,9 +45,9 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
             break;
         if (cursor.lost)
             history_drop_from(versions, start);
-        struct version *older = history_add(versions, item, info.size);
-        older->item.value = memcpy(older + 1, value.data, info.size);
-        older->item.info = info;
+        struct snapbus_item *older = history_add(versions, item, info.size);
+        older->value = memcpy(older + 1, value.data, info.size);
+        older->info = info;
     }
     sb_buffer_free(&value);
     return cursor.bus_id == bus_id && cursor.version + 1 == item->info.version;
@@ -54,9 +55,9 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
 
 static void reverse_from(struct sb_buffer *versions, size_t start)
 {
-    struct version **list = SB_ARRAY(struct version *, versions);
+    struct snapbus_item **list = SB_ARRAY(struct snapbus_item *, versions);
     for (size_t low = start, high = history_count(versions); low + 1 < high; low++, high--) {
-        struct version *kept = list[low];
+        struct snapbus_item *kept = list[low];
         list[low] = list[high - 1];
         list[high - 1] = kept;
     }

@@ -5,14 +5,15 @@
 #define BLANKS " \t\r\n"
 
 /* In the order of enum slot_field. The rest are what output adds, and mean nothing here. */
-static const char *const names[] = {"key",   "type",       "value",   "raw",     "deleted",
-                                    "depth", "max_age_ns", "ttl_ns",  "slots",   "generation",
-                                    "gaps",  "whole",      "version", "time_ns", "size",
-                                    "stale", "skipped",    "retyped"};
+static const char *const names[] = {"key",   "type",       "value",   "raw",    "deleted",
+                                    "depth", "max_age_ns", "ttl_ns",  "slots",  "generation",
+                                    "gaps",  "whole",      "time_ns", "bus",    "version",
+                                    "size",  "stale",      "skipped", "retyped"};
 
-enum { SLOTS = SLOT_FIELDS, GENERATION, GAPS, WHOLE };
+enum { SLOTS = SLOT_FIELDS, GENERATION, GAPS, WHOLE, TIME, BUS };
 
-#define FRAME_FIELDS (1U << SLOTS | 1U << GENERATION | 1U << GAPS | 1U << WHOLE)
+#define FRAME_FIELDS                                                                               \
+    (1U << SLOTS | 1U << GENERATION | 1U << GAPS | 1U << WHOLE | 1U << TIME | 1U << BUS)
 
 static bool take_if(struct input *input, int byte)
 {

@@ -37,6 +37,39 @@ void listing_deinit(struct listing *listing)
     sb_buffer_free(&listing->items);
 }
 
+struct snapbus_item item_of_event(const struct snapbus_event *event)
+{
+    struct snapbus_item item = {event->key, event->type, event->value, event->info};
+    if (event->kind != SNAPBUS_EVENT_PUT)
+        return item;
+    item.depth = event->options->depth;
+    item.capacity = (uint32_t)event->options->capacity;
+    item.declared_capacity = item.capacity;
+    item.max_age_ns = event->options->max_age_ns;
+    item.ttl_ns = event->options->ttl_ns;
+    return item;
+}
+
+void print_gap(FILE *out, const struct sb_gap *gap)
+{
+    fputc('{', out);
+    print_gap_fields(out, gap);
+    fputc('}', out);
+}
+
+void print_gap_fields(FILE *out, const struct sb_gap *gap)
+{
+    fprintf(out, "\"from\":%" PRIu64 ",\"to\":%" PRIu64, gap->loss.from, gap->loss.to);
+    if (gap->loss.version) {
+        fputs(",\"key\":", out);
+        print_string(out, gap->key, strlen(gap->key));
+        fprintf(out, ",\"version\":%" PRIu64, gap->loss.version);
+    } else if (strchr(gap->key, '/')) {
+        fputs(",\"bus\":", out);
+        print_string(out, gap->key, strcspn(gap->key, "/"));
+    }
+}
+
 static void print_value(FILE *out, const struct snapbus_item *item, enum value_form form)
 {
     if (form == VALUE_BRIEF) {

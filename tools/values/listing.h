@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "stream/playback.h"
 
 struct listing {
     struct sb_buffer items; /* pointers */
@@ -26,6 +26,13 @@ static inline const struct snapbus_item *listing_item(const struct listing *list
 {
     return SB_ARRAY(const struct snapbus_item *, &listing->items)[index];
 }
+
+/* The item of a put or a deletion. */
+struct snapbus_item item_of_event(const struct snapbus_event *event);
+
+/* As an object of JSON, and the same without the braces. */
+void print_gap(FILE *out, const struct sb_gap *gap);
+void print_gap_fields(FILE *out, const struct sb_gap *gap);
 
 /* Without a newline. */
 void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns);

@@ -14,11 +14,12 @@ struct series {
 };
 
 /* The format has no escape for most control characters. No key ends in '*', which marks the change.
- */
+ * Without `bus`, the key starts with the name of its bus. */
 static void print_labels(FILE *out, const char *metric, const char *bus, const char *key)
 {
     const char *text = escaped(key);
-    fprintf(out, "snapbus_%s{bus=\"%s\",key=\"", metric, bus);
+    int bus_size = (int)(bus ? strlen(bus) : strcspn(key, "/"));
+    fprintf(out, "snapbus_%s{bus=\"%.*s\",key=\"", metric, bus_size, bus ? bus : key);
     for (const char *at = text; *at; at++) {
         if (*at == '"' || *at == '\\')
             fputc_unlocked('\\', out);
@@ -81,9 +82,10 @@ static void print_ages(FILE *out, const char *bus, const struct listing *shown)
     }
 }
 
-void print_value_metrics(FILE *out, const char *bus, const struct listing *listing,
-                         uint64_t series_max)
+void print_value_metrics(FILE *out, const char *names, bool has_prefixes,
+                         const struct listing *listing, uint64_t series_max)
 {
+    const char *bus = has_prefixes ? NULL : names;
     struct listing shown = {.now_ns = listing->now_ns};
     uint64_t omitted = 0;
     print_heading(out, "value", "A numeric value, or a numeric field of one.");
@@ -103,6 +105,6 @@ void print_value_metrics(FILE *out, const char *bus, const struct listing *listi
     }
     print_ages(out, bus, &shown);
     print_heading(out, "omitted_keys", "Numeric keys that were over the limit of series.");
-    fprintf(out, "snapbus_omitted_keys{bus=\"%s\"} %" PRIu64 "\n", bus, omitted);
+    fprintf(out, "snapbus_omitted_keys{bus=\"%s\"} %" PRIu64 "\n", names, omitted);
     listing_deinit(&shown);
 }

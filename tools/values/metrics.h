@@ -6,5 +6,5 @@
 #define SERIES_MAX_DEFAULT 10000
 
 /* It prints each key whole or not at all, in the listing's order, and counts those left out. */
-void print_value_metrics(FILE *out, const char *bus, const struct listing *listing,
-                         uint64_t series_max);
+void print_value_metrics(FILE *out, const char *names, bool has_prefixes,
+                         const struct listing *listing, uint64_t series_max);

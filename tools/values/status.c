@@ -61,23 +61,51 @@ void print_status_json(FILE *out, const char *bus, const struct snapbus_status *
     fputs(status->save_error ? "}" : "null}", out);
 }
 
-static void print_metric(FILE *out, const char *bus, const char *name, const char *help,
-                         uint64_t value)
+static void print_metric_heading(FILE *out, const char *name, const char *help)
 {
-    fprintf(out, "# HELP snapbus_%s %s\n# TYPE snapbus_%s %s\nsnapbus_%s{bus=\"%s\"} %" PRIu64 "\n",
-            name, help, name, strstr(name, "_total") ? "counter" : "gauge", name, bus, value);
+    fprintf(out, "# HELP snapbus_%s %s\n# TYPE snapbus_%s %s\n", name, help, name,
+            strstr(name, "_total") ? "counter" : "gauge");
 }
 
-void print_status_metrics(FILE *out, const char *bus, const struct snapbus_status *status)
+static void print_sample(FILE *out, const char *name, const struct named_bus *bus, uint64_t value)
 {
-    print_metric(out, bus, "up", "1 while a writer is alive.",
-                 status && (status->flags & SNAPBUS_ALIVE));
-    if (!status)
-        return;
+    fprintf(out, "snapbus_%s{bus=\"%s\"} %" PRIu64 "\n", name, bus->name, value);
+}
+
+/* As it is given in metrics. */
+static uint64_t metric_of(struct snapbus_status status, const struct figure *figure)
+{
+    status.saved_time_ns = sb_time_convert(status.saved_time_ns, status.wall_offset_ns) / SB_SECOND;
+    status.save_error = status.save_error != 0;
+    return value_of(&status, figure);
+}
+
+static void print_figure(FILE *out, const struct named_bus *buses, size_t count,
+                         const struct figure *figure)
+{
+    bool has_heading = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!buses[i].is_there)
+            continue;
+        if (!has_heading)
+            print_metric_heading(out, figure->metric, figure->help);
+        has_heading = true;
+        print_sample(out, figure->metric, &buses[i], metric_of(buses[i].status, figure));
+    }
+}
+
+void print_status_metrics(FILE *out, const struct named_bus *buses, size_t count)
+{
+    static const struct figure of_saves[] = {
+        {COUNTER(saved_time_ns), "saved_timestamp_seconds", "When the state was last saved, or 0."},
+        {COUNTER(save_error), "save_failed", "1 if the last save failed."},
+    };
+    print_metric_heading(out, "up", "1 while a writer is alive.");
+    for (size_t i = 0; i < count; i++)
+        print_sample(out, "up", &buses[i],
+                     buses[i].is_there && (buses[i].status.flags & SNAPBUS_ALIVE));
     for (size_t i = 0; i < SB_COUNT(figures); i++)
-        print_metric(out, bus, figures[i].metric, figures[i].help, value_of(status, &figures[i]));
-    print_metric(
-        out, bus, "saved_timestamp_seconds", "When the state was last saved, or 0.",
-        (uint64_t)(sb_time_convert(status->saved_time_ns, status->wall_offset_ns) / SB_SECOND));
-    print_metric(out, bus, "save_failed", "1 if the last save failed.", status->save_error != 0);
+        print_figure(out, buses, count, &figures[i]);
+    for (size_t i = 0; i < SB_COUNT(of_saves); i++)
+        print_figure(out, buses, count, &of_saves[i]);
 }

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
-#include "base/base.h"
+#include "support/buses.h"
 
 /* Without a newline. */
 void print_status_json(FILE *out, const char *bus, const struct snapbus_status *status);
 
-/* Prometheus text. `status` is NULL if there is no bus. */
-void print_status_metrics(FILE *out, const char *bus, const struct snapbus_status *status);
+/* Prometheus text, from the last look at each bus. */
+void print_status_metrics(FILE *out, const struct named_bus *buses, size_t count);

@@ -1,6 +1,10 @@
+#include <stdlib.h>
+
 #include "stream/contents.h"
-#include "support/bus.h"
+#include "stream/parts.h"
 #include "support/inspect.h"
+#include "support/overview.h"
+#include "support/survey.h"
 #include "support/terminal.h"
 #include "values/metrics.h"
 #include "verbs/verbs.h"
@@ -18,7 +22,9 @@ static bool is_table(const struct command *command)
            !flag_text(command, "prometheus");
 }
 
-static void print(const struct command *command, struct listing *listing, uint64_t generation)
+/* `buses` is NULL for a file. */
+static void print(const struct command *command, const struct buses *buses, struct listing *listing,
+                  uint64_t generation)
 {
     listing->hex = flag_text(command, "hex");
     listing->full = flag_text(command, "full");
@@ -28,7 +34,8 @@ static void print(const struct command *command, struct listing *listing, uint64
     else if (flag_text(command, "json"))
         print_frame(stdout, listing, generation);
     else if (flag_text(command, "prometheus"))
-        print_value_metrics(stdout, bus_name(command), listing,
+        print_value_metrics(stdout, buses ? buses->names : bus_name(command),
+                            buses && buses_have_prefixes(buses), listing,
                             flag_count(command, "max-series", SERIES_MAX_DEFAULT));
     else
         for (size_t i = 0; i < listing_count(listing); i++)
@@ -36,10 +43,11 @@ static void print(const struct command *command, struct listing *listing, uint64
     listing_deinit(listing);
 }
 
-static void print_heading(const struct command *command, const struct snapbus_status *status,
-                          uint64_t generation)
+static void print_heading(const struct named_bus *bus, snapbus_snapshot *snapshot)
 {
-    printf("bus '%s': writer ", bus_name(command));
+    const struct snapbus_status *status = &bus->status;
+    uint64_t generation = snapbus_snapshot_bus_generation(snapshot);
+    printf("bus '%s': writer ", bus->name);
     terminal_colour(status->flags & SNAPBUS_ALIVE ? GREEN : RED);
     fputs(bus_writer_text(status), stdout);
     terminal_colour(PLAIN);
@@ -57,28 +65,40 @@ static int dump_layout(const struct command *command)
     return r;
 }
 
-static int dump_bus(const struct command *command)
+static int print_overview(const struct command *command, struct buses *buses,
+                          struct overview *overview)
 {
-    struct view view;
-    command_check_patterns(command, 0);
-    int r = view_open(&view, command, command->operands, command->count,
-                      flag_text(command, "keys") ? SNAPBUS_NO_VALUES : 0);
-    if (r == 0) {
-        struct listing listing = {.wall_offset_ns = view.status.wall_offset_ns,
-                                  .now_ns = sb_now_ns()};
-        uint64_t generation = snapbus_snapshot_generation(view.snapshot);
-        for (size_t i = 0; i < snapbus_snapshot_count(view.snapshot); i++)
-            add(command, &listing, snapbus_snapshot_item(view.snapshot, i));
-        if (is_table(command))
-            print_heading(command, &view.status,
-                          command->count ? view.status.generation : generation);
-        print(command, &listing, generation);
-        if (command->count && is_table(command) && !snapbus_snapshot_count(view.snapshot))
-            sb_log("nothing matches '%s'; dump takes keys, prefixes that end in *, or a recording "
-                   "or state file",
-                   command->operands[0]);
-    }
-    view_close(&view);
+    int r = overview_refresh(overview);
+    if (r >= 0)
+        r = buses_look(buses);
+    if (r < 0)
+        return r;
+    struct listing listing = {.wall_offset_ns = buses_total(buses).wall_offset_ns,
+                              .now_ns = sb_now_ns()};
+    for (size_t i = 0; i < overview_change_count(overview); i++)
+        add(command, &listing, overview_change(overview, i));
+    for (size_t i = 0; is_table(command) && i < buses->count; i++)
+        print_heading(&buses->all[i], overview->snapshots[i]);
+    print(command, buses, &listing, overview_generation(overview));
+    if (command->count && is_table(command) && !overview_change_count(overview))
+        sb_log("nothing matches '%s'; dump takes keys, prefixes that end in *, or a recording "
+               "or state file",
+               command->operands[0]);
+    return 0;
+}
+
+static int dump_buses(const struct command *command)
+{
+    static struct buses buses;
+    struct overview overview = {&buses};
+    buses_init(&buses, command, 0);
+    int r = buses_open(&buses, false);
+    if (r == 0)
+        r = overview_open(&overview, &buses, flag_text(command, "keys") ? SNAPBUS_NO_VALUES : 0);
+    if (r == 0)
+        r = print_overview(command, &buses, &overview);
+    overview_close(&overview);
+    buses_deinit(&buses);
     return r;
 }
 
@@ -100,7 +120,22 @@ static void print_contents(const struct command *command, const char *path,
         printf("generation %" PRIu64 ", %s, as of %s\n", contents->mark.generation,
                count_text(contents->keys.count, "key"), date_text(listing.now_ns).text);
     }
-    print(command, &listing, contents->mark.generation);
+    print(command, NULL, &listing, contents->mark.generation);
+}
+
+static int check_matches(const struct sb_contents *contents, const char *path,
+                         const char *const *patterns, size_t count)
+{
+    struct survey survey;
+    survey_init(&survey, patterns, count);
+    for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); each;
+         each = sb_keys_next(&contents->keys, each))
+        survey_note(&survey, each->item.key);
+    char place[SB_MESSAGE_MAX];
+    snprintf(place, sizeof place, "the last state of %s", path);
+    int r = survey_check(&survey, place);
+    survey_deinit(&survey);
+    return r;
 }
 
 static int dump_file(const struct command *command, const char *path, size_t first)
@@ -114,6 +149,8 @@ static int dump_file(const struct command *command, const char *path, size_t fir
         r = 0;
     }
     if (r == 0)
+        r = check_matches(&contents, path, command->operands + first, command->count - first);
+    if (r == 0)
         r = sb_filter_init(&filter, command->operands + first, command->count - first);
     if (r == 0) {
         print_contents(command, path, &contents, &filter);
@@ -123,14 +160,16 @@ static int dump_file(const struct command *command, const char *path, size_t fir
     return r;
 }
 
-static bool is_archive(const char *path)
+static bool is_archive(const char *operand)
 {
+    char *path = must(sb_oldest_part_path(operand));
     struct stat about;
     struct sb_archive archive;
     FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
     bool ours = file && sb_archive_open(&archive, file, path) != -EBADMSG;
     if (file)
         fclose(file);
+    free(path);
     return ours;
 }
 
@@ -141,13 +180,15 @@ static int run(const struct command *command)
         for (size_t j = 0; j < i; j++)
             command_exclude(command, forms[j], forms[i]);
     command_exclude(command, "layout", "file");
+    if (flag_text(command, "layout") && command->bus_count > 1)
+        command_refuse(command, "--layout takes one --bus");
     if (flag_text(command, "layout"))
         return dump_layout(command);
     if (flag_text(command, "file"))
         return dump_file(command, flag_text(command, "file"), 0);
     if (command->count && is_archive(command->operands[0]))
         return dump_file(command, command->operands[0], 1);
-    return dump_bus(command);
+    return dump_buses(command);
 }
 
 const struct verb dump_verb = {
@@ -161,6 +202,7 @@ const struct verb dump_verb = {
                 "  snapbus dump --json | jq '.slots[].key'\n"
                 "  snapbus dump flight.rec 'param/*'",
     .most = ANY_NUMBER,
+    .takes_many_buses = true,
     .run = run,
     .flags = {{"json", NULL, "one frame of JSON"},
               {"prometheus", NULL, "numeric values and their ages, as Prometheus text"},

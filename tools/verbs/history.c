@@ -13,7 +13,7 @@ static int run(const struct command *command)
         history_read(view.reader, view.bus_id, newest, UINT64_MAX, &versions);
     struct listing listing = {.now_ns = sb_now_ns()};
     for (size_t i = history_count(&versions); i--;)
-        listing_add(&listing, &history_at(&versions, i)->item);
+        listing_add(&listing, history_at(&versions, i));
     if (r == 0 && !flag_text(command, "json"))
         print_table(&listing);
     for (size_t i = 0; flag_text(command, "json") && i < listing_count(&listing); i++) {

@@ -54,6 +54,13 @@ static int await_writer(const char *bus, int64_t deadline_ns, struct snapbus_sta
     }
 }
 
+static void print_metrics(const char *name, const struct snapbus_status *status, bool is_there)
+{
+    struct named_bus bus = {.status = *status, .is_there = is_there};
+    stpcpy(bus.name, name);
+    print_status_metrics(stdout, &bus, 1);
+}
+
 static int run(const struct command *command)
 {
     const char *bus = bus_name(command);
@@ -63,7 +70,7 @@ static int run(const struct command *command)
     int r = await_writer(bus, deadline_ns, &status);
 
     if (flag_text(command, "prometheus")) {
-        print_status_metrics(stdout, bus, r == 0 ? &status : NULL);
+        print_metrics(bus, &status, r == 0);
     } else if (r == 0 && flag_text(command, "json")) {
         print_status_json(stdout, bus, &status);
         putchar('\n');

@@ -13,7 +13,7 @@ from ._feed import Feed
 from ._follower import Follower
 from ._native import Claimed, ClaimedWrite, Fenced, VersionConflict
 from ._reader import Reader, Status
-from ._recording import Recording, Series
+from ._recording import RecordedGap, Recording, Series
 from ._snapshot import Frame, Sample, Snapshot
 from ._table import Table
 from ._watch import Viewers, Watch
@@ -35,6 +35,7 @@ __all__ = [
     "Gap",
     "Position",
     "Reader",
+    "RecordedGap",
     "Recording",
     "Sample",
     "Series",

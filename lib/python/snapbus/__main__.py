@@ -16,9 +16,11 @@ def _say(message: object) -> None:
 def _write_mcap(source: str, target: Path, force: bool) -> None:
     with output_from(source, target, force) as output:
         converter = Converter(output)
-        deletes, cut = converter.convert(source)
+        deletes, cut, gaps = converter.convert(source)
     if cut:
         _say(f"warning: {cut}; it is good up to the cut")
+    if gaps:
+        _say(f"warning: the recording has {len(gaps)} gaps, which MCAP cannot show")
     _say(f"wrote {converter.messages} messages; left out {deletes} deletes, which MCAP lacks")
 
 

@@ -13,11 +13,12 @@ import math
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from . import _native, _values
-from ._recording import Column, scan
+from ._recording import FACTS, Column, Outcome, scan
 
 if TYPE_CHECKING:
     from ._native import _Layout
 
+_ORDER = [*FACTS].index("order")
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "bytes": {"type": "string", "contentEncoding": "base64"},
     "text": {"type": "string"},
@@ -99,7 +100,7 @@ class Converter:
 
     def _add(self, batch: list[Column]) -> None:
         rows = [(facts, column, data) for column in batch for facts, data in column.rows()]
-        rows.sort(key=lambda row: row[0][-1])
+        rows.sort(key=lambda row: row[0][_ORDER])
         for (version, time_ns, frame_ns, *_), column, data in rows:
             self._writer.add_message(
                 self._channel(column.key, column.type),
@@ -110,8 +111,8 @@ class Converter:
             )
         self.messages += len(rows)
 
-    def convert(self, path: str) -> tuple[int, str | None]:
-        """Returns the number of deletes, which MCAP cannot hold, and what cut the file short."""
+    def convert(self, path: str) -> Outcome:
+        """MCAP can hold neither the deletes nor the gaps of the outcome."""
         self._writer.start(library=f"snapbus {_native.version}")
         outcome = scan(path, None, self._add)
         self._writer.finish()

@@ -8,7 +8,9 @@ import importlib
 import itertools
 import os
 import struct
+import tempfile
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -16,7 +18,15 @@ from . import _values
 from ._table import flat_columns
 
 # As struct facts in playback.c.
-FACTS = {"version": "Q", "time_ns": "q", "frame_ns": "q", "skipped": "Q", "size": "I", "order": "I"}
+FACTS = {
+    "version": "Q",
+    "time_ns": "q",
+    "frame_ns": "q",
+    "skipped": "Q",
+    "size": "I",
+    "order": "I",
+    "follows_gap": "Q",
+}
 _KEPT_BYTES = 256 << 20
 
 
@@ -35,10 +45,29 @@ class Column(NamedTuple):
             at += facts[4]
 
 
+class RecordedGap(NamedTuple):
+    """Changes that a recording lacks, just before the frame of `time_ns`."""
+
+    time_ns: int
+    key: str
+    """A key, or the pattern of all the keys of a bus."""
+    version: int
+    """The one version of `key` that is lost, or 0 if whole commits are."""
+    from_generation: int
+    """0 if the bus has become another one."""
+    to_generation: int
+
+
+class Outcome(NamedTuple):
+    deletes: int
+    cut: str | None
+    gaps: list[RecordedGap]
+
+
 def scan(
     path: str | os.PathLike[str], key: str | None, take: Callable[[list[Column]], None]
-) -> tuple[int, str | None]:
-    """Hands over the file in batches. Returns the number of deletes, and what cut it short."""
+) -> Outcome:
+    """Hands over the file in batches."""
     try:
         playback = importlib.import_module("snapbus._playback")
     except ModuleNotFoundError:
@@ -46,14 +75,51 @@ def scan(
             "this snapbus was built without recordings: install the headers of xxHash and zstd"
             " (libxxhash-dev, libzstd-dev), and then this package again"
         ) from None
-    outcome: tuple[int, str | None] = playback.scan(
+    deletes, cut, gaps = playback.scan(
         os.fsencode(path), key, lambda batch: take([*itertools.starmap(Column, batch)])
     )
-    return outcome
+    return Outcome(deletes, cut, [*itertools.starmap(RecordedGap, gaps)])
+
+
+class _Spill:
+    """The columns of a whole recording, in a temporary file where each names the one before it."""
+
+    _HEAD = struct.Struct("qIQQ")
+
+    def __init__(self, path: str) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as this object
+        weakref.finalize(self, self._file.close)
+        self._last: dict[str, int] = {}
+        scan(path, None, self._add)
+        self._file.flush()
+
+    def _add(self, batch: list[Column]) -> None:
+        for key, type, facts, values in batch:
+            parts = type.encode(), facts, values
+            head = self._HEAD.pack(self._last.get(key, -1), *map(len, parts))
+            self._last[key] = self._file.tell()
+            self._file.writelines((head, *parts))
+
+    def _read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, offset)
+
+    def columns(self, key: str) -> list[Column]:
+        found = []
+        offset = self._last.get(key, -1)
+        while offset >= 0:
+            before, *sizes = self._HEAD.unpack(self._read(offset, self._HEAD.size))
+            starts = itertools.accumulate(sizes, initial=offset + self._HEAD.size)
+            type, facts, values = map(self._read, starts, sizes)
+            found.append(Column(key, type.decode(), facts, values))
+            offset = before
+        return found[::-1]
 
 
 class Series:
-    """Every recorded version of one key, the oldest first. Times are on the wall clock."""
+    """Every recorded version of one key, the oldest first. Times are on the wall clock.
+
+    `gaps` is true for each version before which others may be missing, and `skipped` counts those.
+    """
 
     def __init__(self, columns: list[Column]) -> None:
         self._numpy = importlib.import_module("numpy")
@@ -65,6 +131,7 @@ class Series:
         self.versions = facts["version"].copy()
         self.times_ns = self._numpy.where(facts["time_ns"], facts["time_ns"], facts["frame_ns"])
         self.skipped = facts["skipped"].copy()
+        self.gaps = facts["follows_gap"].astype(bool)
 
     def __len__(self) -> int:
         return len(self.versions)
@@ -86,20 +153,24 @@ class Series:
         return self._numpy.fromiter(objects, object, len(self))
 
     def to_pandas(self) -> Any:
-        """A DataFrame by time in UTC, with a column for each field and each array element."""
+        """A DataFrame by time in UTC, with a column for each field and array element, and "gap"."""
         pandas = importlib.import_module("pandas")
         if len(self.types) > 1:
             runs = itertools.groupby(self._columns, lambda column: column.type)
             return pandas.concat(Series([*run]).to_pandas() for _, run in runs)
         index = pandas.to_datetime(self.times_ns, unit="ns", utc=True).rename("time")
-        return pandas.DataFrame(dict(flat_columns("", self.values)), index, copy=True)
+        fields = flat_columns("", self.values)
+        columns = {".gap" if name == "gap" else name: column for name, column in fields}
+        return pandas.DataFrame(columns | {"gap": self.gaps}, index, copy=True)
 
 
 class Recording(Mapping[str, Series]):
     """The keys of a recording, each with all its versions.
 
-    Opening reads and checks the whole file. If its values take over 256 MiB, none is kept, and each
-    key that you ask for is read by another pass. A cut file gives a warning, and sets `is_cut`.
+    Opening reads and checks the whole file. If its values take over 256 MiB, none is kept. The
+    first key that you ask for is then read by another pass, and for a second key the whole
+    recording is sorted into a temporary file. A cut file gives a warning, and sets `is_cut`. `gaps`
+    lists what the recorder has lost.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -107,7 +178,9 @@ class Recording(Mapping[str, Series]):
         self._columns: dict[str, list[Column]] = {}
         self._facts_sizes: collections.Counter[str] = collections.Counter()
         self._bytes = 0
-        _, cut = scan(path, None, self._keep)
+        self._has_read_a_key = False
+        self._spill: _Spill | None = None
+        _, cut, self.gaps = scan(path, None, self._keep)
         self.is_cut = cut is not None
         if cut:
             warnings.warn(f"{cut}; it is good up to the cut", stacklevel=2)
@@ -123,10 +196,17 @@ class Recording(Mapping[str, Series]):
         if was_kept and self._bytes > _KEPT_BYTES:
             self._columns = {key: [] for key in self._columns}
 
+    def _read(self, key: str) -> list[Column]:
+        if self._has_read_a_key:
+            self._spill = self._spill or _Spill(self._path)
+            return self._spill.columns(key)
+        self._has_read_a_key = True
+        columns: list[Column] = []
+        scan(self._path, key, columns.extend)
+        return columns
+
     def __getitem__(self, key: str) -> Series:
-        columns = [*self._columns[key]]
-        if not columns:
-            scan(self._path, key, columns.extend)
+        columns = self._columns[key] or self._read(key)
         if sum(len(column.facts) for column in columns) < self._facts_sizes[key]:
             raise OSError(f"{self._path} has changed since it was opened")
         return Series(columns)

@@ -29,7 +29,7 @@ _snapbus() {
     else
         case $verb:$operands in
         bridge:0) candidates=$'export\nimport' ;;
-        load:* | replay:* | info:* | export:* | restore:* | record:0 | save:0) return ;;
+        load:* | replay:* | info:* | export:* | restore:* | record:0 | save:0 | cut:*) return ;;
         put:0 | get:0 | type:0 | history:0 | del:* | dump:* | watch:* | log:* | top:* | record:* | save:* | serve:* | bridge:*)
             candidates=$("$program" "${bus[@]}" dump --keys -- "$word*" 2>/dev/null)
             ;;

@@ -11,6 +11,8 @@ enum { COLUMNS_MAX = 16384 }; /* as in a spreadsheet */
 
 static const char *const first_columns[] = {"time_ns", "seconds", "key", "version", "deleted"};
 
+#define LAST_COLUMN "gap"
+
 struct column {
     struct sb_named named;
     size_t number;
@@ -37,7 +39,7 @@ static const char *name_start(const char *field)
     for (size_t i = 0; i < SB_COUNT(first_columns); i++)
         if (strcmp(field, first_columns[i]) == 0)
             return ".";
-    return "";
+    return strcmp(field, LAST_COLUMN) == 0 ? "." : "";
 }
 
 static const struct column *find_column(struct csv *csv, const char *field)
@@ -58,7 +60,7 @@ static int add_cell(void *context, const struct field *field)
 {
     struct row_type *row = context;
     struct cell cell = {find_column(row->csv, field->name)->number, field->layout, field->offset};
-    if (cell.column + SB_COUNT(first_columns) >= COLUMNS_MAX)
+    if (cell.column + SB_COUNT(first_columns) + 1 >= COLUMNS_MAX)
         return sb_fail(E2BIG, "the keys have over %d fields together: name fewer keys",
                        COLUMNS_MAX);
     return sb_buffer_append(&row->cells, &cell, sizeof cell);
@@ -97,7 +99,7 @@ void csv_print_head(const struct csv *csv)
         printf("%s%s", i ? "," : "", first_columns[i]);
     for (size_t i = 0; i < csv->columns.count; i++)
         printf(",%s", SB_ARRAY(struct column *, &csv->order)[i]->name);
-    putchar('\n');
+    puts("," LAST_COLUMN);
 }
 
 /* An apostrophe keeps a spreadsheet from taking text for a formula, a number or a date. */
@@ -114,9 +116,18 @@ static void print_quoted(const char *text)
     putchar('"');
 }
 
+/* A backslash is doubled, so that no text looks like the escape of another. */
 static void print_text(const char *text, size_t size)
 {
-    sb_escape(scratch(), text, size);
+    FILE *out = scratch();
+    for (const char *end = text + size; text < end;) {
+        const char *backslash = memchr(text, '\\', (size_t)(end - text));
+        sb_escape(out, text, (size_t)((backslash ? backslash : end) - text));
+        if (!backslash)
+            break;
+        fputs("\\\\", out);
+        text = backslash + 1;
+    }
     print_quoted(scratch_text());
 }
 
@@ -131,8 +142,11 @@ static void print_value(const struct row_type *row, const struct cell *cell,
         print_hex(scratch(), value, item->info.size);
         print_quoted(scratch_text());
         break;
-    case SNAPBUS_KIND_TEXT:
     case SNAPBUS_KIND_JSON:
+        print_json(scratch(), row->type, value, item->info.size);
+        print_quoted(scratch_text());
+        break;
+    case SNAPBUS_KIND_TEXT:
         print_text(value, item->info.size);
         break;
     case SNAPBUS_KIND_CHARS:
@@ -147,14 +161,31 @@ static void print_value(const struct row_type *row, const struct cell *cell,
     }
 }
 
+static void print_row_start(int64_t date_ns, int64_t since_ns, const char *key)
+{
+    printf("%" PRId64 ",%.9f,", date_ns, (double)since_ns / 1e9);
+    print_text(key, strlen(key));
+}
+
+void csv_print_gap(const struct csv *csv, const struct sb_gap *gap, int64_t date_ns,
+                   int64_t since_ns)
+{
+    print_row_start(date_ns, since_ns, gap->key);
+    putchar(',');
+    if (gap->loss.version)
+        printf("%" PRIu64, gap->loss.version);
+    for (size_t column = 0; column <= csv->columns.count; column++)
+        putchar_unlocked(',');
+    puts(",true");
+}
+
 int csv_print_row(const struct csv *csv, const struct snapbus_item *item, int64_t since_ns)
 {
     bool is_deleted = item->info.flags & SNAPBUS_DELETED;
     const struct row_type *row = is_deleted ? NULL : find_type(csv, item->type);
     if (!row && !is_deleted)
         return sb_fail(ESTALE, "the file has changed while it was read");
-    printf("%" PRId64 ",%.9f,", item->info.time_ns, (double)since_ns / 1e9);
-    print_text(item->key, strlen(item->key));
+    print_row_start(item->info.time_ns, since_ns, item->key);
     if (is_deleted)
         fputs(",,true", stdout);
     else
@@ -166,7 +197,7 @@ int csv_print_row(const struct csv *csv, const struct snapbus_item *item, int64_
         if (next < count && SB_ARRAY(struct cell, &row->cells)[next].column == column)
             print_value(row, &SB_ARRAY(struct cell, &row->cells)[next++], item);
     }
-    putchar('\n');
+    puts(",");
     return 0;
 }
 

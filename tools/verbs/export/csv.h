@@ -1,8 +1,7 @@
 /* Versions as rows of CSV, with a column for each field of any of them. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/table.h"
+#include "stream/playback.h"
 
 /* All zero is empty. */
 struct csv {
@@ -17,4 +16,6 @@ void csv_print_head(const struct csv *csv);
 
 /* `since_ns` is the time of the item's frame, from the start of the recording. */
 int csv_print_row(const struct csv *csv, const struct snapbus_item *item, int64_t since_ns);
+void csv_print_gap(const struct csv *csv, const struct sb_gap *gap, int64_t date_ns,
+                   int64_t since_ns);
 void csv_deinit(struct csv *csv);

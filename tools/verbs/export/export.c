@@ -14,53 +14,90 @@ struct export
     uint64_t frames_most; /* a file that is still being written grows between two passes */
 };
 
-/* Each takes an item, or NULL at the end of a frame. `earlier` counts the frame's items before. */
-typedef int take_function(struct export *export, const struct snapbus_item *item, size_t earlier);
+/* Each takes one frame. */
+typedef int take_function(struct export *export);
 
-static int print_slot_of_frame(struct export *export, const struct snapbus_item *item,
-                               size_t earlier)
+/* Gives the item as it is shown: with dates, and with its age judged at its frame. */
+static int next_item(struct export *export, struct snapbus_item *item)
 {
-    if (!item) {
-        puts("]}");
-        return 0;
+    struct excerpt *excerpt = &export->excerpt;
+    int64_t frame_ns = excerpt->playback.mark.wall_ns;
+    int r = excerpt_next_item(excerpt, item);
+    if (r <= 0)
+        return r;
+    if (item->info.flags & SNAPBUS_DELETED)
+        item->info.time_ns = frame_ns;
+    item->info.flags |= sb_staleness(item->info.time_ns, item->max_age_ns, frame_ns);
+    item->info.time_ns = excerpt_date(excerpt, item->info.time_ns);
+    export->items++;
+    return 1;
+}
+
+static void begin_frame(const struct export *export)
+{
+    const struct sb_origin *mark = &export->excerpt.playback.mark;
+    printf("{\"generation\":%" PRIu64 ",\"time_ns\":%" PRId64 ",\"slots\":[", mark->generation,
+           excerpt_date(&export->excerpt, mark->wall_ns));
+}
+
+static int print_as_json(struct export *export)
+{
+    bool has_begun = false;
+    struct snapbus_item item;
+    int r = next_item(export, &item);
+    for (; r > 0; r = next_item(export, &item)) {
+        if (has_begun)
+            putchar(',');
+        else
+            begin_frame(export);
+        has_begun = true;
+        print_slot(stdout, &item, 0);
     }
-    if (earlier)
-        putchar(',');
-    else
-        printf("{\"generation\":%" PRIu64 ",\"slots\":[", export->excerpt.playback.mark.generation);
-    print_slot(stdout, item, 0);
+    if (r < 0)
+        return r;
+    const char *before = "],\"gaps\":[";
+    for (struct sb_gap gap; excerpt_next_gap(&export->excerpt, &gap); before = ",") {
+        if (!has_begun)
+            begin_frame(export);
+        has_begun = true;
+        fputs(before, stdout);
+        print_gap(stdout, &gap);
+        export->items++;
+    }
+    if (has_begun)
+        puts("]}");
     return 0;
 }
 
-static int add_columns(struct export *export, const struct snapbus_item *item, size_t earlier)
+static int add_columns(struct export *export)
 {
-    (void)earlier;
-    return item ? csv_add_columns(&export->csv, item) : 0;
+    for (;;) {
+        struct snapbus_item item;
+        int r = excerpt_next_item(&export->excerpt, &item);
+        if (r <= 0)
+            return r;
+        r = csv_add_columns(&export->csv, &item);
+        if (r < 0)
+            return r;
+    }
 }
 
-static int print_row(struct export *export, const struct snapbus_item *item, size_t earlier)
+static int print_as_rows(struct export *export)
 {
     const struct sb_playback *playback = &export->excerpt.playback;
     int64_t since_ns = sb_time_subtract(playback->mark.wall_ns, playback->start_ns);
-    (void)earlier;
-    return item ? csv_print_row(&export->csv, item, since_ns) : 0;
-}
-
-static int pass_frame(struct export *export, take_function *take)
-{
-    const struct sb_origin *mark = &export->excerpt.playback.mark;
-    for (size_t count = 0;; count++) {
+    int64_t date_ns = excerpt_date(&export->excerpt, playback->mark.wall_ns);
+    for (struct sb_gap gap; excerpt_next_gap(&export->excerpt, &gap); export->items++)
+        csv_print_gap(&export->csv, &gap, date_ns, since_ns);
+    for (;;) {
         struct snapbus_item item;
-        int r = excerpt_next_item(&export->excerpt, &item);
-        if (r == 0 && count)
-            r = take(export, NULL, count);
+        int r = next_item(export, &item);
         if (r <= 0)
             return r;
-        if (item.info.flags & SNAPBUS_DELETED)
-            item.info.time_ns = mark->wall_ns;
-        item.info.flags |= sb_staleness(item.info.time_ns, item.max_age_ns, mark->wall_ns);
-        export->items++;
-        r = take(export, &item, count);
+        /* Earlier formats only count what they lack. */
+        if (item.skipped && playback->archive.format < 3)
+            csv_print_gap(&export->csv, &(struct sb_gap){.key = item.key}, date_ns, since_ns);
+        r = csv_print_row(&export->csv, &item, since_ns);
         if (r < 0)
             return r;
     }
@@ -73,7 +110,7 @@ static int pass(struct export *export, take_function *take)
         r = excerpt_next_frame(&export->excerpt);
         if (r <= 0)
             break;
-        r = pass_frame(export, take);
+        r = take(export);
     }
     return r;
 }
@@ -85,7 +122,7 @@ static int export_csv(struct export *export)
         return r;
     export->frames_most = export->excerpt.frames;
     csv_print_head(&export->csv);
-    return pass(export, print_row);
+    return pass(export, print_as_rows);
 }
 
 /* The shell has created the output's file by the umask, which knows nothing of the recording. */
@@ -94,7 +131,7 @@ static int print_all(struct export *export, bool is_csv)
     int r = export->excerpt.is_public ? 0 : output_make_private();
     if (r < 0)
         return r;
-    return is_csv ? export_csv(export) : pass(export, print_slot_of_frame);
+    return is_csv ? export_csv(export) : pass(export, print_as_json);
 }
 
 static int run(const struct command *command)
@@ -104,7 +141,7 @@ static int run(const struct command *command)
     if (format && !is_csv && strcmp(format, "jsonl") != 0)
         command_refuse(command, "--format is jsonl or csv, not '%.40s'", format);
     struct export export = {.frames_most = UINT64_MAX};
-    int r = excerpt_open(&export.excerpt, command);
+    int r = excerpt_open(&export.excerpt, command, 1);
     export.excerpt.progress.enabled &= !isatty(STDOUT_FILENO);
     if (r == 0)
         r = print_all(&export, is_csv);

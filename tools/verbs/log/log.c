@@ -1,66 +1,45 @@
 /* The verb `log`: it reads a feed from the oldest commit on. */
 #include <unistd.h>
 
-#include "support/bus.h"
+#include "support/feeds.h"
 #include "support/stop.h"
 #include "verbs/log/printer.h"
 #include "verbs/verbs.h"
 
 struct log {
-    snapbus_reader *reader;
-
-    /* A status would move the feed's reader to a new bus before the feed has read the old one. */
-    snapbus_reader *status_reader;
-    snapbus_feed *feed;
+    struct buses buses;
+    struct feeds feeds;
     struct log_printer printer;
 };
 
-/* Prints the commits that are there now, and at most one more, so that it ends beside any writer.
- * That one may be the last commit of a writer that has crashed, which the status does not count.
- * Returns 0 if the feed had no more, and 1 if it may have more. */
-static int print_present(struct log *log)
+static int print_pass(struct log *log)
 {
-    struct snapbus_status status = {sizeof status};
-    int r = snapbus_reader_status(log->status_reader, &status);
-    if (r < 0 && r != -ENOENT)
+    int r = feeds_begin_pass(&log->feeds);
+    if (r < 0)
         return r;
-    bool has_bus = r == 0;
-    if (has_bus || !log->printer.wall_offset_ns)
-        log->printer.wall_offset_ns = sb_wall_offset_ns(status.wall_offset_ns);
+    int64_t known_ns = buses_total(&log->buses).wall_offset_ns;
+    log->printer.wall_offset_ns = sb_wall_offset_ns(known_ns);
     while (!ferror(stdout)) {
         const struct snapbus_event *event;
-        r = snapbus_feed_next(log->feed, &event, 0);
+        r = feeds_next(&log->feeds, &event);
         if (r <= 0)
             return r;
-        log_printer_take(&log->printer, event);
-        if ((event->flags & SNAPBUS_ENDS_COMMIT) && event->generation > status.generation)
-            break;
+        log_printer_take(&log->printer, feeds_bus(&log->feeds), event);
     }
-    return 1;
+    return 0;
 }
 
-/* Output is flushed only before a sleep, so a log that is behind writes in large blocks. */
-static void await_commit(const struct log *log)
-{
-    struct pollfd fds[] = {{snapbus_feed_fd(log->feed), POLLIN, 0}, {STDOUT_FILENO, 0, 0}};
-    if (fflush(stdout) != 0 || stop_requested())
-        return;
-    if (poll_until(fds, SB_COUNT(fds), INT64_MAX) && fds[1].revents)
-        stop_request();
-}
-
-/* After a signal it still prints what was committed before the signal. */
+/* After a signal it still prints what was committed before the signal. Output is flushed only
+ * before a sleep, so a log that is behind writes in large blocks. */
 static int follow(struct log *log)
 {
     while (!ferror(stdout)) {
         bool is_last = stop_requested();
-        int r = print_present(log);
-        if (is_last || (r < 0 && r != -EAGAIN))
+        int r = print_pass(log);
+        if (r < 0 || is_last)
             return r;
-        if (r == -EAGAIN)
-            sb_log("falling behind, since %s", snapbus_error());
-        if (r == 0)
-            await_commit(log);
+        if (!log->feeds.has_more && fflush(stdout) == 0)
+            feeds_sleep(&log->feeds, STDOUT_FILENO, INT64_MAX);
     }
     return 0;
 }
@@ -75,38 +54,32 @@ static int print_log(struct log *log, const struct command *command)
     }
     if (!follows || flag_text(command, "passive"))
         options.flags |= SNAPBUS_PASSIVE;
-    int r = bus_open(command, follows ? SNAPBUS_LAZY : 0, &log->reader);
+    int r = buses_open(&log->buses, follows);
     if (r < 0)
         return r;
-    r = bus_open(command, follows ? SNAPBUS_LAZY : 0, &log->status_reader);
+    r = feeds_open(&log->feeds, &log->buses, options);
     if (r < 0)
         return r;
-    r = snapbus_feed_open(log->reader, command->operands, command->count, &options, &log->feed);
+    r = follows ? follow(log) : print_pass(log);
     if (r < 0)
         return r;
-    if (!follows)
-        return print_present(log);
-    struct snapbus_status status = {sizeof status};
-    if (bus_advise(command, snapbus_reader_status(log->status_reader, &status)) < 0)
-        sb_log("waiting, since %s", snapbus_error());
-    return follow(log);
+    return feeds_check_not_outrun(&log->feeds);
 }
 
 static int run(const struct command *command)
 {
     static char buffer[1 << 16];
-    struct log log = {0};
-    command_check_patterns(command, 0);
+    static struct log log;
+    buses_init(&log.buses, command, 0);
     setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     log_printer_init(&log.printer, flag_text(command, "json"));
     int r = print_log(&log, command);
     log_printer_deinit(&log.printer);
     int cause = errno;
-    snapbus_feed_close(log.feed);
-    snapbus_reader_close(log.reader);
-    snapbus_reader_close(log.status_reader);
+    feeds_close(&log.feeds);
+    buses_deinit(&log.buses);
     errno = cause;
-    return SB_MIN(r, 0);
+    return r;
 }
 
 const struct verb log_verb = {
@@ -118,6 +91,7 @@ const struct verb log_verb = {
     .examples = "  snapbus log 'robot/*' | tail\n"
                 "  snapbus log --follow --json | snapbus --bus copy load",
     .most = ANY_NUMBER,
+    .takes_many_buses = true,
     .run = run,
     .flags = {{"follow", NULL, "go on with each new commit, also across restarts"},
               {"json", NULL, "a frame of JSON for each commit"},

@@ -7,17 +7,6 @@
 #include "values/listing.h"
 #include "values/print.h"
 
-static struct snapbus_item item_of(const struct snapbus_event *event)
-{
-    struct snapbus_item item = {event->key, event->type, event->value, event->info};
-    if (event->kind == SNAPBUS_EVENT_PUT) {
-        item.depth = event->options->depth;
-        item.max_age_ns = event->options->max_age_ns;
-        item.ttl_ns = event->options->ttl_ns;
-    }
-    return item;
-}
-
 /* Prints the local time. Many commits share a second, so the last second's text is kept. */
 static void print_time(int64_t wall_ns)
 {
@@ -44,7 +33,7 @@ static void print_put_as_text(const struct snapbus_event *event)
         printf(" (new type %s)", escaped(event->type));
     terminal_colour(PLAIN);
     fputs("  ", stdout);
-    struct snapbus_item item = item_of(event);
+    struct snapbus_item item = item_of_event(event);
     print_plain(stdout, &item, SIZE_MAX);
 }
 
@@ -70,6 +59,8 @@ static void print_as_text(const struct log_printer *printer, const struct snapbu
     print_time(sb_time_convert(event->time_ns, printer->wall_offset_ns));
     fputs("  ", stdout);
     terminal_colour(PLAIN);
+    if (!event->key && *printer->bus->prefix)
+        printf("%s  ", bus_key(printer->bus, "*"));
     if (event->kind == SNAPBUS_EVENT_PUT)
         print_put_as_text(event);
     else if (event->kind == SNAPBUS_EVENT_DELETE)
@@ -106,13 +97,15 @@ static void end_frame(struct log_printer *printer)
     }
     if (printer->is_whole)
         fputs(",\"whole\":true", stdout);
+    if (*printer->bus->prefix)
+        printf(",\"bus\":\"%s\"", printer->bus->name);
     fputs("}\n", stdout);
     printer->is_open = false;
 }
 
 static void add_slot(struct log_printer *printer, const struct snapbus_event *event)
 {
-    struct snapbus_item item = item_of(event);
+    struct snapbus_item item = item_of_event(event);
     if (printer->slot_count++)
         putchar(',');
     putchar('{');
@@ -127,13 +120,12 @@ static void add_gap(struct log_printer *printer, const struct snapbus_event *eve
     FILE *out = printer->gaps.out;
     if (printer->gap_count++)
         fputc(',', out);
-    fprintf(out, "{\"from\":%" PRIu64 ",\"to\":%" PRIu64, event->gap_start, event->generation);
-    if (event->key) {
-        fputs(",\"key\":", out);
-        print_string(out, event->key, strlen(event->key));
-        fprintf(out, ",\"version\":%" PRIu64, event->info.version);
-    }
-    fputc('}', out);
+    struct sb_gap gap = {{event->gap_start, event->generation}, event->key};
+    if (event->key)
+        gap.loss.version = event->info.version;
+    else
+        gap.key = bus_key(printer->bus, "*");
+    print_gap(out, &gap);
 }
 
 static void print_as_json(struct log_printer *printer, const struct snapbus_event *event)
@@ -154,8 +146,10 @@ void log_printer_init(struct log_printer *printer, bool is_json)
     text_begin(&printer->gaps);
 }
 
-void log_printer_take(struct log_printer *printer, const struct snapbus_event *event)
+void log_printer_take(struct log_printer *printer, const struct named_bus *bus,
+                      const struct snapbus_event *event)
 {
+    printer->bus = bus;
     bool is_known = event->kind <= SNAPBUS_EVENT_GAP;
     if (is_known && printer->is_json)
         print_as_json(printer, event);

@@ -12,7 +12,7 @@ enum { HISTORY_BYTES = 4 << 20 };
 
 /* The keys that a request names, sorted. */
 struct found {
-    snapbus_snapshot *snapshot; /* NULL if none of them is shown */
+    struct overview overview;
     struct listing listing;
 };
 
@@ -22,7 +22,7 @@ static int find(struct found *found, struct site *site, struct MHD_Connection *c
                 const char *parameter, enum copying copying)
 {
     struct choice choice = {0};
-    *found = (struct found){0};
+    *found = (struct found){{&site->buses}};
     int r = choice_read(&choice, site, connection, parameter);
     if (r == 0 && !choice.given)
         r = choice_add(&choice, site, "*");
@@ -31,12 +31,12 @@ static int find(struct found *found, struct site *site, struct MHD_Connection *c
     if (r == 0 && copying == COPY_WITHIN_LIMIT)
         r = choice_check_size(&choice, site);
     if (r == 0)
-        r = choice_open_snapshot(&choice, site, copying == COPY_NO_VALUES ? SNAPBUS_NO_VALUES : 0,
-                                 &found->snapshot);
-    if (found->snapshot)
-        r = snapbus_snapshot_refresh(found->snapshot);
+        r = choice_open_overview(&choice, site, copying == COPY_NO_VALUES ? SNAPBUS_NO_VALUES : 0,
+                                 &found->overview);
+    if (r == 0)
+        r = overview_refresh(&found->overview);
     for (int i = 0; i < r; i++)
-        listing_add(&found->listing, snapbus_snapshot_item(found->snapshot, (size_t)i));
+        listing_add(&found->listing, overview_change(&found->overview, (size_t)i));
     listing_sort(&found->listing);
     found->listing.wall_offset_ns = site->status.wall_offset_ns;
     found->listing.now_ns = sb_now_ns();
@@ -49,7 +49,7 @@ static enum MHD_Result finish(struct MHD_Connection *connection, struct found *f
                               const char *type, struct text *text)
 {
     listing_deinit(&found->listing);
-    snapbus_snapshot_close(found->snapshot);
+    overview_close(&found->overview);
     if (result < 0)
         return http_fail(connection, result);
     return http_send_text(connection, type, text);
@@ -62,8 +62,7 @@ enum MHD_Result answer_dump(struct site *site, struct MHD_Connection *connection
     int r = find(&found, site, connection, "pattern", COPY_WITHIN_LIMIT);
     if (r == 0) {
         text_begin(&text);
-        print_frame(text.out, &found.listing,
-                    found.snapshot ? snapbus_snapshot_generation(found.snapshot) : 0);
+        print_frame(text.out, &found.listing, overview_generation(&found.overview));
     }
     return finish(connection, &found, r, JSON, &text);
 }
@@ -87,15 +86,19 @@ enum MHD_Result answer_keys(struct site *site, struct MHD_Connection *connection
     return finish(connection, &found, r, JSON, &text);
 }
 
-static void print_history(FILE *out, const struct site *site, uint64_t bus_id,
-                          const struct snapbus_item *item)
+static void print_history(FILE *out, const struct site *site, const struct found *found)
 {
+    struct snapbus_item item = *listing_item(&found->listing, 0);
+    const char *name = item.key;
+    size_t index = buses_find(&site->buses, &item.key);
+    uint64_t bus_id = snapbus_snapshot_bus_id(found->overview.snapshots[index]);
     struct sb_buffer versions = {0};
-    uint64_t most = HISTORY_BYTES / (sizeof(struct snapbus_info) + item->capacity);
-    history_read(site->reader, bus_id, item, SB_MIN(most, item->depth), &versions);
+    uint64_t most = HISTORY_BYTES / (sizeof(struct snapbus_info) + item.capacity);
+    history_read(site->buses.all[index].reader, bus_id, &item, SB_MIN(most, item.depth), &versions);
     fputc('[', out);
     for (size_t i = history_count(&versions); i-- > 0;) {
-        print_slot(out, &history_at(&versions, i)->item, site->status.wall_offset_ns);
+        history_at(&versions, i)->key = name;
+        print_slot(out, history_at(&versions, i), site->status.wall_offset_ns);
         fputs(i ? "," : "]\n", out);
     }
     history_free(&versions);
@@ -106,15 +109,14 @@ enum MHD_Result answer_history(struct site *site, struct MHD_Connection *connect
     struct found found = {0};
     struct text text;
     const char *key = http_parameter(connection, "key");
-    int r = key ? sb_key_check(key) : sb_fail_constant(EINVAL, "this needs the parameter key");
-    if (r >= 0)
+    int r = key ? 0 : sb_fail_constant(EINVAL, "this needs the parameter key");
+    if (key && *key && key[strlen(key) - 1] == '*')
+        r = sb_key_check(key);
+    if (r == 0)
         r = find(&found, site, connection, "key", COPY_WITHIN_LIMIT);
-    const struct snapbus_item *item = NULL;
-    if (r == 0 && found.snapshot)
-        item = snapbus_snapshot_find(found.snapshot, key);
-    if (item) {
+    if (r == 0 && listing_count(&found.listing)) {
         text_begin(&text);
-        print_history(text.out, site, snapbus_snapshot_bus_id(found.snapshot), item);
+        print_history(text.out, site, &found);
     } else if (r == 0) {
         r = sb_fail(ENOKEY, "there is no key '%s'", key);
     }
@@ -132,9 +134,10 @@ enum MHD_Result answer_metrics(struct site *site, struct MHD_Connection *connect
         r = 0;
     if (r == 0) {
         text_begin(&text);
-        print_status_metrics(text.out, site->bus, has_bus ? &site->status : NULL);
+        print_status_metrics(text.out, site->buses.all, site->buses.count);
         if (has_bus)
-            print_value_metrics(text.out, site->bus, &found.listing, site->series_max);
+            print_value_metrics(text.out, site->buses.names, buses_have_prefixes(&site->buses),
+                                &found.listing, site->series_max);
     }
     return finish(connection, &found, r, "text/plain; version=0.0.4; charset=utf-8", &text);
 }

@@ -7,7 +7,6 @@
 #include "support/bus.h"
 #include "support/output.h"
 #include "support/stop.h"
-#include "values/metrics.h"
 #include "verbs/serve/answers.h"
 #include "verbs/serve/token.h"
 #include "verbs/serve/viewer.h"
@@ -214,19 +213,12 @@ static void take_turn(struct server *server)
 
 static int run(const struct command *command)
 {
-    struct server server = {.hosts = flag_text(command, "allow-host")};
-    struct site *site = &server.site;
-    if (!server.hosts)
-        server.hosts = "";
-    site->bus = bus_name(command);
-    site->series_max = flag_count(command, "max-series", SERIES_MAX_DEFAULT);
-    command_check(command, sb_filter_init(&site->shown, command->operands, command->count));
+    static struct server server;
+    server.hosts = flag_text(command, "allow-host") ? flag_text(command, "allow-host") : "";
     stop_on_signals();
-    int r = bus_open(command, SNAPBUS_LAZY, &site->reader);
+    int r = site_open(&server.site, command);
     if (r == 0)
         r = start(&server, command);
-    if (r == 0 && bus_advise(command, site_look(site)) < 0)
-        sb_log("waiting, since %s", snapbus_error());
     if (r == 0 && files_check() < 0)
         sb_log("warning: %s", snapbus_error());
     while (r == 0 && !stop_requested())
@@ -235,8 +227,7 @@ static int run(const struct command *command)
         viewers_end(&server.viewers);
         MHD_stop_daemon(server.http);
     }
-    snapbus_reader_close(site->reader);
-    sb_filter_deinit(&site->shown);
+    site_close(&server.site);
     return r;
 }
 
@@ -250,6 +241,7 @@ const struct verb serve_verb = {
     .examples = "  snapbus serve\n"
                 "  snapbus serve 'robot/*' --listen 8080 --token-file ~/.snapbus-token",
     .most = ANY_NUMBER,
+    .takes_many_buses = true,
     .run = run,
     .flags = {{"listen", "ADDRESS", "with a port, or port 0 for any; default: " LISTEN_DEFAULT},
               {"token-file", "FILE", "keep the token there, and so across restarts"},

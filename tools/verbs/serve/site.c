@@ -2,36 +2,66 @@
 
 #include <stdlib.h>
 
-#include "support/command.h"
+#include "values/metrics.h"
+
+int site_open(struct site *site, const struct command *command)
+{
+    site->series_max = flag_count(command, "max-series", SERIES_MAX_DEFAULT);
+    buses_init(&site->buses, command, 0);
+    for (size_t i = 0; i < site->buses.count; i++) {
+        const struct command *own = &site->buses.all[i].command;
+        command_check(command, sb_filter_init(&site->shown[i], own->operands, own->count));
+    }
+    return buses_open(&site->buses, true);
+}
+
+void site_close(struct site *site)
+{
+    for (size_t i = 0; i < site->buses.count; i++)
+        sb_filter_deinit(&site->shown[i]);
+    buses_deinit(&site->buses);
+}
 
 int site_look(struct site *site)
 {
-    site->status.struct_size = sizeof site->status;
-    return snapbus_reader_status(site->reader, &site->status);
+    int r = buses_look(&site->buses);
+    site->status = buses_total(&site->buses);
+    return r;
 }
 
-static void add_copy(struct choice *choice, struct sb_pattern pattern)
+static void add_copy(struct sb_buffer *patterns, struct sb_pattern pattern)
 {
     char *copy = must(malloc(pattern.size + 2));
     stpcpy(mempcpy(copy, pattern.text, pattern.size), pattern.prefix ? "*" : "");
-    *(char **)must(sb_buffer_extend(&choice->patterns, sizeof copy)) = copy;
+    *(char **)must(sb_buffer_extend(patterns, sizeof copy)) = copy;
+}
+
+static int add_shown(struct sb_buffer *patterns, const struct sb_filter *shown, const char *text)
+{
+    struct sb_pattern pattern;
+    int r = sb_pattern_parse(text, &pattern);
+    if (r < 0)
+        return r;
+    if (sb_filter_covers(shown, pattern)) {
+        add_copy(patterns, pattern);
+        return 0;
+    }
+    for (size_t i = 0; i < shown->count; i++)
+        if (sb_pattern_covers(pattern, shown->patterns[i]))
+            add_copy(patterns, shown->patterns[i]);
+    return 0;
 }
 
 int choice_add(struct choice *choice, const struct site *site, const char *text)
 {
-    struct sb_pattern pattern;
     if (++choice->given > REQUEST_PATTERNS_MAX)
         return sb_fail(E2BIG, "a request has at most %d patterns", REQUEST_PATTERNS_MAX);
-    int r = sb_pattern_parse(text, &pattern);
-    if (r < 0)
-        return r;
-    if (sb_filter_covers(&site->shown, pattern)) {
-        add_copy(choice, pattern);
-        return 0;
+    for (size_t i = 0; i < site->buses.count; i++) {
+        const char *own = bus_pattern(&site->buses.all[i], text);
+        int r = own ? add_shown(&choice->patterns[i], &site->shown[i], own) : 0;
+        if (r < 0)
+            return r;
     }
-    for (size_t i = 0; i < site->shown.count; i++)
-        if (sb_pattern_covers(pattern, site->shown.patterns[i]))
-            add_copy(choice, site->shown.patterns[i]);
     return 0;
 }
 
@@ -64,43 +94,57 @@ int choice_read(struct choice *choice, const struct site *site, struct MHD_Conne
     return reading.result;
 }
 
-static size_t count_of(const struct choice *choice)
+static size_t count_of(const struct choice *choice, size_t index)
 {
-    return SB_LENGTH(char *, &choice->patterns);
+    return SB_LENGTH(char *, &choice->patterns[index]);
 }
 
 void choice_deinit(struct choice *choice)
 {
-    for (size_t i = 0; i < count_of(choice); i++)
-        free(SB_ARRAY(char *, &choice->patterns)[i]);
-    sb_buffer_free(&choice->patterns);
+    for (size_t i = 0; i < BUSES_MAX; i++) {
+        for (size_t j = 0; j < count_of(choice, i); j++)
+            free(SB_ARRAY(char *, &choice->patterns[i])[j]);
+        sb_buffer_free(&choice->patterns[i]);
+    }
 }
 
-int choice_open_snapshot(const struct choice *choice, const struct site *site, uint32_t flags,
-                         snapbus_snapshot **snapshot)
+int choice_open_overview(const struct choice *choice, const struct site *site, uint32_t flags,
+                         struct overview *overview)
 {
-    struct snapbus_snapshot_options options = {sizeof options, flags};
-    *snapshot = NULL;
-    if (!count_of(choice))
-        return 0;
-    return snapbus_snapshot_open(site->reader, SB_ARRAY(const char *, &choice->patterns),
-                                 count_of(choice), &options, snapshot);
+    *overview = (struct overview){&site->buses};
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < site->buses.count; i++)
+        if (count_of(choice, i))
+            r = overview_add(overview, i, SB_ARRAY(const char *, &choice->patterns[i]),
+                             count_of(choice, i), flags);
+    return r;
 }
 
-int choice_open_watch(const struct choice *choice, const struct site *site, snapbus_watch **watch)
+int choice_open_watches(const struct choice *choice, const struct site *site,
+                        snapbus_watch *watches[BUSES_MAX])
 {
-    *watch = NULL;
-    if (!count_of(choice))
-        return 0;
-    return snapbus_watch_open(site->reader, SB_ARRAY(const char *, &choice->patterns),
-                              count_of(choice), NULL, watch);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < site->buses.count; i++)
+        if (count_of(choice, i))
+            r = snapbus_watch_open(site->buses.all[i].reader,
+                                   SB_ARRAY(const char *, &choice->patterns[i]),
+                                   count_of(choice, i), NULL, &watches[i]);
+    return r;
 }
 
-int site_check_size(snapbus_snapshot *snapshot, uint64_t *bytes)
+static uint64_t bytes_of(snapbus_snapshot *snapshot)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; snapshot && i < snapbus_snapshot_count(snapshot); i++)
+        bytes += snapbus_snapshot_item(snapshot, i)->info.size;
+    return bytes;
+}
+
+int site_check_size(const struct overview *overview, uint64_t *bytes)
 {
     *bytes = 0;
-    for (size_t i = 0; i < snapbus_snapshot_count(snapshot); i++)
-        *bytes += snapbus_snapshot_item(snapshot, i)->info.size;
+    for (size_t i = 0; i < overview->buses->count; i++)
+        *bytes += bytes_of(overview->snapshots[i]);
     if (*bytes > REQUEST_BYTES_MAX)
         return sb_fail(E2BIG,
                        "those values take %s, which is over the limit of 64 MiB: ask for fewer",
@@ -110,10 +154,10 @@ int site_check_size(snapbus_snapshot *snapshot, uint64_t *bytes)
 
 int choice_check_size(const struct choice *choice, const struct site *site)
 {
-    snapbus_snapshot *snapshot;
-    int r = choice_open_snapshot(choice, site, SNAPBUS_NO_VALUES, &snapshot);
-    if (snapshot && snapbus_snapshot_refresh(snapshot) > 0)
-        r = site_check_size(snapshot, &(uint64_t){0});
-    snapbus_snapshot_close(snapshot);
+    struct overview overview;
+    int r = choice_open_overview(choice, site, SNAPBUS_NO_VALUES, &overview);
+    if (r == 0 && overview_refresh(&overview) > 0)
+        r = site_check_size(&overview, &(uint64_t){0});
+    overview_close(&overview);
     return r;
 }

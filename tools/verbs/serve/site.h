@@ -1,29 +1,31 @@
-/* The bus as the server shows it: only the keys that it was started with. The server's one loop
+/* The buses as the server shows them: only the keys that it was started with. The server's one loop
  * owns this and all that uses it. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/names.h"
+#include "support/overview.h"
 #include "verbs/serve/http.h"
 
 #define REQUEST_PATTERNS_MAX 1024
 #define REQUEST_BYTES_MAX (UINT64_C(64) << 20) /* of the values that one request covers */
 
 struct site {
-    const char *bus;
-    snapbus_reader *reader;
-    struct snapbus_status status; /* of the last site_look() that succeeded */
-    struct sb_filter shown;
+    struct buses buses;
+    struct snapbus_status status; /* of all buses together, at the last site_look() */
+    struct sb_filter shown[BUSES_MAX];
     uint64_t series_max;
 };
+
+/* The buses need not exist yet. Close the site after a failure too. */
+int site_open(struct site *site, const struct command *command);
+void site_close(struct site *site);
 
 /* Renews the status. -ENOENT while there is no bus. */
 int site_look(struct site *site);
 
 /* The patterns of a request, narrowed to what is shown. All zero is empty. */
 struct choice {
-    struct sb_buffer patterns; /* pointers to copies */
-    size_t given;              /* how many the request has */
+    struct sb_buffer patterns[BUSES_MAX]; /* pointers to copies */
+    size_t given;                         /* how many the request has */
 };
 
 int choice_add(struct choice *choice, const struct site *site, const char *pattern);
@@ -33,11 +35,12 @@ int choice_read(struct choice *choice, const struct site *site, struct MHD_Conne
                 const char *name);
 void choice_deinit(struct choice *choice);
 
-/* Each gives NULL for an empty choice. */
-int choice_open_snapshot(const struct choice *choice, const struct site *site, uint32_t flags,
-                         snapbus_snapshot **snapshot);
-int choice_open_watch(const struct choice *choice, const struct site *site, snapbus_watch **watch);
+/* A bus with no chosen keys gets no snapshot and no watch. Close them after a failure too. */
+int choice_open_overview(const struct choice *choice, const struct site *site, uint32_t flags,
+                         struct overview *overview);
+int choice_open_watches(const struct choice *choice, const struct site *site,
+                        snapbus_watch *watches[BUSES_MAX]);
 
 /* Refuses a choice whose values are over the limit, without copying them. */
 int choice_check_size(const struct choice *choice, const struct site *site);
-int site_check_size(snapbus_snapshot *snapshot, uint64_t *bytes);
+int site_check_size(const struct overview *overview, uint64_t *bytes);

@@ -17,9 +17,10 @@ struct viewer {
     struct viewers *viewers;
     struct MHD_Connection *connection;
     int fd;
-    snapbus_snapshot *snapshot; /* these three can be NULL */
-    snapbus_watch *watch;
-    snapbus_snapshot *glance; /* without values */
+    struct overview watched;
+    snapbus_watch *watches[BUSES_MAX];
+    struct overview glance; /* without values */
+    bool has_frames;        /* it watches keys that are shown */
     int64_t interval_ns;
     bool takes_raw;
 
@@ -82,9 +83,10 @@ static void free_viewer(void *context)
     for (size_t i = 0; i < viewers->count; i++)
         if (viewers->all[i] == viewer)
             viewers->all[i] = viewers->all[--viewers->count];
-    snapbus_watch_close(viewer->watch);
-    snapbus_snapshot_close(viewer->snapshot);
-    snapbus_snapshot_close(viewer->glance);
+    for (size_t i = 0; i < BUSES_MAX; i++)
+        snapbus_watch_close(viewer->watches[i]);
+    overview_close(&viewer->watched);
+    overview_close(&viewer->glance);
     free_events(viewer);
     free(viewer);
 }
@@ -112,11 +114,13 @@ static int open_keys(struct viewer *viewer, struct site *site)
     if (r == 0)
         r = choice_check_size(&watched, site);
     if (r == 0)
-        r = choice_open_snapshot(&watched, site, 0, &viewer->snapshot);
+        r = choice_open_overview(&watched, site, 0, &viewer->watched);
     if (r == 0)
-        r = choice_open_watch(&watched, site, &viewer->watch);
+        r = choice_open_watches(&watched, site, viewer->watches);
     if (r == 0)
-        r = choice_open_snapshot(&glanced, site, SNAPBUS_NO_VALUES, &viewer->glance);
+        r = choice_open_overview(&glanced, site, SNAPBUS_NO_VALUES, &viewer->glance);
+    for (size_t i = 0; i < BUSES_MAX; i++)
+        viewer->has_frames |= viewer->watches[i] != NULL;
     choice_deinit(&watched);
     choice_deinit(&glanced);
     return r;
@@ -186,9 +190,9 @@ static void print_changes(struct viewer *viewer, const struct site *site, struct
 {
     FILE *out = viewer->events.out;
     fprintf(out, "data: {\"generation\":%" PRIu64 ",\"slots\":[",
-            snapbus_snapshot_generation(viewer->snapshot));
-    for (int i = 0; i < viewer->changes; i++) {
-        const struct snapbus_item *item = snapbus_snapshot_change(viewer->snapshot, (size_t)i);
+            overview_generation(&viewer->watched));
+    for (size_t i = 0; i < overview_change_count(&viewer->watched); i++) {
+        const struct snapbus_item *item = overview_change(&viewer->watched, i);
         if (i)
             fputc_unlocked(',', out);
         slot_cache_print(cache, out, item, site->status.wall_offset_ns, form_of(viewer, item));
@@ -203,8 +207,10 @@ static void print_glanced(FILE *out, const struct site *site, struct snapbus_ite
     _Alignas(8) char value[GLANCED_BYTES];
     struct snapbus_info info;
     snapbus_key *key = NULL;
+    const char *name = item.key;
+    snapbus_reader *reader = site->buses.all[buses_find(&site->buses, &name)].reader;
     if (!(item.info.flags & SNAPBUS_DELETED) && item.info.size <= sizeof value &&
-        snapbus_key_open(site->reader, item.key, item.type, &key) == 0 &&
+        snapbus_key_open(reader, name, item.type, &key) == 0 &&
         snapbus_read(key, value, sizeof value, &info) == 0) {
         item.value = value;
         item.info = info;
@@ -216,10 +222,11 @@ static void print_glanced(FILE *out, const struct site *site, struct snapbus_ite
 static void print_glance(struct viewer *viewer, const struct site *site)
 {
     FILE *out = viewer->events.out;
-    int changes = snapbus_snapshot_refresh(viewer->glance);
-    for (int i = 0; i < changes; i++) {
+    overview_refresh(&viewer->glance);
+    size_t changes = overview_change_count(&viewer->glance);
+    for (size_t i = 0; i < changes; i++) {
         fputs(i ? "," : "event: glance\ndata: [", out);
-        print_glanced(out, site, *snapbus_snapshot_change(viewer->glance, (size_t)i));
+        print_glanced(out, site, *overview_change(&viewer->glance, i));
     }
     if (changes > 0)
         fputs("]\n\n", out);
@@ -228,11 +235,10 @@ static void print_glance(struct viewer *viewer, const struct site *site)
 static void print_status(struct viewer *viewer, const struct site *site, bool has_bus)
 {
     FILE *out = viewer->events.out;
-    fprintf(out,
-            "event: status\ndata: {\"bus\":\"%s\",\"now_ns\":%" PRId64 ",\"status\":", site->bus,
-            sb_clock_ns(CLOCK_REALTIME));
+    fprintf(out, "event: status\ndata: {\"bus\":\"%s\",\"now_ns\":%" PRId64 ",\"status\":",
+            site->buses.names, sb_clock_ns(CLOCK_REALTIME));
     if (has_bus)
-        print_status_json(out, site->bus, &site->status);
+        print_status_json(out, site->buses.names, &site->status);
     fputs(has_bus ? "}\n\n" : "null}\n\n", out);
 }
 
@@ -240,8 +246,8 @@ static void print_status(struct viewer *viewer, const struct site *site, bool ha
 static void check_health(struct viewer *viewer, bool checks_size)
 {
     int r = viewer->changes == -ENOENT || viewer->changes == -EAGAIN ? 0 : viewer->changes;
-    if (r >= 0 && checks_size && viewer->snapshot)
-        r = site_check_size(viewer->snapshot, &viewer->bytes);
+    if (r >= 0 && checks_size)
+        r = site_check_size(&viewer->watched, &viewer->bytes);
     if (r >= 0)
         return;
     fputs("event: failure\ndata: ", viewer->events.out);
@@ -268,13 +274,14 @@ static void send_events(struct viewer *viewer, const struct site *site, struct t
         print_status(viewer, site, tick->has_bus);
     }
     /* Only a wait brings a watch to a new writer. */
-    if (is_status_due && viewer->watch)
-        snapbus_watch_wait(viewer->watch, 0);
-    bool has_frame =
-        viewer->changes > 0 || (!viewer->changes && !viewer->has_begun && viewer->has_pulled);
-    if (viewer->snapshot && has_frame && !viewer->is_ending)
+    for (size_t i = 0; is_status_due && i < BUSES_MAX; i++)
+        if (viewer->watches[i])
+            snapbus_watch_wait(viewer->watches[i], 0);
+    bool is_first = !viewer->changes && !viewer->has_begun;
+    bool has_frame = viewer->has_pulled && (is_first || overview_change_count(&viewer->watched));
+    if (viewer->has_frames && has_frame && !viewer->is_ending)
         print_changes(viewer, site, &tick->cache);
-    if (viewer->glance && tick->now_ns >= viewer->glance_due_ns) {
+    if (tick->now_ns >= viewer->glance_due_ns) {
         viewer->glance_due_ns = next_tick_ns(tick->now_ns, GLANCE_INTERVAL_NS);
         print_glance(viewer, site);
     }
@@ -303,8 +310,7 @@ void viewers_serve(struct viewers *viewers, struct site *site, const struct poll
         if (!viewer->has_pulled)
             continue;
         viewer->due_ns = next_tick_ns(tick.now_ns, viewer->interval_ns);
-        if (viewer->snapshot)
-            viewer->changes = snapbus_snapshot_refresh(viewer->snapshot);
+        viewer->changes = overview_refresh(&viewer->watched);
     }
     for (size_t i = 0; i < viewers->count; i++)
         if (viewers->all[i]->is_due)

@@ -9,19 +9,25 @@ enum { SHOWN_VALUE_MAX = 16 << 20 };
 
 int model_open(struct model *model, const struct command *command)
 {
-    *model = (struct model){.socket = -1, .outdated = true};
-    command_check_patterns(command, 0);
-    int r = view_open(&model->view, command, command->operands, command->count, SNAPBUS_NO_VALUES);
-    return SB_MIN(r, 0);
+    *model = (struct model){.outdated = true};
+    buses_init(&model->buses, command, 0);
+    for (size_t i = 0; i < BUSES_MAX; i++)
+        model->askings[i].socket = -1;
+    int r = buses_open(&model->buses, false);
+    if (r < 0)
+        return r;
+    return overview_open(&model->overview, &model->buses, SNAPBUS_NO_VALUES);
 }
 
 void model_close(struct model *model)
 {
-    sb_hang_up(&model->socket);
+    for (size_t i = 0; i < BUSES_MAX; i++)
+        sb_hang_up(&model->askings[i].socket);
     sb_table_clear(&model->rows, free);
     sb_buffer_free(&model->shown);
     sb_buffer_free(&model->value);
-    view_close(&model->view);
+    overview_close(&model->overview);
+    buses_deinit(&model->buses);
 }
 
 static void take(struct model *model, const struct snapbus_item *item, bool counts)
@@ -55,29 +61,26 @@ static void work_out_rates(struct model *model)
         row->rate = (double)row->updates / seconds;
         row->updates = 0;
     }
-    model->commit_rate =
-        (double)(model->view.status.generation - model->rated_generation) / seconds;
+    model->commit_rate = (double)(model->status.generation - model->rated_generation) / seconds;
     model->outdated |= model->order != BY_KEY;
 }
 
 void model_update(struct model *model)
 {
-    struct view *view = &model->view;
-    uint64_t bus_id = view->status.bus_id;
-    model->attached = snapbus_reader_status(view->reader, &view->status) == 0;
+    uint64_t bus_id = model->status.bus_id;
+    model->attached = buses_look(&model->buses) == 0;
+    model->status = buses_total(&model->buses);
     model->now_ns = sb_now_ns();
-    bool fresh = !model->rated_at_ns || view->status.bus_id != bus_id;
-    int changes = snapbus_snapshot_refresh(view->snapshot);
-    for (int i = 0; i < changes; i++)
-        take(model, snapbus_snapshot_change(view->snapshot, (size_t)i), !fresh);
-    for (size_t i = 0; !model->rated_at_ns && i < snapbus_snapshot_count(view->snapshot); i++)
-        take(model, snapbus_snapshot_item(view->snapshot, i), false);
+    bool fresh = !model->rated_at_ns || model->status.bus_id != bus_id;
+    overview_refresh(&model->overview);
+    for (size_t i = 0; i < overview_change_count(&model->overview); i++)
+        take(model, overview_change(&model->overview, i), !fresh);
     if (!fresh && model->now_ns - model->rated_at_ns < SB_SECOND)
         return;
     if (!fresh)
         work_out_rates(model);
     model->rated_at_ns = model->now_ns;
-    model->rated_generation = view->status.generation;
+    model->rated_generation = model->status.generation;
 }
 
 static double weight(const struct row *row, enum order order)
@@ -125,25 +128,28 @@ void model_arrange(struct model *model)
 
 int model_viewers(struct model *model, struct row *row)
 {
-    const snapbus_reader *reader = model->view.reader;
+    const char *key = row->key;
+    size_t index = buses_find(&model->buses, &key);
+    struct asking *asking = &model->askings[index];
+    const snapbus_reader *reader = model->buses.all[index].reader;
     const struct sb_region *region = &reader->region;
-    if (!model->attached || !sb_region_writer(region))
+    if (!model->buses.all[index].is_there || !sb_region_writer(region))
         return -1;
     uint64_t serial = region->bus_id + sb_atomic_load(&region->header->watch_serial, relaxed);
     if (row->viewers_serial == serial)
         return row->viewers;
     /* A writer that does not answer is asked again a second later, and not for each row. */
-    if (model->socket < 0 && model->asked_in_vain_ns != model->rated_at_ns)
-        model->socket = sb_connect(&reader->paths, region);
-    row->viewers = model->socket < 0 ? -1
-                                     : sb_ask_viewers(model->socket, region, row->key,
-                                                      ++model->serial, SB_TICK_NS / 2);
+    if (asking->socket < 0 && asking->failed_at_ns != model->rated_at_ns)
+        asking->socket = sb_connect(&reader->paths, region);
+    row->viewers = asking->socket < 0 ? -1
+                                      : sb_ask_viewers(asking->socket, region, key, ++model->serial,
+                                                       SB_TICK_NS / 2);
     if (row->viewers >= 0) {
         row->viewers_serial = serial;
         return row->viewers;
     }
-    sb_hang_up(&model->socket);
-    model->asked_in_vain_ns = model->rated_at_ns;
+    sb_hang_up(&asking->socket);
+    asking->failed_at_ns = model->rated_at_ns;
     row->viewers_serial = 0;
     return -1;
 }
@@ -154,7 +160,9 @@ bool model_value(struct model *model, const struct row *row, struct snapbus_item
     snapbus_key *key;
     uint64_t first = 0;
     *item = (struct snapbus_item){.key = row->key, .type = type};
-    int r = snapbus_key_open(model->view.reader, row->key, NULL, &key);
+    const char *name = row->key;
+    size_t index = buses_find(&model->buses, &name);
+    int r = snapbus_key_open(model->buses.all[index].reader, name, NULL, &key);
     if (r == 0)
         r = snapbus_key_type(key, type, SNAPBUS_TYPE_MAX + 1, &first);
     if (r < 0)

@@ -1,9 +1,9 @@
-/* What `top` knows of a bus: a row for each key, and which of them are shown in which order. */
+/* What `top` knows of its buses: a row for each key, and which of them are shown in which order. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/table.h"
-#include "support/bus.h"
+#include "support/overview.h"
 
 enum order { BY_KEY, BY_RATE, BY_BANDWIDTH, BY_AGE, BY_SIZE, ORDERS };
 
@@ -20,7 +20,9 @@ struct row {
 };
 
 struct model {
-    struct view view;
+    struct buses buses;
+    struct overview overview;
+    struct snapbus_status status; /* of all buses together */
     struct sb_table rows;
     struct sb_buffer shown; /* pointers to rows */
     char filter[SNAPBUS_KEY_MAX + 1];
@@ -33,8 +35,11 @@ struct model {
     uint64_t rated_generation;
     double commit_rate;
 
-    int socket; /* to ask for viewers */
-    int64_t asked_in_vain_ns;
+    /* For each bus, to ask for viewers. */
+    struct asking {
+        int socket;
+        int64_t failed_at_ns;
+    } askings[BUSES_MAX];
     uint32_t serial;
     struct sb_buffer value;
 };

@@ -9,13 +9,27 @@ enum { HEADING_LINES = 2, FIGURES_WIDTH = 48, STALE_PAIR = 1 };
 
 static const char *const order_names[ORDERS] = {"key", "rate", "bandwidth", "age", "size"};
 
-static void draw_heading(const struct screen *screen, const struct model *model, int key_width)
+static void print_writers(FILE *out, const struct model *model)
 {
-    const struct snapbus_status *status = &model->view.status;
-    fprintf(scratch(), "bus '%s': writer %s, %" PRIu64 " keys, %.0f commits/s, %s of %s",
-            screen->bus, model->attached ? bus_writer_text(status) : "gone with its bus",
-            status->slots, model->commit_rate, sb_format_size((double)status->used).text,
-            sb_format_size((double)status->size).text);
+    const struct buses *buses = &model->buses;
+    if (buses->count == 1) {
+        fprintf(out, "bus '%s': writer %s", buses->names,
+                model->attached ? bus_writer_text(&model->status) : "gone with its bus");
+        return;
+    }
+    size_t alive = 0;
+    for (size_t i = 0; i < buses->count; i++)
+        alive += buses->all[i].is_there && (buses->all[i].status.flags & SNAPBUS_ALIVE);
+    fprintf(out, "buses %s: %zu of %zu writers alive", buses->names, alive, buses->count);
+}
+
+static void draw_heading(const struct model *model, int key_width)
+{
+    const struct snapbus_status *status = &model->status;
+    FILE *out = scratch();
+    print_writers(out, model);
+    fprintf(out, ", %" PRIu64 " keys, %.0f commits/s, %s of %s", status->slots, model->commit_rate,
+            sb_format_size((double)status->used).text, sb_format_size((double)status->size).text);
     draw_line(0, A_BOLD);
     fprintf(scratch(), "%-*s  %9s %11s %14s %7s  VALUE", key_width, "KEY", "RATE/s", "BANDWIDTH/s",
             "AGE", "VIEWERS");
@@ -24,7 +38,7 @@ static void draw_heading(const struct screen *screen, const struct model *model,
 
 static void draw_row(struct model *model, struct row *row, int y, int key_width, bool selected)
 {
-    char key[4 * SNAPBUS_KEY_MAX + 1];
+    char key[4 * SB_STREAM_KEY_MAX + 1];
     char age[40];
     char viewers[16] = "-";
     struct snapbus_item item;
@@ -97,7 +111,7 @@ void screen_draw(struct screen *screen, struct model *model)
     erase();
     if (terminal_has_colour() && has_colors())
         init_pair(STALE_PAIR, COLOR_YELLOW, -1);
-    draw_heading(screen, model, key_width);
+    draw_heading(model, key_width);
     for (long i = cursor->first; i < end; i++)
         draw_row(model, model_row(model, (size_t)i), HEADING_LINES + (int)(i - cursor->first),
                  key_width, i == cursor->at);

@@ -4,10 +4,9 @@
 #include "verbs/top/pane.h"
 
 struct screen {
-    const char *bus;
     struct cursor cursor;
-    char selected[SNAPBUS_KEY_MAX + 1]; /* the cursor follows it while the pane is open */
-    bool typing;                        /* the filter */
+    char selected[SB_STREAM_KEY_MAX + 1]; /* the cursor follows it while the pane is open */
+    bool typing;                          /* the filter */
     struct pane pane;
 };
 

@@ -1,7 +1,7 @@
 #include <curses.h>
 #include <unistd.h>
 
-#include "support/follower.h"
+#include "support/stop.h"
 #include "support/terminal.h"
 #include "verbs/top/screen.h"
 #include "verbs/verbs.h"
@@ -79,9 +79,8 @@ static void interact(struct screen *screen, struct model *model, int64_t interva
 static int run(const struct command *command)
 {
     static struct screen screen;
-    struct model model;
+    static struct model model;
     int64_t interval_ns = flag_duration(command, "interval", SB_SECOND / 4);
-    screen.bus = bus_name(command);
     int r = model_open(&model, command);
     if (r == 0 && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
         r = sb_fail(ENOTTY, "top needs a terminal: in a script, use dump or watch");
@@ -115,6 +114,7 @@ const struct verb top_verb = {
     .examples = "  snapbus top\n"
                 "  snapbus top 'robot/*' --interval 100ms",
     .most = ANY_NUMBER,
+    .takes_many_buses = true,
     .run = run,
     .flags = {{"interval", "TIME", "between updates; default: 250ms"}},
 };
