@@ -109,7 +109,8 @@ Test(feed_faults, a_feed_from_now_takes_no_old_commit_of_a_bus_that_its_reader_h
     snapbus_reader *staying = READER(SNAPBUS_LAZY);
     snapbus_writer *writer = OWN();
     put(writer, "k", 1);
-    FAILS(snapbus_feed_open(staying, NULL, 0, NULL, &(snapbus_feed *){NULL}), ESTALE, "reopen the reader");
+    FAILS(snapbus_feed_open(staying, NULL, 0, NULL, &(snapbus_feed *){NULL}), ESTALE,
+          "reopen the reader");
     snapbus_feed *feed = FEED(following, "k", .from = SNAPBUS_FROM_NOW);
     put(writer, "k", 2);
     TEXT_EQ(drain(feed), "k=2 |");

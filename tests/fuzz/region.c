@@ -99,7 +99,7 @@ static void make_original(enum kind kind)
     commit_each_kind(writer);
     if (kind == UNFINISHED)
         log_without_showing(&writer->store);
-    OK(sb_host_listen(writer->host, false));
+    OK(sb_host_listen(writer->host));
     load(&originals[kind], writer->host->fd);
     finish_bus(writer);
 }
