@@ -114,9 +114,9 @@ static int check_later_parts(const char *first)
     return r;
 }
 
-int sb_parts_begin(struct sb_parts *parts, bool splits)
+int sb_parts_begin(struct sb_parts *parts)
 {
-    int r = splits && !parts->overwrites ? check_later_parts(parts->first_path) : 0;
+    int r = parts->overwrites ? 0 : check_later_parts(parts->first_path);
     if (r < 0)
         return r;
     return open_part(parts);

@@ -21,8 +21,8 @@ struct sb_parts {
     bool is_new; /* nothing of this part is synced yet */
 };
 
-/* Creates the first part. `splits` says that more may follow, so their names must be free too. */
-int sb_parts_begin(struct sb_parts *parts, bool splits);
+/* Creates the first part. The names of later parts must be free too. */
+int sb_parts_begin(struct sb_parts *parts);
 
 /* Appends to the open part, or starts the next. A part's first bytes must hold every key. */
 int sb_parts_write(struct sb_parts *parts, const struct sb_buffer *bytes);

@@ -114,7 +114,7 @@ int sb_recording_begin(struct sb_recording *recording, const struct sb_recording
     uint64_t *id = &recording->part.recording_id;
     if (getrandom(id, sizeof *id, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
-    int r = sb_parts_begin(&recording->spool.parts, options->part_limit || options->part_span_ns);
+    int r = sb_parts_begin(&recording->spool.parts);
     if (r < 0)
         return r;
     r = begin_part(recording);

@@ -69,8 +69,27 @@ def test_a_restore_doubles_no_version_and_a_new_bus_starts_again(idle, path):
     bus.daemon.stop()
     bus.run("rm")
     bus.serve().load(*counting(2, start=6))
-    assert recorder.stop() == 0
+    assert recorder.stop() == 1
     assert [number for number in numbers_in(exported(bus, path)) if number] == [*range(1, 8)]
+    *_, gap, deletion, first, _ = rows_of(bus, path)
+    assert (gap["gap"], deletion["deleted"], first["value"]) == ("true", "true", "6")
+    assert info(bus, path)["gap_count"] == 1
+
+
+def test_a_bus_that_came_and_went_unseen_is_a_gap_that_ends_with_the_next_commit(bus, path):
+    bus.load(*counting(1))
+    recorder = start_recording(bus, path)
+    until(lambda: exported(bus, path))
+    suspend(recorder)
+    for key in "unseen", "last":
+        bus.daemon.stop()
+        bus.run("rm")
+        bus.serve().load(*counting(1, key))
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.stop() == 1
+    _, gone, last = map(json.loads, bus.run("export", path).splitlines())
+    assert (len(gone["gaps"]), gone["slots"][0]["deleted"]) == (1, True)
+    assert gone["time_ns"] == last["time_ns"]
 
 
 def test_on_a_timer_the_recorder_costs_no_wake(bus, path):
@@ -108,6 +127,10 @@ def test_a_lap_of_the_log_is_a_gap_at_its_place_and_names_its_cure(idle, path):
     assert json.loads(bus.run("export", path).splitlines()[1])["gaps"] == [{"from": 3, "to": 203}]
     bus.run("cut", path, path.with_name("cut"), "n")
     assert rows_of(bus, path.with_name("cut")) == rows_of(bus, path, "n")
+    within = date(found["gaps"][0]["time_ns"] - 1000)
+    bus.run("cut", path, path.with_name("short"), "--from", within, "--to", within)
+    assert info(bus, path.with_name("short"))["gap_count"] == 1
+    assert [row["gap"] for row in rows_of(bus, path, "n", "--to", within)] == ["", "true"]
 
 
 def test_a_large_value_that_has_left_its_history_is_a_gap_of_its_key(idle, path):
@@ -120,6 +143,14 @@ def test_a_large_value_that_has_left_its_history_is_a_gap_of_its_key(idle, path)
     assert [(gap["key"], gap["version"]) for gap in found["gaps"]] == [("image", 1), ("image", 2)]
     assert (found["count"], found["skipped"]) == (4, 2)
     assert info(bus, path, "n")["gaps"] == []
+
+
+def test_a_large_value_that_was_deleted_is_not_blamed_on_its_depth(idle, path):
+    bus = idle.serve("--log-size", "64K")
+    image = {"key": "image", "type": "text", "value": "x" * 5000}
+    report = record(bus, path, [image, {"key": "image", "deleted": True}], status=1)
+    assert "'image' was deleted" in report
+    assert "depth" not in report
 
 
 def test_excluded_keys_are_left_out_and_their_losses_are_none(idle, path):
@@ -160,7 +191,7 @@ def test_parts_by_time_are_deleted_but_for_the_last_and_the_name_still_opens(bus
     assert sorted(part.suffix for part in path.parent.iterdir()) == [".004", ".005"]
     assert numbers_in(exported(bus, path)) == [2, 3, 4]
     assert values(bus.state(path)) == values(bus.state())
-    assert "--force" in bus.fails(1, "record", path, "--split", "1h")
+    assert "--force" in bus.fails(1, "record", path)
 
 
 @pytest.mark.parametrize(

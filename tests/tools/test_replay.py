@@ -104,3 +104,18 @@ def test_on_a_terminal_space_pauses_and_a_key_steps(bus, path, slow):
     assert (player.finish(), other.get("n")["value"]) == (0, 3)
     os.close(ours)
     os.close(theirs)
+
+
+def test_space_pauses_a_replay_that_was_started_in_the_background(bus, path, slow):
+    other = bus.sibling("other").serve()
+    ours, theirs = pty.openpty()
+    script = f"set -m; snapbus replay {path} --speed {slow / 1000:.12f} 2>&3 & read; fg"
+    command = "setsid", "--ctty", "bash", "-c", f"exec 3>&2 2>/dev/tty; {script}"
+    shell = other.start(*command, stdin=theirs)
+    until(other.state)
+    os.write(ours, b"\n ")
+    shell.err.expect("paused")
+    os.write(ours, b"ss")
+    assert shell.finish() == 0
+    os.close(ours)
+    os.close(theirs)

@@ -133,6 +133,8 @@ int excerpt_begin(struct excerpt *excerpt, struct sb_table *before)
 {
     struct sb_playback *playback = &excerpt->playback;
     excerpt->frames = 0;
+    excerpt->last_ns = 0;
+    excerpt->is_beyond = false;
     int r = excerpt->passes++ ? open_again(excerpt) : 0;
     if (r < 0 || excerpt->from.kind == NO_MOMENT)
         return r;
@@ -147,13 +149,29 @@ int excerpt_begin(struct excerpt *excerpt, struct sb_table *before)
     return r;
 }
 
+/* Commits that were lost lie between a frame and the one before it. */
+static bool ends_within_gap(struct excerpt *excerpt)
+{
+    struct sb_playback *playback = &excerpt->playback;
+    struct sb_records gaps = playback->gaps;
+    bool has_gap = excerpt_next_gap(excerpt, &(struct sb_gap){0});
+    playback->gaps = gaps;
+    return has_gap && excerpt->to_ns > excerpt->last_ns && excerpt->to_ns >= playback->start_ns;
+}
+
 int excerpt_next_frame(struct excerpt *excerpt)
 {
     struct sb_playback *playback = &excerpt->playback;
+    if (excerpt->is_beyond)
+        return 0;
     int r = sb_playback_next_frame(playback);
     if (excerpt->is_pipe)
         find_span(excerpt);
+    excerpt->is_beyond = r > 0 && playback->mark.wall_ns > excerpt->to_ns;
+    if (excerpt->is_beyond && ends_within_gap(excerpt))
+        playback->mark.wall_ns = excerpt->to_ns;
     if (r > 0 && playback->mark.wall_ns <= excerpt->to_ns) {
+        excerpt->last_ns = playback->mark.wall_ns;
         progress_show(&excerpt->progress, sb_playback_bytes(playback), ++excerpt->frames);
         return 1;
     }
@@ -179,7 +197,7 @@ static bool overlaps(const struct excerpt *excerpt, const char *text)
 bool excerpt_next_gap(struct excerpt *excerpt, struct sb_gap *gap)
 {
     while (sb_playback_next_gap(&excerpt->playback, gap))
-        if (overlaps(excerpt, gap->key))
+        if (overlaps(excerpt, gap->key) && !(excerpt->is_beyond && gap->loss.version))
             return true;
     return false;
 }
@@ -191,9 +209,10 @@ bool excerpt_covers(const struct excerpt *excerpt, const char *key)
 
 int excerpt_next_item(struct excerpt *excerpt, struct snapbus_item *item)
 {
-    for (;;) {
+    while (!excerpt->is_beyond) {
         int r = read_item(excerpt, item);
         if (r <= 0 || excerpt_covers(excerpt, item->key))
             return r;
     }
+    return 0;
 }

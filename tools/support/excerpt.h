@@ -17,7 +17,9 @@ struct excerpt {
     int64_t from_ns; /* these two are on the file's clock; 0 for the start */
     int64_t to_ns;
     uint64_t frames; /* in this pass */
+    int64_t last_ns; /* the time of the last of those */
     uint64_t passes;
+    bool is_beyond; /* the frame at hand is after --to, and only its gaps count */
     bool is_cut;
     bool is_public; /* everybody may read each of its parts */
 };
@@ -31,7 +33,8 @@ void excerpt_close(struct excerpt *excerpt);
  * to there, of all keys. */
 int excerpt_begin(struct excerpt *excerpt, struct sb_table *before);
 
-/* Each returns 1, or 0 at the end. A recording's cut is its end, with one warning. */
+/* Each returns 1, or 0 at the end. A recording's cut is its end, with one warning. If --to lies
+ * within a gap, the last frame has that gap, the time of --to, and no items. */
 int excerpt_next_frame(struct excerpt *excerpt);
 int excerpt_next_item(struct excerpt *excerpt, struct snapbus_item *item);
 

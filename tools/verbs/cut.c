@@ -117,6 +117,8 @@ static int cut_file(struct cut *cut, const struct command *command)
     r = sb_recording_end(&cut->recording);
     if (r < 0)
         return r;
+    if (!cut->excerpt.frames)
+        sb_log("warning: %s has no commit in that span", cut->excerpt.path);
     sb_log("wrote %s in %s", count_text(cut->frames, "frame"),
            sb_format_size((double)sb_recording_bytes(&cut->recording)).text);
     return 0;

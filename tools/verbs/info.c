@@ -190,7 +190,7 @@ static void print_gaps(const struct summary *summary)
         else if (gap->loss.from)
             printf("generations %" PRIu64 " to %" PRIu64, gap->loss.from, gap->loss.to);
         else
-            fputs("the commits before a new bus", stdout);
+            fputs("a new bus took the place", stdout);
         printf(" of '%s'\n", escaped(gap->key));
     }
     if (summary->gap_count > GAPS_SHOWN)

@@ -13,12 +13,20 @@ void losses_note(struct losses *losses, const struct named_bus *bus,
         stpcpy(losses->key, gap->key);
         losses->size = gap->info.size;
         losses->depth = gap->options->depth;
+        losses->version = gap->info.version;
+        losses->was_deleted = false;
     } else if (!gap->key && !gap->gap_start) {
         losses->replaced = bus;
     } else if (!gap->key && commits >= losses->commits) {
         losses->commits = commits;
         losses->lapped = bus;
     }
+}
+
+void losses_note_deletion(struct losses *losses, const struct snapbus_event *deletion)
+{
+    if (strcmp(deletion->key, losses->key) == 0)
+        losses->was_deleted |= deletion->info.version < losses->version + losses->depth;
 }
 
 static void explain_lap(const struct losses *losses)
@@ -36,11 +44,15 @@ static void explain_lap(const struct losses *losses)
 static void explain_lost_value(const struct losses *losses)
 {
     uint64_t needed = sb_power_of_two((uint64_t)losses->size * LARGE_VALUES_A_LOG);
-    sb_log("values of up to %s left their key's history before they were read: raise the depth of "
-           "'%s' above %u",
-           sb_format_size(losses->size).text, losses->key, losses->depth);
+    if (losses->was_deleted)
+        sb_log("'%s' was deleted or expired before its value of %s was read", losses->key,
+               sb_format_size(losses->size).text);
+    else
+        sb_log("values of up to %s left their key's history before they were read: raise the depth "
+               "of '%s' above %u",
+               sb_format_size(losses->size).text, losses->key, losses->depth);
     if (needed <= LOG_SIZE_MAX)
-        sb_log("while the recorder is connected, a log-size of %s or more also keeps such values",
+        sb_log("while the recorder is connected, a log-size of %s or more keeps such values",
                sb_format_size((double)needed).text);
 }
 
@@ -53,6 +65,7 @@ void losses_explain(const struct losses *losses, bool waited_for_disk)
     if (*losses->key)
         explain_lost_value(losses);
     if (losses->replaced)
-        sb_log("bus '%s' was lost, and the commits between it and its successor are not known",
+        sb_log("bus '%s' was replaced, and commits before the new bus may be missing: a writer "
+               "that takes the bus over, with no rm before it, leaves no gap",
                losses->replaced->name);
 }

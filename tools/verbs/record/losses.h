@@ -14,6 +14,8 @@ struct losses {
     char key[SB_STREAM_KEY_MAX + 1];
     uint32_t size;
     uint32_t depth;
+    uint64_t version;
+    bool was_deleted; /* while the key's history still had that version */
 
     const struct named_bus *replaced;
 
@@ -24,6 +26,8 @@ struct losses {
 
 void losses_note(struct losses *losses, const struct named_bus *bus,
                  const struct snapbus_event *gap);
+
+void losses_note_deletion(struct losses *losses, const struct snapbus_event *deletion);
 
 static inline void losses_count_commit(struct losses *losses, uint64_t changes, uint64_t bytes)
 {

@@ -51,17 +51,26 @@ static int record_quiet_pasts(struct record *record, int64_t time_ns)
     return 0;
 }
 
+/* What has to be written before a commit of this time. */
+static int record_before(struct record *record, int64_t time_ns)
+{
+    int r = recorder_date_new_bus(&record->recorder, time_ns);
+    if (r < 0)
+        return r;
+    return record_quiet_pasts(record, time_ns);
+}
+
 static int take_event(struct record *record, const struct snapbus_event *event)
 {
     const struct named_bus *bus = feeds_bus(&record->feeds);
-    if (SB_LIKELY(!record->pasts[record->feeds.current].snapshot))
+    if (SB_LIKELY(!record->pasts[record->feeds.current].snapshot && !record->recorder.new_bus))
         return recorder_take(&record->recorder, bus, event);
-    /* The past needs the memory of the event's name. */
+    /* Those frames need the memory of the event's name. */
     char key[SB_STREAM_KEY_MAX + 1];
     struct snapbus_event kept = *event;
     if (event->key)
         kept.key = memcpy(key, event->key, strlen(event->key) + 1);
-    int r = record_quiet_pasts(record, event->time_ns);
+    int r = record_before(record, event->time_ns);
     if (r < 0)
         return r;
     return recorder_take(&record->recorder, bus, &kept);
@@ -79,7 +88,7 @@ static int take_pass(struct record *record)
         if (r < 0)
             return r;
         if (r == 0)
-            return record_quiet_pasts(record, sb_now_ns());
+            return record_before(record, sb_now_ns());
         r = take_event(record, event);
         if (r < 0)
             return r;

@@ -54,12 +54,9 @@ static bool is_excluded(const struct recorder *recorder, const char *key)
            sb_filter_covers(&recorder->excluded, sb_pattern_of_key(key, strlen(key)));
 }
 
-/* A bus that is followed from its first commit has lost nothing, though it is another one. */
 static int add_gap(struct recorder *recorder, const struct named_bus *bus,
                    const struct snapbus_event *event)
 {
-    if (!event->generation)
-        return 0;
     struct sb_loss loss = {event->gap_start, event->generation};
     if (event->key)
         loss.version = event->info.version;
@@ -89,6 +86,8 @@ static void add_change(struct recorder *recorder, const struct snapbus_event *ev
     item.ttl_ns = 0;
     if (recorder->losses.gaps && event->kind == SNAPBUS_EVENT_PUT)
         item.skipped = count_skipped(recorder, event);
+    if (recorder->losses.gaps && event->kind == SNAPBUS_EVENT_DELETE)
+        losses_note_deletion(&recorder->losses, event);
     recorder->newest_ns = SB_MAX(recorder->newest_ns, item.info.time_ns);
     recorder->bytes += item.info.size;
     bool is_last = (event->flags & SNAPBUS_ENDS_COMMIT) && !recorder->is_whole;
@@ -177,6 +176,16 @@ static int end_frame(struct recorder *recorder, const struct named_bus *bus,
     return r;
 }
 
+int recorder_date_new_bus(struct recorder *recorder, int64_t time_ns)
+{
+    const struct named_bus *bus = recorder->new_bus;
+    if (!bus)
+        return 0;
+    recorder->new_bus = NULL;
+    return end_frame(recorder, bus,
+                     &(struct snapbus_event){.flags = SNAPBUS_OF_STATE, .time_ns = time_ns});
+}
+
 int recorder_take(struct recorder *recorder, const struct named_bus *bus,
                   const struct snapbus_event *event)
 {
@@ -189,5 +198,8 @@ int recorder_take(struct recorder *recorder, const struct named_bus *bus,
     recorder->is_whole |= event->kind == SNAPBUS_EVENT_STATE;
     if (!(event->flags & SNAPBUS_ENDS_COMMIT))
         return 0;
-    return end_frame(recorder, bus, event);
+    if (event->generation)
+        return end_frame(recorder, bus, event);
+    recorder->new_bus = bus;
+    return 0;
 }

@@ -24,6 +24,7 @@ struct recorder {
     bool follows_lap;
     int64_t newest_ns; /* among its values */
     uint64_t bytes;
+    const struct named_bus *new_bus; /* the frame is this bus's empty start, which has no time */
 };
 
 /* Call recorder_deinit() after a failure too. */
@@ -36,6 +37,10 @@ void recorder_read_clocks(struct recorder *recorder);
 
 /* No later frame has an earlier time than this one, which is on CLOCK_MONOTONIC. */
 void recorder_reach(struct recorder *recorder, int64_t time_ns);
+
+/* Call this before each event, with its time, and when there are no more. It ends the frame in
+ * which the keys of a replaced bus go, if that frame is waiting for a time. */
+int recorder_date_new_bus(struct recorder *recorder, int64_t time_ns);
 
 /* The event's key has the user's name. -ETIME: the recording has reached its size. */
 int recorder_take(struct recorder *recorder, const struct named_bus *bus,

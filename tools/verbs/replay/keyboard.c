@@ -8,6 +8,7 @@
 
 static struct termios usual;
 static volatile sig_atomic_t is_taken;
+static bool has_terminal;
 
 static bool is_in_foreground(void)
 {
@@ -46,7 +47,8 @@ void keyboard_resume(void)
 bool keyboard_begin(void)
 {
     keyboard_resume();
-    if (isatty(STDIN_FILENO))
+    has_terminal = isatty(STDIN_FILENO);
+    if (has_terminal)
         sigaction(SIGTSTP, &(struct sigaction){.sa_handler = on_suspend, .sa_flags = SA_RESTART},
                   NULL);
     return is_taken;
@@ -54,12 +56,16 @@ bool keyboard_begin(void)
 
 int keyboard_wait(int64_t until_ns)
 {
+    /* No signal tells a running job that it has come to the foreground. */
+    if (has_terminal && !is_taken)
+        keyboard_resume();
     struct pollfd input = {is_taken ? STDIN_FILENO : -1, POLLIN, 0};
     unsigned char key;
     if (!poll_until(&input, 1, until_ns))
         return 0;
     if (is_in_foreground() && read(STDIN_FILENO, &key, 1) == 1)
         return key;
+    has_terminal = !is_in_foreground();
     keyboard_end();
     return 0;
 }

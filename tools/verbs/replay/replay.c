@@ -11,6 +11,7 @@ struct player {
     struct pace pace;
     const char *prefix;
     const char *stripped;
+    bool has_met_gap;
 
     /* Of the present lap. */
     size_t ephemeral_count; /* keys of a state file that were left out */
@@ -89,25 +90,30 @@ static int play_start(struct player *player)
     return commit(player);
 }
 
-static bool stands_for_many_commits(struct excerpt *excerpt)
+/* Returns whether the frame stands for many commits. */
+static bool report_gaps(struct player *player)
 {
-    for (struct sb_gap gap; excerpt_next_gap(excerpt, &gap);)
-        if (!gap.loss.version)
-            return true;
-    return false;
+    bool lacks_commits = false;
+    for (struct sb_gap gap; excerpt_next_gap(&player->excerpt, &gap);) {
+        if (!player->has_met_gap)
+            sb_log("warning: the recording has gaps, which `snapbus info` lists");
+        player->has_met_gap = true;
+        lacks_commits |= !gap.loss.version;
+    }
+    return lacks_commits;
 }
 
 /* The keys before a gap and those after it may never have been on the bus together, and so may not
  * fit. So that frame's deletions, which come first, are a commit of their own. */
 static int play_frame(struct player *player)
 {
+    bool lacks_commits = report_gaps(player);
     struct snapbus_item item;
     int r = excerpt_next_item(&player->excerpt, &item);
     if (r <= 0)
         return r;
     keep_time(player, player->excerpt.playback.mark.wall_ns);
-    bool must_split =
-        (item.info.flags & SNAPBUS_DELETED) && stands_for_many_commits(&player->excerpt);
+    bool must_split = lacks_commits && (item.info.flags & SNAPBUS_DELETED);
     for (; r > 0; r = excerpt_next_item(&player->excerpt, &item)) {
         if (must_split && !(item.info.flags & SNAPBUS_DELETED)) {
             must_split = false;
