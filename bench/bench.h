@@ -38,6 +38,7 @@ extern struct settings {
     double seconds; /* for a scenario */
     bool json;
     const char *directory; /* for the buses and the servers' files */
+    const char *disk;      /* a directory that is not in memory */
 } settings;
 
 /* The user's list, or else the scenario's. */

@@ -38,6 +38,7 @@ static const struct scenario {
     {"control", add_control, "a commit at 1 kHz, beside readers that sleep"},
     {"ingest", add_ingest, "one update in a stream through the daemon"},
     {"expiry", add_expiry, "the same over a million keys, with and without a time to live"},
+    {"durable", add_durable, "a put that waits for the disk, among a million keys"},
     {"failover", add_failover, "from the kill of a leader to its standby's first commit"},
     {"daemon-spin", add_daemon_spin, "one-way latency through a spinning daemon"},
     {"scale", add_scale, "declaring a key, and opening a reader, as a bus grows"},
@@ -167,6 +168,7 @@ static const struct scenario *find_scenario(const char *name)
 }
 
 static char directory[] = "/dev/shm/snapbus-bench.XXXXXX";
+static char disk[] = "/var/tmp/snapbus-bench.XXXXXX";
 
 static void prepare_process(void)
 {
@@ -221,6 +223,7 @@ static int supervise(void)
     while (wait(NULL) > 0)
         continue;
     nftw(directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+    nftw(disk, remove_file, 8, FTW_DEPTH | FTW_PHYS);
     /* iceoryx2 makes these outside its directory, under the entries' names, and leaves them. */
     glob_t left = {0};
     glob(text("/dev/shm/snapbus-bench-%d-*", worker), 0, NULL, &left);
@@ -259,6 +262,7 @@ int main(int argc, char **argv)
     settings.directory = directory;
     if (!mkdtemp(directory))
         die("cannot make a directory in /dev/shm: %m");
+    settings.disk = mkdtemp(disk);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     worker = fork_child();
     if (worker)

@@ -4,6 +4,7 @@ bench_sources = files('comparison.c', 'machine.c', 'main.c', 'order.c', 'report.
   'scenarios/calls.c', 'scenarios/fanout.c', 'scenarios/ingest.c', 'scenarios/keys.c',
   'scenarios/latency.c', 'scenarios/read_many.c', 'scenarios/refresh.c',
   'scenarios/memory.c', 'scenarios/resize.c', 'scenarios/random_keys.c',
+  'scenarios/durable.c',
   'scenarios/control.c', 'scenarios/failover.c', 'scenarios/neighbours.c', 'scenarios/unrelated.c')
 # The floor's ring prefetches for writing, as the library does.
 bench_args = cc.get_supported_arguments('-mprfchw')

@@ -71,9 +71,9 @@ int bus_open(struct bus *bus)
 static int reopen_writer(struct bus *bus)
 {
     struct sb_measures measures = sb_region_measures(sb_writer_region(bus->writer));
+    saver_forget_bus(&bus->saver);
     claims_deinit(&bus->claims);
     snapbus_writer_close(bus->writer);
-    saver_forget_bus(&bus->saver);
     return open_writer(bus, measures);
 }
 
@@ -104,7 +104,10 @@ static int publish_state(struct bus *bus, struct state *state)
     const struct sb_host *host = sb_writer_host(bus->writer);
     struct sb_region *region = sb_writer_region(bus->writer);
     uint64_t bus_id = region->bus_id;
-    int r = state_take(state, host->fd);
+    int r = state_copy_keys(state, host->fd);
+    if (r < 0)
+        return r;
+    r = state_take_notes(state, &bus->claims);
     if (r < 0)
         return r;
     if (!is_in_place(host->paths.region, region->inode))
@@ -125,10 +128,8 @@ int bus_publish_again(struct bus *bus)
 {
     sb_log("the files of bus '%s' were removed (by systemd's RemoveIPC?): publishing it again",
            sb_writer_host(bus->writer)->paths.name);
-    struct state state;
-    int r = state_begin(&state, &bus->claims);
-    if (r == 0)
-        r = publish_state(bus, &state);
+    struct state state = {0};
+    int r = publish_state(bus, &state);
     state_deinit(&state);
     return r;
 }

@@ -2,12 +2,14 @@ daemon_include = include_directories('.')
 batching_source = files('producers/batching.c')
 
 # These need no library but ours, so the fuzzers and the weak-memory check build them too.
-daemon_sources = batching_source + files('system/deadlines.c',
+daemon_sources = batching_source + files('system/deadlines.c', 'system/rules.c', 'system/worker.c',
   'claims/absences.c', 'claims/claim_log.c', 'claims/claims.c', 'claims/handover.c', 'claims/leases.c',
   'claims/request.c', 'claims/roster.c', 'claims/standbys.c',
-  'state/lineage.c', 'state/restore.c', 'state/saver.c', 'state/state.c',
+  'state/deletions.c', 'state/lineage.c', 'state/restore.c', 'state/saver.c', 'state/saving.c',
+  'state/state.c',
   'producers/apply.c', 'producers/connections.c', 'producers/decoder.c', 'producers/expiry.c',
-  'producers/horizon.c', 'producers/ingest.c', 'producers/queues.c', 'producers/syncs.c', 'producers/turns.c')
+  'producers/horizon.c', 'producers/ingest.c', 'producers/queues.c', 'producers/rights.c',
+  'producers/syncs.c', 'producers/turns.c')
 
 # Systems with musl have no systemd. Elsewhere the unit would never start without it.
 systemd = dependency('libsystemd', required: has_glibc)

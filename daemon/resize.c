@@ -68,6 +68,7 @@ int resize_finish(struct resize *resize, struct bus *bus, struct producers *prod
         give_up(resize);
         return 0;
     }
+    saver_leave_region(&bus->saver);
     int r = connections_follow_move(producers);
     resize_cancel(resize);
     const struct sb_region *region = sb_writer_region(bus->writer);

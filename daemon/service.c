@@ -8,6 +8,7 @@
 #include "cli/units.h"
 #include "producers/connections.h"
 #include "producers/horizon.h"
+#include "producers/rights.h"
 #include "producers/syncs.h"
 #include "producers/turns.h"
 #include "system/logger.h"
@@ -27,6 +28,7 @@ static void reload(struct service *service)
     }
     sb_quotas_set(&host_of(service)->server.quotas, (uint32_t)config->max_clients,
                   (uint32_t)config->max_clients_per_user);
+    rights_follow_rules(&service->producers);
     service->bus->saver.is_paused = false;
     resize_cancel(&service->resize);
     service->reloaded_at_ns = sb_writer_now(service->bus->writer);
@@ -98,7 +100,7 @@ static int drive_resize(struct service *service, bool has_event)
         pager_finish(&resize->pager);
         saver->is_paused = true;
     }
-    if (!saver->is_paused || saver->running)
+    if (!saver->is_paused || saver_is_busy(saver))
         return 0;
     saver->is_paused = false;
     pager_cancel(&service->pager);
@@ -138,6 +140,8 @@ static int run_loop(struct service *service)
         enum ending ending = handle(service, ready, now_ns);
         if (ending != GO_ON)
             return (int)ending;
+        /* A producer that gets its answer now may be about to commit again. */
+        worked |= (ready & 1 << SOURCE_SAVER) && syncs_are_waiting(producers);
         int64_t until_ns = keep_time(service, ready, now_ns);
         int resized = drive_resize(service, ready & 1 << SOURCE_RESIZE);
         if (resized < 0)
@@ -172,7 +176,8 @@ static int resize_at_start(struct service *service)
 static int start(struct service *service)
 {
     struct bus *bus = service->bus;
-    int r = connections_init(&service->producers, &bus->claims, bus->config->writers_group);
+    int r = connections_init(&service->producers, &bus->claims, bus->config->writers_group,
+                             &bus->config->rules);
     if (r < 0)
         return r;
     if (host_of(service)->unpublished)

@@ -41,7 +41,8 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define SNAPBUS_NAME_MAX 64          /* bytes in a bus name: letters, digits, '_', '-' and '.' */
+#define SNAPBUS_NAME_MAX 64 /* bytes in a bus name: letters, digits, '_', '-' and '.' */
+#define SNAPBUS_WRITER_NAME_MAX 55
 #define SNAPBUS_KEY_MAX 255          /* bytes in a key: UTF-8 that does not end in '*' */
 #define SNAPBUS_TYPE_MAX 16384       /* bytes in a type description */
 #define SNAPBUS_VALUE_MAX 1073741824 /* bytes in a value */
@@ -145,6 +146,7 @@ struct snapbus_reader_options {
     uint32_t struct_size;
     uint32_t flags; /* SNAPBUS_LAZY, SNAPBUS_CHECK_OWNER, SNAPBUS_FOLLOW */
     uint32_t owner;
+    const char *name; /* of its watches and feeds in the list of clients; default: the program's */
 };
 
 /* Maps a bus read-only. Its writer need not be alive.
@@ -198,7 +200,9 @@ struct snapbus_status {
     int64_t wall_offset_ns;    /* add it to a time to get CLOCK_REALTIME */
     uint64_t lost_frames;      /* refused, other than for a version or for a claim that was busy */
     uint64_t dropped_log_lines;
-    uint64_t log_size; /* in bytes, on top of `size` */
+    uint64_t log_size;  /* in bytes, on top of `size` */
+    uint64_t failovers; /* claims that have passed to a standby, or were taken over */
+    uint64_t fencings;  /* producers that have lost their claims against their will */
 };
 
 /* Fills in `status`, whose struct_size you set. The counters are not one consistent snapshot. */
@@ -218,8 +222,22 @@ struct snapbus_info {
     uint32_t size;
     uint32_t flags;         /* SNAPBUS_STALE, SNAPBUS_DELETED */
     uint64_t first_version; /* with which its history started, as a new key or type */
-    uint64_t reserved;
+    uint64_t writer;        /* a number for snapbus_identify(); 0 if the writer is not known */
 };
+
+/* Who has committed a version. */
+struct snapbus_identity {
+    uint32_t user; /* the user id, for which the kernel vouches */
+
+    /* UTF-8 that the writer has chosen itself, so escape it as you would escape a key. */
+    char name[SNAPBUS_WRITER_NAME_MAX + 1];
+};
+
+/* Gives the writer that a number from this reader's bus stands for. Like a read it takes no lock
+ * and makes no system call. -ENOENT: the number is 0, or the bus has forgotten it. The bus
+ * remembers a writer at least while a history or the log has one of its versions. */
+int snapbus_identify(const snapbus_reader *reader, uint64_t writer,
+                     struct snapbus_identity *identity);
 
 /* Takes a handle to a key, which need not exist yet. The handle follows the key through growth,
  * deletion and recreation. With a `type`, this call and every read fail with -EPROTOTYPE while the
@@ -331,6 +349,7 @@ struct snapbus_item {
     uint32_t declared_capacity; /* the part of `capacity` that a writer asked for */
     uint32_t claim_flags;       /* SNAPBUS_EPHEMERAL if the key goes when its claim ends */
     int64_t ttl_ns;             /* 0 if the slot has none */
+    const struct snapbus_identity *writer; /* NULL if it is not known, and for a deletion */
 };
 
 /* Makes an empty snapshot of the keys that match. It needs no connection to the writer. */
@@ -493,6 +512,7 @@ struct snapbus_event {
 
     int64_t time_ns; /* when the commit reached the bus; 0 with SNAPBUS_OF_STATE */
     uint64_t gap_start;
+    const struct snapbus_identity *writer; /* of the put or the deletion; NULL if it is not known */
 };
 
 /* Follows the keys that match, which need not exist yet. A feed reads the bus's log, and so needs
@@ -549,6 +569,8 @@ struct snapbus_writer_options {
      * 256 KiB to 16 MiB. That is at most 1 MiB if this process locks its memory, or if the file
      * system has under 256 MiB free. */
     uint64_t log_size;
+
+    const char *name; /* by which readers know this writer; default: the program's */
 };
 
 /* Owns a bus in this process: creates it, or takes over its values in place. A region that
@@ -574,6 +596,8 @@ struct snapbus_connect_options {
      */
     int (*interrupted)(void *context);
     void *context;
+
+    const char *name; /* by which readers know this writer; default: the program's */
 };
 
 /* Connects to snapbusd as one of many producers, and blocks for its answer. The calls below work

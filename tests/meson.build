@@ -40,6 +40,7 @@ suite = executable('suite', 'support/suite.c', 'support/trace.c', 'support/clock
   'integration/realtime.c', 'faults/guest.c',
   'integration/resize.c', 'integration/scale.c', 'integration/space.c', 'integration/read_many.c',
   'integration/restart.c', 'model/sessions.c', 'model/disturbances.c',
+  'integration/rules.c', 'integration/saves.c', 'integration/writers.c',
   'integration/churn.c', 'integration/ephemeral.c', 'faults/step_daemon.c',
   'model/model.c', 'faults/clients.c', 'faults/files.c', 'faults/step_reader.c',
   'faults/step_writer.c', 'faults/system.c',

@@ -8,10 +8,10 @@
 #include "verbs/verbs.h"
 
 static const struct verb *const verbs[] = {
-    &put_verb,    &get_verb,     &del_verb,    &load_verb,    &dump_verb,   &watch_verb,
-    &log_verb,    &history_verb, &type_verb,   &status_verb,  &claims_verb, &top_verb,
-    &ls_verb,     &rm_verb,      &doctor_verb, &record_verb,  &replay_verb, &info_verb,
-    &export_verb, &cut_verb,     &save_verb,   &restore_verb,
+    &put_verb,    &get_verb,     &del_verb,  &load_verb,   &dump_verb,    &watch_verb,
+    &log_verb,    &history_verb, &type_verb, &status_verb, &claims_verb,  &clients_verb,
+    &top_verb,    &ls_verb,      &rm_verb,   &doctor_verb, &record_verb,  &replay_verb,
+    &info_verb,   &export_verb,  &cut_verb,  &save_verb,   &restore_verb,
 #ifdef WITH_BRIDGE
     &bridge_verb,
 #endif

@@ -6,9 +6,9 @@ toolkit_deps = [programs_dep, maths, dependency('jansson'), cc.find_library('res
 toolkit_sources = files(
   'support/bus.c', 'support/buses.c', 'support/command.c', 'support/commit.c', 'support/excerpt.c',
   'support/feeds.c', 'support/history.c', 'support/inspect.c', 'support/moment.c',
-  'support/output.c', 'support/overview.c', 'support/secret.c', 'support/stager.c',
+  'support/output.c', 'support/overview.c', 'support/rows.c', 'support/secret.c', 'support/stager.c',
   'support/stop.c', 'support/survey.c', 'support/terminal.c', 'support/text.c', 'support/types.c',
-  'values/decimal.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
+  'values/clients.c', 'values/decimal.c', 'values/identity.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
   'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
 )
@@ -17,7 +17,7 @@ toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_
   dependencies: toolkit_deps)
 
 verb_sources = files(
-  'verbs/claims.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
+  'verbs/claims.c', 'verbs/clients.c', 'verbs/del.c', 'verbs/doctor.c', 'verbs/dump.c', 'verbs/get.c', 'verbs/history.c',
   'verbs/load.c', 'verbs/ls.c', 'verbs/put.c', 'verbs/cut.c', 'verbs/restore.c', 'verbs/rm.c',
   'verbs/info.c', 'verbs/save.c', 'verbs/status.c', 'verbs/watch.c',
   'verbs/export/csv.c', 'verbs/export/export.c',

@@ -1,5 +1,5 @@
-/* Redis on a Unix socket, without persistence. A value travels in PUBLISH: one hop fewer than a
- * SET, a notification and a GET would take. */
+/* Redis on a Unix socket, and but for `durable` without persistence. A value travels in PUBLISH:
+ * one hop fewer than a SET, a notification and a GET would take. */
 #include <hiredis/hiredis.h>
 
 #include "peers/transport.h"
@@ -9,6 +9,7 @@ enum { BATCH = 250, IN_FLIGHT = 4 * BATCH };
 
 static redisContext *server;
 static size_t size;
+static int serial;
 
 static const char *socket_path(const struct entry *entry)
 {
@@ -17,7 +18,6 @@ static const char *socket_path(const struct entry *entry)
 
 static bool prepare(struct entry *entry)
 {
-    static int serial;
     entry->fds[0] = serial++;
     pid_t process = start_server((const char *[]){"redis-server", "--port", "0", "--save", "",
                                                   "--unixsocket", socket_path(entry), NULL});
@@ -99,3 +99,44 @@ void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, 
 const struct transport redis_transport = {
     "redis", ASLEEP, 1 << 20, prepare, open_sender, open_receiver, send_value, receive_value,
 };
+
+/* A rewrite of the file that holds the other keys would disturb the rounds of every subject. */
+bool redis_start_durable(struct entry *entry)
+{
+    entry->fds[0] = serial++;
+    entry->server = start_server((const char *[]){
+        "redis-server", "--port", "0", "--save", "", "--unixsocket", socket_path(entry), "--dir",
+        settings.disk, "--appenddirname", text("redis-%d", entry->fds[0]), "--appendonly", "yes",
+        "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0", NULL});
+    return await_file(entry->server, socket_path(entry));
+}
+
+static void fill_durable(const struct entry *entry)
+{
+    open_sender(entry);
+    redis_set_many(entry, page_aligned(entry->size), entry->keys, &(uint64_t){0});
+}
+
+static void *open_durable(const struct entry *entry, uint64_t index)
+{
+    (void)index;
+    return redisConnectUnix(socket_path(entry));
+}
+
+static void put_durable(void *connection, uint64_t index, uint64_t number)
+{
+    freeReplyObject(
+        check(redisCommand(connection, "SET limit/%d %b", (int)index, &number, sizeof number)));
+}
+
+static uint64_t read_durable(const struct entry *entry, uint64_t index)
+{
+    (void)entry;
+    uint64_t number;
+    redisReply *reply = check(redisCommand(server, "GET limit/%d", (int)index));
+    take(reply, &number);
+    freeReplyObject(reply);
+    return number;
+}
+
+const struct durable_store durable_redis = {fill_durable, open_durable, put_durable, read_durable};

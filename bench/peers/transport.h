@@ -83,7 +83,17 @@ snapbus_watch *open_connected_watch(snapbus_reader *reader, const char *const *p
 /* Of up to 1,000 keys that are named by numbers. */
 snapbus_watch *watch_many_keys(snapbus_reader *reader, uint64_t first, size_t count);
 
+/* What keeps values on a disk. Each of its clients has an index, and a key of its own. */
+struct durable_store {
+    void (*fill)(const struct entry *entry); /* with `keys` other keys */
+    void *(*open)(const struct entry *entry, uint64_t index);
+    void (*put)(void *connection, uint64_t index, uint64_t number);
+    uint64_t (*read)(const struct entry *entry, uint64_t index);
+};
+
 /* redis.c */
+extern const struct durable_store durable_redis;
+bool redis_start_durable(struct entry *entry);
 void redis_set_many(const struct entry *entry, uint64_t *value, uint64_t count, uint64_t *number);
 
 /* nats.c */

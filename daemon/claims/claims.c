@@ -217,6 +217,21 @@ void claims_fence(struct claims *claims, struct holder *holder)
     release_claims(claims, holder);
 }
 
+void claims_expel(struct claims *claims, struct holder *holder, const char *reason)
+{
+    if (holder->fenced)
+        return;
+    sb_log("pid %d is fenced: %s", holder->pid, reason);
+    sb_count(&sb_writer_region(claims->writer)->header->fencings, 1);
+    claims_fence(claims, holder);
+    claims->changes++;
+}
+
+void claims_count_failover(const struct claims *claims)
+{
+    sb_count(&sb_writer_region(claims->writer)->header->failovers, 1);
+}
+
 bool claims_end_if_gone(struct claims *claims, struct holder *holder)
 {
     if (holder->claimant || sb_presence_is_held(claims->directory, holder->session))
@@ -431,13 +446,15 @@ static bool is_outranked(const struct claims *claims, const struct claim *claim)
 static void fence_rivals(struct claims *claims, const struct claim *claim)
 {
     struct query rivals = {claims, claim->holder, false, INT64_MIN};
+    if (find_overlap(&rivals, claim->pattern))
+        claims_count_failover(claims);
     for (;;) {
         const struct claim *rival = find_overlap(&rivals, claim->pattern);
         if (!rival)
             return;
         sb_log("pid %d takes '%s' over from pid %d", claim->holder->pid, claim->text,
                rival->holder->pid);
-        claims_fence(claims, rival->holder);
+        claims_expel(claims, rival->holder, "its claim was taken over");
     }
 }
 
@@ -474,8 +491,8 @@ void claims_grant(struct claims *claims, struct claim *claim)
         end_claim(claims, claim);
         return;
     }
-    if (!holder->fenced && is_outranked(claims, claim))
-        claims_fence(claims, holder);
+    if (is_outranked(claims, claim))
+        claims_expel(claims, holder, "another producer has claimed its keys since");
     if (holder->fenced) {
         claims_discard(claims, claim);
         return;

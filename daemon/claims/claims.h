@@ -128,6 +128,10 @@ struct holder *claims_find_holder(const struct claims *claims, uint64_t session)
 struct holder *claims_add_holder(struct claims *claims, uint64_t session, pid_t pid);
 void claims_fence(struct claims *claims, struct holder *holder);
 
+/* The same, for a fencing that is new. It is logged and counted. */
+void claims_expel(struct claims *claims, struct holder *holder, const char *reason);
+void claims_count_failover(const struct claims *claims);
+
 /* Ends a holder that is away and has no presence lock. Returns whether it did. */
 bool claims_end_if_gone(struct claims *claims, struct holder *holder);
 

@@ -39,9 +39,7 @@ static void look_at(struct claims *claims, struct holder *holder, int64_t due_ns
         schedule(claims, holder);
         return;
     }
-    sb_log("the lease of pid %d has lapsed", holder->pid);
-    claims_fence(claims, holder);
-    claims->changes++;
+    claims_expel(claims, holder, "its lease has lapsed");
 }
 
 void leases_check(struct claims *claims, int64_t now_ns, claimant_is_waiting *is_waiting)

@@ -2,6 +2,7 @@
 
 #include "claims/leases.h"
 #include "claims/standbys.h"
+#include "cli/log.h"
 
 static void note_if_departing(struct request *request, struct claimant *other)
 {
@@ -96,12 +97,14 @@ int request_claim(struct request *request, const struct sb_record *record)
     return r;
 }
 
-int request_renew(struct request *request, const struct sb_record *record)
+int request_renew(struct request *request, const struct sb_record *record, bool is_allowed)
 {
     struct claim *claim = NULL;
     int r = prepare_claim(request, record, &claim);
     if (r < 0)
         return r;
+    if (!is_allowed)
+        claims_expel(request->claims, claim->holder, "a rule forbids its claim");
     claims_end_absent_rivals(request->claims, claim);
     claims_grant(request->claims, claim);
     leases_note(request->claims, request->claimant->holder);
@@ -136,6 +139,10 @@ static void release_claims(const struct request *request, struct sb_records reco
 
 void request_grant(struct request *request, struct sb_records records)
 {
+    if (request->claim && request->claimant->awaited) {
+        sb_log("the standby pid %d takes '%s' over", request->claimant->pid, request->claim->text);
+        claims_count_failover(request->claims);
+    }
     if (request->claim) {
         claims_grant(request->claims, request->claim);
         claims_forget_ended(request->claims);

@@ -30,7 +30,8 @@ int request_claim(struct request *request, const struct sb_record *record);
 
 /* For SB_OP_RENEW, and SB_OP_RELEASE without a pattern. These hold whatever becomes of the frame.
  */
-int request_renew(struct request *request, const struct sb_record *record);
+/* Unless the claim `is_allowed`, its holder is fenced. */
+int request_renew(struct request *request, const struct sb_record *record, bool is_allowed);
 void request_release_others(const struct request *request);
 
 /* Before the commit. If the frame has a claim, that counts from the commit point on. */

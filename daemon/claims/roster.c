@@ -1,8 +1,5 @@
 #include "claims/roster.h"
 
-#include <sys/mman.h>
-
-#include "base/sealed.h"
 #include "claims/standbys.h"
 
 static int add_row(struct sb_buffer *rows, const struct claim *claim, struct sb_claim_row row)
@@ -36,33 +33,13 @@ static int list(const struct claims *claims, struct sb_buffer *rows)
     return r;
 }
 
-static int send_rows(const struct sb_buffer *rows, const struct sb_client *client, uint32_t serial)
-{
-    void *memory;
-    size_t size = rows->size + 1;
-    int fd = sb_sealed_memory("snapbus claims", size, &memory);
-    if (fd < 0)
-        return fd;
-    if (rows->size)
-        memcpy(memory, rows->data, rows->size);
-    munmap(memory, size);
-    struct sb_packet reply = {.message = {.kind = SB_REPLY,
-                                          .value = (int32_t)SB_LENGTH(struct sb_claim_row, rows),
-                                          .serial = serial},
-                              .fds = {fd},
-                              .fd_count = 1};
-    int r = sb_packet_send(client->fd, &reply);
-    sb_packet_close_fds(&reply);
-    return r;
-}
-
 int roster_send(const struct claims *claims, const struct sb_client *client,
                 const struct sb_packet *request)
 {
     struct sb_buffer rows = {0};
     int r = list(claims, &rows);
     if (r == 0)
-        r = send_rows(&rows, client, request->message.serial);
+        r = sb_client_reply_with_rows(client, request, &rows, sizeof(struct sb_claim_row));
     sb_buffer_free(&rows);
     return r;
 }

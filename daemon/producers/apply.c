@@ -5,6 +5,7 @@
 #include "claims/request.h"
 #include "producers/horizon.h"
 #include "producers/queues.h"
+#include "producers/rights.h"
 
 struct work {
     struct producers *all;
@@ -60,7 +61,10 @@ static int check_put(struct work *work, struct numbered_slot *numbered)
     uint64_t serial = work->all->claims->serial;
     if (numbered->claims_serial == serial)
         return 0;
-    int r = request_check_write(&work->request, sb_slot_key(numbered->slot));
+    int r = rights_check_put(work->producer, numbered);
+    if (r < 0)
+        return r;
+    r = request_check_write(&work->request, sb_slot_key(numbered->slot));
     if (r == 0 && !work->request.claim)
         numbered->claims_serial = serial;
     return r;
@@ -77,6 +81,8 @@ static int stage_put(struct work *work, const struct sb_record *record)
         return r;
     bool was_bound = sb_slot_is_bound(numbered->slot);
     r = snapbus_stage(numbered->slot, record->body, record->size);
+    if (r == -EMSGSIZE)
+        rights_explain_size(work->producer, numbered);
     if (r < 0 || was_bound)
         return r;
     int64_t time_ns = work->time_ns ? work->time_ns : work->frame->now_ns;
@@ -88,11 +94,22 @@ static int stage_delete(struct work *work, const struct sb_record *record)
     struct sb_pattern pattern;
     if (sb_pattern_parse(record->key, &pattern) < 0)
         return -EBADMSG;
-    int r = request_check_write(&work->request, pattern);
+    int r = rights_check_delete(work->producer, pattern);
+    if (r < 0)
+        return r;
+    r = request_check_write(&work->request, pattern);
     if (r < 0)
         return r;
     work->deletes = true;
     return snapbus_delete(work->all->writer, record->key);
+}
+
+static int stage_claim(struct work *work, const struct sb_record *record)
+{
+    int r = rights_check_claim(work->producer, record->key, record->id & SNAPBUS_TAKE_OVER);
+    if (r < 0)
+        return r;
+    return request_claim(&work->request, record);
 }
 
 static int stage(struct work *work, const struct sb_record *record)
@@ -111,7 +128,7 @@ static int stage(struct work *work, const struct sb_record *record)
             return -EBADMSG;
         return sb_writer_failure(writer);
     case SB_OP_CLAIM:
-        return request_claim(&work->request, record);
+        return stage_claim(work, record);
     case SB_OP_RELEASE:
         work->request.releases = true;
         return 0;
@@ -150,7 +167,10 @@ static void give_up(struct work *work, int error)
 
 static int renew(struct work *work, const struct sb_record *record)
 {
-    int r = request_renew(&work->request, record);
+    int r = rights_check_claim(work->producer, record->key, true);
+    if (r == -EBADMSG)
+        return r;
+    r = request_renew(&work->request, record, r == 0);
     queues_heed_claims(work->all);
     if (r == 0 && work->producer->intake.fenced && !work->skipping)
         drop(work);
@@ -205,6 +225,7 @@ static int commit(struct work *work)
         sb_atomic_store(&intake->ring->granted_ns, (uint64_t)claim->terms.granted_ns, relaxed);
     uint64_t generation = sb_writer_generation(writer);
     r = snapbus_commit(writer);
+    sb_writer_commit_as(writer, work->all->own_number);
     if (r < 0)
         return r;
     request_grant(&work->request, work->frame->records);
@@ -229,6 +250,7 @@ int apply_in_steps(struct producers *all, struct producer *producer, struct fram
     if (producer->intake.fenced || awaits_acknowledgement(&producer->intake))
         drop(&work);
     set_time(&work, frame->time_ns);
+    sb_writer_commit_as(all->writer, producer->writer);
     int r = take_records(&work);
     sb_writer_orphan_frame(all->writer);
     if (r == 0 && !work.skipping && !frame->must_wait) {
@@ -237,6 +259,7 @@ int apply_in_steps(struct producers *all, struct producer *producer, struct fram
             refuse(&work, outcome);
     }
     snapbus_abort(all->writer);
+    sb_writer_commit_as(all->writer, all->own_number);
     request_end(&work.request, !frame->must_wait);
     return r;
 }

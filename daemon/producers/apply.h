@@ -57,7 +57,9 @@ SB_INLINE int apply_frame(struct producers *all, struct producer *producer, stru
     snapbus_slot *slot = plain_put(all, producer, frame->records, &record);
     if (SB_UNLIKELY(!slot))
         return apply_in_steps(all, producer, frame);
+    sb_writer_commit_as(all->writer, producer->writer);
     sb_slot_publish(slot, record.body, record.size, frame->time_ns, frame->is_behind);
+    sb_writer_commit_as(all->writer, all->own_number);
     note_commit(all, &producer->intake);
     return 0;
 }

@@ -4,19 +4,19 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/vfs.h>
 
 #include "base/list.h"
 #include "claims/roster.h"
 #include "claims/standbys.h"
 #include "cli/log.h"
+#include "control/clients.h"
 #include "control/listener.h"
 #include "producers/apply.h"
 #include "producers/queues.h"
+#include "producers/rights.h"
 #include "producers/turns.h"
 #include "state/lineage.h"
-#include "system/config.h"
 
 enum { SLOTS_A_STEP = 1024 };
 
@@ -80,19 +80,6 @@ void connections_stop(struct producers *all)
     expiry_deinit(&all->expiry);
 }
 
-static bool is_in_group(const struct sb_client *client, uint64_t group)
-{
-    socklen_t size = 0;
-    getsockopt(client->fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
-    gid_t *groups = malloc(size + 1);
-    bool found = client->gid == group;
-    if (groups && getsockopt(client->fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0)
-        for (size_t i = 0; i < size / sizeof *groups; i++)
-            found |= groups[i] == group;
-    free(groups);
-    return found;
-}
-
 static bool make_room_in_lists(struct producers *all)
 {
     struct sb_buffer *lists[] = {&all->active, &all->leaving, &all->finished, &all->syncing};
@@ -104,22 +91,28 @@ static bool make_room_in_lists(struct producers *all)
 }
 
 static int check_right(const struct producers *all, const struct sb_client *client,
-                       const char *right)
+                       const char *action)
 {
-    if (client->uid == geteuid() || client->uid == 0 || is_in_group(client, all->writers_group))
-        return 0;
-    return sb_fail(EACCES, "uid %u may not %s bus '%s': it is not the owner%s", client->uid, right,
-                   sb_writer_host(all->writer)->paths.name,
-                   all->writers_group == UNSET ? "" : ", nor in the writers' group");
+    struct rights rights;
+    int r = rights_init(&rights, all, client);
+    if (r == 0)
+        r = rights_check_any(&rights, all, action);
+    rights_deinit(&rights);
+    return r;
 }
 
-static int admit(struct producers *all, struct sb_client *client)
+static int admit(struct producers *all, struct sb_client *client, const struct sb_packet *request)
 {
-    if (check_right(all, client, "write to") < 0)
-        return -EACCES;
+    int r = check_right(all, client, "write to");
+    if (r < 0)
+        return r;
     struct producer *producer = make_room_in_lists(all) ? calloc(1, sizeof *producer) : NULL;
-    if (!producer)
+    if (!producer || rights_init(&producer->rights, all, client) < 0) {
+        free(producer);
         return sb_fail_memory();
+    }
+    producer->identity = sb_identity_of(client->uid, request->text, request->text_size);
+    producer->writer = sb_writer_hold_identity(all->writer, &producer->identity);
     producer->all = all;
     producer->client = client;
     producer->claimant.connection = ++all->comings_and_goings;
@@ -171,6 +164,10 @@ static int take_ring(struct producers *all, struct producer *producer, int fd)
     producer->departure.is_broken = !session;
     if (!session)
         return sb_fail(EPROTO, "a ring names no session");
+    r = rights_check_holder(producer, claims_find_holder(all->claims, session));
+    producer->departure.is_broken = r < 0;
+    if (r < 0)
+        return r;
     ring->inheritance = lineage_find(sb_writer_region(all->writer), ring->last_bus_id,
                                      ring->last_epoch, &ring->inherited_generation);
     end_earlier_connection(all, session);
@@ -196,7 +193,7 @@ static int on_request(void *context, struct sb_client *client, const struct sb_p
         return roster_send(all->claims, client, request);
     int r;
     if (kind == SB_PRODUCE && !producer)
-        r = admit(all, client);
+        r = admit(all, client, request);
     else if (kind == SB_RING && producer && !producer->intake.ring && request->fd_count == 1)
         r = take_ring(all, producer, request->fds[0]);
     else
@@ -260,6 +257,8 @@ static void on_leave(void *context, struct sb_client *client)
         leave_ring(all, producer);
     if (producer->sync.is_waiting)
         producer_list_remove(&all->syncing, producer);
+    sb_writer_release_identity(all->writer, producer->writer);
+    rights_deinit(&producer->rights);
     SB_LIST_REMOVE(producer);
     SB_LIST_PUSH(&all->gone, producer);
     client->producer = NULL;
@@ -267,14 +266,34 @@ static void on_leave(void *context, struct sb_client *client)
     sb_count(&producers_header(all)->producers, -1);
 }
 
-int connections_init(struct producers *all, struct claims *claims, uint64_t writers_group)
+static void describe(void *context, const struct sb_client *client, struct sb_client_row *row)
+{
+    (void)context;
+    const struct producer *producer = client->producer;
+    const struct intake *intake = &producer->intake;
+    const struct holder *holder = producer->claimant.holder;
+    row->kind = SB_A_PRODUCER;
+    row->identity = producer->identity;
+    row->ring_size = intake->ring_size;
+    for (const struct claim *claim = holder ? holder->claims : NULL; claim; claim = claim->next)
+        sb_client_row_add(row, claim->pattern);
+    if (!intake->ring)
+        return;
+    uint64_t queued = sb_atomic_load(&intake->ring->head, relaxed) - intake->taken;
+    row->queued = SB_MIN(queued + intake->inbox.size, row->ring_size);
+}
+
+int connections_init(struct producers *all, struct claims *claims, uint64_t writers_group,
+                     const struct rules *rules)
 {
     *all = (struct producers){.writer = claims->writer,
                               .claims = claims,
                               .largest_size = sb_writer_region(claims->writer)->size,
-                              .writers_group = writers_group};
+                              .writers_group = writers_group,
+                              .rules = rules,
+                              .own_number = sb_writer_committer(claims->writer)};
     sb_server_take_producers(server_of(all),
-                             (struct sb_service){all, on_request, on_leave, on_hang_up});
+                             (struct sb_service){all, on_request, on_leave, describe, on_hang_up});
     return expiry_init(&all->expiry, all->writer);
 }
 

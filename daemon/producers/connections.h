@@ -5,7 +5,8 @@
 
 /* Makes the writer's socket take producers, and deletes the keys that have expired. `all` must stay
  * in place. */
-int connections_init(struct producers *all, struct claims *claims, uint64_t writers_group);
+int connections_init(struct producers *all, struct claims *claims, uint64_t writers_group,
+                     const struct rules *rules);
 
 /* Disconnects the producers that are finished, and frees some of what producers that are gone have
  * left. Returns whether it did either. */

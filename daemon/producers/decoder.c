@@ -25,6 +25,42 @@ static int make_place(struct decoder *decoder, uint32_t id)
     return sb_buffer_append(&decoder->slots, &closed, sizeof closed);
 }
 
+static void close_number(struct numbered_slot *numbered)
+{
+    snapbus_slot_close(numbered->slot);
+    snapbus_slot_close(numbered->asked);
+    *numbered = (struct numbered_slot){0};
+}
+
+int decoder_overrule(struct numbered_slot *numbered, const char *type,
+                     struct snapbus_slot_options ruled)
+{
+    if (numbered->asked) {
+        snapbus_slot_close(numbered->slot);
+        numbered->slot = numbered->asked;
+        numbered->asked = NULL;
+    }
+    if (!type && !ruled.depth && !ruled.max_age_ns && !ruled.ttl_ns)
+        return 0;
+    snapbus_slot *asked = numbered->slot;
+    struct snapbus_slot_options options = sb_slot_options(asked);
+    if (ruled.depth)
+        options.depth = ruled.depth;
+    if (ruled.max_age_ns)
+        options.max_age_ns = ruled.max_age_ns;
+    if (ruled.ttl_ns)
+        options.ttl_ns = ruled.ttl_ns;
+    snapbus_slot *made;
+    int r = sb_slot_new(sb_slot_writer(asked), sb_slot_key(asked).text,
+                        type ? type : sb_slot_type(asked), &options, &made);
+    if (r < 0)
+        return r;
+    sb_slot_let_go(asked);
+    numbered->asked = asked;
+    numbered->slot = made;
+    return 0;
+}
+
 int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct sb_record *record)
 {
     if (record->op == SB_OP_TTL) {
@@ -39,8 +75,7 @@ int decoder_name(struct decoder *decoder, snapbus_writer *writer, const struct s
     if (r < 0)
         return r;
     struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[record->id];
-    snapbus_slot_close(numbered->slot);
-    *numbered = (struct numbered_slot){0};
+    close_number(numbered);
     if (record->op == SB_OP_DECLARE)
         r = declare(decoder, writer, record, &numbered->slot);
     decoder->ttl_ns = 0;
@@ -54,7 +89,7 @@ bool decoder_close_some(struct decoder *decoder, size_t most)
     for (; most && slots->size; most--) {
         slots->size -= sizeof(struct numbered_slot);
         size_t last = SB_LENGTH(struct numbered_slot, slots);
-        snapbus_slot_close(SB_ARRAY(struct numbered_slot, slots)[last].slot);
+        close_number(&SB_ARRAY(struct numbered_slot, slots)[last]);
     }
     if (slots->size)
         return false;

@@ -6,6 +6,7 @@
 struct numbered_slot {
     snapbus_slot *slot;     /* NULL if the number is closed */
     uint64_t claims_serial; /* the version of the claims that allow the producer this key */
+    snapbus_slot *asked;    /* what the producer declared, if a rule has put `slot` in its place */
 };
 
 struct decoder {
@@ -42,3 +43,13 @@ bool decoder_close_some(struct decoder *decoder, size_t most);
 
 /* For when the bus has gone to another region. */
 void decoder_forget_blocks(const struct decoder *decoder);
+
+static inline const snapbus_slot *decoder_asked_slot(const struct numbered_slot *numbered)
+{
+    return numbered->asked ? numbered->asked : numbered->slot;
+}
+
+/* Gives the number a slot with this type and these options, and otherwise with what its producer
+ * asked for. NULL and 0 overrule nothing. */
+int decoder_overrule(struct numbered_slot *numbered, const char *type,
+                     struct snapbus_slot_options ruled);

@@ -2,6 +2,7 @@
 
 #include "claims/leases.h"
 #include "producers/apply.h"
+#include "producers/syncs.h"
 
 enum { TURN_BYTES = 16 << 10, TURN_PAGE_BYTES = 512 << 10, PUTS_A_CLOCK_READ = 16 };
 
@@ -143,7 +144,10 @@ static void publish_progress(struct producer *producer)
     sb_atomic_store(&ring->begun, intake->done, relaxed);
     /* Release: pairs with the acquire loads in has_reached() and await_room(). */
     sb_atomic_store(&ring->tail, tail_of(intake), release);
-    producer_wake(producer);
+    /* It would only go back to sleep until the save. */
+    if (SB_LIKELY(!syncs_is_asked(producer)) || producer_has_work(producer) ||
+        awaits_acknowledgement(intake))
+        producer_wake(producer);
 }
 
 /* Progress is published before the keys of ended claims are deleted. Otherwise the producer would

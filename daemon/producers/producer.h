@@ -7,6 +7,7 @@
 #include "producers/decoder.h"
 #include "producers/expiry.h"
 #include "state/state_version.h"
+#include "system/rules.h"
 
 /* The daemon's end of a ring. Its counters are the true values of what the ring shows. */
 struct intake {
@@ -26,11 +27,25 @@ struct intake {
     int64_t noted_ns;
 };
 
+/* For rights.h. */
+struct rights {
+    uid_t user;
+    bool is_writer;          /* of the keys that no rule gives to a group */
+    struct sb_buffer groups; /* of gid_t */
+};
+
 /* For syncs.h. */
 struct sync {
     uint64_t wanted;              /* the ring's last request */
     struct state_version awaited; /* what the producer waits to see on disk, while `is_waiting` */
     bool is_waiting;
+    bool is_prompt; /* its last request came straight after the answer before */
+    int64_t answered_ns;
+};
+
+struct gathering {
+    int64_t answered_ns; /* the last time that any producers were */
+    size_t expected;     /* the prompt ones among those, that have not asked again */
 };
 
 /* For turns.h. */
@@ -59,6 +74,9 @@ struct producer {
     struct producers *all;
     struct sb_client *client;
     struct claimant claimant; /* its connection is the count of `comings_and_goings` when it came */
+    struct snapbus_identity identity;
+    uint32_t writer; /* the number of that */
+    struct rights rights;
     struct intake intake;
     struct decoder decoder;
     struct sync sync;
@@ -82,7 +100,10 @@ struct producers {
     } horizon;
     uint64_t largest_size; /* that the bus has had. Frames for that size may still be queued. */
     uint64_t writers_group;
+    const struct rules *rules;
+    uint32_t own_number; /* as which writer the daemon deletes keys that are over */
     struct batching batching;
+    struct gathering gathering;
     bool is_stopping;
 
     /* Lists of producers. Each has room for all of them. */

@@ -13,7 +13,8 @@ static inline bool syncs_are_waiting(const struct producers *all)
     return all->syncing.size;
 }
 
-void syncs_take_request(struct producers *all, struct producer *producer);
+/* Returns false while frames from before the request may be left. */
+bool syncs_take_request(struct producers *all, struct producer *producer);
 
 /* Answers those who wait for a state up to this one to be on disk. `error` is 0 or an errno
  * value. */

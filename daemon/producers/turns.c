@@ -48,10 +48,8 @@ static bool give_turn(struct producers *all, struct producer *producer, struct r
         queues_expel(all, producer, r);
     if (SB_UNLIKELY(producer->departure.at) && queues_finish_if_done(all, producer))
         return true;
-    if (SB_UNLIKELY(syncs_is_asked(producer))) {
-        syncs_take_request(all, producer);
+    if (SB_UNLIKELY(syncs_is_asked(producer)) && syncs_take_request(all, producer))
         r = 1;
-    }
     if (SB_UNLIKELY(producer->claimant.awaited))
         park_standby(all, producer);
     producer->turn.has_worked |= r > 0;
@@ -119,7 +117,7 @@ bool turns_take(struct producers *all)
         all->park_at_ns = now_ns + PARK_INTERVAL_NS;
     }
     bool worked = false;
-    int rounds = count > FEW_PRODUCERS ? 1 : MOST_ROUNDS;
+    int rounds = count > FEW_PRODUCERS || syncs_are_waiting(all) ? 1 : MOST_ROUNDS;
     for (; rounds && has_time(all, now_ns + TURN_NS); rounds--) {
         if (give_round(all, now_ns + TURN_NS))
             worked = true;

@@ -126,6 +126,8 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
     sb_atomic_store(&header->saved_time_ns, (uint64_t)saving.at_ns, relaxed);
     sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->keys.count,
            contents->mark.generation, path);
+    if (contents->lacks_seal)
+        sb_log("the file ends with a save that may have been cut short, and then does not count");
     if (new_version)
         sb_log("later commits may be lost, so versions go on from %" PRIu64, new_version);
     if (!saving.known)

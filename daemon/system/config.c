@@ -11,9 +11,11 @@
 #include "cli/log.h"
 #include "cli/options.h"
 #include "cli/units.h"
+#include "codec/type.h"
 #include "region/region.h"
 
 #define BLANKS " \t\r\n"
+#define BYTE_ORDER_MARK "\ufeff"
 
 enum { LINE_MAX_BYTES = 8192, FIRST_SETTING = 256, EXIT_USAGE = 2 };
 
@@ -95,6 +97,39 @@ static int parse_io(const char *text, void *value)
     return sb_fail(EINVAL, "'%s' is not auto, uring or epoll", text);
 }
 
+static int parse_type(const char *text, void *value)
+{
+    snapbus_type *type;
+    int r = snapbus_type_open(text, &type);
+    if (r < 0)
+        return r;
+    char *copy = strdup(snapbus_type_text(type));
+    snapbus_type_close(type);
+    *(char **)value = copy;
+    if (!copy)
+        return sb_fail_memory();
+    if (sb_type_is_open(copy))
+        return sb_fail(EINVAL, "a type that ends in '...' is only for readers");
+    return 0;
+}
+
+static int parse_depth(const char *text, void *value)
+{
+    uint64_t *depth = value;
+    if (sb_parse_count(text, SNAPBUS_DEPTH_MAX, depth) < 0 || *depth < 2)
+        return sb_fail(EINVAL, "it takes 2 to %d, not '%s'", SNAPBUS_DEPTH_MAX, text);
+    *depth = sb_power_of_two(*depth);
+    return 0;
+}
+
+static int parse_age(const char *text, void *value)
+{
+    int r = above_zero(sb_parse_duration(text, value), value);
+    if (r == 0 && *(int64_t *)value > SNAPBUS_TTL_MAX_NS)
+        return sb_fail(EINVAL, "it takes up to 10 years, or forever");
+    return r;
+}
+
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)0)->name)
 
 static const struct setting {
@@ -126,6 +161,14 @@ static const struct setting {
      "default: half of that"},
 };
 
+static const struct setting rule_settings[] = {
+    {"writers-group", "GROUP", parse_group, offsetof(struct rule, writers_group)},
+    {"type", "TYPE", parse_type, offsetof(struct rule, type)},
+    {"depth", "N", parse_depth, offsetof(struct rule, depth)},
+    {"max-age", "TIME", parse_age, offsetof(struct rule, max_age_ns)},
+    {"ttl", "TIME", parse_age, offsetof(struct rule, ttl_ns)},
+};
+
 struct source {
     const char *path;
     const char *flags[SB_COUNT(settings)];
@@ -138,6 +181,8 @@ struct source {
     char *value;               /* within it, with the comment that may follow */
     bool failed;
     bool seen[SB_COUNT(settings)];
+    struct rule *rule; /* that of the section, or NULL */
+    bool seen_in_rule[SB_COUNT(rule_settings)];
 };
 
 static void print_help(void)
@@ -150,7 +195,8 @@ static void print_help(void)
     }
     puts("  --config FILE             read these settings from lines such as \"size = 64M\"\n"
          "  --help, --version\n\n"
-         "SIGHUP reloads the settings marked (*) from the file. Flags outrank the file.\n\n"
+         "SIGHUP reloads the settings marked (*) from the file. Flags outrank the file.\n"
+         "It also reloads the file's rules for keys: see snapbusd(8).\n\n"
          "Examples:\n"
          "  snapbusd --bus robot --size 256M --mode 0644\n"
          "  snapbusd --state /var/lib/snapbus/config.state\n"
@@ -241,39 +287,102 @@ static int cut_plain(char *value, bool is_file)
     return 0;
 }
 
-static int parse_value(const struct setting *setting, char *value, struct config *config)
+static int parse_value(const struct setting *setting, char *value, void *values)
 {
     bool is_quoted = *value == '"' || *value == '\'';
     bool is_file = strcmp(setting->argument, "FILE") == 0;
     int r = is_quoted ? cut_quoted(&value) : cut_plain(value, is_file);
     if (r < 0)
         return r;
-    return setting->parse(value, (char *)config + setting->offset);
+    return setting->parse(value, (char *)values + setting->offset);
 }
 
-static int take_setting(struct source *source, const char *section, const char *name)
+/* The settings that a section can have, and where their values go. */
+struct section {
+    const struct setting *settings;
+    size_t count;
+    bool *seen;
+    void *values;
+};
+
+static int take_setting(struct section section, const char *name, char *value)
 {
     size_t i = 0;
-    while (i < SB_COUNT(settings) && !is_named(&settings[i], name))
+    while (i < section.count && !is_named(&section.settings[i], name))
         i++;
-    if (*section && strcasecmp(section, "snapbusd") != 0)
-        return sb_fail(EINVAL, "the only section is [snapbusd], not [%s]", section);
-    if (i == SB_COUNT(settings))
+    if (i == section.count && section.settings == rule_settings)
+        return sb_fail(EINVAL,
+                       "a rule has writers-group, type, depth, max-age and ttl, and no '%s': put "
+                       "the daemon's own settings before the rules",
+                       name);
+    if (i == section.count)
         return sb_fail(EINVAL, "there is no setting '%s'", name);
-    if (source->seen[i])
+    if (section.seen[i])
         return sb_fail(EINVAL, "%s is set twice", name);
-    source->seen[i] = true;
+    section.seen[i] = true;
 
-    if (parse_value(&settings[i], source->value, source->config) < 0)
+    if (parse_value(&section.settings[i], value, section.values) < 0)
         return sb_fail(EINVAL, "%s: %s", name, snapbus_error());
     return 0;
+}
+
+static struct section section_of(struct source *source)
+{
+    if (source->rule)
+        return (struct section){rule_settings, SB_COUNT(rule_settings), source->seen_in_rule,
+                                source->rule};
+    return (struct section){settings, SB_COUNT(settings), source->seen, source->config};
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, BLANKS);
+    char *end = text + strlen(text);
+    while (end > text && strchr(BLANKS, end[-1]))
+        end--;
+    *end = '\0';
+    return text;
+}
+
+static int begin_rule(struct source *source, char *pattern)
+{
+    memset(source->seen_in_rule, 0, sizeof source->seen_in_rule);
+    int r = *pattern == '"' || *pattern == '\'' ? cut_quoted(&pattern) : 0;
+    if (r < 0)
+        return r;
+    /* A rule that matched no key would protect nothing, and nobody would know. */
+    if (strpbrk(pattern, BLANKS "\"") || strstr(pattern, "\u201c") || strstr(pattern, "\u00a0"))
+        return sb_fail(EINVAL, "a rule has one pattern, without blanks or stray quotation marks");
+    const char *star = strchr(pattern, '*');
+    if (star && star[1])
+        return sb_fail(EINVAL, "a pattern can have '*' only at its end");
+    return rules_add(&source->config->rules, pattern, &source->rule);
+}
+
+/* `line` starts with a bracket. */
+static int begin_section(struct source *source, char *line)
+{
+    char *end = strchr(line, ']');
+    if (!end)
+        return sb_fail(EINVAL, "the section's bracket is not closed");
+    const char *rest = end + 1 + strspn(end + 1, BLANKS);
+    if (*rest && !starts_comment(rest))
+        return sb_fail(EINVAL, "there is more text after the section's name");
+    *end = '\0';
+    char *name = trim(line + 1);
+    source->rule = NULL;
+    if (strcasecmp(name, "snapbusd") == 0)
+        return 0;
+    if (strncasecmp(name, "keys", 4) == 0 && isblank((unsigned char)name[4]))
+        return begin_rule(source, trim(name + 4));
+    return sb_fail(EINVAL, "a section is [snapbusd] or [keys PATTERN], not [%s]", name);
 }
 
 static int on_setting(void *context, const char *section, const char *name, const char *value)
 {
     struct source *source = context;
-    (void)value;
-    source->failed = take_setting(source, section, name) < 0;
+    (void)section, (void)value;
+    source->failed = take_setting(section_of(source), name, source->value) < 0;
     return !source->failed;
 }
 
@@ -300,7 +409,7 @@ static int read_line(struct source *source)
 }
 
 /* How inih treats long, indented and commented values is chosen when it is built. So it gets each
- * line without its value. */
+ * line without its value. It would cut the name of a section short, and gets none. */
 static char *on_line(char *line, int size, void *context)
 {
     struct source *source = context;
@@ -308,16 +417,19 @@ static char *on_line(char *line, int size, void *context)
     source->failed |= length < 0;
     if (length <= 0)
         return NULL;
-    char *text = source->text + strspn(source->text, BLANKS);
-    size_t name_size = strcspn(text, *text == '[' ? "]" : "=:");
+    char *text = source->text;
+    if (source->line == 1 && strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        text += strlen(BYTE_ORDER_MARK);
+    text += strspn(text, BLANKS);
+    if (*text == '[') {
+        source->failed = begin_section(source, text) < 0;
+        *text = '\0';
+    }
+    size_t name_size = strcspn(text, "=:");
     name_size += text[name_size] != '\0';
     source->value = text + name_size + strspn(text + name_size, BLANKS);
-    if (*text == '[' && *source->value && !starts_comment(source->value)) {
-        source->failed = sb_fail(EINVAL, "there is more text after the section's name");
-        return NULL;
-    }
     snprintf(line, (size_t)size, "%.*s\n", (int)SB_MIN(name_size, (size_t)size - 3), text);
-    return line;
+    return source->failed ? NULL : line;
 }
 
 static int read_file(struct source *source)
@@ -374,5 +486,12 @@ int config_reload(struct config *config, int argc, char **argv)
         sb_log(setting->reloads ? "%s is reloaded" : "%s has changed, which needs a restart",
                setting->name);
     }
+    if (r == 0 && !rules_are_equal(&config->rules, &fresh.rules)) {
+        struct rules old = config->rules;
+        config->rules = fresh.rules;
+        fresh.rules = old;
+        sb_log("the rules for keys are reloaded");
+    }
+    rules_deinit(&fresh.rules);
     return r;
 }

@@ -4,11 +4,9 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "system/rules.h"
 
 enum io { IO_AUTO, IO_URING, IO_EPOLL };
-
-#define UNSET UINT64_MAX
 
 struct config {
     char bus[PATH_MAX];
@@ -25,6 +23,7 @@ struct config {
     uint64_t max_clients_per_user;
     int64_t save_interval_ns;
     int64_t spin_ns;
+    struct rules rules;
 };
 
 /* Ends the program after --help, --version and wrong usage. */

@@ -60,7 +60,7 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 *log* [_PATTERN_...]
 	Print the commits that the bus's log still holds, the oldest first. This also works after the
 	writer has crashed. Each change is a line with its generation, the time of its commit, its key,
-	its version and its whole value. Deletions and changes of type are shown at their place.
+	its version, its writer and its whole value. Deletions and changes of type are shown at their place.
 	*--json* prints a frame for each commit. *--follow* goes on with each new commit until a signal.
 	It waits for a bus, and follows the bus through a restart and a resize.
 
@@ -153,6 +153,11 @@ also read a state file.
 *claims*
 	List each claim's holder and standbys, also as *--json*. It needs the right to write.
 
+*clients*
+	List the producers, watches and feeds, also as *--json* or *--prometheus*. It shows how full
+	each ring is, how many of the bus's commits each feed is behind, and how many it has lost. The
+	bus's owner and root see every client, and other users see their own.
+
 *ls*
 	List the buses of this machine, also as *--json*.
 
@@ -183,7 +188,7 @@ printed and accepted, and so are numbers.
 # JSON
 
 A slot is {"key", "type", "value"} or {"key", "deleted": true}. Output adds "version", "generation",
-"time_ns" (wall-clock) and "size". A frame is {"generation", "slots": [...]}. With patterns, its
+"time_ns" (wall-clock) and "size"; and if it is known the "writer", with "name", "uid" and "user". A frame is {"generation", "slots": [...]}. With patterns, its
 generation is that of the latest change among their keys.
 
 These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "ttl_ns", "skipped" for
@@ -205,11 +210,13 @@ doubles, such as jq 1.6, round integers above 2^53.
 (writers so far), "generation" and its equal "commits", "size", "used" and "log_size" (bytes), "slots" (keys),
 "max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
 "lost_frames" (those refused for another cause than a version conflict or a busy claim),
-"dropped_frames", "dropped_log_lines", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
+"dropped_frames", "dropped_log_lines", "failovers", "fencings", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
 line for each bus, with "bus", "owner" (the number of the user who owns it), and either "error" or
 "alive", "writer_pid", "generation", "size", "used", "slots" and "trusted". "trusted" is false if the
 other verbs refuse the bus because of its owner. *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
 away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
+*clients* gives a line for each, with "id", "kind" (producer, watch or feed), "pid", "name", "uid", "user", "pattern_count"
+and the first kilobyte of "patterns". A producer also has "queued" and "ring_size" (bytes), and a feed "behind" and "lost" (commits).
 *info* gives "kind", "format", "size", "cut", "start_ns", "end_ns", "frames", "count", "skipped", "gap_count",
 "gaps" (the first 1,000, each also with "time_ns") and "keys", each with "key", "type", "count", "rate", "skipped" and "bytes".
 

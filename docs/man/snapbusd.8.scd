@@ -46,7 +46,7 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	the bus too.
 
 *--state* _FILE_
-	Save a consistent copy of the bus here, and restore it when there is no bus to take over. A
+	Save the changes of the bus here, and restore it when there is no bus to take over. A
 	damaged file is refused and never overwritten. If the bus exists and the file was not saved
 	from it, the file is kept as _FILE_.old, or a numbered name after that. _FILE_.lock keeps a
 	second daemon from using the same file, and records a clean stop. A file that cannot be
@@ -78,9 +78,24 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 
 *--help*, *--version*
 
+# RULES FOR KEYS
+
+After the settings, the file can have sections such as "[keys limit/\*]". Each takes these settings
+for the keys that match. For each setting, the longest pattern that has it wins. A frame that breaks
+a rule is refused and logged.
+
+*writers-group* = _GROUP_
+	Only members may put, delete or claim these keys. That binds root and the daemon's user too.
+
+*type* = _TYPE_
+	A put of another type is refused.
+
+*depth* = _N_, *max-age* = _TIME_|forever, *ttl* = _TIME_|forever
+	Each put gives the key these options.
+
 # RELOADING
 
-On SIGHUP the daemon reads its configuration file again, and applies these settings:
+On SIGHUP the daemon reads its configuration file again, and applies its rules and these settings:
 
 - *size*
 - *max-slots*

@@ -89,6 +89,12 @@ class Event
         return {native_->info};
     }
 
+    // Who has made the put or the deletion, if that is known.
+    std::optional<Identity> writer() const
+    {
+        return detail::copy_of(native_->writer);
+    }
+
     // Whether this is a put of a value that has T's type.
     template <class T> bool holds(Accept accept = Accept::exact) const
     {
@@ -174,7 +180,7 @@ class Event
     friend class Feed;
 
     // What a kept reference shows after a call that gave no event.
-    static constexpr snapbus_event none{UINT32_MAX, 0, {}, {}, {}, {}, {}, 0, 0, 0, 0};
+    static constexpr snapbus_event none{UINT32_MAX, 0, {}, {}, {}, {}, {}, 0, 0, 0, 0, {}};
 
     Event() = default;
     Event(Event &&) noexcept = default;

@@ -242,6 +242,15 @@ class Reader
         return status;
     }
 
+    // Who has committed a version that was read from this bus, if that is known.
+    std::optional<Identity> writer_of(const Info &info) const
+    {
+        Identity writer{};
+        if (snapbus_identify(native(), info.writer, &writer) < 0)
+            return std::nullopt;
+        return writer;
+    }
+
     template <class T> Result<Key<T>> key(const char *name, Accept accept = Accept::exact) const
     {
         return open_key<T>(name, type_text<T>(accept).c_str());

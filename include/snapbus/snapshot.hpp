@@ -50,6 +50,12 @@ template <class T> class Item
         return {present().info};
     }
 
+    // Who has committed the value, if that is known.
+    std::optional<Identity> writer() const
+    {
+        return detail::copy_of(present().writer);
+    }
+
     // A copy. None for a deleted key, and with SNAPBUS_NO_VALUES.
     std::optional<T> value() const
     {

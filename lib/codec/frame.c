@@ -37,6 +37,7 @@ static bool is_well_formed(struct sb_record *record)
     case SB_OP_BUS:
         return split(record, NULL, 0, 1);
     case SB_OP_EXPECT:
+    case SB_OP_WRITER:
         return split(record, &record->version, sizeof record->version, 1);
     case SB_OP_SKIPPED:
         return split(record, &record->version, sizeof record->version, 0);

@@ -46,6 +46,9 @@ enum sb_op {
     SB_OP_GAP,     /* struct sb_loss; a key, or the pattern of all the keys of a bus */
     SB_OP_STEP,    /* struct sb_step */
     SB_OP_BUS,     /* the name of a bus that is recorded */
+
+    /* In both kinds of file. It holds for the puts and deletes after it, while the numbers do. */
+    SB_OP_WRITER, /* 1 if the writer is known; its user in 8 bytes, its name */
 };
 
 /* In place of the number of SB_OP_BOOT. Without it, the time is on CLOCK_MONOTONIC. */

@@ -12,10 +12,11 @@ enum sb_message_kind {
     SB_REPLY = 1, /* value: the result, or a negative errno value with the cause as text */
     SB_WATCH,     /* value: the watch's flags; text: patterns. The reply brings the bell. */
     SB_VIEWERS,   /* text: a key. The result is the number of watches that cover it. */
-    SB_PRODUCE,   /* asks for the right to send SB_RING */
+    SB_PRODUCE,   /* asks for the right to send SB_RING; text: the producer's name */
     SB_RING,      /* brings a producer's ring */
     SB_KNOCK,     /* there is work in the ring. No reply. */
     SB_CLAIMS,    /* the reply brings a memfd of struct sb_claim_row, and their number */
+    SB_CLIENTS,   /* the same, of struct sb_client_row */
 };
 
 /* The flags of SB_WATCH, beside those of the public options. */
@@ -32,6 +33,21 @@ struct sb_claim_row {
     uint16_t flags; /* SNAPBUS_EPHEMERAL; SNAPBUS_WAIT for a standby */
     uint16_t is_away;
     char pattern[SNAPBUS_KEY_MAX + 9];
+};
+
+enum sb_client_kind { SB_A_PRODUCER = 1, SB_A_WATCH, SB_A_FEED };
+
+struct sb_client_row {
+    uint64_t number; /* that no other connection to this writer has had */
+    uint64_t queued; /* a producer's bytes in its ring */
+    uint64_t ring_size;
+    uint64_t behind; /* the bus's commits that a feed has yet to pass */
+    uint64_t lost;   /* a feed's commits in gaps, or gone from the log unread */
+    int32_t pid;
+    uint32_t kind;
+    struct snapbus_identity identity;
+    uint32_t pattern_count; /* those of a producer are its claims */
+    char patterns[1024];    /* as many as fit, each ended by a zero byte, and then an empty one */
 };
 
 /* Text may follow. The first three fields, and the whole of a reply that refuses, are the same in

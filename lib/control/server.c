@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/list.h"
+#include "base/sealed.h"
+#include "control/clients.h"
 #include "control/listener.h"
 
 #define BATCH_NS (500 * SB_MICROSECOND)
@@ -42,6 +45,27 @@ int sb_client_reply(const struct sb_client *client, const struct sb_packet *requ
     return sb_packet_send(client->fd, &reply);
 }
 
+int sb_client_reply_with_rows(const struct sb_client *client, const struct sb_packet *request,
+                              const struct sb_buffer *rows, size_t row_size)
+{
+    void *memory;
+    size_t size = rows->size + 1;
+    int fd = sb_sealed_memory("snapbus rows", size, &memory);
+    if (fd < 0)
+        return fd;
+    if (rows->size)
+        memcpy(memory, rows->data, rows->size);
+    munmap(memory, size);
+    struct sb_packet reply = {.message = {.kind = SB_REPLY,
+                                          .value = (int32_t)(rows->size / row_size),
+                                          .serial = request->message.serial},
+                              .fds = {fd},
+                              .fd_count = 1};
+    int r = sb_packet_send(client->fd, &reply);
+    sb_packet_close_fds(&reply);
+    return r;
+}
+
 int sb_fail_out_of_place(const struct sb_packet *request)
 {
     return sb_fail(EPROTO, "a control message of kind %u is out of place", request->message.kind);
@@ -61,6 +85,7 @@ static int admit(struct sb_server *server, int fd)
         return r;
     }
     *client = (struct sb_client){.fd = fd, .uid = peer.uid, .gid = peer.gid, .pid = peer.pid};
+    client->number = ++server->admitted;
     SB_LIST_PUSH(&server->clients, client);
     if (poll_for(server, EPOLL_CTL_ADD, fd, EPOLLIN, client) < 0)
         sb_server_drop(server, client, sb_fail_errno("the writer cannot poll a client"));
@@ -114,8 +139,10 @@ static int handle(struct sb_server *server, struct sb_client *client,
     unsigned kind = request->message.kind;
     if (request->message.bus_id != server->region->bus_id)
         return sb_fail(ESTALE, "the socket belongs to a newer bus of this name");
-    if (client->watch || kind < SB_WATCH || kind > SB_CLAIMS)
+    if (client->watch || kind < SB_WATCH || kind > SB_CLIENTS)
         return sb_fail_out_of_place(request);
+    if (kind == SB_CLIENTS)
+        return sb_clients_send(server, client, request);
     if (kind == SB_WATCH || kind == SB_VIEWERS)
         return server->watches.receive(server->watches.context, client, request);
     if (!server->producers.receive)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "control/message.h"
 #include "control/quota.h"
 #include "region/region.h"
@@ -17,6 +18,7 @@ struct sb_client {
     uid_t uid;
     gid_t gid;
     pid_t pid;
+    uint64_t number;
 
     /* The services' own state for it. At most one is set. */
     void *watch;
@@ -29,6 +31,8 @@ struct sb_service {
     int (*receive)(void *context, struct sb_client *client, const struct sb_packet *request);
     /* Called when a client for which the service has state is gone. */
     void (*leave)(void *context, struct sb_client *client);
+    /* Fills in what it knows of such a client. */
+    void (*describe)(void *context, const struct sb_client *client, struct sb_client_row *row);
     /* For producers. Called when one has hung up or was refused. If it returns true, the service
      * has work of that client left, and drops it afterwards. */
     bool (*lingers)(void *context, struct sb_client *client);
@@ -43,6 +47,7 @@ struct sb_server {
     struct sb_service producers; /* the other requests; only the daemon has this service */
     struct sb_quotas quotas;
     struct sb_client *clients;
+    uint64_t admitted;
     struct sb_client *gone; /* not freed yet, because a batch of events may still name them */
     char *text;             /* room for that of a request */
     int64_t listen_at_ns;   /* 0, or when to accept again after running out of descriptors */
@@ -63,6 +68,10 @@ int64_t sb_server_dispatch(struct sb_server *server);
 /* Answers a request that has succeeded. */
 int sb_client_reply(const struct sb_client *client, const struct sb_packet *request,
                     int32_t result);
+
+/* The same, with a memfd of rows. Their number is the result. */
+int sb_client_reply_with_rows(const struct sb_client *client, const struct sb_packet *request,
+                              const struct sb_buffer *rows, size_t row_size);
 
 /* Tells the client snapbus_error(), before its connection is ended. */
 void sb_client_refuse(const struct sb_client *client, int error);

@@ -119,6 +119,7 @@ static int take_change(snapbus_feed *feed, const struct sb_change *change)
         return -ENOMEM;
     event->info.version = change->head->version;
     event->info.generation = feed->place.generation + 1;
+    event->info.writer = ((const struct sb_commit_head *)(void *)feed->commit.data)->writer;
     event->info.time_ns = sb_reader_local_time(feed->reader, change->head->time_ns);
     if (!deletes)
         return take_value(feed, change, key, event);

@@ -45,6 +45,9 @@ int sb_events_finish(snapbus_feed *feed, int64_t time_ns)
         list[i].bus_id = feed->bus_id;
         list[i].generation = feed->place.generation;
         list[i].time_ns = time_ns;
+        list[i].writer = sb_identities_find(&feed->writers, feed->reader, list[i].info.writer);
+        if (SB_UNLIKELY(list[i].kind == SNAPBUS_EVENT_GAP && list[i].gap_start))
+            sb_count(&feed->report->lost, (int64_t)(list[i].generation + 1 - list[i].gap_start));
     }
     list[count - 1].flags |= SNAPBUS_ENDS_COMMIT;
     feed->next = list;

@@ -22,6 +22,7 @@ SB_INLINE int take_only_put(snapbus_feed *feed, const sb_atomic64 *words, uint32
     int64_t commit_ns = (int64_t)sb_atomic_load(&words[2], relaxed);
     int64_t time_ns = (int64_t)sb_atomic_load(&words[5], relaxed);
     event->info.version = sb_atomic_load(&words[4], relaxed);
+    uint64_t writer = sb_atomic_load(&words[1], relaxed) >> 32;
     sb_payload_copy(feed->only_value, (const char *)words + SB_ONE_PUT_HEADS, value_size);
     if (SB_UNLIKELY(!sb_log_holds(&reader->region, feed->place.position)))
         return SB_FEED_LAPPED;
@@ -35,6 +36,8 @@ SB_INLINE int take_only_put(snapbus_feed *feed, const sb_atomic64 *words, uint32
     event->info.size = value_size;
     event->info.flags = 0;
     event->info.first_version = key->first_version;
+    event->info.writer = writer;
+    event->writer = sb_identities_find(&feed->writers, reader, writer);
     event->options = &sb_feed_name_of(key)->options;
     event->bus_id = feed->bus_id;
     event->generation = feed->place.generation;
@@ -168,6 +171,7 @@ static void attach(snapbus_feed *feed)
     feed->mapping = feed->reader->mapping;
     feed->bus_id = region->bus_id;
     feed->lapped_at = 0;
+    sb_identities_use_bus(&feed->writers, feed->bus_id);
     sb_feed_drop_snapshot(feed);
     sb_region_fetch_log(region, true);
 }
@@ -238,6 +242,8 @@ int snapbus_feed_next(snapbus_feed *feed, const struct snapbus_event **event, in
 {
     int r = feed->next == feed->end ? find_events(feed, timeout_ns) : 1;
     *event = r > 0 ? feed->next++ : NULL;
+    if (SB_LIKELY(r >= 0))
+        sb_atomic_store(&feed->report->generation, feed->place.generation, relaxed);
     return r;
 }
 
@@ -304,13 +310,16 @@ static int init(snapbus_feed *feed, const char *const *patterns, size_t count,
     r = sb_watch_open_for(advance, feed, feed->reader, patterns, count, &waiting, &feed->watch);
     if (r < 0)
         return r;
+    feed->report = sb_bell_report(feed->watch->connection.bell);
     r = find_present_bus(feed);
     if (r < 0)
         return r;
     feed->only_event =
         (struct snapbus_event){SNAPBUS_EVENT_PUT, SNAPBUS_ENDS_COMMIT, .value = feed->only_value};
     choose_start(feed, &given);
-    return start(feed);
+    r = start(feed);
+    sb_atomic_store(&feed->report->generation, feed->place.generation, relaxed);
+    return r;
 }
 
 int snapbus_feed_open(snapbus_reader *reader, const char *const *patterns, size_t count,
@@ -337,6 +346,7 @@ void snapbus_feed_close(snapbus_feed *feed)
     sb_events_clear(feed);
     sb_feed_drop_snapshot(feed);
     sb_feed_keys_deinit(&feed->keys);
+    sb_identities_deinit(&feed->writers);
     sb_buffer_free(&feed->events);
     sb_buffer_free(&feed->commit);
     sb_buffer_free(&feed->values);

@@ -32,6 +32,8 @@ struct snapbus_feed {
     uint64_t bus_id;  /* of `place`; 0 until there has been a bus */
     struct sb_log_place place;
     struct sb_feed_keys keys;
+    struct sb_identities writers;
+    struct sb_bell_report *report; /* for the list of clients */
     enum sb_feed_task task;
     bool has_leftovers; /* the last events have left something to free */
 

@@ -50,17 +50,16 @@ void sb_log_add(struct sb_appender *log, struct sb_region *region, const void *b
     log->at += size;
 }
 
-void sb_log_finish(struct sb_appender *log, struct sb_region *region, uint64_t generation,
-                   int64_t time_ns)
+void sb_log_finish(struct sb_appender *log, struct sb_region *region, struct sb_commit_head commit)
 {
     uint64_t size = log->at - log->end;
     sb_atomic64 *words = sb_log_word(region, log->end);
     log->newest = log->end;
     log->end += sb_log_span(size);
     sb_atomic_store(sb_log_word(region, log->end), 0, relaxed);
-    sb_atomic_store(&words[1], size, relaxed);
-    sb_atomic_store(&words[2], (uint64_t)time_ns, relaxed);
-    sb_commit_point(&words[0], generation);
+    sb_atomic_store(&words[1], size | (uint64_t)commit.writer << 32, relaxed);
+    sb_atomic_store(&words[2], (uint64_t)commit.time_ns, relaxed);
+    sb_commit_point(&words[0], commit.generation);
     __builtin_prefetch(sb_log_at(region, log->end + SB_LOG_AHEAD), 1);
     if (log->end < log->limit)
         return;

@@ -32,8 +32,7 @@ void sb_log_mend(const struct sb_appender *log, struct sb_region *region);
  * exactly what follows the commit's head, and may skip padding. */
 void sb_log_begin(struct sb_appender *log, struct sb_region *region, uint64_t size);
 void sb_log_add(struct sb_appender *log, struct sb_region *region, const void *bytes, size_t size);
-void sb_log_finish(struct sb_appender *log, struct sb_region *region, uint64_t generation,
-                   int64_t time_ns);
+void sb_log_finish(struct sb_appender *log, struct sb_region *region, struct sb_commit_head commit);
 
 static inline void sb_log_pad(struct sb_appender *log)
 {
@@ -69,7 +68,7 @@ SB_INLINE void sb_log_put(struct sb_appender *log, const struct sb_region *regio
     sb_atomic_store(&words[span / 8], 0, relaxed);
     if (value)
         sb_payload_copy((char *)words + SB_ONE_PUT_HEADS, value, change.size);
-    sb_atomic_store(&words[1], size, relaxed);
+    sb_atomic_store(&words[1], size | (uint64_t)commit.writer << 32, relaxed);
     sb_atomic_store(&words[2], (uint64_t)commit.time_ns, relaxed);
     sb_atomic_store(&words[3], change.number_and_flags | (uint64_t)change.size << 32, relaxed);
     sb_atomic_store(&words[4], change.version, relaxed);

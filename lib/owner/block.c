@@ -40,10 +40,8 @@ void sb_block_init(struct sb_block *block, struct sb_pattern key, const struct s
     sb_copy_text(block->key, key.text, key.size);
 
     struct sb_cells cells = sb_block_cells(block);
-    for (uint32_t i = 0; i < shape->depth; i++) {
-        sb_cell_begin(sb_cell_of(&cells, i), 0, 0);
-        sb_atomic_store(&sb_cell_of(&cells, i)->reserved, 0, relaxed);
-    }
+    for (uint32_t i = 0; i < shape->depth; i++)
+        sb_cell_begin(sb_cell_of(&cells, i), 0, 0, 0);
 }
 
 /* Every cell gets its version, even without its value: that tells a reader who polls for an old
@@ -61,7 +59,7 @@ void sb_block_copy_history(struct sb_block *to, struct sb_history from)
         const struct sb_cell *old = sb_cell_of(&old_cells, head - age);
         uint64_t stamp = sb_atomic_load(&old->stamp, relaxed);
         uint32_t size = sb_atomic_load(&old->size, relaxed);
-        sb_cell_begin(cell, head - age, size);
+        sb_cell_begin(cell, head - age, size, sb_atomic_load(&old->writer, relaxed));
         if (!stamp || sb_atomic_load(&old->version, relaxed) != head - age ||
             size > SB_MIN(old_cells.capacity, new_cells.capacity))
             continue;

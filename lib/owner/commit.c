@@ -18,7 +18,7 @@ void *sb_store_put(struct sb_store *store, struct sb_key_state *state, uint32_t 
     if (SB_UNLIKELY(!state->shown))
         state->version = sb_atomic_load(&store->region.header->retired_version, relaxed);
     struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
-    sb_cell_begin(cell, state->version + 1, size);
+    sb_cell_begin(cell, state->version + 1, size, store->writer);
     sb_atomic_store(&cell->time_ns, (uint64_t)time_ns, relaxed);
     return sb_cell_payload(&state->cells, cell);
 }
@@ -79,8 +79,11 @@ SB_NOINLINE static void switch_entry(struct sb_store *store, struct sb_key_state
     sb_atomic_store(state->shown ? &header->deleted_generation : &header->created_generation,
                     generation, relaxed);
     sb_count(&header->slots, (block != NULL) - (state->shown != NULL));
-    sb_entry_switch(&store->region.entries[sb_store_entry(store, state)],
-                    sb_region_offset(&store->region, block), generation);
+    struct sb_entry *entry = &store->region.entries[sb_store_entry(store, state)];
+    if (state->shown && store->observer.key_ends)
+        store->observer.key_ends(store->observer.context, state->shown->key,
+                                 sb_atomic_load(&sb_entry_side(entry)->since, relaxed), generation);
+    sb_entry_switch(entry, sb_region_offset(&store->region, block), generation);
 }
 
 /* The time that a staged cell was given, but not below that of the newest version in its history.

@@ -107,21 +107,21 @@ SB_INLINE void sb_store_publish(struct sb_store *store, struct sb_hold *hold, co
     uint32_t entry = sb_store_entry(store, state);
     uint64_t generation = ++store->generation;
     uint64_t version = ++hold->version;
-    int64_t commit_ns = store->clock.last_ns;
+    struct sb_commit_head commit = {generation, 0, store->writer, store->clock.last_ns};
     bool logs_first = sb_log_takes_put(&store->log, size);
     if (SB_LIKELY(logs_first))
         sb_log_put(
-            &store->log, &store->region, (struct sb_commit_head){generation, .time_ns = commit_ns},
+            &store->log, &store->region, commit,
             (struct sb_change_head){entry << 8 | SB_CHANGE_HAS_VALUE, size, version, time_ns},
             value);
     state->version = version;
     hold->time_ns = time_ns;
-    sb_cell_begin(cell, version, size);
+    sb_cell_begin(cell, version, size, commit.writer);
     sb_payload_write((char *)cell + hold->payload_offset, value, size);
     sb_cell_pend(cell, generation, time_ns);
     sb_commit_head(block, version);
     if (SB_UNLIKELY(!logs_first))
-        sb_store_log_put(store, (struct sb_commit_head){generation, .time_ns = commit_ns},
+        sb_store_log_put(store, commit,
                          (struct sb_change_head){entry << 8, size, version, time_ns});
     sb_commit_show(store, generation);
     sb_cell_confirm(cell, generation);

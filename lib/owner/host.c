@@ -154,6 +154,10 @@ int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
     int r = read_options(host, options);
     if (r < 0)
         return r;
+    struct snapbus_identity identity;
+    r = sb_identity_init(&identity, host->options.name);
+    if (r < 0)
+        return r;
     r = sb_paths_init(&host->paths, bus);
     if (r < 0)
         return r;
@@ -166,7 +170,11 @@ int sb_host_open(struct sb_host *host, struct sb_store *store, const char *bus,
     store->timed = !(host->options.flags & SNAPBUS_NO_TIME);
     sb_quotas_set(&host->server.quotas, host->options.max_clients,
                   host->options.max_clients_per_user);
-    return sb_store_init(store, host->fd, host->paths.region);
+    r = sb_store_init(store, host->fd, host->paths.region);
+    if (r < 0)
+        return r;
+    store->writer = sb_store_hold_writer(store, &identity);
+    return 0;
 }
 
 static void note_wall_clock(struct sb_host *host)

@@ -138,7 +138,8 @@ void sb_store_log(struct sb_store *store, const uint32_t *entries, uint32_t coun
     sb_log_begin(&store->log, &store->region, size);
     for (uint32_t i = 0; i < count; i++)
         add_change(store, entries[i], most, time_ns);
-    sb_log_finish(&store->log, &store->region, generation, time_ns);
+    sb_log_finish(&store->log, &store->region,
+                  (struct sb_commit_head){generation, 0, store->writer, time_ns});
 }
 
 /* A reader that spins on the key waits meanwhile, so a large value that is only named is quick. */

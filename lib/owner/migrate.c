@@ -75,18 +75,20 @@ static void take_options(const struct sb_region *region, const struct sb_cells *
 {
     if (region->header->takeovers < region->header->epoch)
         return;
-    uint32_t declared = sb_cell_of(cells, 0)->reserved;
-    uint32_t ttl = sb_cell_of(cells, 1)->reserved;
+    uint32_t declared = sb_cell_of(cells, 0)->writer;
+    uint32_t ttl = sb_cell_of(cells, 1)->writer;
     int64_t unit_ns = ttl & TTL_IN_SECONDS ? SB_SECOND : SB_MILLISECOND;
     shape->declared = SB_MIN(declared, cells->capacity);
     shape->ttl_ns = SB_MIN((ttl & ~TTL_IN_SECONDS) * unit_ns, SNAPBUS_TTL_MAX_NS);
 }
 
-static void convert_times(const struct sb_key_state *state, int64_t suspended_ns)
+/* Format 1 has its spare words where the writers are now. */
+static void convert_cells(const struct sb_key_state *state, int64_t suspended_ns)
 {
-    for (uint32_t i = 0; suspended_ns && i <= state->cells.mask; i++) {
+    for (uint32_t i = 0; i <= state->cells.mask; i++) {
         struct sb_cell *cell = sb_cell_of(&state->cells, i);
         cell->time_ns = (uint64_t)sb_time_convert((int64_t)cell->time_ns, suspended_ns);
+        cell->writer = 0;
     }
 }
 
@@ -118,7 +120,7 @@ static int convert_key(struct sb_store *store, const struct sb_region *old, uint
     int r = sb_store_adopt_key(store, entry, &key);
     if (r < 0)
         return r;
-    convert_times(&store->keys[entry], store->clock.suspended_ns);
+    convert_cells(&store->keys[entry], store->clock.suspended_ns);
     return 0;
 }
 

@@ -37,7 +37,8 @@ static int check_space(const struct sb_host *host, struct sb_measures measures)
     if (fstatvfs(host->fd, &system) < 0 || !system.f_blocks)
         return 0;
     uint64_t free_bytes = (uint64_t)system.f_bavail * system.f_frsize;
-    uint64_t needed = measures.log_size + sb_geometry(measures.max_slots).heap_offset +
+    uint64_t needed = sb_size_on_top(measures.log_size) +
+                      sb_geometry(measures.max_slots).heap_offset +
                       bytes_of_blocks(&host->store->region);
     if (needed > free_bytes)
         return sb_fail(ENOSPC, "its copy needs %" PRIu64 " bytes in %s, which has %" PRIu64 " free",
@@ -195,7 +196,7 @@ static void append_commit(struct sb_store *store, struct sb_commit_head *commit,
         size = sizeof *commit;
     sb_log_begin(&store->log, &store->region, size);
     sb_log_add(&store->log, &store->region, commit + 1, size - sizeof *commit);
-    sb_log_finish(&store->log, &store->region, commit->generation, commit->time_ns);
+    sb_log_finish(&store->log, &store->region, *commit);
 }
 
 /* A log that is damaged starts again. */
@@ -251,6 +252,7 @@ static int fill_with(struct sb_store *store, const struct sb_store *old, struct 
     uint64_t retired_version = sb_atomic_load(&old->region.header->retired_version, relaxed);
     sb_store_restore_end(store, old->generation, retired_version);
     copy_counters(store->region.header, old->region.header);
+    memcpy(store->region.writers, old->region.writers, SB_WRITERS_SIZE);
     return copy_log(store, old, numbers);
 }
 

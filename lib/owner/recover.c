@@ -130,7 +130,7 @@ static void redo_put(struct sb_store *store)
     if (!state->block || head.version != state->version + 1 || head.size > state->cells.capacity)
         return;
     struct sb_cell *cell = sb_cell_of(&state->cells, ++state->version);
-    sb_cell_begin(cell, head.version, head.size);
+    sb_cell_begin(cell, head.version, head.size, sb_log_writer_at(region, start));
     sb_log_copy(region, start + SB_ONE_PUT_HEADS, sb_cell_payload(&state->cells, cell), head.size);
     sb_cell_pend(cell, store->generation, head.time_ns);
     sb_commit_head(state->block, head.version);

@@ -18,6 +18,8 @@ static void copy_header(struct sb_region *region, const struct sb_region *old)
     sb_copy_counter(&to->refused_frames, &from->refused_frames);
     sb_copy_counter(&to->lost_frames, &from->lost_frames);
     sb_copy_counter(&to->dropped_log_lines, &from->dropped_log_lines);
+    sb_copy_counter(&to->failovers, &from->failovers);
+    sb_copy_counter(&to->fencings, &from->fencings);
     sb_copy_counter(&to->saved_generation, &from->saved_generation);
     sb_copy_counter(&to->saved_time_ns, &from->saved_time_ns);
     sb_copy_counter(&to->ancestor_count, &from->ancestor_count);

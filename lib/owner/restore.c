@@ -22,9 +22,13 @@ int sb_store_restore_key(struct sb_store *store, const struct snapbus_item *item
         return r;
     sb_atomic_store(&store->region.header->retired_version, item->info.version - 1, relaxed);
     store->generation = item->info.generation - 1;
+    uint32_t own = store->writer;
+    store->writer = item->writer ? sb_store_hold_writer(store, item->writer) : 0;
     sb_payload_write(sb_store_put(store, state, item->info.size, 0), item->value, item->info.size);
     int64_t now_ns = sb_store_now(store);
     sb_store_commit(store, SB_MIN(time_ns, now_ns));
+    sb_store_release_writer(store, store->writer);
+    store->writer = own;
     return 0;
 }
 

@@ -34,7 +34,7 @@ struct piece {
 /* What the bus can hold. */
 static uint64_t ceiling(const struct search *search)
 {
-    return search->limit - search->store->region.log_size;
+    return search->limit - sb_size_on_top(search->store->region.log_size);
 }
 
 static uint64_t free_bytes(const struct search *search)

@@ -10,6 +10,7 @@
 #include "owner/append.h"
 #include "owner/block.h"
 #include "owner/types.h"
+#include "owner/writers.h"
 #include "region/directory.h"
 #include "region/heap.h"
 #include "wake/waker.h"
@@ -79,6 +80,13 @@ struct sb_key_details {
     int64_t old_ttl_ns;
 };
 
+/* Is told of each key that a commit deletes or starts again. `since` is the generation at which the
+ * key had begun. */
+struct sb_observer {
+    void (*key_ends)(void *context, const char *key, uint64_t since, uint64_t generation);
+    void *context;
+};
+
 struct sb_store {
     struct sb_region region;
     uint64_t generation;
@@ -87,6 +95,7 @@ struct sb_store {
     uint32_t *staged;
     uint32_t staged_count;
     uint32_t free_entry; /* plus one */
+    uint32_t writer;     /* the number of whoever commits now */
     bool timed;
     atomic_bool is_deleted; /* the region's file is; the service thread sets it */
     bool streaming;         /* a caller fills a large value in place */
@@ -100,6 +109,8 @@ struct sb_store {
     uint32_t next_to_shrink; /* an entry */
     int64_t search_at_ns;    /* there is no search for room before it */
     struct sb_types types;
+    struct sb_observer observer; /* all zero for none */
+    struct sb_writers writers;
 };
 
 /* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.

@@ -98,7 +98,10 @@ static int find_daemon(struct sb_channel *channel, const struct sb_paths *paths)
 
 static int hand_over_ring(struct sb_channel *channel, uint64_t session, const struct sb_place *last)
 {
-    int r = ask(channel, &(struct sb_packet){.message.kind = SB_PRODUCE});
+    char *name = (char *)channel->options->name;
+    struct sb_packet greeting = {
+        .message.kind = SB_PRODUCE, .text = name, .text_size = strlen(name)};
+    int r = ask(channel, &greeting);
     if (r < 0)
         return r;
     void *memory = NULL;
@@ -169,7 +172,10 @@ static uint64_t progress_of(const struct sb_channel *channel, const sb_atomic64 
 int sb_channel_await(struct sb_channel *channel, const sb_atomic64 *counter, uint64_t value)
 {
     struct sb_ring *ring = channel->ring;
-    for (int i = 0; i < SPINS && !has_reached(counter, value); i++)
+    /* No disk is as quick as a spin. */
+    bool awaits_save =
+        sb_atomic_load(&ring->saves_wanted, relaxed) != sb_atomic_load(&ring->saves_done, relaxed);
+    for (int i = 0; i < SPINS && !awaits_save && !has_reached(counter, value); i++)
         sb_pause();
     int64_t timeout_ns = sb_deadline_ns(0, channel->options->timeout_ns);
     int64_t waited_ns = 0;

@@ -436,8 +436,32 @@ static int flush_visibly(struct sb_session *session, uint64_t *lost)
     return 0;
 }
 
+/* A request for a save, which covers the frames that were sent before it. All zero is none. */
+struct save_request {
+    uint64_t bus_id;
+    uint64_t epoch;
+    uint64_t number;
+    uint64_t sent;
+};
+
+static struct save_request last_request(const struct sb_channel *channel)
+{
+    return (struct save_request){channel->region.bus_id, channel->epoch,
+                                 sb_atomic_load(&channel->ring->saves_wanted, relaxed),
+                                 channel->sent};
+}
+
+static struct save_request ask_for_save(struct sb_channel *channel)
+{
+    /* Release: pairs with the acquire load in the daemon's syncs_take_request().
+     * Not in the weak-memory check: no scenario saves. */
+    sb_atomic_store(&channel->ring->saves_wanted, last_request(channel).number + 1, release);
+    sb_channel_push(channel);
+    return last_request(channel);
+}
+
 /* -ECONNRESET: there is another daemon, or none, so the commits must be confirmed again. */
-static int await_save(struct sb_session *session)
+static int await_save(struct sb_session *session, struct save_request early)
 {
     struct sb_channel *channel = &session->channel;
     if (!channel->ring) {
@@ -445,10 +469,10 @@ static int await_save(struct sb_session *session)
         return r == 0 ? -ECONNRESET : SB_MIN(r, 0);
     }
     struct sb_ring *ring = channel->ring;
-    sb_count(&ring->saves_wanted, 1);
-    sb_channel_push(channel);
-    uint64_t wanted = sb_atomic_load(&ring->saves_wanted, relaxed);
-    int r = sb_channel_await(channel, &ring->saves_done, wanted);
+    struct save_request request = last_request(channel);
+    if (!early.number || memcmp(&request, &early, sizeof early) != 0)
+        request = ask_for_save(channel);
+    int r = sb_channel_await(channel, &ring->saves_done, request.number);
     if (r < 0 || !ring->save_error)
         return r;
     if (ring->save_error == ENOTSUP)
@@ -463,12 +487,16 @@ int sb_producer_flush(struct sb_producer *producer, bool durable, uint64_t *lost
 {
     struct sb_session *session = &producer->session;
     for (;;) {
+        /* Asking now saves the sleep between the commit and the save. */
+        struct save_request early = {0};
+        if (durable && sb_channel_works(&session->channel))
+            early = ask_for_save(&session->channel);
         int r = flush_visibly(session, lost);
         if (producer->frame.size == HEAD_SIZE && largest_buffer(producer) > HUGE_BYTES)
             give_memory_back(producer);
         if (r < 0 || !durable)
             return r;
-        r = await_save(session);
+        r = await_save(session, early);
         if (r == 0)
             sb_session_note_saved(session);
         if (r != -ECONNRESET)
@@ -525,8 +553,13 @@ int sb_producer_init(struct sb_producer *producer, const char *bus,
     session->channel.socket = -1;
     session->presence = -1;
     int r = read_options(&session->options, options);
-    if (r == 0)
-        r = sb_paths_init(&session->paths, bus);
+    if (r < 0)
+        return r;
+    r = sb_identity_init(&session->identity, session->options.name);
+    if (r < 0)
+        return r;
+    session->options.name = session->identity.name;
+    r = sb_paths_init(&session->paths, bus);
     if (r < 0)
         return r;
     if (!sb_buffer_extend(&producer->frame, HEAD_SIZE))

@@ -19,6 +19,7 @@
  */
 #pragma once
 
+#include "base/identity.h"
 #include "producer/backlog.h"
 #include "producer/held.h"
 #include "producer/numbers.h"
@@ -64,6 +65,7 @@ struct sb_session {
     struct sb_report report;
     uint64_t connections;
     struct sb_commit_clock clock;
+    struct snapbus_identity identity;
     struct snapbus_connect_options options;
     struct sb_paths paths;
 };

@@ -96,17 +96,18 @@ static PyObject *fields_of(const struct snapbus_event *event)
     PyObject *data = PyBytes_FromStringAndSize(event->value, event->info.size);
     if (!data)
         return NULL;
-    return sample_of(PyUnicode_FromString(event->type), data, event->info, 0);
+    return sample_of(PyUnicode_FromString(event->type), data, event->info, 0, event->writer);
 }
 
 /* The order is that of _Event in _native.pyi. */
 static bool append_event(PyObject *events, const struct snapbus_event *event)
 {
     PyObject *ends_commit = event->flags & SNAPBUS_ENDS_COMMIT ? Py_True : Py_False;
-    return append(events, Py_BuildValue("OIzNKKKKLK", ends_commit, event->kind, event->key,
-                                        fields_of(event), event->info.version,
-                                        event->info.first_version, event->bus_id, event->generation,
-                                        event->time_ns, event->gap_start));
+    return append(events,
+                  Py_BuildValue("OIzNKKKKLKN", ends_commit, event->kind, event->key,
+                                fields_of(event), event->info.version, event->info.first_version,
+                                event->bus_id, event->generation, event->time_ns, event->gap_start,
+                                identity_of(event->writer)));
 }
 
 /* Appends events, but none beyond the end of a commit. False means that there was no event, and
@@ -187,7 +188,8 @@ static bool add_row(struct batch *batch, const struct snapbus_event *event)
 }
 
 /* The rows after the last whole commit become events again, because their commit is no batch's. */
-static bool give_back_rows(const struct batch *batch, PyObject *events)
+static bool give_back_rows(const struct batch *batch, const struct snapbus_identity *writer,
+                           PyObject *events)
 {
     for (Py_ssize_t i = batch->whole_count; i < batch->count; i++) {
         const struct row_head *row = row_at(batch, i);
@@ -201,6 +203,7 @@ static bool give_back_rows(const struct batch *batch, PyObject *events)
             .value = row + 1,
             .info = {row->version, row->generation, row->time_ns, (uint32_t)batch->value_size,
                      row->is_stale ? SNAPBUS_STALE : 0},
+            .writer = writer,
         };
         if (!event.key || !append_event(events, &event))
             return false;
@@ -231,7 +234,8 @@ static int fill(struct batch *batch, snapbus_feed *feed, const struct snapbus_ev
 static void hand_over(const struct batch *batch, const struct snapbus_event *other,
                       PyObject *batches, PyObject *events)
 {
-    if (!give_back_rows(batch, events) || (other && !append_event(events, other)))
+    if (!give_back_rows(batch, other ? other->writer : NULL, events) ||
+        (other && !append_event(events, other)))
         return;
     if (!batch->whole_count ||
         PyByteArray_Resize(batch->rows, batch->whole_count * batch->row_size) < 0)

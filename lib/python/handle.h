@@ -96,7 +96,11 @@ bool handle_pause(void);
 bool handle_await_calls(Handle *reader);
 
 /* In reading.c. The first takes over `type` and `data`. */
-PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped);
+PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped,
+                    const struct snapbus_identity *writer);
+
+/* Its bytes, or None. */
+PyObject *identity_of(const struct snapbus_identity *writer);
 
 /* The tuple keeps the texts alive. Free the result with PyMem_Free(). */
 const char **texts_of(PyObject *patterns);

@@ -11,6 +11,6 @@ endif
 python.install_sources('snapbus/__main__.py', 'snapbus/_mcap.py', 'snapbus/_recording.py',
   'snapbus/__init__.py', 'snapbus/_async_writer.py', 'snapbus/_bus_types.py',
   'snapbus/_batches.py', 'snapbus/_commit.py', 'snapbus/_feed.py', 'snapbus/_follower.py',
-  'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
+  'snapbus/_identity.py', 'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
   'snapbus/_table.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
   'snapbus/_output.py', 'snapbus/py.typed', subdir: 'snapbus')

@@ -21,11 +21,12 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
     const char *bus;
     int lazy;
     long long owner;
-    if (!PyArg_ParseTuple(arguments, "zpL", &bus, &lazy, &owner))
+    const char *name = NULL;
+    if (!PyArg_ParseTuple(arguments, "zpL|s", &bus, &lazy, &owner, &name))
         return NULL;
     struct snapbus_reader_options options = {
         sizeof options, (lazy ? SNAPBUS_LAZY : 0) | (owner >= 0 ? SNAPBUS_CHECK_OWNER : 0),
-        (uint32_t)owner};
+        (uint32_t)owner, name};
     snapbus_reader *reader;
     int r = snapbus_reader_open(bus, &options, &reader);
     return handle_new(r, READER, reader, NULL);
@@ -54,12 +55,13 @@ static PyObject *status(PyObject *module, PyObject *object)
     int r = reader ? snapbus_reader_status(reader, &is) : -EBADF;
     if (r < 0)
         return raise_result(r);
-    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKKK", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
+    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKKKKK", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
                          PyBool_FromLong(is.flags & SNAPBUS_CRASHED), is.bus_id, is.generation,
                          is.writer_pid, is.size, is.used, is.max_slots, is.slots, is.epoch,
                          is.wakes, is.watches, is.producers, is.dropped_frames, is.refused_frames,
                          is.saved_generation, is.saved_time_ns, is.save_error, is.wall_offset_ns,
-                         is.lost_frames, is.dropped_log_lines, is.log_size);
+                         is.lost_frames, is.dropped_log_lines, is.log_size, is.failovers,
+                         is.fencings);
 }
 
 static PyObject *open_key(PyObject *module, PyObject *arguments)
@@ -179,10 +181,26 @@ static PyObject *newest_value(PyObject *module, PyObject *object)
     return value;
 }
 
-PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped)
+PyObject *identity_of(const struct snapbus_identity *writer)
 {
-    return Py_BuildValue("NNKKLINK", type, data, info.version, info.generation, info.time_ns,
-                         info.size, PyBool_FromLong(info.flags & SNAPBUS_STALE), skipped);
+    if (!writer)
+        Py_RETURN_NONE;
+    return PyBytes_FromStringAndSize((const char *)writer, sizeof *writer);
+}
+
+PyObject *sample_of(PyObject *type, PyObject *data, struct snapbus_info info, uint64_t skipped,
+                    const struct snapbus_identity *writer)
+{
+    return Py_BuildValue("NNKKLINKN", type, data, info.version, info.generation, info.time_ns,
+                         info.size, PyBool_FromLong(info.flags & SNAPBUS_STALE), skipped,
+                         identity_of(writer));
+}
+
+static PyObject *sample_of_read(const Handle *key, PyObject *data, struct snapbus_info info)
+{
+    struct snapbus_identity writer;
+    bool is_known = snapbus_identify(key->parent->native, info.writer, &writer) == 0;
+    return sample_of(Py_NewRef(key->type), data, info, 0, is_known ? &writer : NULL);
 }
 
 static PyObject *read_key(PyObject *module, PyObject *arguments)
@@ -197,7 +215,7 @@ static PyObject *read_key(PyObject *module, PyObject *arguments)
     query.into = PyTuple_GET_SIZE(arguments) > 3 ? &buffer : NULL;
     struct snapbus_info info;
     PyObject *data = read_typed(handle, &query, &info);
-    PyObject *result = data ? sample_of(Py_NewRef(handle->type), data, info, 0) : NULL;
+    PyObject *result = data ? sample_of_read(handle, data, info) : NULL;
     if (query.into)
         PyBuffer_Release(&buffer);
     return result;

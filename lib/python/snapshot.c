@@ -172,8 +172,8 @@ static PyObject *change(PyObject *module, PyObject *arguments)
         return Py_BuildValue("NN", key, data);
     PyObject *type = PyUnicode_FromString(item->type);
     long long max_age_ns = item->max_age_ns;
-    return Py_BuildValue("N(NL)", key, sample_of(type, data, item->info, item->skipped),
-                         max_age_ns);
+    return Py_BuildValue(
+        "N(NL)", key, sample_of(type, data, item->info, item->skipped, item->writer), max_age_ns);
 }
 
 PyMethodDef snapshot_functions[] = {

@@ -22,8 +22,8 @@ static PyObject *own(PyObject *module, PyObject *arguments)
     const char *bus;
     long long group;
     struct snapbus_writer_options options = {.struct_size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "zKIKIL", &bus, &options.size, &options.max_slots,
-                          &options.log_size, &options.mode, &group))
+    if (!PyArg_ParseTuple(arguments, "zKIKILs", &bus, &options.size, &options.max_slots,
+                          &options.log_size, &options.mode, &group, &options.name))
         return NULL;
     options.flags = group >= 0 ? SNAPBUS_SET_GROUP : 0;
     options.group = group >= 0 ? (uint32_t)group : 0;
@@ -41,7 +41,7 @@ static PyObject *connect_writer(PyObject *module, PyObject *arguments)
     int lazy;
     struct snapbus_connect_options options = {.struct_size = sizeof options,
                                               .interrupted = writer_is_interrupted};
-    if (!PyArg_ParseTuple(arguments, "zpL", &bus, &lazy, &options.timeout_ns))
+    if (!PyArg_ParseTuple(arguments, "zpLs", &bus, &lazy, &options.timeout_ns, &options.name))
         return NULL;
     options.flags = lazy ? SNAPBUS_LAZY : 0;
     snapbus_writer *writer;

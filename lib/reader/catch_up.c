@@ -34,6 +34,8 @@ static const struct sb_region *region_of(const snapbus_snapshot *snapshot)
 /* Load the generation that matters first. */
 static bool has_keys_after(const snapbus_snapshot *snapshot, uint64_t generation)
 {
+    if (SB_UNLIKELY(snapshot->takes_only_changes))
+        return true;
     return sb_atomic_load(&region_of(snapshot)->header->created_generation, relaxed) > generation;
 }
 
@@ -43,6 +45,31 @@ static bool is_new_after(const snapbus_snapshot *snapshot, uint32_t entry, uint6
     const struct sb_side *sides = region_of(snapshot)->entries[entry].sides;
     return sb_atomic_load(&sides[0].since, relaxed) > generation ||
            sb_atomic_load(&sides[1].since, relaxed) > generation;
+}
+
+/* False if it is certain that the entry, at `generation`, holds no value that was put later than
+ * what the snapshot leaves out. */
+static bool may_be_a_change(const snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation)
+{
+    struct sb_view view;
+    struct snapbus_info info;
+    if (sb_view_open(region_of(snapshot), entry, generation, &view) < 0)
+        return true;
+    if (!view.block)
+        return false;
+    if (!sb_view_newest(region_of(snapshot), &view, generation, &info))
+        return true;
+    return info.generation > snapshot->left_out_to ||
+           !sb_cell_intact(sb_cell_of(&view.cells, info.version), info.generation) ||
+           !sb_view_unchanged(&view);
+}
+
+/* Whether an entry that the members do not cover may belong to the round. */
+static bool is_news(const snapbus_snapshot *snapshot, uint32_t entry, uint64_t generation)
+{
+    if (SB_UNLIKELY(snapshot->takes_only_changes))
+        return may_be_a_change(snapshot, entry, generation);
+    return !snapshot->started || is_new_after(snapshot, entry, snapshot->at);
 }
 
 /* Adds an entry to the present round, unless it is a member's and is there already. */
@@ -85,7 +112,8 @@ struct walk {
 SB_INLINE bool matters(const struct walk *walk, uint32_t entry)
 {
     return sb_entry_map_get(&walk->snapshot->map, entry) ||
-           (walk->has_new_keys && is_new_after(walk->snapshot, entry, walk->known));
+           (walk->has_new_keys && (walk->snapshot->takes_only_changes ||
+                                   is_new_after(walk->snapshot, entry, walk->known)));
 }
 
 static int take_batch(struct walk *walk)
@@ -98,21 +126,21 @@ static int take_batch(struct walk *walk)
     return r;
 }
 
-SB_INLINE int take_or_queue(void *context, uint32_t entry, struct sb_log_place change)
+SB_INLINE int take_or_queue(void *context, struct sb_logged_change change)
 {
     struct walk *walk = context;
-    if (!matters(walk, entry))
+    if (!matters(walk, change.entry))
         return 0;
     if (!walk->snapshot->with_values)
-        return queue(walk->snapshot, entry);
-    walk->batch[walk->count++] = (struct sb_logged_change){change, entry};
+        return queue(walk->snapshot, change.entry);
+    walk->batch[walk->count++] = change;
     return walk->count == BATCH ? take_batch(walk) : 0;
 }
 
-SB_INLINE int mark_if_it_matters(void *walk, uint32_t entry, struct sb_log_place change)
+SB_INLINE int mark_if_it_matters(void *context, struct sb_logged_change change)
 {
-    (void)change;
-    return matters(walk, entry) ? sb_mark_dirty(((struct walk *)walk)->snapshot, entry) : 0;
+    struct walk *walk = context;
+    return matters(walk, change.entry) ? sb_mark_dirty(walk->snapshot, change.entry) : 0;
 }
 
 /* Takes the commits after `place`, up to a generation. */
@@ -213,7 +241,7 @@ static int visit_new_entries(snapbus_snapshot *snapshot, uint64_t generation)
         uint32_t entries[STRETCH];
         size_t found = 0;
         for (uint32_t entry = from; entry < SB_MIN(from + STRETCH, count); entry++)
-            if (!snapshot->started || is_new_after(snapshot, entry, snapshot->at))
+            if (is_news(snapshot, entry, generation))
                 entries[found++] = entry;
         if (from && snapshot->started)
             r = drain_log(snapshot, snapshot->at);
@@ -357,4 +385,29 @@ void sb_snapshot_skip_to(snapbus_snapshot *snapshot, struct sb_log_place place)
     snapshot->place = place;
     snapshot->lapped = false;
     snapshot->at = place.generation;
+}
+
+struct allowance {
+    const struct sb_region *region;
+    uint64_t bytes;
+};
+
+static int spend(void *context, struct sb_logged_change change)
+{
+    struct allowance *allowance = context;
+    uint64_t size = sb_atomic_load(sb_log_word(allowance->region, change.position), relaxed) >> 32;
+    size += sizeof(struct sb_member);
+    if (size > allowance->bytes)
+        return -EMSGSIZE;
+    allowance->bytes -= size;
+    return 0;
+}
+
+bool sb_snapshot_has_few_changes(const snapbus_snapshot *snapshot, uint64_t bytes)
+{
+    const struct sb_region *region = region_of(snapshot);
+    struct sb_log_place place = snapshot->place;
+    return snapshot->started && !snapshot->lapped && !snapshot->incomplete &&
+           sb_log_walk(region, &place, sb_region_generation(region), spend,
+                       &(struct allowance){region, bytes}) == 0;
 }

@@ -1,4 +1,5 @@
 #include "reader/reader.h"
+#include "base/identity.h"
 #include "control/client.h"
 
 #include <stdlib.h>
@@ -67,6 +68,8 @@ int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *op
     if (r == 0)
         r = sb_flags_check(made->options.flags,
                            SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_FOLLOW);
+    if (r == 0)
+        r = sb_identity_init(&made->identity, made->options.name);
     if (r == 0)
         r = sb_paths_init(&made->paths, bus);
     if (r == 0) {
@@ -218,6 +221,8 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         .lost_frames = sb_atomic_load(&header->lost_frames, relaxed),
         .dropped_log_lines = sb_atomic_load(&header->dropped_log_lines, relaxed),
         .log_size = region->log_size,
+        .failovers = sb_atomic_load(&header->failovers, relaxed),
+        .fencings = sb_atomic_load(&header->fencings, relaxed),
     };
     memset(status, 0, now.struct_size);
     memcpy(status, &now, SB_MIN(now.struct_size, sizeof now));

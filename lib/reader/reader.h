@@ -15,6 +15,7 @@ struct snapbus_reader {
 
     struct sb_region region;
     struct snapbus_reader_options options;
+    struct snapbus_identity identity;
     struct sb_paths paths;
 };
 
@@ -70,5 +71,5 @@ SB_INLINE void sb_reader_describe(int64_t time_offset_ns, const struct sb_view *
     info->size = opened->size;
     info->flags = 0;
     info->first_version = view->first;
-    info->reserved = 0;
+    info->writer = opened->writer;
 }

@@ -66,6 +66,7 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     sb_buffer_free(&snapshot->dirty);
     sb_buffer_free(&snapshot->order);
     sb_entry_map_deinit(&snapshot->map);
+    sb_identities_deinit(&snapshot->writers);
     free(snapshot);
 }
 
@@ -120,6 +121,7 @@ static int attach(snapbus_snapshot *snapshot)
         forget_versions(snapshot);
     snapshot->mapping = snapshot->reader->mapping;
     snapshot->bus_id = snapshot->reader->region.bus_id;
+    sb_identities_use_bus(&snapshot->writers, snapshot->bus_id);
     snapshot->time_offset_ns = sb_reader_time_offset_ns(snapshot->reader);
     /* A process that locks its memory wants no page fault in a refresh. */
     if (snapshot->reader->region.locks)
@@ -190,6 +192,19 @@ int snapbus_snapshot_refresh(snapbus_snapshot *snapshot)
     }
 }
 
+void sb_snapshot_forget_keys(snapbus_snapshot *snapshot)
+{
+    const struct sb_buffer *present = &snapshot->members.present;
+    for (size_t i = 0; i < sb_member_count(present); i++)
+        sb_entry_map_set(&snapshot->map, sb_member_list(present)[i]->view.entry, NULL);
+    sb_members_deinit(&snapshot->members);
+    snapshot->members = (struct sb_members){0};
+    sb_buffer_free(&snapshot->dirty);
+    sb_buffer_free(&snapshot->order);
+    snapshot->takes_only_changes = true;
+    snapshot->left_out_to = snapshot->at;
+}
+
 uint64_t snapbus_snapshot_generation(const snapbus_snapshot *snapshot)
 {
     return snapshot->valid ? snapshot->generation : 0;
@@ -218,20 +233,22 @@ size_t snapbus_snapshot_count(const snapbus_snapshot *snapshot)
 }
 
 /* What a refresh need not touch is worked out when the item is asked for. */
-static const struct snapbus_item *show(const snapbus_snapshot *snapshot, struct sb_member *member)
+static const struct snapbus_item *show(snapbus_snapshot *snapshot, struct sb_member *member)
 {
     struct snapbus_item *item = &member->item;
     item->skipped = 0;
+    item->writer = NULL;
     if (!member->position)
         return item;
+    item->writer = sb_identities_find(&snapshot->writers, snapshot->reader, item->info.writer);
     item->info.flags = sb_staleness(item->info.time_ns, item->max_age_ns, snapshot->now_ns);
     if (snapshot->counts_skipped)
         item->skipped = sb_members_skipped(&snapshot->members, member);
     return item;
 }
 
-static const struct snapbus_item *show_at(const snapbus_snapshot *snapshot,
-                                          const struct sb_buffer *list, size_t index)
+static const struct snapbus_item *show_at(snapbus_snapshot *snapshot, const struct sb_buffer *list,
+                                          size_t index)
 {
     if (!snapshot->valid || index >= sb_member_count(list))
         return NULL;

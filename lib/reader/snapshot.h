@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reader/entry_map.h"
+#include "reader/identities.h"
 #include "reader/members.h"
 #include "reader/reader.h"
 #include "region/log.h"
@@ -14,10 +15,15 @@ struct snapbus_snapshot {
     snapbus_type *type; /* NULL for any */
     struct sb_members members;
     struct sb_entry_map map;
+    struct sb_identities writers;
     bool with_values;
     bool notices_stale;
     bool takes_newest;     /* for a watch: each key's newest version will do */
     bool takes_only_names; /* for a feed: the members have no versions */
+
+    /* For a save: a key is a member only if it has changed after `left_out_to`. */
+    bool takes_only_changes;
+    uint64_t left_out_to;
 
     /* For catching up. Both lists of entries have room for every member. */
     struct sb_buffer dirty; /* for the coming round */
@@ -54,3 +60,10 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *p
 /* A new snapshot of the same reader and patterns, with values or with `only_names`. */
 int sb_snapshot_open_like(const snapbus_snapshot *other, bool only_names,
                           snapbus_snapshot **snapshot);
+
+/* For a snapshot of every key, whose refresh has succeeded. It gives up its keys, and from now on
+ * has only those that are put later. It cannot tell which of the others are deleted. */
+void sb_snapshot_forget_keys(snapbus_snapshot *snapshot);
+
+/* For such a snapshot: whether the next refresh would copy less than about this many bytes. */
+bool sb_snapshot_has_few_changes(const snapbus_snapshot *snapshot, uint64_t bytes);

@@ -211,11 +211,11 @@ int sb_visit(snapbus_snapshot *snapshot, const uint32_t *entries, size_t count, 
     return 0;
 }
 
-SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start, uint32_t entry,
-                             struct sb_log_place change)
+SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start,
+                             struct sb_logged_change change)
 {
     const struct sb_region *region = &snapshot->reader->region;
-    struct sb_member *member = sb_entry_map_get(&snapshot->map, entry);
+    struct sb_member *member = sb_entry_map_get(&snapshot->map, change.entry);
     if (!member || !member->view.reusable || !sb_view_unchanged(&member->view))
         return false;
     uint64_t word = sb_atomic_load(sb_log_word(region, change.position), relaxed);
@@ -225,6 +225,7 @@ SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start, ui
         .generation = change.generation,
         .time_ns = (int64_t)sb_atomic_load(sb_log_word(region, change.position + 16), relaxed),
         .size = SB_MIN((uint32_t)(word >> 32), member->view.most),
+        .writer = change.writer,
     };
     struct snapbus_item *item = &member->item;
     bool wraps = (start & (region->log_size - 1)) + info.size > region->log_size;
@@ -254,7 +255,7 @@ size_t sb_take_from_log(snapbus_snapshot *snapshot, uint64_t start,
     for (size_t i = 0; i < count; i++)
         prefetch_member(snapshot, changes[i].entry);
     for (size_t i = 0; i < count; i++)
-        if (!take_from_log(snapshot, start, changes[i].entry, changes[i].place))
+        if (!take_from_log(snapshot, start, changes[i]))
             changes[left++] = changes[i];
     return left;
 }

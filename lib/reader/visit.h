@@ -11,12 +11,6 @@ int sb_visit(snapbus_snapshot *snapshot, const uint32_t *entries, size_t count,
 /* Puts an entry on the dirty list, or raises its heat if it is there. */
 int sb_mark_dirty(snapbus_snapshot *snapshot, uint32_t entry);
 
-/* A change in the log. `place` has the position of its head, and the generation of its commit. */
-struct sb_logged_change {
-    struct sb_log_place place;
-    uint32_t entry;
-};
-
 /* Copies the puts whose values the log has, and whose entries still hold the same members. The
  * changes are from a walk that began at `start`. Leaves those that need a visit at the front, and
  * returns their count. */

@@ -83,6 +83,9 @@ static int take_bell(struct sb_watch_connection *connection, const snapbus_reade
     if (r < 0)
         return r;
     connection->wakes = fds[1];
+    struct sb_bell_report *report = sb_bell_report(connection->bell);
+    uint64_t generation = sb_atomic_load(&report->generation, relaxed);
+    uint64_t lost = sb_atomic_load(&report->lost, relaxed);
     if (mmap((void *)connection->bell, SB_BELL_SIZE, PROT_READ | PROT_WRITE,
              MAP_SHARED | MAP_FIXED | MAP_POPULATE, fds[0], 0) == MAP_FAILED)
         r = sb_fail_errno("cannot map the bell");
@@ -91,6 +94,9 @@ static int take_bell(struct sb_watch_connection *connection, const snapbus_reade
     sb_close(&fds[0]);
     if (r < 0)
         return r;
+    sb_atomic_store(&report->generation, generation, relaxed);
+    sb_atomic_store(&report->lost, lost, relaxed);
+    memcpy(report->name, reader->identity.name, sizeof report->name);
     connection->connected = true;
     connection->since.bus_id = reader->region.bus_id;
     connection->since.generation = sb_region_generation(&reader->region);

@@ -42,7 +42,7 @@ SB_INLINE void *sb_cell_payload(const struct sb_cells *cells, const struct sb_ce
     return (char *)cell + cells->payload_offset;
 }
 
-SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size)
+SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t size, uint32_t writer)
 {
     sb_atomic_store(&cell->stamp, 0, relaxed);
     /* Pairs with the acquire fence in sb_cell_intact(): a reader that has seen a new byte
@@ -50,6 +50,7 @@ SB_INLINE void sb_cell_begin(struct sb_cell *cell, uint64_t version, uint32_t si
     sb_fence(release);
     sb_atomic_store(&cell->version, version, relaxed);
     sb_atomic_store(&cell->size, size, relaxed);
+    sb_atomic_store(&cell->writer, writer, relaxed);
 }
 
 SB_INLINE void sb_cell_pend(struct sb_cell *cell, uint64_t generation, int64_t time_ns)
@@ -102,6 +103,7 @@ SB_INLINE enum sb_found sb_cell_open(const struct sb_region *region, const struc
     info->generation = stamp >> 1;
     info->time_ns = (int64_t)sb_atomic_load(&cell->time_ns, relaxed);
     info->size = sb_atomic_load(&cell->size, relaxed);
+    info->writer = sb_atomic_load(&cell->writer, relaxed);
     return SB_LIKELY(info->size <= cells->capacity) ? SB_FOUND : SB_GONE;
 }
 

@@ -209,7 +209,7 @@ int sb_heap_init(struct sb_heap *heap, struct sb_region *region, int fd)
         return sb_fail_mapping("the writer's tables");
     int r = lock_edges(heap, sb_atomic_load(&region->header->backed, relaxed));
     if (r == 0)
-        sb_atomic_store(&region->header->used, region->heap_offset - region->log_size, relaxed);
+        sb_atomic_store(&region->header->used, sb_geometry(region->max_slots).heap_offset, relaxed);
     return r;
 }
 

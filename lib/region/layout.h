@@ -1,6 +1,6 @@
 /* The region, byte for byte. docs/region.md describes it.
  *
- *     header | log | index | entries | heap of blocks
+ *     header | log | writers | index | entries | heap of blocks
  *
  * It holds offsets and fixed-width fields only, and is the same for 32- and 64-bit processes. The
  * thread that commits writes all of it, except where a field names another writer.
@@ -23,7 +23,7 @@ struct sb_header {
     sb_atomic64 magic;
     uint32_t format;
     uint32_t max_slots;
-    uint64_t size; /* the ceiling; the log comes on top of it */
+    uint64_t size; /* the ceiling; the log and the writers come on top of it */
     uint64_t bus_id;
     uint64_t log_size;
 
@@ -83,7 +83,22 @@ struct sb_header {
     uint64_t ancestors[SB_ANCESTORS]
                       [3]; /* each a struct sb_ancestor; number n is at n mod the length */
     sb_atomic64 renumbered_ancestors; /* versions have jumped since the ancestors below this one */
+
+    /* Statistics of the daemon's claims. */
+    sb_atomic64 failovers;
+    sb_atomic64 fencings;
 };
+
+/* The table of writers. The low bits of a writer's number are its place, and the rest counts the
+ * uses of that place from 1. */
+#define SB_WRITERS 1024
+struct sb_writer_entry {
+    sb_atomic32 number; /* 0 while the rest is not whole */
+    sb_atomic32 user;
+    sb_atomic64 name[7];
+};
+
+#define SB_WRITERS_SIZE (SB_WRITERS * sizeof(struct sb_writer_entry))
 
 /* The index: a key's hash picks a bucket, and the key is there or in one of the next. */
 #define SB_BUCKET_REFS 7
@@ -144,7 +159,7 @@ struct sb_cell {
     sb_atomic64 version;
     sb_atomic64 time_ns;
     sb_atomic32 size;
-    sb_atomic32 reserved;
+    sb_atomic32 writer; /* its number, or 0 */
 };
 
 /* A small value shares the cache line of its stamp. A large one starts on a line of its own. */
@@ -186,7 +201,7 @@ static inline uint64_t sb_stored_type_size(uint32_t text_size)
 struct sb_commit_head {
     uint64_t generation; /* stored last: the commit point. Until then it is 0. */
     uint32_t size;       /* with this head; a multiple of 8 */
-    uint32_t reserved;
+    uint32_t writer;     /* its number, or 0 */
     int64_t time_ns;
 };
 
@@ -217,7 +232,8 @@ struct sb_description {
     uint64_t old_first; /* the first version of the old type */
 };
 
-/* Where the parts after the log are, less the log's size. It all follows from max_slots. */
+/* Where the parts after the writers are, less the size of the log and the writers. It all follows
+ * from max_slots. */
 struct sb_geometry {
     uint32_t bucket_count;
     uint64_t index_offset;

@@ -58,6 +58,11 @@ SB_INLINE uint32_t sb_log_size_at(const struct sb_region *region, uint64_t posit
     return is_possible && size % 8 == 0 ? size : 0;
 }
 
+SB_INLINE uint32_t sb_log_writer_at(const struct sb_region *region, uint64_t position)
+{
+    return (uint32_t)(sb_atomic_load(sb_log_word(region, position + 8), relaxed) >> 32);
+}
+
 /* From the start of a commit to that of the next. */
 SB_INLINE uint64_t sb_log_span(uint64_t size)
 {
@@ -104,15 +109,23 @@ SB_INLINE uint64_t sb_change_value_span(uint32_t flags, uint32_t size)
 /* The outcome of a walk that the log cannot serve: it was lapped, or has met a marker. */
 #define SB_LOG_LOST 1
 
+struct sb_logged_change {
+    uint64_t position;   /* of its head */
+    uint64_t generation; /* these two are its commit's */
+    uint32_t writer;
+    uint32_t entry;
+};
+
 /* Returns 0 to go on, or a failure. A walk that ends in SB_LOG_LOST may have passed any numbers.
- * `change` has the position of the change's head, and the generation of its commit. */
-typedef int sb_log_visitor(void *context, uint32_t entry, struct sb_log_place change);
+ */
+typedef int sb_log_visitor(void *context, struct sb_logged_change change);
 
 SB_INLINE int sb_log_walk_changes(const struct sb_region *region, struct sb_log_place commit,
                                   uint32_t size, sb_log_visitor *visit, void *context)
 {
     uint64_t at = commit.position + sizeof(struct sb_commit_head);
     uint64_t end = commit.position + size;
+    uint32_t writer = sb_log_writer_at(region, commit.position);
     if (SB_UNLIKELY(at == end))
         return SB_LOG_LOST;
     while (at < end) {
@@ -120,7 +133,7 @@ SB_INLINE int sb_log_walk_changes(const struct sb_region *region, struct sb_log_
         uint32_t entry = (uint32_t)word >> 8;
         if (SB_UNLIKELY(entry >= region->max_slots))
             return SB_LOG_LOST;
-        int r = visit(context, entry, (struct sb_log_place){at, commit.generation});
+        int r = visit(context, (struct sb_logged_change){at, commit.generation, writer, entry});
         if (SB_UNLIKELY(r < 0))
             return r;
         at += sizeof(struct sb_change_head);

@@ -18,9 +18,15 @@ static uint64_t log_size_of(const struct sb_header *header)
     return SB_MIN(records, 65536U) * sizeof(uint64_t);
 }
 
+/* What lies between the header and the index. */
+static uint64_t front_of(const struct sb_header *header)
+{
+    return header->format > 1 ? sb_size_on_top(header->log_size) : log_size_of(header);
+}
+
 static uint64_t length_of(const struct sb_header *header)
 {
-    return header->format > 1 ? header->size + header->log_size : header->size;
+    return header->format > 1 ? header->size + front_of(header) : header->size;
 }
 
 static int map(struct sb_region *region, int fd, const struct sb_header *header, bool writable)
@@ -30,6 +36,7 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
         return sb_fail_errno("cannot examine the region");
     uint64_t length = length_of(header);
     uint64_t log_size = log_size_of(header);
+    uint64_t front = front_of(header);
     if ((size_t)length != length)
         return sb_fail(ENOMEM, "a bus of %" PRIu64 " bytes is too large for a 32-bit process",
                        header->size);
@@ -45,13 +52,14 @@ static int map(struct sb_region *region, int fd, const struct sb_header *header,
         .header = (void *)base,
         .log = base + SB_HEADER_SIZE,
         .log_size = log_size,
-        .buckets = (void *)(base + log_size + geometry.index_offset),
-        .entries = (void *)(base + log_size + geometry.entries_offset),
+        .writers = (void *)(base + SB_HEADER_SIZE + log_size),
+        .buckets = (void *)(base + front + geometry.index_offset),
+        .entries = (void *)(base + front + geometry.entries_offset),
         .format = header->format,
         .bucket_mask = geometry.bucket_count - 1,
         .max_slots = header->max_slots,
         .owner = file.st_uid,
-        .heap_offset = log_size + geometry.heap_offset,
+        .heap_offset = front + geometry.heap_offset,
         .size = header->size,
         .length = length,
         .bus_id = header->bus_id,
@@ -104,7 +112,7 @@ static int read_header(int fd, const char *path, struct sb_header *header)
     if (length < SB_HEADER_SIZE || length < header->backed)
         return sb_fail(EBADMSG, "%s is damaged: it is truncated", path);
     if (!header->format || check_geometry(header) < 0 ||
-        header->backed < log_size_of(header) + sb_geometry(header->max_slots).heap_offset ||
+        header->backed < front_of(header) + sb_geometry(header->max_slots).heap_offset ||
         header->backed > length_of(header) || header->generation >> 62)
         return sb_fail(EBADMSG, "%s is damaged: its header is impossible", path);
     return 0;
@@ -174,7 +182,7 @@ int sb_region_create(struct sb_region *region, int fd, struct sb_measures measur
         return r;
     if (!bus_id && getrandom(&header.bus_id, sizeof header.bus_id, 0) < 0)
         return sb_fail_errno("cannot get random numbers");
-    uint64_t fixed = measures.log_size + sb_geometry(measures.max_slots).heap_offset;
+    uint64_t fixed = front_of(&header) + sb_geometry(measures.max_slots).heap_offset;
     r = allocate(fd, 0, fixed);
     if (r < 0)
         return r;
@@ -222,10 +230,10 @@ int sb_region_lock(const struct sb_region *region)
     int r = sb_lock_memory(region->header, SB_HEADER_SIZE);
     if (r < 0)
         return r;
-    uint64_t from = sb_region_offset(region, region->buckets);
+    uint64_t from = sb_region_offset(region, region->writers);
     uint64_t backed = sb_atomic_load(&region->header->backed, relaxed);
     uint64_t to = SB_MIN(SB_MAX(backed, from), region->length);
-    return sb_lock_memory(region->buckets, (size_t)(to - from));
+    return sb_lock_memory(region->writers, (size_t)(to - from));
 }
 
 void sb_region_fetch_log(const struct sb_region *region, bool locks)

@@ -24,10 +24,17 @@ struct sb_measures {
     uint64_t log_size;
 };
 
+/* What a region takes beyond its ceiling. */
+static inline uint64_t sb_size_on_top(uint64_t log_size)
+{
+    return log_size + SB_WRITERS_SIZE;
+}
+
 struct sb_region {
     struct sb_header *header; /* NULL if nothing is mapped */
     char *log;
     uint64_t log_size;
+    struct sb_writer_entry *writers;
     struct sb_bucket *buckets;
     struct sb_entry *entries;
     uint32_t format;

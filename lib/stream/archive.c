@@ -153,7 +153,8 @@ int sb_archive_read(struct sb_archive *archive, struct sb_records *records)
         return r;
     archive->checksum = sb_checksum(frame->data, frame->size, archive->checksum);
     r = sb_archive_verify(archive, stored, archive->checksum, start);
-    if (r == 0 && !size)
+    /* Saves can follow, from format 3 on. */
+    if (r == 0 && !size && archive->format < 3)
         r = sb_archive_check_end(archive);
     if (r < 0)
         return r;

@@ -30,6 +30,31 @@ static void give_dates(struct sb_contents *contents, const struct sb_timeline *t
         each->item.info.time_ns = sb_timeline_date(timeline, each->item.info.time_ns);
 }
 
+static int take_state(struct sb_contents *contents, struct sb_playback *playback)
+{
+    contents->keys = playback->state.keys;
+    contents->notes = playback->state.notes;
+    contents->lacks_seal = playback->state.lacks_seal;
+    contents->mark = playback->state.mark;
+    playback->state = (struct sb_saved_state){0};
+    return check_state(contents, playback->path);
+}
+
+static int play(struct sb_contents *contents, struct sb_playback *playback)
+{
+    int r = 0;
+    while (r == 0) {
+        r = sb_playback_next_frame(playback);
+        if (r <= 0)
+            break;
+        r = sb_playback_pass_items(playback, &contents->keys);
+    }
+    contents->mark = playback->mark;
+    if (playback->timeline.shift_ns)
+        give_dates(contents, &playback->timeline);
+    return r;
+}
+
 int sb_contents_read(struct sb_contents *contents, const char *path)
 {
     struct sb_playback playback;
@@ -37,21 +62,10 @@ int sb_contents_read(struct sb_contents *contents, const char *path)
     int r = sb_playback_open(&playback, path);
     contents->kind = playback.archive.kind;
     contents->format = playback.archive.format;
-    while (r == 0) {
-        r = sb_playback_next_frame(&playback);
-        if (r <= 0)
-            break;
-        r = sb_playback_pass_items(&playback, &contents->keys);
-    }
-    contents->mark = playback.mark;
-    if (playback.timeline.shift_ns)
-        give_dates(contents, &playback.timeline);
-    contents->notes = playback.notes;
-    playback.notes = (struct sb_buffer){0};
+    if (r == 0)
+        r = playback.is_state_file ? take_state(contents, &playback) : play(contents, &playback);
     sb_playback_close(&playback);
-    if (r < 0 || contents->kind != SB_STATE_FILE)
-        return r;
-    return check_state(contents, path);
+    return r;
 }
 
 void sb_contents_deinit(struct sb_contents *contents)

@@ -10,6 +10,7 @@ struct sb_contents {
     enum sb_archive_kind kind;
     uint32_t format;
     struct sb_buffer notes; /* a state file's records that are not about values */
+    bool lacks_seal;        /* as in struct sb_saved_state */
 };
 
 /* Fails as a playback does. After -ENODATA it holds what came before the cut. */

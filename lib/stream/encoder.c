@@ -89,11 +89,24 @@ static int add_delete(struct sb_encoder *encoder, struct declared *known, const 
     return sb_record_add_bytes(&encoder->frame, SB_OP_CLOSE, id, NULL, 0);
 }
 
+static int name_writer(struct sb_encoder *encoder, const struct snapbus_identity *writer)
+{
+    if (sb_identity_equals(writer, encoder->knows_writer ? &encoder->writer : NULL))
+        return 0;
+    encoder->knows_writer = writer;
+    encoder->writer = writer ? *writer : (struct snapbus_identity){0};
+    uint64_t user = encoder->writer.user;
+    return sb_record_add_with_text(&encoder->frame, SB_OP_WRITER, encoder->knows_writer, &user,
+                                   sizeof user, encoder->writer.name);
+}
+
 int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
 {
     const struct snapbus_info *info = &item->info;
     struct declared *known =
         (struct declared *)sb_table_find(&encoder->declared, item->key, strlen(item->key));
+    if (encoder->names_writers && name_writer(encoder, item->writer) < 0)
+        return -ENOMEM;
     if (info->flags & SNAPBUS_DELETED)
         return add_delete(encoder, known, item->key);
     int id = declare(encoder, known, item);
@@ -122,4 +135,5 @@ void sb_encoder_deinit(struct sb_encoder *encoder)
     sb_table_clear(&encoder->declared, free_declared);
     sb_buffer_free(&encoder->frame);
     sb_buffer_free(&encoder->free_ids);
+    encoder->knows_writer = false;
 }

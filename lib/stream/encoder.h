@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/identity.h"
 #include "base/table.h"
 #include "codec/frame.h"
 
@@ -10,6 +11,9 @@ struct sb_encoder {
     int64_t wall_offset_ns;
     bool once; /* no key comes twice, so none is remembered; and keys keep their time to live */
     bool counts_skipped;
+    bool names_writers;
+    bool knows_writer; /* the stream's present one, which is then `writer` */
+    struct snapbus_identity writer;
     struct sb_table declared;
     struct sb_buffer free_ids;
 };

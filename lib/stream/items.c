@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/identity.h"
 #include "codec/type.h"
 
 struct declared {
@@ -63,6 +64,11 @@ static int take_name(struct sb_items *items, const struct sb_record *record)
     return r == -EINVAL ? -EBADMSG : r;
 }
 
+static const struct snapbus_identity *writer_of(const struct sb_items *items)
+{
+    return items->knows_writer ? &items->writer : NULL;
+}
+
 static int take_put(struct sb_items *items, const struct sb_record *record,
                     struct snapbus_item *item)
 {
@@ -83,6 +89,7 @@ static int take_put(struct sb_items *items, const struct sb_record *record,
         .depth = declared->declaration.depth,
         .ttl_ns = declared->ttl_ns,
         .declared_capacity = SB_MAX(declared->declaration.declared, 1U) - 1,
+        .writer = writer_of(items),
     };
     items->origin = (struct sb_origin){0};
     items->skipped = 0;
@@ -97,11 +104,13 @@ int sb_stream_pattern_check(const char *text)
     return check_key(text);
 }
 
-static int take_delete(const struct sb_record *record, struct snapbus_item *item)
+static int take_delete(const struct sb_items *items, const struct sb_record *record,
+                       struct snapbus_item *item)
 {
     if (sb_stream_pattern_check(record->key) < 0)
         return -EBADMSG;
-    *item = (struct snapbus_item){.key = record->key, .info.flags = SNAPBUS_DELETED};
+    *item = (struct snapbus_item){
+        .key = record->key, .info.flags = SNAPBUS_DELETED, .writer = writer_of(items)};
     return 1;
 }
 
@@ -114,7 +123,7 @@ int sb_items_take(struct sb_items *items, const struct sb_record *record, struct
     case SB_OP_PUT:
         return take_put(items, record, item);
     case SB_OP_DELETE:
-        return take_delete(record, item);
+        return take_delete(items, record, item);
     case SB_OP_TTL:
         items->ttl_ns = record->time_ns;
         if (record->time_ns < 0 || record->time_ns > SNAPBUS_TTL_MAX_NS)
@@ -122,6 +131,10 @@ int sb_items_take(struct sb_items *items, const struct sb_record *record, struct
         return 0;
     case SB_OP_ORIGIN:
         items->origin = record->origin;
+        return 0;
+    case SB_OP_WRITER:
+        items->knows_writer = record->id;
+        items->writer = sb_identity_of((uint32_t)record->version, record->key, SIZE_MAX);
         return 0;
     case SB_OP_SKIPPED:
         items->skipped = record->version;

@@ -18,7 +18,9 @@ struct sb_items {
     struct sb_origin origin;   /* of the next put */
     uint64_t skipped;          /* before the next put */
     int64_t ttl_ns;            /* of the next declaration */
-    struct sb_memo *memo;      /* of the last put */
+    struct snapbus_identity writer;
+    bool knows_writer;
+    struct sb_memo *memo; /* of the last put */
 };
 
 /* -EBADMSG unless the text is a pattern, or a key with its bus's name. */

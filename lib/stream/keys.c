@@ -46,6 +46,8 @@ int sb_keys_apply(struct sb_table *keys, const struct snapbus_item *item)
     copy.type = kept->item.type;
     copy.value = kept->storage;
     copy.skipped = 0;
+    if (item->writer)
+        copy.writer = memmove(&kept->writer, item->writer, sizeof kept->writer);
     kept->item = copy;
     sb_copy_text(kept->storage, item->value, item->info.size);
     return 0;

@@ -6,6 +6,7 @@
 struct sb_kept {
     struct sb_named named;
     struct snapbus_item item;
+    struct snapbus_identity writer;
     uint32_t room;  /* for the value */
     bool is_marked; /* for the caller; false at first */
     _Alignas(8) char storage[];

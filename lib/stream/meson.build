@@ -4,8 +4,8 @@ zstd = dependency('libzstd', required: with_programs)
 with_stream = xxhash.found() and zstd.found()
 if with_stream
   stream = static_library('snapbus-stream', 'archive.c', 'block.c', 'contents.c',
-    'disk.c', 'encoder.c', 'items.c', 'keys.c', 'parts.c', 'playback.c', 'recording.c', 'spool.c',
-    'state_file.c', 'timeline.c', pic: true,
+    'disk.c', 'encoder.c', 'items.c', 'keys.c', 'parts.c', 'playback.c', 'recording.c',
+    'saved_state.c', 'saves.c', 'spool.c', 'state_file.c', 'timeline.c', pic: true,
     dependencies: [internal_dep, zstd,
                    xxhash.partial_dependency(compile_args: true, includes: true)])
 endif

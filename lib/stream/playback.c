@@ -5,6 +5,8 @@
 #include "base/paths.h"
 #include "stream/parts.h"
 
+enum { STATE_FRAME_BYTES = 256 << 10, BYTES_A_KEY = 128 };
+
 static bool has_blocks(const struct sb_playback *playback)
 {
     return playback->archive.kind == SB_RECORDING && playback->archive.format > 1;
@@ -207,6 +209,10 @@ static int read_frame_from_blocks(struct sb_playback *playback)
 
 static int read_frame(struct sb_playback *playback)
 {
+    if (playback->is_state_file) {
+        playback->frame_room = STATE_FRAME_BYTES;
+        return playback->next_key || !playback->has_begun;
+    }
     if (has_blocks(playback))
         return read_frame_from_blocks(playback);
     int r = sb_archive_read(&playback->archive, &playback->records);
@@ -239,54 +245,39 @@ int sb_playback_next_frame(struct sb_playback *playback)
     return r;
 }
 
-static bool is_note(const struct sb_playback *playback, const struct sb_record *record)
+static int give_saved_key(struct sb_playback *playback, struct snapbus_item *item)
 {
-    if (!playback->is_state_file)
-        return false;
-    return record->op == SB_OP_ANCESTOR || record->op == SB_OP_HOLDER || record->op == SB_OP_BOOT ||
-           record->op == SB_OP_DELETE;
-}
-
-/* A bad pattern is passed over, as it is by the daemon. */
-static int take_note(struct sb_playback *playback, const struct sb_record *record)
-{
-    int r =
-        sb_record_add_bytes(&playback->notes, record->op, record->id, record->body, record->size);
-    if (r < 0 || record->op != SB_OP_HOLDER || !(record->holder.flags & SNAPBUS_EPHEMERAL))
-        return r;
-    if (sb_pattern_parse(record->key, &(struct sb_pattern){0}) < 0)
+    if (!playback->next_key || !playback->frame_room)
         return 0;
-    return sb_buffer_append(&playback->ephemeral_text, record->key, strlen(record->key) + 1);
-}
-
-static int mark_if_ephemeral(struct sb_playback *playback, struct snapbus_item *item)
-{
-    const struct sb_buffer *text = &playback->ephemeral_text;
-    struct sb_filter *filter = &playback->ephemeral;
-    int r = filter->count ? 0 : sb_filter_init_text(filter, (const char *)text->data, text->size);
-    if (r < 0)
-        return r;
-    if (sb_filter_covers(filter, sb_pattern_of_key(item->key, strlen(item->key))))
-        item->claim_flags = SNAPBUS_EPHEMERAL;
+    *item = playback->next_key->item;
+    playback->next_key = sb_keys_next(&playback->state.keys, playback->next_key);
+    playback->frame_room -= SB_MIN(playback->frame_room, (size_t)item->info.size + BYTES_A_KEY);
     return 1;
 }
 
 int sb_playback_next_item(struct sb_playback *playback, struct snapbus_item *item)
 {
+    if (playback->is_state_file)
+        return give_saved_key(playback, item);
     for (;;) {
         struct sb_record record;
         int r = sb_records_next(&playback->records, &record);
         if (r <= 0)
             return name_the_file(playback, r);
-        if (is_note(playback, &record))
-            r = take_note(playback, &record);
-        else
-            r = sb_items_take(&playback->items, &record, item);
-        if (r > 0 && playback->ephemeral_text.size)
-            r = mark_if_ephemeral(playback, item);
+        r = sb_items_take(&playback->items, &record, item);
         if (r != 0)
             return name_the_file(playback, r);
     }
+}
+
+static int read_state(struct sb_playback *playback)
+{
+    int r = sb_saved_state_read(&playback->state, &playback->archive);
+    if (r < 0)
+        return name_the_file(playback, r);
+    playback->mark = playback->state.mark;
+    playback->next_key = sb_keys_next(&playback->state.keys, NULL);
+    return 0;
 }
 
 bool sb_playback_look_ahead(struct sb_playback *playback)
@@ -302,7 +293,9 @@ int sb_playback_open(struct sb_playback *playback, const char *path)
         return sb_fail_memory();
     int r = open_part(playback, strdup(playback->first_path));
     playback->is_state_file = playback->archive.kind == SB_STATE_FILE;
-    if (r == -ENODATA) {
+    if (r == 0 && playback->is_state_file)
+        r = read_state(playback);
+    if (r == -ENODATA && !playback->is_state_file) {
         playback->end = r;
         snprintf(playback->cause, sizeof playback->cause, "%s", snapbus_error());
         return 0;
@@ -325,9 +318,7 @@ void sb_playback_close(struct sb_playback *playback)
     sb_items_deinit(&playback->items);
     sb_timeline_deinit(&playback->timeline);
     sb_buffer_free(&playback->buses);
-    sb_buffer_free(&playback->notes);
-    sb_buffer_free(&playback->ephemeral_text);
-    sb_filter_deinit(&playback->ephemeral);
+    sb_saved_state_deinit(&playback->state);
     *playback = (struct sb_playback){0};
 }
 

@@ -8,6 +8,7 @@
 #include "stream/block.h"
 #include "stream/items.h"
 #include "stream/keys.h"
+#include "stream/saved_state.h"
 #include "stream/timeline.h"
 
 struct sb_playback {
@@ -23,13 +24,16 @@ struct sb_playback {
     struct sb_timeline timeline; /* up to the frame */
     struct sb_buffer buses; /* the names of those that were recorded, each ended by a zero byte */
     size_t bus_count;       /* 0 if the file does not say */
-    struct sb_buffer notes; /* a state file's records that are not about values */
-    struct sb_buffer ephemeral_text; /* the patterns of the ephemeral claims among those */
-    struct sb_filter ephemeral;      /* of that text, once an item has come */
-    int64_t start_ns;                /* the time of the first frame */
+    int64_t start_ns;       /* the time of the first frame */
     int64_t start_date_ns;
     uint64_t earlier_bytes; /* in the parts before the open one */
+
+    /* A state file is read whole when it is opened, and its keys are then given in frames. */
     bool is_state_file;
+    struct sb_saved_state state;
+    const struct sb_kept *next_key;
+    size_t frame_room; /* the bytes that the present frame may still give */
+
     bool has_begun; /* it has passed a frame, so a later SB_BLOCK_KEYS is no news */
     int end;        /* 1 at the end of the file, or the failure that came before it */
     char cause[SB_MESSAGE_MAX];

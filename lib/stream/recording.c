@@ -108,7 +108,7 @@ int sb_recording_begin(struct sb_recording *recording, const struct sb_recording
     *recording = (struct sb_recording){
         .options = *options,
         .spool.parts = {options->path, options->overwrites, options->kept_parts, -1},
-        .encoder.counts_skipped = true,
+        .encoder = {.counts_skipped = true, .names_writers = true},
         .keys_due = KEYS_SPACING_LEAST,
     };
     uint64_t *id = &recording->part.recording_id;

@@ -37,6 +37,19 @@ static inline sb_atomic64 *sb_bell_note(sb_atomic32 *word, enum sb_bell_note not
     return (sb_atomic64 *)(void *)word + note;
 }
 
+/* What the watch tells of itself, for the list of clients. Only the watch stores it, in cache lines
+ * that no commit touches. The writer trusts none of it. */
+struct sb_bell_report {
+    sb_atomic64 generation; /* for a feed: the last commit that it has passed */
+    sb_atomic64 lost;       /* for a feed: the commits in its gaps */
+    char name[SNAPBUS_WRITER_NAME_MAX + 1];
+};
+
+static inline struct sb_bell_report *sb_bell_report(sb_atomic32 *word)
+{
+    return (void *)((char *)word + 2 * (size_t)SB_LINE);
+}
+
 /* The commit that a wake is for, or the first of several. All zero is none. */
 struct sb_ringing {
     uint64_t generation;

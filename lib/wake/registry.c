@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/identity.h"
 #include "base/list.h"
+#include "control/clients.h"
+#include "region/log.h"
 
 struct sb_watcher {
     struct sb_watcher *next;
@@ -143,6 +146,43 @@ static void on_leave(void *context, struct sb_client *client)
     registry->count--;
 }
 
+/* A feed whose bell is armed has passed every commit, and one that was woken all those before the
+ * commit that woke it. */
+static void describe_progress(const struct sb_region *region, const struct sb_bell *bell,
+                              struct sb_client_row *row)
+{
+    const struct sb_bell_report *report = sb_bell_report(bell->word);
+    uint64_t generation = sb_region_generation(region);
+    uint32_t state = sb_atomic_load(bell->word, relaxed);
+    uint64_t ringing = sb_atomic_load(sb_bell_note(bell->word, SB_BELL_GENERATION), relaxed);
+    uint64_t passed = sb_atomic_load(&report->generation, relaxed);
+    row->lost = sb_atomic_load(&report->lost, relaxed);
+    if (state == SB_BELL_FUTEX || state == SB_BELL_EVENTFD)
+        return;
+    if (ringing > passed)
+        passed = ringing - 1;
+    row->behind = generation - SB_MIN(passed, generation);
+    struct sb_log_place oldest;
+    if (sb_log_find_mark(region, 0, &oldest) && oldest.generation > passed)
+        row->lost += oldest.generation - passed;
+}
+
+static void describe(void *context, const struct sb_client *client, struct sb_client_row *row)
+{
+    const struct sb_registry *registry = context;
+    const struct sb_watcher *watcher = client->watch;
+    char name[sizeof row->identity.name];
+    memcpy(name, sb_bell_report(watcher->bell.word)->name, sizeof name);
+    row->identity = sb_identity_of(client->uid, name, sizeof name);
+    row->kind = watcher->flags & SB_WATCH_FEED ? SB_A_FEED : SB_A_WATCH;
+    if (row->kind == SB_A_FEED)
+        describe_progress(registry->server->region, &watcher->bell, row);
+    for (size_t i = 0; i < SB_MIN(watcher->count, watcher->listener_count); i++)
+        sb_client_row_add(row, watcher->listeners[i].row->pattern);
+    if (!watcher->listener_count)
+        sb_client_row_add(row, watcher->span);
+}
+
 static void free_gone(struct sb_registry *registry)
 {
     while (registry->gone) {
@@ -201,7 +241,7 @@ void sb_registry_init(struct sb_registry *registry, struct sb_server *server,
                       struct sb_waker *waker, struct sb_header *header)
 {
     *registry = (struct sb_registry){.server = server, .waker = waker, .header = header};
-    server->watches = (struct sb_service){registry, on_request, on_leave};
+    server->watches = (struct sb_service){registry, on_request, on_leave, describe};
     announce(registry);
 }
 

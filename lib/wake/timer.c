@@ -21,9 +21,9 @@ struct round {
 };
 
 /* Fails if the entry's key is not known. */
-static int wake_entry(void *context, uint32_t entry, struct sb_log_place change)
+static int wake_entry(void *context, struct sb_logged_change change)
 {
-    (void)change;
+    uint32_t entry = change.entry;
     struct round *round = context;
     const struct sb_registry *registry = round->registry;
     if (round->recent[entry % RECENT_ENTRIES] == entry + 1)

@@ -2,8 +2,8 @@
  * store but through these calls. All times are bus times.
  *
  * From writer.h it also has sb_writer_open_unserved(), sb_slot_new(), sb_slot_key(),
- * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish(), sb_slot_forget_block() and the two
- * that prefetch.
+ * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish(), sb_slot_forget_block(),
+ * sb_slot_let_go() and the two that prefetch.
  */
 #pragma once
 
@@ -29,6 +29,11 @@ SB_INLINE uint64_t sb_writer_generation(const snapbus_writer *writer)
     return writer->store.generation;
 }
 
+static inline void sb_writer_observe(snapbus_writer *writer, struct sb_observer observer)
+{
+    writer->store.observer = observer;
+}
+
 /* Its clock. */
 
 SB_INLINE int64_t sb_writer_now(snapbus_writer *writer)
@@ -52,6 +57,54 @@ SB_INLINE int64_t sb_writer_clock_offset_ns(const snapbus_writer *writer)
 static inline int64_t sb_writer_suspended_ns(const snapbus_writer *writer)
 {
     return writer->store.clock.suspended_ns;
+}
+
+/* Who commits: see owner/writers.h. */
+
+static inline uint32_t sb_writer_hold_identity(snapbus_writer *writer,
+                                               const struct snapbus_identity *identity)
+{
+    return sb_store_hold_writer(&writer->store, identity);
+}
+
+static inline void sb_writer_release_identity(snapbus_writer *writer, uint32_t number)
+{
+    sb_store_release_writer(&writer->store, number);
+}
+
+static inline uint32_t sb_writer_committer(const snapbus_writer *writer)
+{
+    return writer->store.writer;
+}
+
+/* For the puts and commits that follow. */
+SB_INLINE void sb_writer_commit_as(snapbus_writer *writer, uint32_t number)
+{
+    writer->store.writer = number;
+}
+
+/* What a slot was made with. */
+
+/* NULL if it keeps the key's. */
+static inline const char *sb_slot_type(const snapbus_slot *slot)
+{
+    return slot->shape.type;
+}
+
+static inline struct snapbus_slot_options sb_slot_options(const snapbus_slot *slot)
+{
+    const struct sb_shape *shape = &slot->shape;
+    return (struct snapbus_slot_options){sizeof(struct snapbus_slot_options),
+                                         shape->depth,
+                                         shape->declared,
+                                         shape->max_age_ns,
+                                         shape->ttl_ns,
+                                         shape->keeps_type ? SNAPBUS_KEEP_TYPE : 0};
+}
+
+static inline snapbus_writer *sb_slot_writer(const snapbus_slot *slot)
+{
+    return slot->writer;
 }
 
 /* A producer's frame. */

@@ -210,6 +210,12 @@ static void unbind(snapbus_slot *slot)
         sb_store_drop_fresh(&slot->writer->store, slot->hold.state);
 }
 
+void sb_slot_let_go(snapbus_slot *slot)
+{
+    unbind(slot);
+    sb_slot_forget_block(slot);
+}
+
 void snapbus_slot_close(snapbus_slot *slot)
 {
     if (!slot)

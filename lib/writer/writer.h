@@ -110,6 +110,9 @@ SB_INLINE bool sb_slot_is_bound(const snapbus_slot *slot)
 /* For a slot whose store has moved. Its next put looks for the key's block. */
 void sb_slot_forget_block(snapbus_slot *slot);
 
+/* The same for an owner's slot that is put aside. */
+void sb_slot_let_go(snapbus_slot *slot);
+
 /* -EMSGSIZE if no value of the slot's type has that size. */
 int sb_slot_check_size(const snapbus_slot *slot, size_t size);
 

@@ -158,6 +158,23 @@ static void check_new_bus()
     CHECK(*group.get<0>() == 2);
 }
 
+static void check_writers()
+{
+    snapbus_writer_options options{};
+    options.name = "pricer";
+    auto writer = Writer::open("named", options).value();
+    auto reader = Reader::open("named").value();
+    auto feed = reader.feed({"k"}, OnGap::fail, {Start::now()}).value();
+    CHECK(writer.declare<int>("k").value().publish(1));
+    auto snapshot = reader.snapshot<int>({"k"}).value();
+    CHECK(snapshot.refresh().value() == 1);
+    Item<int> item = *snapshot.find("k");
+    CHECK(item.writer().value().name == std::string("pricer"));
+    CHECK(reader.writer_of(item.info()).value().user == geteuid());
+    CHECK(!reader.writer_of(Info{}));
+    CHECK(feed.next().value()->writer().value().name == std::string("pricer"));
+}
+
 int main()
 {
     CHECK(Reader::open().error().code == ENOENT);
@@ -176,5 +193,6 @@ int main()
     check_times(writer, reader);
     check_growth(writer, reader);
     check_new_bus();
+    check_writers();
     check_groups_and_allocations(writer, reader);
 }

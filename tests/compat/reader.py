@@ -20,7 +20,7 @@ class Region:
         magic, format_, max_slots, _, self.bus_id, self.log_size = self.load("8sIIQQQ", 0)
         assert (magic, format_) == (b"snapbus\0", 2)
         self.buckets = max((1 << (max_slots - 1).bit_length()) // 4, 1)
-        self.index = 4096 + self.log_size
+        self.index = 4096 + self.log_size + 65536
         self.entries = self.index + 64 * self.buckets
         self.heap = round_up(self.entries + 40 * max_slots, 4096)
 

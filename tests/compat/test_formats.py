@@ -207,3 +207,24 @@ def test_an_independent_reader_reads_the_log_of_format_2(idle, logged):
     newest = {change[1]: change[2:] for change in region.log()}
     assert newest["pose"] == region.find("pose")
     assert region.find("pose")[2] == idle.raw("pose")
+
+
+THIRD = Path(__file__).parent / "format-3"
+
+
+def with_writers(state):
+    return {key: (slot["value"], slot["writer"]["name"]) for key, slot in state.items()}
+
+
+def test_a_state_file_of_format_3_is_restored_with_its_saves_and_writers(idle, tmp_path):
+    third = apply({}, json.loads((THIRD / "dump.json").read_text()))
+    assert kept(idle.state(THIRD / "state")) == kept(third)
+    idle.serve("--state", shutil.copy(THIRD / "state", tmp_path))
+    assert with_writers(idle.state()) == with_writers(third)
+
+
+def test_a_recording_of_format_3_has_its_gap_and_its_writers(idle):
+    third = apply({}, json.loads((THIRD / "dump.json").read_text()))
+    assert with_writers(idle.state(THIRD / "recording")) == with_writers(third)
+    about = json.loads(idle.run("info", THIRD / "recording", "--json"))
+    assert (about["format"], about["cut"], about["gap_count"]) == (3, False, 1)

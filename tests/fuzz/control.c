@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct producers all;
     struct claims claims;
     claims_init(&claims, writer);
-    OK(connections_init(&all, &claims, UINT64_MAX));
+    static const struct rules no_rules;
+    OK(connections_init(&all, &claims, UNSET, &no_rules));
     OK(sb_host_listen(writer->host));
     int sockets[2];
     for (int i = 0; i < 2; i++)

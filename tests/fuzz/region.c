@@ -83,7 +83,8 @@ static void log_without_showing(struct sb_store *store)
     sb_log_begin(&store->log, &store->region, SB_ONE_PUT_HEADS + head.size);
     sb_log_add(&store->log, &store->region, &head, sizeof head);
     sb_log_add(&store->log, &store->region, "8 bytes", head.size);
-    sb_log_finish(&store->log, &store->region, store->generation + 1, 1);
+    sb_log_finish(&store->log, &store->region,
+                  (struct sb_commit_head){store->generation + 1, .time_ns = 1});
 }
 
 static void make_original(enum kind kind)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
 TIME, RENEW, ANCESTOR, HOLDER, BOOT, TTL = range(9, 15)
-RELEASE, SKIPPED = 16, 17
+RELEASE, SKIPPED, GAP, STEP, BUS, WRITER = range(16, 22)
 
 
 def record(op, number, body):
@@ -44,6 +44,14 @@ def block(kind, body, compressed=False):
     return struct.pack("4sIQqQ", kind, compressed, len(body), 5, 0) + body + bytes(8)
 
 
+def in_sectors(*parts):
+    return b"".join(part + bytes(-len(part) % 512) for part in parts)
+
+
+def save(kind, *records):
+    return struct.pack("8sQQQ", kind, sum(map(len, records)), 0, 0) + b"".join(records)
+
+
 def control(choices, kind, text=b""):
     return bytes([len(text) + 2, choices, kind, 1]) + text
 
@@ -57,11 +65,18 @@ notes = frame(
     record(HOLDER, 0, struct.pack("QqqiI", 1, 1, 0, 1, 4) + b"a*\0"),
     record(HOLDER, 0, struct.pack("QqqiI", 2, 2, 10**6, 2, 0) + b"ab\0"),
 )
+writer = record(WRITER, 1, bytes(8) + b"w\0")
+losses = [
+    record(BUS, 0, b"b\0"),
+    record(STEP, 0, struct.pack("qq", 5, 9)),
+    record(GAP, 0, struct.pack("QQQ", 1, 2, 0) + b"*\0"),
+]
 SEEDS = {
     "control": [
         control(0, 2, b"a/*\0b\0") + control(1, 3, b"a/b"),
         control(0, 4) + control(20, 5),
-        control(0, 7) + control(1, 2, b"a*\0"),
+        control(0, 7) + control(1, 2, b"a*\0") + control(0, 8),
+        control(0, 4, b"name") + control(1, 8),
     ],
     "frames": [
         timed(*first) + timed(*second) + timed(record(CLOSE, 0, b"")),
@@ -87,12 +102,22 @@ SEEDS = {
         + block(b"Keys", saved, compressed=True)
         + block(b"Frms", frame(*second), compressed=True)
         + block(b"Done", b""),
+        b"\x89snapbus"
+        + struct.pack("IIQQ", 3, 2, 7, 0)
+        + block(b"Frms", frame(origin(MARK), *losses, writer, *first))
+        + block(b"Done", b""),
     ],
     # Each original of region.c: as it is, and with one patch for the fuzzer to vary.
     "region": [bytes([n]) + patch for n in range(4) for patch in (b"", b"\x28\0\0\1")],
     "state": [
         b"\x89snapbus" + struct.pack("II", 1, 1) + saved + bytes(24),
         b"\x89snapbus" + struct.pack("II", 2, 1) + notes + bytes(8) + saved + bytes(24),
+        in_sectors(
+            b"\x89snapbus" + struct.pack("II", 3, 1) + notes + bytes(8) + saved + bytes(24),
+            save(b"Save", origin(MARK), notes[8:], writer, first[0], origin(ORIGIN), first[1]),
+            save(b"Save", record(MARK, 1, struct.pack("QQq", 1, 2, 5)), second[2]),
+            save(b"Seal"),
+        ),
     ],
     "type": [
         b"{a:u8, b:{c:f64[2][1],d:char[3]}[2],e:bool,f:i64}\0abcdefgh",

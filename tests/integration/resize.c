@@ -165,7 +165,7 @@ Test(resize, a_resize_waits_for_a_save_and_holds_up_no_commit_meanwhile)
     snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
     stall_disk(true);
     put(other, "k", 1);
-    AWAIT(access(scratch_file("state.tmp"), F_OK) == 0);
+    AWAIT(is_disk_stalled());
     reload(daemon_pid, "size = 3M\n");
     for (uint64_t seed = 2; seed < 50; seed++, usleep(1000))
         put(other, "k", seed);

@@ -153,6 +153,12 @@ void stall_disk(bool is_stalled)
         OK(unlink(scratch_file("stall")));
 }
 
+bool is_disk_stalled(void)
+{
+    struct stat file;
+    return stat(scratch_file("stall"), &file) == 0 && file.st_size;
+}
+
 const char *configure(const char *settings)
 {
     FILE *file = fopen(scratch_file("new.conf"), "we");

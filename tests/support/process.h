@@ -33,6 +33,7 @@ void mock(const char *variable, const char *value);
 /* For `before_daemon`. That daemon's fsync() does not return while the disk is stalled. */
 void mock_a_slow_disk(void);
 void stall_disk(bool is_stalled);
+bool is_disk_stalled(void); /* whether a sync waits for it */
 
 /* Writes the daemon's configuration, and gives that file's path. */
 const char *configure(const char *settings);

@@ -8,8 +8,8 @@ import pytest
 
 from harness import ROOT
 
-VERBS = """put get del load dump watch log history type status claims top ls rm doctor record replay
-info export cut save restore bridge serve"""
+VERBS = """put get del load dump watch log history type status claims clients top ls rm doctor
+record replay info export cut save restore bridge serve"""
 
 
 def test_each_verb_has_help_with_examples(idle):

@@ -1,6 +1,7 @@
 """`snapbus log`: every commit in order, and what it says of a loss."""
 
 import json
+import re
 import signal
 import subprocess
 
@@ -14,8 +15,9 @@ def frames(bus, *patterns):
 
 
 def changes(bus, *patterns):
-    """Each line of text, as its generation and what follows the time."""
-    rows = (line.split("  ", 2) for line in bus.run("log", *patterns).splitlines())
+    """Each line of text, as its generation and what follows the time, without its writer."""
+    lines = re.sub(r" by snapbus \w+ \(\S+\)", "", bus.run("log", *patterns)).splitlines()
+    rows = (line.split("  ", 2) for line in lines)
     return [(int(generation), change) for generation, _, change in rows]
 
 

@@ -228,6 +228,8 @@ def test_restore_with_delete_makes_the_saved_keys_exactly_the_files_with_their_a
     for key, slot in bus.state("p/*").items():
         assert slot.pop("time_ns") == pytest.approx(saved[key].pop("time_ns"), abs=1e6)
         assert slot.pop("version") > saved[key].pop("version")
+        assert slot.pop("writer")["name"] == "snapbus restore"
+        del saved[key]["writer"]
         assert slot | {"generation": 0} == saved[key] | {"generation": 0}
 
 

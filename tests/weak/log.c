@@ -39,7 +39,8 @@ static void append(void)
     } else {
         sb_log_begin(&store.log, region, size);
         sb_log_add(&store.log, region, words + sizeof head / 8, size - sizeof head);
-        sb_log_finish(&store.log, region, generation, head.time_ns);
+        sb_log_finish(&store.log, region,
+                      (struct sb_commit_head){generation, .time_ns = head.time_ns});
     }
     sb_commit_show(&store, generation);
 }

@@ -70,7 +70,7 @@ static void set_up(unsigned keys, uint64_t log_size)
 {
     static void *new_region;
     struct sb_measures measures = {sb_geometry(KEYS).heap_offset + 4096, KEYS, SB_LOG_LEAST};
-    uint64_t size = measures.size + measures.log_size;
+    uint64_t size = measures.size + sb_size_on_top(measures.log_size);
     if (!new_region) {
         prepare_process();
         region_fd = OK(memfd_create("region", 0));

@@ -31,7 +31,8 @@ static void open_once(void)
         return;
     owner = open_small_bus("rings");
     claims_init(&claims, owner);
-    OK(connections_init(&all, &claims, UINT64_MAX));
+    static const struct rules no_rules;
+    OK(connections_init(&all, &claims, UNSET, &no_rules));
     pthread_t thread;
     EQ(pthread_create(&thread, NULL, connect_to_daemon, NULL), 0);
     while (!all.first || !all.first->intake.ring)

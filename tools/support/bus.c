@@ -23,14 +23,23 @@ int bus_advise(const struct command *command, int result)
                    usual ? "" : " --bus ", usual ? "" : name);
 }
 
+const char *bus_client_name(const struct command *command)
+{
+    static char name[SNAPBUS_WRITER_NAME_MAX + 1];
+    snprintf(name, sizeof name, "snapbus %s", command->verb->name);
+    return name;
+}
+
 int bus_connect(const struct command *command, snapbus_writer **writer)
 {
-    return bus_advise(command, snapbus_writer_connect(bus_name(command), NULL, writer));
+    struct snapbus_connect_options options = {sizeof options, .name = bus_client_name(command)};
+    return bus_advise(command, snapbus_writer_connect(bus_name(command), &options, writer));
 }
 
 int bus_open(const struct command *command, uint32_t flags, snapbus_reader **reader)
 {
-    struct snapbus_reader_options options = {sizeof options, SNAPBUS_FOLLOW | flags};
+    struct snapbus_reader_options options = {sizeof options, SNAPBUS_FOLLOW | flags,
+                                             .name = bus_client_name(command)};
     return bus_advise(command, snapbus_reader_open(bus_name(command), &options, reader));
 }
 

@@ -7,6 +7,9 @@ const char *bus_name(const struct command *command);
 
 /* Adds to the message how to start a daemon, if that is the cure. Returns `result`. */
 int bus_advise(const struct command *command, int result);
+/* The name of the verb as a writer, and in the list of clients. */
+const char *bus_client_name(const struct command *command);
+
 int bus_connect(const struct command *command, snapbus_writer **writer);
 
 /* Opens a reader that follows each new bus. `flags` are further flags of the reader. */

@@ -10,6 +10,7 @@ struct place {
     size_t key;
     size_t type;
     size_t value;
+    struct snapbus_identity writer;
 };
 
 static size_t copy(struct commit *commit, const void *data, size_t size)
@@ -38,6 +39,8 @@ void commit_add(struct commit *commit, const struct snapbus_item *item, bool is_
     struct place place = {copy(commit, item->key, strlen(item->key) + 1)};
     place.type = copy_type(commit, item->type ? item->type : "");
     place.value = item->value ? copy(commit, item->value, item->info.size) : 0;
+    if (item->writer)
+        place.writer = *item->writer;
     *(struct place *)must(sb_buffer_extend(&commit->places, sizeof place)) = place;
     commit->copied++;
 }
@@ -47,10 +50,12 @@ struct snapbus_item *commit_items(struct commit *commit)
     struct snapbus_item *items = SB_ARRAY(struct snapbus_item, &commit->items);
     const char *copies = (const char *)commit->copies.data;
     for (size_t i = 0; i < commit->copied; i++) {
-        struct place place = SB_ARRAY(struct place, &commit->places)[i];
-        items[i].key = copies + place.key;
-        items[i].type = copies + place.type;
-        items[i].value = copies + place.value;
+        const struct place *place = &SB_ARRAY(struct place, &commit->places)[i];
+        items[i].key = copies + place->key;
+        items[i].type = copies + place->type;
+        items[i].value = copies + place->value;
+        if (items[i].writer)
+            items[i].writer = &place->writer;
     }
     return items;
 }

@@ -5,6 +5,12 @@
 
 #include "support/command.h"
 
+/* What lies behind the item of an older version. */
+struct older {
+    struct snapbus_identity writer;
+    _Alignas(8) char value[];
+};
+
 /* Appends a copy of an item, with `room` bytes behind it. */
 static struct snapbus_item *history_add(struct sb_buffer *versions, const struct snapbus_item *item,
                                         size_t room)
@@ -26,7 +32,7 @@ static void history_drop_from(struct sb_buffer *versions, size_t count)
 
 /* Appends the versions between the cursor and the item, from the last gap on, the oldest first.
  * Returns whether they reach the item. */
-static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
+static bool read_up_to(const snapbus_reader *reader, snapbus_key *key, struct snapbus_cursor cursor,
                        const struct snapbus_item *item, struct sb_buffer *versions)
 {
     size_t start = history_count(versions);
@@ -45,8 +51,11 @@ static bool read_up_to(snapbus_key *key, struct snapbus_cursor cursor,
             break;
         if (cursor.lost)
             history_drop_from(versions, start);
-        struct snapbus_item *older = history_add(versions, item, info.size);
-        older->value = memcpy(older + 1, value.data, info.size);
+        struct snapbus_item *older = history_add(versions, item, sizeof(struct older) + info.size);
+        struct older *own = (void *)(older + 1);
+        older->value = memcpy(own->value, value.data, info.size);
+        bool is_known = snapbus_identify(reader, info.writer, &own->writer) == 0;
+        older->writer = is_known ? &own->writer : NULL;
         older->info = info;
     }
     sb_buffer_free(&value);
@@ -73,7 +82,7 @@ uint64_t history_read(snapbus_reader *reader, uint64_t bus_id, const struct snap
     size_t start = history_count(versions);
     most = SB_MIN(most, item->info.version - item->info.first_version);
     struct snapbus_cursor cursor = {.version = item->info.version - most - 1, .bus_id = bus_id};
-    if (!read_up_to(key, cursor, item, versions))
+    if (!read_up_to(reader, key, cursor, item, versions))
         history_drop_from(versions, start);
     snapbus_key_close(key);
     reverse_from(versions, start);

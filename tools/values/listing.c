@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "support/terminal.h"
 #include "values/decimal.h"
+#include "values/identity.h"
 #include "values/print.h"
 
 enum {
@@ -39,7 +40,8 @@ void listing_deinit(struct listing *listing)
 
 struct snapbus_item item_of_event(const struct snapbus_event *event)
 {
-    struct snapbus_item item = {event->key, event->type, event->value, event->info};
+    struct snapbus_item item = {event->key, event->type, event->value, event->info,
+                                .writer = event->writer};
     if (event->kind != SNAPBUS_EVENT_PUT)
         return item;
     item.depth = event->options->depth;
@@ -139,6 +141,11 @@ void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_
     print_count(out, ",\"generation\":", info->generation);
     fprintf(out, ",\"time_ns\":%" PRId64, sb_time_convert(info->time_ns, wall_offset_ns));
     print_count(out, ",\"size\":", info->size);
+    if (!item->writer)
+        return;
+    fputs_unlocked(",\"writer\":{", out);
+    print_identity_fields(out, item->writer);
+    putc_unlocked('}', out);
 }
 
 void print_frame(FILE *out, const struct listing *listing, uint64_t generation)
@@ -173,6 +180,7 @@ struct widths {
     int size;
     int version;
     int age;
+    int writer; /* 0 without that column */
     int value;
 };
 
@@ -191,7 +199,7 @@ static void widen(int *width, int needed)
 
 static struct widths measure(const struct listing *listing)
 {
-    struct widths widths = {3, 4, 4, 7, 3, INT32_MAX};
+    struct widths widths = {3, 4, 4, 7, 3, listing->has_writers ? 6 : 0, INT32_MAX};
     for (size_t i = 0; i < listing_count(listing); i++) {
         const struct snapbus_item *item = listing_item(listing, i);
         widen(&widths.key, text_width(escaped(item->key)));
@@ -200,10 +208,12 @@ static struct widths measure(const struct listing *listing)
         widen(&widths.size, snprintf(NULL, 0, "%u", item->info.size));
         widen(&widths.version, snprintf(NULL, 0, "%" PRIu64, item->info.version));
         widen(&widths.age, (int)strlen(age_of(listing, item)));
+        if (widths.writer)
+            widen(&widths.writer, text_width(identity_text(item->writer)));
     }
+    int taken = widths.key + widths.type + widths.size + widths.version + widths.age + 10;
     if (!listing->full)
-        widths.value =
-            value_width(widths.key + widths.type + widths.size + widths.version + widths.age + 10);
+        widths.value = value_width(widths.writer ? taken + widths.writer + 2 : taken);
     return widths;
 }
 
@@ -211,8 +221,11 @@ void print_table(const struct listing *listing)
 {
     struct widths widths = measure(listing);
     terminal_colour(BOLD);
-    printf("%-*s  %-*s  %*s  %*s  %*s  VALUE", widths.key, "KEY", widths.type, "TYPE", widths.size,
+    printf("%-*s  %-*s  %*s  %*s  %*s  ", widths.key, "KEY", widths.type, "TYPE", widths.size,
            "SIZE", widths.version, "VERSION", widths.age, "AGE");
+    if (widths.writer)
+        print_cell(stdout, "WRITER", widths.writer);
+    fputs("VALUE", stdout);
     terminal_colour(PLAIN);
     putchar('\n');
     for (size_t i = 0; i < listing_count(listing) && !ferror(stdout); i++) {
@@ -226,6 +239,8 @@ void print_table(const struct listing *listing)
         terminal_colour(item->info.flags & SNAPBUS_STALE ? YELLOW : PLAIN);
         printf("%*s  ", widths.age, age_of(listing, item));
         terminal_colour(PLAIN);
+        if (widths.writer)
+            print_cell(stdout, identity_text(item->writer), widths.writer);
         print_brief(item, listing->hex, widths.value);
         putchar('\n');
     }

@@ -10,7 +10,8 @@ struct listing {
     int64_t wall_offset_ns;
     int64_t now_ns; /* on the items' clock */
     bool hex;
-    bool full; /* cut nothing short */
+    bool has_writers; /* as a column */
+    bool full;        /* cut nothing short */
 };
 
 void listing_add(struct listing *listing, const struct snapbus_item *item);

@@ -13,19 +13,24 @@ struct series {
     uint64_t count;
 };
 
-/* The format has no escape for most control characters. No key ends in '*', which marks the change.
- * Without `bus`, the key starts with the name of its bus. */
-static void print_labels(FILE *out, const char *metric, const char *bus, const char *key)
+/* The format has no escape for most control characters. */
+bool print_label_text(FILE *out, const char *text)
 {
-    const char *text = escaped(key);
-    int bus_size = (int)(bus ? strlen(bus) : strcspn(key, "/"));
-    fprintf(out, "snapbus_%s{bus=\"%.*s\",key=\"", metric, bus_size, bus ? bus : key);
-    for (const char *at = text; *at; at++) {
+    const char *shown = escaped(text);
+    for (const char *at = shown; *at; at++) {
         if (*at == '"' || *at == '\\')
             fputc_unlocked('\\', out);
         fputc_unlocked(*at, out);
     }
-    fputs(strcmp(text, key) == 0 ? "\"" : "*\"", out);
+    return strcmp(shown, text) == 0;
+}
+
+/* No key ends in '*', which marks an escape. Without `bus`, the key starts with its bus's name. */
+static void print_labels(FILE *out, const char *metric, const char *bus, const char *key)
+{
+    int bus_size = (int)(bus ? strlen(bus) : strcspn(key, "/"));
+    fprintf(out, "snapbus_%s{bus=\"%.*s\",key=\"", metric, bus_size, bus ? bus : key);
+    fputs(print_label_text(out, key) ? "\"" : "*\"", out);
 }
 
 static void print_number(FILE *out, const struct snapbus_layout *layout, const char *value)

@@ -27,6 +27,8 @@ static const struct figure {
     {COUNTER(lost_frames), "lost_frames_total",
      "Refused frames whose data was lost: not version conflicts or busy claims."},
     {COUNTER(dropped_log_lines), "dropped_log_lines_total", "Lines that the daemon could not log."},
+    {COUNTER(failovers), "failovers_total", "Claims that passed to a standby or were taken over."},
+    {COUNTER(fencings), "fencings_total", "Producers that were fenced."},
     {COUNTER(saved_generation), "saved_generation", "The generation in the state file."},
 };
 
@@ -61,7 +63,7 @@ void print_status_json(FILE *out, const char *bus, const struct snapbus_status *
     fputs(status->save_error ? "}" : "null}", out);
 }
 
-static void print_metric_heading(FILE *out, const char *name, const char *help)
+void print_metric_heading(FILE *out, const char *name, const char *help)
 {
     fprintf(out, "# HELP snapbus_%s %s\n# TYPE snapbus_%s %s\n", name, help, name,
             strstr(name, "_total") ? "counter" : "gauge");

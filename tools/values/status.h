@@ -10,3 +10,6 @@ void print_status_json(FILE *out, const char *bus, const struct snapbus_status *
 
 /* Prometheus text, from the last look at each bus. */
 void print_status_metrics(FILE *out, const struct named_bus *buses, size_t count);
+
+/* `name` lacks "snapbus_". One that has "_total" is a counter. */
+void print_metric_heading(FILE *out, const char *name, const char *help);

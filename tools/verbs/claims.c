@@ -1,26 +1,10 @@
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "control/client.h"
-#include "reader/reader.h"
 #include "support/bus.h"
+#include "support/rows.h"
 #include "support/terminal.h"
 #include "values/print.h"
 #include "verbs/verbs.h"
-
-static int ask(const snapbus_reader *reader, int *fd)
-{
-    int socket = sb_connect(&reader->paths, &reader->region);
-    if (socket == -ECONNREFUSED || socket == -ENOENT)
-        return sb_fail(ENOTCONN, "no daemon serves bus '%s'", reader->paths.name);
-    if (socket < 0)
-        return socket;
-    int r = sb_request(socket, &reader->region, &(struct sb_packet){.message.kind = SB_CLAIMS});
-    if (r == 0)
-        r = sb_await_reply(socket, 0, 10 * SB_SECOND, fd, 1);
-    sb_hang_up(&socket);
-    return r;
-}
 
 /* By pattern: its holder, and then its standbys in their order. */
 static int compare(const void *left, const void *right)
@@ -68,33 +52,28 @@ static void print_as_text(const struct sb_claim_row *row)
            escaped(row->pattern));
 }
 
-static int print_rows(int fd, size_t count, bool json)
+static void print_rows(struct sb_claim_row *rows, size_t count, bool json)
 {
-    struct sb_claim_row *rows = must(calloc(count + 1, sizeof *rows));
-    bool is_whole = pread(fd, rows, count * sizeof *rows, 0) == (ssize_t)(count * sizeof *rows);
     for (size_t i = 0; i < count; i++)
         rows[i].pattern[sizeof rows[i].pattern - 1] = '\0';
-    qsort(rows, count, sizeof *rows, compare);
-    if (is_whole && !json)
+    if (count)
+        qsort(rows, count, sizeof *rows, compare);
+    if (!json)
         printf("%-7s %8s %9s %9s %9s  %-9s  PATTERN\n", "STATE", "PID", "SINCE", "LEASE", "LEFT",
                "KEYS");
-    for (size_t i = 0; is_whole && i < count; i++)
+    for (size_t i = 0; i < count; i++)
         (json ? print_as_json : print_as_text)(&rows[i]);
-    free(rows);
-    return is_whole ? 0 : sb_fail(EPROTO, "the daemon's list is cut short");
 }
 
 static int run(const struct command *command)
 {
-    snapbus_reader *reader;
-    int fd = -1;
-    int r = snapbus_reader_open(bus_name(command), NULL, &reader);
+    struct sb_buffer rows = {0};
+    int r =
+        rows_ask(bus_name(command), SB_CLAIMS, sizeof(struct sb_claim_row), 10 * SB_SECOND, &rows);
     if (r == 0)
-        r = ask(reader, &fd);
-    if (r >= 0)
-        r = print_rows(fd, (size_t)r, flag_text(command, "json"));
-    sb_close(&fd);
-    snapbus_reader_close(reader);
+        print_rows(SB_ARRAY(struct sb_claim_row, &rows), SB_LENGTH(struct sb_claim_row, &rows),
+                   flag_text(command, "json"));
+    sb_buffer_free(&rows);
     return bus_advise(command, r);
 }
 

@@ -11,7 +11,7 @@ static int run(const struct command *command)
     int r = view_open_key(&view, command, &newest);
     if (r == 0)
         history_read(view.reader, view.bus_id, newest, UINT64_MAX, &versions);
-    struct listing listing = {.now_ns = sb_now_ns()};
+    struct listing listing = {.now_ns = sb_now_ns(), .has_writers = true};
     for (size_t i = history_count(&versions); i--;)
         listing_add(&listing, history_at(&versions, i));
     if (r == 0 && !flag_text(command, "json"))

@@ -19,7 +19,8 @@ static int check_replaceable(const char *path, bool force)
     if (force || !file.st_size)
         return 0;
     struct sb_playback playback;
-    bool is_state_file = sb_playback_open(&playback, path) == 0 && playback.is_state_file;
+    sb_playback_open(&playback, path);
+    bool is_state_file = playback.is_state_file;
     sb_playback_close(&playback);
     if (!is_state_file)
         return sb_fail(EEXIST, "%s exists, and is no state file: give --force to overwrite it",
@@ -39,8 +40,8 @@ static void report(const struct view *view, uint64_t generation)
 
 static int save(const struct command *command, const struct view *view, const char *path)
 {
-    struct sb_state_file file = {view->snapshot, view->status.wall_offset_ns, .is_one_off = true,
-                                 .omits_ephemeral = true};
+    struct sb_state_content file = {view->snapshot, view->status.wall_offset_ns,
+                                    .omits_ephemeral = true};
     file.mark = (struct sb_origin){0, snapbus_snapshot_bus_generation(view->snapshot),
                                    sb_time_convert(sb_now_ns(), file.wall_offset_ns)};
     int r = 0;

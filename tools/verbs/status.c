@@ -18,9 +18,11 @@ static void print_as_text(const char *bus, const struct snapbus_status *status)
            sb_format_size((double)status->used).text, sb_format_size((double)status->size).text);
     printf("log        %s\n", sb_format_size((double)status->log_size).text);
     printf("clients    %" PRIu64 " watching, %" PRIu64 " producing\nwakes      %" PRIu64
-           "\nframes     %" PRIu64 " refused, %" PRIu64 " dropped, %" PRIu64 " lost\nlast save  ",
+           "\nframes     %" PRIu64 " refused, %" PRIu64 " dropped, %" PRIu64 " lost\n",
            status->watches, status->producers, status->wakes, status->refused_frames,
            status->dropped_frames, status->lost_frames);
+    printf("claims     %" PRIu64 " failovers, %" PRIu64 " producers fenced\nlast save  ",
+           status->failovers, status->fencings);
     if (status->save_error)
         printf("FAILED: %s; before that: ", strerror((int)status->save_error));
     if (status->saved_time_ns)

@@ -11,6 +11,7 @@ from ._batches import Batch, Batches
 from ._commit import Commit, Gap, Position
 from ._feed import Feed
 from ._follower import Follower
+from ._identity import Identity
 from ._native import Claimed, ClaimedWrite, Fenced, VersionConflict
 from ._reader import Reader, Status
 from ._recording import RecordedGap, Recording, Series
@@ -33,6 +34,7 @@ __all__ = [
     "Follower",
     "Frame",
     "Gap",
+    "Identity",
     "Position",
     "Reader",
     "RecordedGap",

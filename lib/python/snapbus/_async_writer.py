@@ -410,14 +410,18 @@ class AsyncWriter:
 
 
 async def connect_async(
-    bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10
+    bus: str | None = None,
+    *,
+    lazy: bool = False,
+    timeout: float | None = 10,
+    name: str | None = None,
 ) -> AsyncWriter:
     """As connect(), for asyncio."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 
     thread = ThreadPoolExecutor(1, "snapbus-writer")
-    connecting = thread.submit(connect, bus, lazy=lazy, timeout=timeout)
+    connecting = thread.submit(connect, bus, lazy=lazy, timeout=timeout, name=name)
     try:
         return AsyncWriter(await asyncio.wrap_future(connecting), thread)
     except BaseException:

@@ -6,6 +6,7 @@ from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
+from ._identity import Identity, identity_of
 from ._snapshot import Sample, _Samples
 
 if TYPE_CHECKING:
@@ -60,11 +61,17 @@ class Commit(_Samples):
         self.deleted: list[str] = []
         self.is_state = False
         self.gaps: list[Gap] = []
+        self._writer = events[-1][10] if self.time_ns else None
         for event in events:
             self._add(event)
 
+    @property
+    def writer(self) -> Identity | None:
+        """Who has made the commit. It is None for a state, whose samples have their own writers."""
+        return identity_of(self._writer)
+
     def _add(self, event: _Event) -> None:
-        _, kind, key, fields, version, _, _, generation, _, gap_start = event
+        _, kind, key, fields, version, _, _, generation, _, gap_start, _ = event
         if key and fields:
             self._samples[key] = sample = Sample(key, fields)
             self.puts.append(sample)

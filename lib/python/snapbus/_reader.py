@@ -12,6 +12,7 @@ from . import _native, _values
 from ._batches import Batches
 from ._feed import Feed, Start
 from ._follower import Follower
+from ._identity import client_name
 from ._snapshot import Closing, Sample, Snapshot, following
 from ._table import Table
 from ._watch import Viewers, Watch
@@ -46,6 +47,8 @@ class Status(NamedTuple):
     lost_frames: int
     dropped_log_lines: int
     log_size: int
+    failovers: int
+    fencings: int
 
 
 class Reader(Mapping[str, Any], Closing):
@@ -53,16 +56,23 @@ class Reader(Mapping[str, Any], Closing):
 
     With `lazy`, the bus need not exist yet. With `owner`, it must belong to that user id. A reader
     follows a bus that is removed and created again: `status().bus_id` then changes, and versions
-    start again.
+    start again. `snapbus clients` lists its watches and feeds by `name`, or by the script's.
     """
 
     def __init__(
-        self, bus: str | None = None, *, lazy: bool = False, owner: int | None = None
+        self,
+        bus: str | None = None,
+        *,
+        lazy: bool = False,
+        owner: int | None = None,
+        name: str | None = None,
     ) -> None:
-        self._handle = _native.open_reader(bus, lazy, -1 if owner is None else owner)
+        self._handle = _native.open_reader(
+            bus, lazy, -1 if owner is None else owner, client_name(name)
+        )
         self._keys: dict[str, _native.Handle] = {}
         self._name = bus or os.environ.get("SNAPBUS_BUS") or "default"
-        self._options: dict[str, Any] = {"lazy": lazy, "owner": owner}
+        self._options: dict[str, Any] = {"lazy": lazy, "owner": owner, "name": name}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickling opens the bus of the same name."""

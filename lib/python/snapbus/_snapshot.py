@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _native, _values
+from ._identity import Identity, identity_of
 
 if TYPE_CHECKING:
     from ._native import _Sample
@@ -55,7 +56,7 @@ class Sample:
     def __init__(self, key: str, fields: _Sample, max_age_ns: int = 0) -> None:
         self.key = key
         self.type, self._data, self.version, self.generation, self.time_ns = fields[:5]
-        self.size, self._stale, self.skipped = fields[5:]
+        self.size, self._stale, self.skipped, self._writer = fields[5:]
         self._max_age_ns = max_age_ns
 
     @functools.cached_property
@@ -69,6 +70,11 @@ class Sample:
         """Whether it is older than the key's maximum age: now if in a snapshot, else when read."""
         age_ns = time.monotonic_ns() - self.time_ns if self.time_ns else 0
         return self._stale or 0 < self._max_age_ns < age_ns
+
+    @property
+    def writer(self) -> Identity | None:
+        """Who has committed this version, or None if that is not known."""
+        return identity_of(self._writer)
 
     def __repr__(self) -> str:
         return f"<Sample {self.key!r}: {self.type}, version {self.version}>"

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from . import _native, _values
 from ._bus_types import BusTypes
+from ._identity import client_name
 from ._snapshot import Closing
 
 _Arguments = ParamSpec("_Arguments")
@@ -399,24 +400,36 @@ def own(
     log_size: int = 0,
     mode: int = 0o600,
     group: int | None = None,
+    name: str | None = None,
 ) -> Writer:
     """Creates a bus in this process, or takes over its values in place.
 
     `log_size` is the number of bytes of recent commits that feeds can read, from 4 KiB to 1 GiB.
-    A size of 0 means that of the existing bus, or else the default.
+    A size of 0 means that of the existing bus, or else the default. Readers know the writer by
+    `name`, or else by the name of the script.
     """
     geometry = (
         _unsigned("size", size, 64),
         _unsigned("max_slots", max_slots, 32),
         _unsigned("log_size", log_size, 64),
     )
-    return Writer(_native.own(bus, *geometry, mode, -1 if group is None else group), bus, True)
+    handle = _native.own(bus, *geometry, mode, -1 if group is None else group, client_name(name))
+    return Writer(handle, bus, True)
 
 
-def connect(bus: str | None = None, *, lazy: bool = False, timeout: float | None = 10) -> Writer:
-    """Connects to snapbusd. Commits are asynchronous, and continue when the daemon restarts."""
+def connect(
+    bus: str | None = None,
+    *,
+    lazy: bool = False,
+    timeout: float | None = 10,
+    name: str | None = None,
+) -> Writer:
+    """Connects to snapbusd. Commits are asynchronous, and continue when the daemon restarts.
+
+    Readers know the writer by `name`, or else by the name of the script.
+    """
     timeout_ns = -1 if timeout is None else max(1, round(timeout * 1e9))
-    return Writer(_native.connect(bus, lazy, timeout_ns), bus, False, timeout)
+    return Writer(_native.connect(bus, lazy, timeout_ns, client_name(name)), bus, False, timeout)
 
 
 def remove(bus: str | None = None) -> None:

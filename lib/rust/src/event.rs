@@ -7,7 +7,7 @@ use std::{fmt, slice};
 
 use crate::error::{Error, Result};
 use crate::key::decode_copy;
-use crate::{sys, type_check, Accept, Info, Value};
+use crate::{sys, type_check, Accept, Identity, Info, Value};
 
 /// A place between two commits of a bus. Keep it to start a feed there later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,6 +51,8 @@ pub struct Put<'f> {
     pub info: Info,
     /// The key had another type before this put.
     pub is_retyped: bool,
+    /// Who has committed the value, if that is known.
+    pub writer: Option<Identity>,
 }
 
 /// The deletion of a key.
@@ -63,6 +65,8 @@ pub struct Delete<'f> {
     pub type_text: Cow<'f, str>,
     /// It has the key's last version, or else 0.
     pub info: Info,
+    /// Who has deleted the key, if that is known.
+    pub writer: Option<Identity>,
 }
 
 /// Changes that a feed has lost.
@@ -161,18 +165,21 @@ impl<'f> Event<'f> {
     pub(crate) unsafe fn of(native: &sys::Event) -> Option<Self> {
         let text = |text: sys::Text| CStr::from_ptr(text).to_string_lossy();
         let info = native.info;
+        let writer = native.writer.as_ref().copied();
         Some(match native.kind {
             sys::EVENT_PUT => Self::Put(Put {
                 key: text(native.key),
                 type_text: text(native.type_text),
                 bytes: slice::from_raw_parts(native.value, info.size as usize).into(),
                 info,
+                writer,
                 is_retyped: native.flags & sys::RETYPED != 0,
             }),
             sys::EVENT_DELETE => Self::Delete(Delete {
                 key: text(native.key),
                 type_text: text(native.type_text),
                 info,
+                writer,
             }),
             sys::EVENT_STATE => Self::State,
             sys::EVENT_GAP => Self::Gap(Gap {
@@ -192,12 +199,14 @@ impl<'f> Event<'f> {
                 type_text: owned(put.type_text),
                 bytes: owned(put.bytes),
                 info: put.info,
+                writer: put.writer,
                 is_retyped: put.is_retyped,
             }),
             Self::Delete(delete) => Event::Delete(Delete {
                 key: owned(delete.key),
                 type_text: owned(delete.type_text),
                 info: delete.info,
+                writer: delete.writer,
             }),
             Self::State => Event::State,
             Self::Gap(gap) => Event::Gap(Gap {

@@ -19,7 +19,7 @@ pub struct Info {
     pub size: u32,
     pub(crate) flags: u32,
     pub first_version: u64,
-    reserved: u64,
+    pub(crate) writer: u64,
 }
 
 impl Info {

@@ -12,6 +12,7 @@ mod event;
 mod feed;
 mod frame;
 mod group;
+mod identity;
 mod key;
 #[doc(hidden)]
 pub mod layout;
@@ -33,6 +34,7 @@ pub use event::{Commit, Delete, End, Event, Gap, Position, Put};
 pub use feed::{Commits, Feed, FeedOptions, Interrupter, OnGap, Start};
 pub use frame::{ClaimOptions, Frame, IfTaken};
 pub use group::{Group, Keys};
+pub use identity::Identity;
 pub use key::{Cursor, Info, Key};
 pub use reader::{Accept, Reader};
 pub use snapbus_derive::Value;

@@ -3,7 +3,7 @@
 use std::ptr;
 
 use crate::error::{checked, Result, Text};
-use crate::{sys, Feed, FeedOptions, Key, OnGap, Snapshot, Status, Value, Watch, WatchOptions};
+use crate::{sys, Feed, FeedOptions, Identity, Info, Key, OnGap, Snapshot, Status, Value, Watch, WatchOptions};
 
 /// Whether a reader also takes a record that has gained fields at its end.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,12 +35,19 @@ unsafe impl Sync for Reader {}
 impl Reader {
     /// `None` is `$SNAPBUS_BUS`, or else "default".
     pub fn open(bus: Option<&str>) -> Result<Self> {
+        Self::open_as(None, bus)
+    }
+
+    /// The same, with a name for the list of clients. `None` is that of the program.
+    pub fn open_as(name: Option<&str>, bus: Option<&str>) -> Result<Self> {
+        let name = Text::new(name)?;
         let bus = Text::new(bus)?;
         let options = sys::ReaderOptions {
             struct_size: sys::struct_size::<sys::ReaderOptions>(),
             // Never SNAPBUS_FOLLOW: a read would then unmap the bus under other threads' handles.
             flags: 0,
             owner: 0,
+            name: name.as_ptr(),
         };
         let mut native = ptr::null_mut();
         // SAFETY: the arguments outlive the call.
@@ -70,6 +77,14 @@ impl Reader {
         // SAFETY: the struct has that size.
         checked(unsafe { sys::snapbus_reader_status(self.native, &mut status) })?;
         Ok(status)
+    }
+
+    /// Who has committed a version that was read from this bus, if that is known.
+    pub fn writer_of(&self, info: &Info) -> Option<Identity> {
+        let mut writer = Identity::EMPTY;
+        // SAFETY: it is open.
+        let result = unsafe { sys::snapbus_identify(self.native, info.writer, &mut writer) };
+        (result == 0).then_some(writer)
     }
 
     /// The key need not exist yet. `EPROTOTYPE`, here or from a read: it has another type.

@@ -7,7 +7,7 @@ use std::{ptr, slice};
 
 use crate::error::{checked, with_patterns, Result, Text};
 use crate::key::decode_copy;
-use crate::{sys, Info, Reader, Value};
+use crate::{sys, Identity, Info, Reader, Value};
 
 pub struct Snapshot<'r, T> {
     native: *mut sys::Snapshot,
@@ -107,6 +107,12 @@ impl<'s, T: Value> Item<'s, T> {
 
     pub fn info(&self) -> Info {
         self.native.info
+    }
+
+    /// Who has committed the value, if that is known.
+    pub fn writer(&self) -> Option<Identity> {
+        // SAFETY: it is null, or lasts until the next refresh.
+        unsafe { self.native.writer.as_ref() }.copied()
     }
 
     /// Versions that were missed before this one.

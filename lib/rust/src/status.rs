@@ -49,6 +49,10 @@ pub struct Status {
     pub dropped_log_lines: u64,
     /// The bytes of recent commits that feeds can read. They come on top of `size`.
     pub log_size: u64,
+    /// Claims that have passed to a standby, or were taken over.
+    pub failovers: u64,
+    /// Producers that have lost their claims against their will.
+    pub fencings: u64,
 }
 
 impl Status {

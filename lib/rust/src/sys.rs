@@ -1,8 +1,9 @@
 //! The part of snapbus.h that this crate uses.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::ptr::NonNull;
 
-use crate::{Cursor, Info, Status};
+use crate::{Cursor, Identity, Info, Status};
 
 pub const LAZY: u32 = 1 << 0;
 pub const POLLABLE: u32 = 1 << 3;
@@ -58,6 +59,7 @@ pub struct ReaderOptions {
     pub struct_size: u32,
     pub flags: u32,
     pub owner: u32,
+    pub name: Text,
 }
 
 #[repr(C)]
@@ -91,6 +93,7 @@ pub struct Item {
     pub declared_capacity: u32,
     pub claim_flags: u32,
     pub ttl_ns: i64,
+    pub writer: *const Identity,
 }
 
 #[repr(C)]
@@ -125,6 +128,7 @@ pub struct Event {
     pub generation: u64,
     pub time_ns: i64,
     pub gap_start: u64,
+    pub writer: *const Identity,
 }
 
 #[repr(C)]
@@ -142,6 +146,7 @@ pub struct WriterOptions {
     pub wake_interval_ns: i64,
     pub service_cpu: u64,
     pub log_size: u64,
+    pub name: Option<NonNull<c_char>>,
 }
 
 #[repr(C)]
@@ -154,6 +159,7 @@ pub struct ConnectOptions {
     pub owner: u32,
     pub interrupted: usize,
     pub context: usize,
+    pub name: Option<NonNull<c_char>>,
 }
 
 #[repr(C)]
@@ -188,6 +194,7 @@ extern "C" {
     pub fn snapbus_reader_close(reader: *mut Reader);
     pub fn snapbus_reader_reopen(reader: *mut Reader) -> c_int;
     pub fn snapbus_reader_status(reader: *const Reader, status: &mut Status) -> c_int;
+    pub fn snapbus_identify(reader: *const Reader, writer: u64, identity: &mut Identity) -> c_int;
 
     pub fn snapbus_key_open(
         reader: *mut Reader,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::time::Duration;
 
 use crate::error::{checked, option_ns, Error, Result, Text};
@@ -62,6 +62,12 @@ unsafe impl Send for Writer {}
 impl Writer {
     /// Owns a bus. `None` is `$SNAPBUS_BUS`, or else "default".
     pub fn open(bus: Option<&str>, given: WriterOptions) -> Result<Self> {
+        Self::open_as(None, bus, given)
+    }
+
+    /// The same, with a name by which readers know this writer. `None` is that of the program.
+    pub fn open_as(name: Option<&str>, bus: Option<&str>, given: WriterOptions) -> Result<Self> {
+        let name = Text::new(name)?;
         let options = sys::WriterOptions {
             struct_size: sys::struct_size::<sys::WriterOptions>(),
             flags: sys::flag_if(given.group.is_some(), sys::SET_GROUP),
@@ -71,6 +77,7 @@ impl Writer {
             group: given.group.unwrap_or(0),
             wake_interval_ns: option_ns(given.wake_interval),
             log_size: given.log_size,
+            name: NonNull::new(name.as_ptr().cast_mut()),
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.
@@ -81,12 +88,19 @@ impl Writer {
 
     /// Connects to snapbusd.
     pub fn connect(bus: Option<&str>, given: ConnectOptions) -> Result<Self> {
+        Self::connect_as(None, bus, given)
+    }
+
+    /// The same, with a name by which readers know this writer. `None` is that of the program.
+    pub fn connect_as(name: Option<&str>, bus: Option<&str>, given: ConnectOptions) -> Result<Self> {
+        let name = Text::new(name)?;
         let options = sys::ConnectOptions {
             struct_size: sys::struct_size::<sys::ConnectOptions>(),
             flags: sys::flag_if(given.lazy, sys::LAZY)
                 | sys::flag_if(given.nonblocking, sys::NONBLOCK),
             timeout_ns: option_ns(given.timeout),
             ring_size: given.ring_size,
+            name: NonNull::new(name.as_ptr().cast_mut()),
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.

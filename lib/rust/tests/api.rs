@@ -285,3 +285,21 @@ fn a_group_refuses_the_keys_of_two_readers() {
     let error = snapbus::Group::new(keys).read().unwrap_err();
     assert_eq!(error.code, libc::EINVAL);
 }
+
+#[test]
+fn reads_items_and_events_name_their_writer() {
+    let bus = Bus::new("writers");
+    let writer = Writer::open_as(Some("größe"), Some(&bus.0), Default::default()).unwrap();
+    let reader = snapbus::Reader::open_as(Some("viewer"), Some(&bus.0)).unwrap();
+    put(&writer, "k", 1u8);
+    let mut snapshot = reader.raw_snapshot(&["k"]).unwrap();
+    snapshot.refresh().unwrap();
+    let item = snapshot.find("k").unwrap();
+    assert_eq!(item.writer().unwrap().name(), "größe");
+    assert_eq!(reader.writer_of(&item.info()), item.writer());
+    assert_eq!(reader.writer_of(&Default::default()), None);
+    let on_gap = snapbus::OnGap::Fail;
+    let mut feed = reader.feed(&["k"], on_gap, Default::default()).unwrap();
+    let commit = feed.commits().next().unwrap().unwrap();
+    assert!(matches!(&commit.events[1], snapbus::Event::Put(put) if put.writer == item.writer()));
+}

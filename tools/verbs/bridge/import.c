@@ -256,7 +256,8 @@ static int join_bus(struct importer *importer)
 {
     const struct command *command = importer->command;
     struct mirror *mirror = &importer->mirror;
-    struct snapbus_connect_options options = {sizeof options, SNAPBUS_NO_RECONNECT};
+    struct snapbus_connect_options options = {sizeof options, SNAPBUS_NO_RECONNECT,
+                                              .name = bus_client_name(command)};
     struct snapbus_status status = {sizeof status};
     int r = snapbus_writer_connect(bus_name(command), &options, &mirror->stager.writer);
     if (r < 0)

@@ -4,6 +4,7 @@
 
 #include "support/terminal.h"
 #include "values/decimal.h"
+#include "values/identity.h"
 #include "values/listing.h"
 #include "values/print.h"
 
@@ -24,6 +25,20 @@ static void print_time(int64_t wall_ns)
     printf("%s.%06d", text, (int)(wall_ns % SB_SECOND / 1000));
 }
 
+static void print_writer(const struct snapbus_event *event)
+{
+    if (event->writer)
+        printf(" by %s", identity_text(event->writer));
+}
+
+static void print_deletion_as_text(const struct snapbus_event *event)
+{
+    printf("%s  deleted", escaped(event->key));
+    terminal_colour(DIM);
+    print_writer(event);
+    terminal_colour(PLAIN);
+}
+
 static void print_put_as_text(const struct snapbus_event *event)
 {
     printf("%s  ", escaped(event->key));
@@ -31,6 +46,7 @@ static void print_put_as_text(const struct snapbus_event *event)
     printf("v%" PRIu64, event->info.version);
     if (event->flags & SNAPBUS_RETYPED)
         printf(" (new type %s)", escaped(event->type));
+    print_writer(event);
     terminal_colour(PLAIN);
     fputs("  ", stdout);
     struct snapbus_item item = item_of_event(event);
@@ -64,7 +80,7 @@ static void print_as_text(const struct log_printer *printer, const struct snapbu
     if (event->kind == SNAPBUS_EVENT_PUT)
         print_put_as_text(event);
     else if (event->kind == SNAPBUS_EVENT_DELETE)
-        printf("%s  deleted", escaped(event->key));
+        print_deletion_as_text(event);
     else if (event->kind == SNAPBUS_EVENT_GAP)
         print_gap_as_text(event);
     else

@@ -190,7 +190,7 @@ int recorder_take(struct recorder *recorder, const struct named_bus *bus,
                   const struct snapbus_event *event)
 {
     bool is_wanted = !event->key || !is_excluded(recorder, event->key);
-    bool is_change = event->kind == SNAPBUS_EVENT_PUT || event->kind == SNAPBUS_EVENT_DELETE;
+    bool is_change = event->key && event->kind != SNAPBUS_EVENT_GAP;
     if (is_wanted && is_change)
         add_change(recorder, event);
     if (is_wanted && event->kind == SNAPBUS_EVENT_GAP && add_gap(recorder, bus, event) < 0)

@@ -2,6 +2,7 @@
 
 #include "support/command.h"
 #include "support/history.h"
+#include "values/clients.h"
 #include "values/metrics.h"
 #include "values/print.h"
 #include "values/status.h"
@@ -35,8 +36,8 @@ static int find(struct found *found, struct site *site, struct MHD_Connection *c
                                  &found->overview);
     if (r == 0)
         r = overview_refresh(&found->overview);
-    for (int i = 0; i < r; i++)
-        listing_add(&found->listing, overview_change(&found->overview, (size_t)i));
+    for (size_t i = 0; r > 0 && i < overview_change_count(&found->overview); i++)
+        listing_add(&found->listing, overview_change(&found->overview, i));
     listing_sort(&found->listing);
     found->listing.wall_offset_ns = site->status.wall_offset_ns;
     found->listing.now_ns = sb_now_ns();
@@ -124,6 +125,17 @@ enum MHD_Result answer_history(struct site *site, struct MHD_Connection *connect
 }
 
 /* Without a bus, the scrape still succeeds, and says that the bus is down. */
+/* A writer that is suspended must not hold up the page. */
+static void print_clients(FILE *out, const struct buses *buses)
+{
+    struct clients clients[BUSES_MAX];
+    for (size_t i = 0; i < buses->count; i++)
+        clients_ask(&clients[i], buses->all[i].name, SB_TICK_NS);
+    print_clients_metrics(out, clients, buses->count);
+    for (size_t i = 0; i < buses->count; i++)
+        sb_buffer_free(&clients[i].rows);
+}
+
 enum MHD_Result answer_metrics(struct site *site, struct MHD_Connection *connection)
 {
     struct found found;
@@ -135,6 +147,7 @@ enum MHD_Result answer_metrics(struct site *site, struct MHD_Connection *connect
     if (r == 0) {
         text_begin(&text);
         print_status_metrics(text.out, site->buses.all, site->buses.count);
+        print_clients(text.out, &site->buses);
         if (has_bus)
             print_value_metrics(text.out, site->buses.names, buses_have_prefixes(&site->buses),
                                 &found.listing, site->series_max);

@@ -47,6 +47,9 @@ static void take(struct model *model, const struct snapbus_item *item, bool coun
         must(sb_table_insert(&model->rows, &row->named, row->key, size) < 0 ? NULL : row);
     }
     row->info = item->info;
+    row->knows_writer = item->writer;
+    if (item->writer)
+        row->writer = *item->writer;
     row->max_age_ns = item->max_age_ns;
     row->depth = item->depth;
     row->updates += counts ? item->skipped + 1 : 0;

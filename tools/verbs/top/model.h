@@ -10,6 +10,8 @@ enum order { BY_KEY, BY_RATE, BY_BANDWIDTH, BY_AGE, BY_SIZE, ORDERS };
 struct row {
     struct sb_named named;
     struct snapbus_info info;
+    struct snapbus_identity writer;
+    bool knows_writer;
     int64_t max_age_ns;
     uint64_t updates; /* since the rates were last worked out */
     double rate;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "support/terminal.h"
+#include "values/identity.h"
 #include "values/number.h"
 #include "values/print.h"
 
@@ -122,6 +123,8 @@ void pane_draw(struct pane *pane, struct model *model, const struct row *row, in
     sb_escape(out, row->key, strlen(row->key));
     fprintf(out, ": version %" PRIu64 ", generation %" PRIu64 ", %u bytes, depth %u",
             row->info.version, row->info.generation, row->info.size, row->depth);
+    if (row->knows_writer)
+        fprintf(out, ", by %s", identity_text(&row->writer));
     draw_line(top, A_BOLD | A_UNDERLINE);
     sb_escape(scratch(), item.type, strlen(item.type));
     draw_line(top + 1, A_DIM);

@@ -86,6 +86,7 @@ export class Detail {
     }
     const age = ageOf(slot, nowNs);
     const facts = [`version ${slot.version}`, formatSize(slot.size), age.text && `${age.text} old`];
+    if (slot.writer) facts.push(visible(`by ${slot.writer.name} (${slot.writer.user})`));
     setText(this.#facts, facts.filter(Boolean).join(" · "));
     this.#facts.classList.toggle("stale", age.isStale);
     if (slot === this.#drawn) return;

@@ -13,6 +13,7 @@
  * @property {number} [max_age_ns]
  * @property {boolean} [stale]
  * @property {boolean} [deleted]
+ * @property {{name: string, user: string}} [writer]
  */
 /** @typedef {{shape: number[], data: ArrayLike<number>}} Grid */
 /** @typedef {{fields: Map<string, unknown>, grids: Map<string, Grid>, omitted: number}} Parts */
