@@ -164,7 +164,7 @@ static int take_ring(struct producers *all, struct producer *producer, int fd)
     producer->departure.is_broken = !session;
     if (!session)
         return sb_fail(EPROTO, "a ring names no session");
-    r = rights_check_holder(producer, claims_find_holder(all->claims, session));
+    r = rights_check_return(producer, claims_find_holder(all->claims, session));
     producer->departure.is_broken = r < 0;
     if (r < 0)
         return r;

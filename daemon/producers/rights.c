@@ -149,17 +149,33 @@ int rights_check_claim(const struct producer *producer, const char *pattern, boo
     return r;
 }
 
-int rights_check_holder(const struct producer *producer, const struct holder *holder)
+static bool may_hold(const struct producer *producer, const struct holder *holder)
 {
-    return holder ? check_claims_of(producer, holder, "hold") : 0;
+    return !holder || check_claims_of(producer, holder, "hold") == 0;
+}
+
+static void expel(const struct producers *all, struct holder *holder)
+{
+    claims_expel(all->claims, holder, "a rule forbids its claim");
+}
+
+int rights_check_return(const struct producer *producer, struct holder *holder)
+{
+    if (may_hold(producer, holder))
+        return 0;
+    if (!holder->pid || holder->pid != producer->client->pid)
+        return -EACCES;
+    expel(producer->all, holder);
+    claims_reap(producer->all->claims, false);
+    return 0;
 }
 
 void rights_follow_rules(struct producers *all)
 {
     all->claims->serial++;
     for (struct producer *producer = all->first; producer; producer = producer->next)
-        if (rights_check_holder(producer, producer->claimant.holder) < 0)
-            claims_expel(all->claims, producer->claimant.holder, "a rule forbids its claim");
+        if (!may_hold(producer, producer->claimant.holder))
+            expel(all, producer->claimant.holder);
     claims_reap(all->claims, false);
     queues_heed_claims(all);
 }

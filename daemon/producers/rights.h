@@ -26,8 +26,9 @@ int rights_check_delete(const struct producer *producer, struct sb_pattern patte
 /* A claim that `fences` its rivals ends all their claims, and so needs the right to those too. */
 int rights_check_claim(const struct producer *producer, const char *pattern, bool fences);
 
-/* Whether the producer may have all the claims of a holder, which may be NULL. */
-int rights_check_holder(const struct producer *producer, const struct holder *holder);
+/* For a producer that names the session of a holder, which may be NULL. If it may not have all its
+ * claims, the holder's own process is fenced, and any other is refused. */
+int rights_check_return(const struct producer *producer, struct holder *holder);
 
 /* After the rules have changed: fences the holders that break them, and checks each slot again. */
 void rights_follow_rules(struct producers *all);

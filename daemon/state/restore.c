@@ -99,12 +99,23 @@ static int choose_new_version(const struct sb_contents *contents, uint64_t *vers
     return 0;
 }
 
+static bool is_later(const struct sb_ancestor *one, const struct sb_ancestor *other)
+{
+    return one->bus_id == other->bus_id && one->epoch == other->epoch &&
+           one->generation > other->generation;
+}
+
 static int restore_contents(const struct sb_contents *contents, snapbus_writer *writer,
                             const struct sb_ancestor *final, const char *path)
 {
     struct provenance provenance = provenance_of(contents);
     struct saving_time saving = saving_time_of(contents, &provenance, writer);
     bool is_final = final->bus_id && memcmp(final, &provenance.origin, sizeof *final) == 0;
+    if (contents->lacks_seal && is_later(final, &provenance.origin))
+        return sb_fail(EBADMSG,
+                       "%s is damaged: it has lost its last saves; restore a backup, or remove "
+                       "%s.lock to start from what is left",
+                       path, path);
     uint64_t new_version = 0;
     int r = is_final || contents->format == 1 ? 0 : choose_new_version(contents, &new_version);
     for (const struct sb_kept *each = sb_keys_next(&contents->keys, NULL); r == 0 && each;
@@ -127,7 +138,7 @@ static int restore_contents(const struct sb_contents *contents, snapbus_writer *
     sb_log("restored %zu keys at generation %" PRIu64 " from %s", contents->keys.count,
            contents->mark.generation, path);
     if (contents->lacks_seal)
-        sb_log("the file ends with a save that may have been cut short, and then does not count");
+        sb_log("%s " SB_LACKS_SEAL, path);
     if (new_version)
         sb_log("later commits may be lost, so versions go on from %" PRIu64, new_version);
     if (!saving.known)
@@ -175,6 +186,15 @@ static bool descends_from(snapbus_writer *writer, const struct sb_contents *cont
     return bus_has_all(writer, contents);
 }
 
+/* Whether somebody has put an earlier copy in the file's place. */
+static bool is_earlier_copy(snapbus_writer *writer, const struct sb_contents *contents)
+{
+    const struct sb_region *region = sb_writer_region(writer);
+    struct sb_ancestor origin = provenance_of(contents).origin;
+    return origin.bus_id == region->bus_id &&
+           origin.generation < sb_atomic_load(&region->header->saved_generation, relaxed);
+}
+
 /* The region outranks the file, but the file may be the only copy of something. */
 static int set_aside(const char *path)
 {
@@ -184,8 +204,8 @@ static int set_aside(const char *path)
         snprintf(old, sizeof old, "%s.old%u", path, number);
     if (rename(path, old) < 0)
         return sb_fail_errno("cannot keep %s as %s", path, old);
-    sb_log("the bus exists, and %s was not saved from it: keeping that as %s, whose values "
-           "'snapbus replay' brings back",
+    sb_log("the bus exists, and %s is not its last save: keeping that as %s, whose values "
+           "'snapbus restore' brings back",
            path, old);
     return 0;
 }
@@ -211,7 +231,8 @@ int restore_from_file(const char *path, snapbus_writer *writer, const struct sb_
             r = sb_buffer_append(notes, contents.notes.data, contents.notes.size);
         if (r == 0)
             r = 1;
-    } else if (r == 0 && !descends_from(writer, &contents)) {
+    } else if (r == 0 &&
+               (!descends_from(writer, &contents) || is_earlier_copy(writer, &contents))) {
         r = set_aside(path);
     } else if (r == 0) {
         r = provenance_of(&contents).origin.bus_id != sb_writer_region(writer)->bus_id;

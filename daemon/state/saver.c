@@ -210,7 +210,7 @@ static void exchange_files(struct saver *saver)
     saver->next = saver->present;
     saver->present = made;
     made->installs = true;
-    if (!saver->has_saved || state_version_covers(made->version, saver->saved))
+    if (state_version_covers(made->version, saver->saved))
         saving_install(made);
     else
         saving_start(made);
@@ -277,6 +277,7 @@ void saver_forget_bus(struct saver *saver)
     saver_leave_region(saver);
     await_rest(saver);
     saver->has_saved = false;
+    saver->saved = (struct state_version){0};
     saver->must_save_first = false;
     saver->started_at_ns = 0;
 }

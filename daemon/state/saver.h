@@ -23,8 +23,8 @@ struct saver {
     bool must_save_first; /* the file must name this bus before the daemon serves it */
     bool is_paused;       /* no save starts, since the bus is about to go to another region */
 
-    bool has_saved;
-    struct state_version saved;
+    bool has_saved;             /* the file is known to hold `saved` */
+    struct state_version saved; /* a flush may have vouched for it, so no file may fall behind it */
     struct sb_ancestor saved_origin;
     int64_t started_at_ns;
     int64_t compact_at_ns; /* after a failure, the file is not compacted before this time */

@@ -490,7 +490,7 @@ int config_reload(struct config *config, int argc, char **argv)
         struct rules old = config->rules;
         config->rules = fresh.rules;
         fresh.rules = old;
-        sb_log("the rules for keys are reloaded");
+        sb_log("the rules for keys are reloaded: there are now %zu", rules_count(&config->rules));
     }
     rules_deinit(&fresh.rules);
     return r;

@@ -4,10 +4,12 @@
 #include <err.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <snapbus.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -50,6 +52,7 @@ static inline pid_t start(void (*role)(snapbus_reader *reader, int number), int 
         err(1, "fork");
     if (pid > 0)
         return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     snapbus_reader *reader;
     must(snapbus_reader_open(NULL, NULL, &reader));
     role(reader, number);

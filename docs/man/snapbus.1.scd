@@ -23,7 +23,8 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	Set a key. Text and bytes are taken as they are, and other types as JSON; - reads standard
 	input. *--type* defaults to the key's own, or text. *--raw* takes the type's binary layout.
 	*--if-version* _N_ requires that version, where 0 means no such key. *--sync* waits until the
-	value is in the state file. *--depth* sets the versions kept, and *--max-age* the time after
+	change is in the state file, as it does for *del*, *load* and *restore*. *--depth* sets the
+	versions kept, rounded up to a power of two, and *--max-age* the time after
 	which a value is stale, or forever. *--ttl* has the daemon delete the key that long after its
 	last put, or is forever. The key keeps these three until another put changes them.
 

@@ -22,7 +22,8 @@
 #include "region/layout.h"
 
 #define SB_RING_HEAD 4096 /* the data follows, and its size is a power of two */
-#define SB_FENCED_CAUSE "another producer has taken over this one's claim, or its lease has lapsed"
+#define SB_FENCED_CAUSE                                                                            \
+    "this producer's claim was taken over, its lease has lapsed, or a rule forbids it"
 #define SB_RING_LEAST 4096U
 #define SB_RING_MOST (256U << 20)
 

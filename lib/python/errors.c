@@ -60,9 +60,10 @@ bool add_errors(PyObject *module)
 {
     if (!add_error(module, &version_conflict, "snapbus.VersionConflict",
                    "A key lacks the version that a frame expected.", PyExc_OSError) ||
-        !add_error(module, &fenced, "snapbus.Fenced",
-                   "This producer's claim was taken over, or its lease has lapsed.",
-                   PyExc_OSError) ||
+        !add_error(
+            module, &fenced, "snapbus.Fenced",
+            "This producer's claim was taken over, its lease has lapsed, or a rule forbids it.",
+            PyExc_OSError) ||
         !add_error(module, &claimed, "snapbus.Claimed", "Another producer has claimed these keys.",
                    PyExc_OSError))
         return false;

@@ -387,6 +387,18 @@ void sb_snapshot_skip_to(snapbus_snapshot *snapshot, struct sb_log_place place)
     snapshot->at = place.generation;
 }
 
+void sb_snapshot_forget_dirty(snapbus_snapshot *snapshot)
+{
+    for (size_t i = 0; i < SB_LENGTH(uint32_t, &snapshot->dirty); i++) {
+        uint32_t entry = SB_ARRAY(uint32_t, &snapshot->dirty)[i];
+        struct sb_entry_page *page = sb_entry_page(&snapshot->map, entry);
+        if (page)
+            page->heat[entry % SB_PAGE_ENTRIES] = 0;
+    }
+    sb_buffer_free(&snapshot->dirty);
+    snapshot->place = snapshot->reached;
+}
+
 struct allowance {
     const struct sb_region *region;
     uint64_t bytes;

@@ -12,3 +12,6 @@ int sb_snapshot_try_at(snapbus_snapshot *snapshot, struct sb_log_place place);
 
 /* For a caller who knows that no key of the snapshot has changed up to this place. */
 void sb_snapshot_skip_to(snapbus_snapshot *snapshot, struct sb_log_place place);
+
+/* After a round that has lost nothing: the changes that it has read ahead are left to the log. */
+void sb_snapshot_forget_dirty(snapbus_snapshot *snapshot);

@@ -199,7 +199,7 @@ void sb_snapshot_forget_keys(snapbus_snapshot *snapshot)
         sb_entry_map_set(&snapshot->map, sb_member_list(present)[i]->view.entry, NULL);
     sb_members_deinit(&snapshot->members);
     snapshot->members = (struct sb_members){0};
-    sb_buffer_free(&snapshot->dirty);
+    sb_snapshot_forget_dirty(snapshot);
     sb_buffer_free(&snapshot->order);
     snapshot->takes_only_changes = true;
     snapshot->left_out_to = snapshot->at;

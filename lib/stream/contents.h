@@ -4,6 +4,10 @@
 #include "stream/archive.h"
 #include "stream/keys.h"
 
+/* What to say of a file that `lacks_seal`, after its name. */
+#define SB_LACKS_SEAL                                                                              \
+    "ends early, as after a power cut or a broken copy: its last whole save counts"
+
 struct sb_contents {
     struct sb_table keys;  /* of struct sb_kept, with wall-clock times */
     struct sb_origin mark; /* the last one */

@@ -135,9 +135,10 @@ static uint64_t inode_of(int fd, const char *path)
 static int check_in_place(const struct sb_state_file *file)
 {
     const char *name = *file->temporary ? file->temporary : file->path;
-    if (inode_of(AT_FDCWD, name) != inode_of(file->saves.fd, "") ||
-        !sb_saves_are_sealed(&file->saves))
-        return sb_fail(ESTALE, "another program has changed or removed %s", file->path);
+    if (inode_of(AT_FDCWD, name) != inode_of(file->saves.fd, ""))
+        return sb_fail(ESTALE, "another program has replaced or removed %s", file->path);
+    if (!sb_saves_are_sealed(&file->saves))
+        return sb_fail(ESTALE, "a write has failed, or another program has changed %s", file->path);
     return 0;
 }
 

@@ -141,3 +141,34 @@ Test(rules, a_reload_takes_the_right_from_open_slots_and_claims)
     join(producer);
     EQ(get(reader, "limit/b"), 2);
 }
+
+static void return_without_the_right(void)
+{
+    become(NOBODY, DESK);
+    snapbus_writer *writer = CONNECT();
+    OK(CLAIM(writer, "limit/*"));
+    *shared = 1;
+    AWAIT(*shared == 2);
+    FAILS(CLAIM(writer, "other"), EKEYREVOKED, "a rule forbids it");
+    *shared = 3;
+    pause();
+}
+
+static void put_a_limit(void)
+{
+    become(NOBODY - 1, RISK);
+    put(CONNECT(), "limit/k", 1);
+}
+
+Test(rules, a_holder_that_returns_to_a_daemon_whose_rules_forbid_its_claim_is_fenced)
+{
+    pid_t daemon = start_daemon(SETTINGS);
+    pid_t holder = start(return_without_the_right);
+    AWAIT(*shared);
+    stop_daemon(daemon);
+    DAEMON("--config", configure(RULES));
+    *shared = 2;
+    AWAIT(*shared == 3);
+    join(start(put_a_limit));
+    crash(holder);
+}

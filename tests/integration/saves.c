@@ -111,6 +111,35 @@ Test(saves, the_file_equals_the_bus_after_each_durable_flush_through_laps_compac
     CHECK(last_size < 2 << 20);
 }
 
+static void put_distinct_keys(void)
+{
+    snapbus_writer *writer = CONNECT();
+    for (int i = 0; i < 20000; i++) {
+        char key[32];
+        snprintf(key, sizeof key, "single/%d", i);
+        OK(stage(writer, key, 8, 1));
+        OK(snapbus_commit(writer));
+        if (i % 20 == 0)
+            usleep(100);
+    }
+    OK(snapbus_flush(writer, 0, NULL));
+}
+
+Test(saves, puts_that_come_while_a_long_save_copies_are_in_the_next)
+{
+    DAEMON("--state", scratch_file("state"), "--size", "256M", "--max-slots", "65536");
+    snapbus_writer *writer = CONNECT();
+    put_durably(writer, "keeps compaction away", 12 << 20, 1);
+    pid_t other = start(put_distinct_keys);
+    for (int round = 0; round < 5; round++) {
+        add_keys(writer, 10000);
+        OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+    }
+    join(other);
+    put_durably(writer, "k", 8, 1);
+    check_file_equals_bus(SNAPSHOT(READER(), "*"));
+}
+
 enum { SAVES = 4, LARGE = 1500 };
 
 /* A file as it was after each of some saves, of which number n has the seed n. */

@@ -166,7 +166,7 @@ def test_each_state_file_that_a_bus_displaces_is_kept(idle, tmp_path):
         idle.serve("--state", tmp_path / "state")
     assert values(idle.state(tmp_path / "state.old2")) == {"boot": ("text", "0")}
     assert "replay" in idle.fails(1, "load", tmp_path / "state.old")
-    idle.run("replay", tmp_path / "state.old")
+    idle.run("restore", tmp_path / "state.old")
     assert values(idle.state()) == {"boot": ("text", "1"), "precious": ("text", "1")}
 
 
@@ -191,3 +191,41 @@ def test_ls_and_doctor_show_a_strangers_bus_that_other_verbs_refuse(bus):
     assert listed.items() >= {"owner": 65534, "slots": 1, "trusted": False}.items()
     assert json.loads(bus.run("ls", "--json", env={"SNAPBUS_OWNER": "nobody"}))["trusted"]
     assert "SNAPBUS_OWNER=65534" in bus.run("doctor")
+
+
+def test_an_earlier_copy_in_the_place_of_the_state_file_is_kept(idle, tmp_path):
+    state = tmp_path / "state"
+    idle.serve("--state", state).run("put", "limit", 100, "--sync")
+    copy = state.read_bytes()
+    idle.run("put", "limit", 999)
+    idle.daemon.stop()
+    state.write_bytes(copy)
+    idle.serve("--state", state)
+    assert idle.get("limit")["value"] == "999"
+    assert values(idle.state(tmp_path / "state.old")) == {"limit": ("text", "100")}
+
+
+def test_a_state_file_that_has_lost_its_end_is_named(idle, tmp_path):
+    state = tmp_path / "state"
+    idle.serve("--state", state)
+    for number in range(20):
+        idle.run("put", "k", number, "--sync")
+    idle.daemon.stop()
+    idle.run("rm")
+    state.write_bytes(state.read_bytes()[:-6000])
+    assert b"has lost its last saves" in idle.execute("snapbusd", "--state", state, status=1).stderr
+    idle.serve()
+    for verb in "info", "dump", "restore":
+        assert "ends early" in idle.fails(0, verb, state)
+
+
+def test_each_verb_that_writes_can_wait_for_the_state_file(idle, tmp_path):
+    state = tmp_path / "state"
+    idle.serve("--state", state, "--save-interval", "1h")
+    idle.run("load", "--sync", stdin=b'{"key":"halt","value":1}')
+    assert {*idle.state(state)} == {"halt"}
+    idle.run("save", tmp_path / "saved")
+    idle.run("del", "halt", "--sync")
+    assert not idle.state(state)
+    idle.run("restore", tmp_path / "saved", "--sync")
+    assert {*idle.state(state)} == {"halt"}

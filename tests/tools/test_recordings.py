@@ -271,8 +271,9 @@ def test_a_long_export_shows_its_progress_on_a_terminal(bus, path, long):
 
 def test_no_back_up_brings_an_ephemeral_key_back(idle, tmp_path):
     bus = idle.serve("--state", tmp_path / "state")
-    bus.start("failover", "a")
+    example = bus.start("failover")
     until(bus.state)
+    example.send_signal(signal.SIGSTOP)
     bus.run("put", "kept", 1, "--sync")
     assert "left out 1 ephemeral key" in bus.fails(0, "save", tmp_path / "saved")
     assert {*bus.state(tmp_path / "saved")} == {"kept"}

@@ -88,5 +88,7 @@ def test_zsh_completes_verbs_and_live_keys(bus, terminal):
     )
     terminal.type("fpath+=$SNAPBUS_DIR; autoload compinit; compinit -u -D; PS1=$[6*7]:", "Enter")
     terminal.shows("\n42:")
-    terminal.type("snapbus hist", "Tab", "rob", "Tab")
+    terminal.type("snapbus hist", "Tab")
+    terminal.shows("snapbus history")
+    terminal.type("rob", "Tab")
     terminal.shows("snapbus history robot/pose")

@@ -36,6 +36,14 @@ int bus_connect(const struct command *command, snapbus_writer **writer)
     return bus_advise(command, snapbus_writer_connect(bus_name(command), &options, writer));
 }
 
+int bus_sync(const struct command *command, snapbus_writer *writer)
+{
+    int r = flag_text(command, "sync") ? snapbus_flush(writer, SNAPBUS_DURABLE, NULL) : 0;
+    if (r < 0)
+        return sb_fail(-r, "the change is visible, but not saved: %s", snapbus_error());
+    return 0;
+}
+
 int bus_open(const struct command *command, uint32_t flags, snapbus_reader **reader)
 {
     struct snapbus_reader_options options = {sizeof options, SNAPBUS_FOLLOW | flags,

@@ -12,6 +12,14 @@ const char *bus_client_name(const struct command *command);
 
 int bus_connect(const struct command *command, snapbus_writer **writer);
 
+#define SYNC_FLAG                                                                                  \
+    {                                                                                              \
+        "sync", NULL, "wait until the change is in the daemon's state file"                        \
+    }
+
+/* After a flush: waits for the state file, if the command has SYNC_FLAG. */
+int bus_sync(const struct command *command, snapbus_writer *writer);
+
 /* Opens a reader that follows each new bus. `flags` are further flags of the reader. */
 int bus_open(const struct command *command, uint32_t flags, snapbus_reader **reader);
 

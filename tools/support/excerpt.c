@@ -1,4 +1,5 @@
 #include "support/excerpt.h"
+#include "stream/contents.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -182,7 +183,9 @@ int excerpt_next_frame(struct excerpt *excerpt)
         return r;
     if (r < 0 && !excerpt->is_cut)
         sb_log("warning: %s; it is good up to the cut", snapbus_error());
-    excerpt->is_cut = r < 0;
+    if (playback->state.lacks_seal && !excerpt->is_cut)
+        sb_log("warning: %s " SB_LACKS_SEAL, excerpt->path);
+    excerpt->is_cut = r < 0 || playback->state.lacks_seal;
     return survey_check(&excerpt->survey, excerpt->path);
 }
 

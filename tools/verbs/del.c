@@ -25,6 +25,8 @@ static int run(const struct command *command)
         r = snapbus_commit(writer);
     if (r == 0)
         r = snapbus_flush(writer, 0, NULL);
+    if (r == 0)
+        r = bus_sync(command, writer);
     snapbus_reader_close(reader);
     snapbus_writer_close(writer);
     if (r < 0)
@@ -42,4 +44,5 @@ const struct verb del_verb = {
     .least = 1,
     .most = ANY_NUMBER,
     .run = run,
+    .flags = {SYNC_FLAG},
 };

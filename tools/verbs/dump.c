@@ -148,6 +148,8 @@ static int dump_file(const struct command *command, const char *path, size_t fir
         sb_log("warning: %s; this is the state at the cut", snapbus_error());
         r = 0;
     }
+    if (r == 0 && contents.lacks_seal)
+        sb_log("warning: %s " SB_LACKS_SEAL, path);
     if (r == 0)
         r = check_matches(&contents, path, command->operands + first, command->count - first);
     if (r == 0)
@@ -165,8 +167,10 @@ static bool is_archive(const char *operand)
     char *path = must(sb_oldest_part_path(operand));
     struct stat about;
     struct sb_archive archive;
-    FILE *file = stat(path, &about) == 0 && S_ISREG(about.st_mode) ? fopen(path, "re") : NULL;
-    bool ours = file && sb_archive_open(&archive, file, path) != -EBADMSG;
+    bool is_file = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    FILE *file = is_file ? fopen(path, "re") : NULL;
+    /* A file that cannot be opened counts, so that the user learns why. */
+    bool ours = file ? sb_archive_open(&archive, file, path) != -EBADMSG : is_file;
     if (file)
         fclose(file);
     free(path);

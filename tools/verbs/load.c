@@ -248,6 +248,8 @@ static int run(const struct command *command)
         if (r < 0 && path)
             sb_error_format(0, "%s: %s", path, snapbus_error());
     }
+    if (r == 0)
+        r = bus_sync(command, load.writer);
     sb_table_clear(&load.written, free_written);
     sb_buffer_free(&load.value);
     line_reader_deinit(&load.lines);
@@ -272,5 +274,5 @@ const struct verb load_verb = {
                 "  snapbus dump --json | snapbus --bus copy load",
     .most = 1,
     .run = run,
-    .flags = {{"max-value", "SIZE", "the most JSON in one value; default: 128M"}},
+    .flags = {{"max-value", "SIZE", "the most JSON in one value; default: 128M"}, SYNC_FLAG},
 };

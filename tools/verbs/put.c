@@ -56,12 +56,11 @@ static int commit(const struct command *command, snapbus_writer *writer, const c
     if (r < 0)
         return r;
     r = snapbus_flush(writer, 0, NULL);
-    if (r < 0 || !flag_text(command, "sync"))
-        return r;
-    r = snapbus_flush(writer, SNAPBUS_DURABLE, NULL);
+    if (r == -EPROTOTYPE && !flag_text(command, "type"))
+        return sb_fail(EPROTOTYPE, "%s; give the type with --type", snapbus_error());
     if (r < 0)
-        return sb_fail(-r, "the value is visible, but not saved: %s", snapbus_error());
-    return 0;
+        return r;
+    return bus_sync(command, writer);
 }
 
 static int run(const struct command *command)
@@ -119,7 +118,7 @@ const struct verb put_verb = {
     .run = run,
     .flags = {{"type", "TYPE", "default: the key's own, or text for a new key"},
               {"if-version", "N", "only if the key has this version; 0 for no such key"},
-              {"sync", NULL, "wait until the value is in the daemon's state file"},
+              SYNC_FLAG,
               {"raw", NULL, "the value is in the type's own layout, as from get --raw"},
               {"depth", "N", "versions to keep; default: 4"},
               {"max-age", "TIME", "how long a value is fresh; forever removes the limit"},

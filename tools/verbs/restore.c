@@ -115,6 +115,8 @@ static int restore_file(struct restore *restore, const struct command *command)
                        path);
     if (r < 0)
         return r;
+    if (restore->contents.lacks_seal)
+        sb_log("warning: %s " SB_LACKS_SEAL, path);
     size_t ephemeral = drop_ephemeral(&restore->contents);
     r = bus_connect(command, &restore->stager.writer);
     if (r < 0)
@@ -132,7 +134,7 @@ static int restore_file(struct restore *restore, const struct command *command)
         return r;
     report(&restore->contents, &restore->view, deletes);
     stager_report_ephemeral(ephemeral);
-    return 0;
+    return bus_sync(command, restore->stager.writer);
 }
 
 static int run(const struct command *command)
@@ -158,5 +160,6 @@ const struct verb restore_verb = {
     .most = 1,
     .run = run,
     .flags = {{"delete", NULL,
-               "delete the other keys under the file's patterns, or else of the bus"}},
+               "delete the other keys under the file's patterns, or else of the bus"},
+              SYNC_FLAG},
 };

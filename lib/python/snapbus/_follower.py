@@ -46,7 +46,7 @@ class Follower(FeedEvents[Sample]):
 
     def _handle_event(self, event: _Event) -> Sample | None:
         """The event stays first in the list until all the versions up to its own are given."""
-        _, kind, _, fields, version, first_version, bus_id, _, _, gap_start = event
+        _, kind, _, fields, version, first_version, bus_id, _, _, gap_start, _ = event
         expected = max(self._version + 1, first_version)
         if fields and version >= expected:
             older = self._from_history(expected, version, bus_id) if version > expected else None

@@ -3,7 +3,10 @@
 use std::ptr;
 
 use crate::error::{checked, Result, Text};
-use crate::{sys, Feed, FeedOptions, Identity, Info, Key, OnGap, Snapshot, Status, Value, Watch, WatchOptions};
+use crate::{
+    sys, Feed, FeedOptions, Identity, Info, Key, OnGap, Snapshot, Status, Value, Watch,
+    WatchOptions,
+};
 
 /// Whether a reader also takes a record that has gained fields at its end.
 #[derive(Clone, Copy, Debug, PartialEq)]

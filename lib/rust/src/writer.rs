@@ -92,7 +92,11 @@ impl Writer {
     }
 
     /// The same, with a name by which readers know this writer. `None` is that of the program.
-    pub fn connect_as(name: Option<&str>, bus: Option<&str>, given: ConnectOptions) -> Result<Self> {
+    pub fn connect_as(
+        name: Option<&str>,
+        bus: Option<&str>,
+        given: ConnectOptions,
+    ) -> Result<Self> {
         let name = Text::new(name)?;
         let options = sys::ConnectOptions {
             struct_size: sys::struct_size::<sys::ConnectOptions>(),
