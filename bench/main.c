@@ -31,6 +31,9 @@ static const struct scenario {
     {"read-many", add_read_many, "a consistent read of eight quiet keys"},
     {"publish", add_publish,
      "one commit that nobody waits for, to one key or at random among many"},
+#ifdef WITH_PROTOBUF
+    {"message", add_message, "a JointState from C++, against Protobuf without any transport"},
+#endif
     {"snapshot", add_snapshot, "a copy of all keys, under skewed updates"},
     {"changes", add_changes, "a refresh that finds ten changed keys among many"},
     {"refresh", add_refresh, "a refresh that finds every key changed, for each key"},

@@ -60,6 +60,12 @@ endif
 if wanted.enabled() and add_languages('cpp', native: false)
   bench_sources += files('peers/cpp.cpp')
   bench_args += '-DWITH_CPP'
+  protoc = generator(find_program('protoc'), output: ['@BASENAME@.pb.cc', '@BASENAME@.pb.h'],
+    arguments: ['--proto_path=@CURRENT_SOURCE_DIR@/peers', '--cpp_out=@BUILD_DIR@', '@INPUT@'])
+  bench_sources += [files('peers/messages.cpp', 'scenarios/message.c'),
+                    protoc.process('peers/joint_state.proto')]
+  bench_deps += dependency('protobuf', include_type: 'system')
+  bench_args += '-DWITH_PROTOBUF'
 endif
 if get_option('crate_adapter') != ''
   bench_deps += declare_dependency(link_args: get_option('crate_adapter'))
@@ -74,5 +80,5 @@ endforeach
 library_path = get_option('prefix') == '/usr' ? '' : library_path / get_option('libdir')
 
 snapbus_bench = executable('snapbus-bench', bench_sources, c_args: bench_args,
-  cpp_args: '-std=c++17', dependencies: bench_deps, install: true, install_rpath: library_path,
+  cpp_args: ['-std=c++17', '-DNDEBUG'], dependencies: bench_deps, install: true, install_rpath: library_path,
   include_directories: include_directories('../lib'))

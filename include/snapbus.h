@@ -90,7 +90,7 @@ enum snapbus_option_flags {
 
 /* Later releases may add kinds. Treat a value of a kind that you do not know as bytes. */
 enum snapbus_kind {
-    SNAPBUS_KIND_BYTES, /* these three vary in size, and are never part of another type */
+    SNAPBUS_KIND_BYTES, /* these three vary in size, and json is never part of another type */
     SNAPBUS_KIND_TEXT,
     SNAPBUS_KIND_JSON,
     SNAPBUS_KIND_BOOL,
@@ -123,6 +123,23 @@ struct snapbus_layout {
     /* For an integer that is an enum; otherwise zero. A value need not be one of these. */
     uint32_t enumerator_count;
     const struct snapbus_enumerator *enumerators;
+
+    /* The bytes that it takes in its record or array: its size, or that of a span if it varies. A
+     * record counts those of its fields. A part that runs to the end of the value takes none. */
+    uint32_t fixed_size;
+    uint32_t has_spans;    /* 1 if it is a span, or has one at any depth */
+    const char *type_name; /* of a record, as in "geometry/Pose{...}"; or NULL */
+};
+
+/* Stands in the place of a text, of bytes or of an array that varies. The elements follow the
+ * value's fixed part. An empty span is all zero.
+ *
+ * Two kinds of type have no spans: text, bytes and json as the whole type; and a type without
+ * record names whose only varying part is an array at its very end. There the elements run from
+ * their place to the end of the value. */
+struct snapbus_span {
+    uint32_t offset; /* from the start of the value */
+    uint32_t count;  /* of elements, or of bytes. A zero byte follows those of a text. */
 };
 
 /* Parses a description such as "{t:u64,q:f32[4]}". A type never changes, so threads may share it.
@@ -137,8 +154,78 @@ const char *snapbus_type_text(const snapbus_type *type);
 const struct snapbus_layout *snapbus_type_layout(const snapbus_type *type);
 
 /* Checks that a value of this size fits the type, or else fails with -EMSGSIZE. Returns the length
- * of its array that varies, or 0 if it has none. Such a value ends with its last element. */
+ * of its array that varies, or 0 if it has none. -ENOTSUP: the type has spans. */
 int snapbus_type_length(const snapbus_type *type, size_t size);
+
+/* Checks that some bytes are a value of the type, in time that follows their size. It does not look
+ * inside text or json. -EMSGSIZE: no value has that size. -EBADMSG: a span is wrong, and the
+ * message names its field. */
+int snapbus_type_check(const snapbus_type *type, const void *value, size_t size);
+
+/* Returns 0 if a reader that wants `type` can read values of the type `found`, which is spelt as
+ * the bus stores it. That holds for equal types. If `type` is a record that ends in "...", it also
+ * holds if `found` has each of its fields under the same name, at any depth and in any order. Such
+ * an enum may have other names too. -EPROTOTYPE: the message names the field that differs. */
+int snapbus_type_accepts(const snapbus_type *type, const char *found);
+
+/* Turns a value of the type `found` into one of `type`, and returns the new size. If that is above
+ * `room`, the buffer's content is undefined. Keys and snapshots do this by themselves.
+ * It fails as snapbus_type_accepts() does, or with -EBADMSG. */
+int snapbus_type_convert(const snapbus_type *type, const char *found, const void *value,
+                         size_t size, void *buffer, size_t room);
+
+/* ---- Parts of values -------------------------------------------------------------------- */
+
+/* None of these calls allocates. Each loads a span once and checks it against the value's size, so
+ * they are safe on bytes that were never checked, or are borrowed. A value is aligned to 8. */
+
+/* Gives the elements of one of a value's spans, and their count. Returns NULL, with a count of 0,
+ * if they would lie outside the value. */
+const void *snapbus_span_read(const void *value, size_t size, const struct snapbus_span *span,
+                              size_t element_size, size_t element_align, size_t *count);
+
+/* For a program that learns a type while it runs. */
+struct snapbus_part {
+    const struct snapbus_layout *layout;
+    const void *data;  /* the part itself; for one that varies, its elements */
+    size_t count;      /* of an array's elements, or of the bytes of text, bytes or json */
+    const void *value; /* the whole, and its size */
+    size_t size;
+};
+
+/* These give the whole value, a field of a record, and an element of an array. `field` is among the
+ * children of the record's layout. `part` may be the parent. -EBADMSG: the part lies outside the
+ * value. -ENOENT: there is no such element. */
+int snapbus_part_open(const snapbus_type *type, const void *value, size_t size,
+                      struct snapbus_part *part);
+int snapbus_part_field(const struct snapbus_part *record, const struct snapbus_layout *field,
+                       struct snapbus_part *part);
+int snapbus_part_element(const struct snapbus_part *array, size_t index, struct snapbus_part *part);
+
+/* Follows a path such as "header.stamp" or "name[2]". -ENOENT: it leads nowhere. */
+int snapbus_part_find(const struct snapbus_part *from, const char *path, struct snapbus_part *part);
+
+/* Builds a value that has spans, in a buffer or in the place that snapbus_reserve() gives. Set the
+ * fields of fixed size directly. Add the spans in the order of the fields, and the spans within an
+ * array's elements before any later field. A span that you leave out is empty. */
+struct snapbus_builder {
+    const snapbus_type *type;
+    void *value;
+    size_t room;
+    size_t size; /* so far; above `room` once anything has not fitted */
+};
+
+/* These two return the fixed part or the elements, filled with zeros; or NULL if they do not fit.
+ */
+void *snapbus_build_begin(struct snapbus_builder *builder, const snapbus_type *type, void *buffer,
+                          size_t room);
+void *snapbus_build_array(struct snapbus_builder *builder, struct snapbus_span *span, size_t count,
+                          size_t element_size, size_t element_align);
+void snapbus_build_text(struct snapbus_builder *builder, struct snapbus_span *span,
+                        const char *text, size_t size);
+
+/* Returns the value's size. -EMSGSIZE: it has not fitted. -EBADMSG: a span came out of turn. */
+int snapbus_build_end(const struct snapbus_builder *builder);
 
 /* ---- Readers ---------------------------------------------------------------------------- */
 
@@ -241,8 +328,10 @@ int snapbus_identify(const snapbus_reader *reader, uint64_t writer,
 
 /* Takes a handle to a key, which need not exist yet. The handle follows the key through growth,
  * deletion and recreation. With a `type`, this call and every read fail with -EPROTOTYPE while the
- * key has another one. A record that ends in "...", as "{x:f64,y:f64,...}" does, also accepts one
- * with more fields at its end. Reads then give only the part that was asked for, and its size. */
+ * key has another one. A record that ends in "...", as "{x:f64,y:f64,...}" does, takes its fields
+ * by name from any type that snapbus_type_accepts(). Reads then give a value of the type that was
+ * asked for, and its size, or -EBADMSG. A borrow fails with -EPROTOTYPE if the fields must be
+ * moved. */
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key);
 void snapbus_key_close(snapbus_key *key);
 
@@ -667,6 +756,10 @@ int snapbus_stage(snapbus_slot *slot, const void *value, size_t size);
  * owner: on this key, or to commit or abort). The bytes start out undefined. For an owner they are
  * in shared memory, so nothing is copied. */
 int snapbus_reserve(snapbus_slot *slot, size_t size, void **value);
+
+/* Keeps only the first bytes of the value that the writer's last call has reserved, for a value
+ * whose size is not known until it is built. */
+int snapbus_shorten(snapbus_slot *slot, size_t size);
 
 /* Gives the puts that follow in this frame a time, in place of that of the commit. It is for values
  * that were old already when they came: from a sensor, a recording or another bus. A time in the

@@ -10,6 +10,7 @@ void add_snapshot(void), add_changes(void), add_refresh(void), add_scale(void);
 void add_control(void), add_unrelated(void), add_neighbours(void), add_mass_expiry(void);
 void add_fanout(void), add_ingest(void), add_expiry(void), add_failover(void), add_bridge(void);
 void add_feed(void), add_memory(void), add_resize(void), add_record(void), add_durable(void);
+void add_message(void);
 
 /* The rows of `read` and `publish` with many keys. */
 void add_random_reads(size_t size);

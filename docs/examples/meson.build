@@ -1,4 +1,4 @@
 foreach name : ['changes', 'commands', 'control', 'dashboard', 'failover', 'follower', 'machine',
-                'market', 'reader', 'robot', 'writer']
+                'market', 'message', 'reader', 'robot', 'writer']
   executable(name, name + '.c', dependencies: snapbus_dep)
 endforeach

@@ -27,6 +27,7 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 	versions kept, rounded up to a power of two, and *--max-age* the time after
 	which a value is stale, or forever. *--ttl* has the daemon delete the key that long after its
 	last put, or is forever. The key keeps these three until another put changes them.
+	*--field* _PATH_ changes only that part, such as gains[2].p, by compare-and-set.
 
 *del* _PATTERN_...
 	Delete keys in one commit. A key that does not exist gives exit status 3, and the others are
@@ -43,7 +44,7 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 
 *get* _KEY_
 	Print a value for people, with bytes in hexadecimal. For scripts, *--raw* prints its exact
-	bytes and *--json* a slot.
+	bytes and *--json* a slot. *--field* _PATH_ prints only that part, such as header.stamp.
 
 *dump* [_FILE_] [_PATTERN_...]
 	Print keys at one generation, as a table or with *--json* as a frame. *--keys* prints only
@@ -182,8 +183,8 @@ also read a state file.
 
 bytes, text and json vary in size. The others are laid out as in C on x86-64: bool, u8 to u64, i8 to
 i64, f32, f64, char[N], arrays such as f32[3][3], and records such as {t:u64,q:f32[4]}.
-The first length of the whole type, or of its last field, may be left out, as in f32[][3]: it then
-follows from each value's size. An integer may have names, as in u8(idle,driving,fault=9). Those are
+A length that is left out varies, as in f32[][3]. text, bytes and such arrays can be at any depth, and
+a record can have a name, as in robot/Joints{name:text[],position:f64[]}. An integer may have names, as in u8(idle,driving,fault=9). Those are
 printed and accepted, and so are numbers.
 
 # JSON

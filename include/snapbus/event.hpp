@@ -6,39 +6,11 @@
 #include <optional>
 #include <string_view>
 
+#include "codec.hpp"
 #include "info.hpp"
-#include "type.hpp"
 
 namespace snapbus
 {
-namespace detail
-{
-
-// T's type as the bus spells it, or an empty text if it is not valid. The type is parsed once and
-// is never closed, so destructors can still use it at exit.
-template <class T, Accept How> std::string_view stored_type_text()
-{
-    static const snapbus_type *const type = [] {
-        snapbus_type *made = nullptr;
-        return snapbus_type_open(type_text<T>(How).c_str(), &made) < 0 ? nullptr : made;
-    }();
-    static const std::string_view text = type ? snapbus_type_text(type) : "";
-    return text;
-}
-
-// The rule of snapbus_key_open(), for two texts as the bus spells them.
-inline bool type_accepts(std::string_view wanted, std::string_view found)
-{
-    constexpr std::string_view open_end = ",...}";
-    std::size_t shared = wanted.size() - std::min(wanted.size(), open_end.size());
-    if (wanted.substr(shared) != open_end)
-        return !wanted.empty() && wanted == found;
-    if (found.size() <= shared || found.substr(0, shared) != wanted.substr(0, shared))
-        return false;
-    return (found[shared] == ',' || found[shared] == '}') && found.back() == '}';
-}
-
-} // namespace detail
 
 // A place between two commits of a bus. Keep it to start a feed there later.
 struct Position {
@@ -98,22 +70,26 @@ class Event
     // Whether this is a put of a value that has T's type.
     template <class T> bool holds(Accept accept = Accept::exact) const
     {
-        if (kind() != Kind::put)
+        if (kind() != Kind::put || !detail::parsed_type<T>())
             return false;
-        if (accept == Accept::grown)
-            return detail::type_accepts(detail::stored_type_text<T, Accept::grown>(), type());
-        return detail::type_accepts(detail::stored_type_text<T, Accept::exact>(), type());
+        if (type() == snapbus_type_text(detail::parsed_type<T>()))
+            return true;
+        return accept == Accept::grown &&
+               snapbus_type_accepts(detail::parsed_type<T, Accept::grown>(), native_->type) == 0;
     }
 
     // Copies the value. ENOENT: the event is not a put. EPROTOTYPE: the value has another type.
+    // EBADMSG: its bytes are not valid.
     template <class T> Result<> read(T &value, Accept accept = Accept::exact) const
     {
         if (kind() != Kind::put)
             return Error{ENOENT, "the event is not a put, so it has no value"};
-        if (!holds<T>(accept))
+        if (holds<T>())
+            return detail::checked(detail::decode(value, native_->value, native_->info.size));
+        if (accept == Accept::exact || !detail::parsed_type<T>())
             return Error{EPROTOTYPE, "the event's value has another type"};
-        detail::decode(value, native_->value, native_->info.size);
-        return {};
+        return detail::checked(
+            detail::decode_grown(value, native_->type, native_->value, native_->info.size));
     }
 
     // The same, into a new value.

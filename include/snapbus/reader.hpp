@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <tuple>
 
+#include "codec.hpp"
 #include "feed.hpp"
 #include "handle.hpp"
 #include "snapshot.hpp"
-#include "type.hpp"
 
 namespace snapbus
 {
@@ -80,10 +80,10 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
                 buffer_.resize(std::max<std::size_t>(buffer_.size(), found.size));
                 r = call(native(), which..., buffer_.data(), buffer_.size(), &found);
             } while (r == -EMSGSIZE && found.size > buffer_.size());
-            if (r == Copied)
-                detail::decode(value, buffer_.data(), found.size);
             if (r == Copied && info)
                 *info = found;
+            if (r == Copied && detail::decode(value, buffer_.data(), found.size) < 0)
+                return -EBADMSG;
             return r;
         }
     }
@@ -147,14 +147,20 @@ template <class... Ts> class Group
         }
     }
 
-    template <class T> void decode(std::size_t index, T &value)
+    // A value that is not valid is forgotten, so that the next refresh reads it again.
+    template <class T> bool decode(std::size_t index, T &value)
     {
         if (!has_value(index) || !has_changed(index))
-            return;
-        if constexpr (detail::Traits<T>::varies)
-            detail::decode(value, buffers_[index].data(), readings_[index].info.size);
-        else
+            return true;
+        if constexpr (detail::Traits<T>::varies) {
+            if (detail::decode(value, buffers_[index].data(), readings_[index].info.size) == 0)
+                return true;
+            readings_[index].info = {};
+            return false;
+        } else {
             detail::mend_bools<T>(std::addressof(value));
+            return true;
+        }
     }
 
     template <std::size_t... I> Result<int> refresh(std::index_sequence<I...>)
@@ -168,7 +174,10 @@ template <class... Ts> class Group
             r = snapbus_read_many(readings_.data(), readings_.size(), nullptr);
         while (r == -EMSGSIZE && aim_all());
         is_whole_ = r >= 0;
-        (decode(I, std::get<I>(values_)), ...);
+        if ((0 + ... + !decode(I, std::get<I>(values_)))) {
+            is_whole_ = false;
+            r = -EBADMSG;
+        }
         return detail::checked_as<int>(r);
     }
 

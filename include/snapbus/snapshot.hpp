@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <string_view>
 
+#include "codec.hpp"
 #include "handle.hpp"
 #include "info.hpp"
-#include "type.hpp"
 
 namespace snapbus
 {
@@ -56,13 +56,22 @@ template <class T> class Item
         return detail::copy_of(present().writer);
     }
 
-    // A copy. None for a deleted key, and with SNAPBUS_NO_VALUES.
-    std::optional<T> value() const
+    // Copies the value. ENOENT: the key is deleted, or the snapshot has SNAPBUS_NO_VALUES.
+    // EBADMSG: its bytes are not valid.
+    Result<> read(T &into) const
     {
         const snapbus_item &item = present();
-        std::optional<T> copy;
-        if (item.value)
-            detail::decode(copy.emplace(), item.value, item.info.size);
+        if (!item.value)
+            return Error{ENOENT, "the item has no value"};
+        return detail::checked(detail::decode(into, item.value, item.info.size));
+    }
+
+    // A copy, or none where read() fails.
+    std::optional<T> value() const
+    {
+        std::optional<T> copy(std::in_place);
+        if (!read(*copy))
+            copy.reset();
         return copy;
     }
 

@@ -1,10 +1,11 @@
-// The type on the bus of a C++ type, and its values' bytes. Part of snapbus.hpp.
+// The type on the bus of a C++ type, and the bytes of its fixed parts. Part of snapbus.hpp.
 // SPDX-License-Identifier: MIT
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <initializer_list>
 #include <memory>
@@ -28,6 +29,14 @@
     }                                                                                              \
     static_assert(::snapbus::detail::has_bus_layout<T>(),                                          \
                   "the layout of " #T " is not the bus's: see the order, packing and alignment")
+
+// Gives a record a name on the bus, such as "geometry/Pose". Put it right after SNAPBUS_RECORD.
+#define SNAPBUS_NAME(T, name)                                                                      \
+    [[maybe_unused]] constexpr const char *snapbus_name(const T *)                                 \
+    {                                                                                              \
+        return name;                                                                               \
+    }                                                                                              \
+    static_assert(::std::is_class_v<T>, #T " is no record")
 
 #define SNAPBUS_ENUM(T, ...)                                                                       \
     [[maybe_unused]] constexpr auto snapbus_enumerators(const T *)                                 \
@@ -74,6 +83,8 @@ namespace detail
 // Each specialization has:
 //   size, align         on the bus; the size is without the elements of an array that varies
 //   varies
+//   is_named            whether it has a record with a name, at any depth
+//   has_spans           as a whole type; if so, it comes and goes as a Part, and `size` is unused
 //   has_padding         at any depth; if so, encode_parts() writes the first `size` bytes
 //   has_bool            at any depth; if so, mend_parts() mends those in the first `size` bytes
 //   element(), lengths  the two halves of the type's text: "f32" and "[2][3]"
@@ -127,6 +138,8 @@ template <std::size_t Size, bool IsBool = false> struct Scalar {
     static constexpr std::size_t size = Size;
     static constexpr std::size_t align = Size;
     static constexpr bool varies = false;
+    static constexpr bool is_named = false;
+    static constexpr bool has_spans = false;
     static constexpr bool has_padding = false;
     static constexpr bool has_bool = IsBool;
 
@@ -174,10 +187,11 @@ template <class T> struct Traits<T, std::enable_if_t<has_enumerators<T>>> : Scal
 
 // A count of 0 varies.
 template <class E, std::size_t Count> struct Array {
-    static_assert(!Traits<E>::varies, "the elements of an array have one size");
     static constexpr std::size_t size = Count * Traits<E>::size;
     static constexpr std::size_t align = Traits<E>::align;
-    static constexpr bool varies = Count == 0;
+    static constexpr bool varies = Count == 0 || Traits<E>::varies;
+    static constexpr bool is_named = Traits<E>::is_named;
+    static constexpr bool has_spans = Traits<E>::varies || (varies && is_named);
     static constexpr bool has_padding = Traits<E>::has_padding;
     static constexpr bool has_bool = Traits<E>::has_bool;
 
@@ -207,14 +221,18 @@ template <class E, std::size_t Count> struct Traits<E[Count]> : Array<E, Count> 
 template <class E, std::size_t Count> struct Traits<std::array<E, Count>> : Array<E, Count> {
 };
 
-// How the bytes of a value that varies come and go.
+// How the bytes come and go of a value whose one part that varies is at its end.
 struct Codec {
     std::size_t (*size)(const void *value);
     void (*encode)(const void *value, std::byte *to);
     void (*decode)(void *value, const std::byte *from, std::size_t size);
 };
 
-template <class Container, class E> struct Elements {
+template <class Container, class E, bool = Traits<E>::varies> struct Elements {
+    static constexpr Codec codec{};
+};
+
+template <class Container, class E> struct Elements<Container, E, false> {
     static constexpr std::size_t step = sizeof(E);
 
     static std::size_t size(const void *value)
@@ -264,6 +282,37 @@ template <> struct Traits<Bytes> : Untyped<Bytes> {
 template <> struct Traits<std::string> : Untyped<std::string> {
 };
 
+constexpr std::size_t round_up(std::size_t size, std::size_t step)
+{
+    return (size + step - 1) / step * step;
+}
+
+// A T within a value that has spans. spans.hpp has the rest. Each has:
+//   size, align   in its record or array
+//   end_of()      where the value ends, once this part's elements have been added at `end`
+//   write()       puts it at `at`, which is all zero, and its elements at `end`, which it advances
+//   read()        from a value that has been checked
+template <class T, bool = Traits<T>::varies> struct Part {
+    static constexpr std::size_t size = Traits<T>::size;
+    static constexpr std::size_t align = Traits<T>::align;
+
+    static std::size_t end_of(const void *, std::size_t end)
+    {
+        return end;
+    }
+
+    static void write(const void *part, std::byte *whole, std::size_t at, std::size_t &)
+    {
+        encode_fixed<T>(part, whole + at);
+    }
+
+    static void read(void *part, const std::byte *whole, std::size_t at)
+    {
+        std::memcpy(part, whole + at, size);
+        mend_bools<T>(part);
+    }
+};
+
 struct Field {
     const char *name;
     std::size_t offset; // in the struct
@@ -271,18 +320,29 @@ struct Field {
     std::size_t align;
     std::string (*text)();
     bool varies;
+    bool can_be_tail;
+    bool is_named;
     bool has_padding;
     bool has_bool;
     void (*mend)(void *value);
     void (*encode)(const void *value, std::byte *to); // unless it varies
-    Codec codec;                                      // if it varies
+    Codec codec;                                      // if it can be a tail
+
+    // Those of its Part.
+    std::size_t part_size;
+    std::size_t part_align;
+    std::size_t (*end_of)(const void *part, std::size_t end);
+    void (*write)(const void *part, std::byte *whole, std::size_t at, std::size_t &end);
+    void (*read)(void *part, const std::byte *whole, std::size_t at);
 };
+
+template <class T> inline constexpr bool can_be_tail = false;
+template <class E> inline constexpr bool can_be_tail<std::vector<E>> = !Traits<E>::varies;
+template <> inline constexpr bool can_be_tail<Bytes> = false;
 
 template <class F> constexpr Field field_of(const char *name, std::size_t offset)
 {
     static_assert(!std::is_same_v<F, char>, "char is for arrays: use std::int8_t or char[1]");
-    static_assert(!is_untyped<F>, "in a record, use char[N] or std::vector<std::uint8_t>");
-    static_assert(!Traits<F>::varies || !Traits<F>::size, "a record that varies cannot be a field");
     Field field{};
     field.name = name;
     field.offset = offset;
@@ -290,13 +350,21 @@ template <class F> constexpr Field field_of(const char *name, std::size_t offset
     field.align = Traits<F>::align;
     field.text = text_of<F>;
     field.varies = Traits<F>::varies;
+    field.can_be_tail = can_be_tail<F>;
+    field.is_named = Traits<F>::is_named;
     field.has_padding = Traits<F>::has_padding;
     field.has_bool = Traits<F>::has_bool;
-    field.mend = mend_bools<F>;
-    if constexpr (Traits<F>::varies)
+    if constexpr (can_be_tail<F>)
         field.codec = Traits<F>::codec;
-    else
+    if constexpr (!Traits<F>::varies) {
+        field.mend = mend_bools<F>;
         field.encode = encode_fixed<F>;
+    }
+    field.part_size = Part<F>::size;
+    field.part_align = Part<F>::align;
+    field.end_of = Part<F>::end_of;
+    field.write = Part<F>::write;
+    field.read = Part<F>::read;
     return field;
 }
 
@@ -309,11 +377,6 @@ constexpr std::array<E, Count> list_of(const E (&given)[Count])
     return list;
 }
 
-constexpr std::size_t round_up(std::size_t size, std::size_t step)
-{
-    return (size + step - 1) / step * step;
-}
-
 template <class T>
 inline constexpr auto fields_of = snapbus_fields(static_cast<const T *>(nullptr));
 
@@ -323,6 +386,9 @@ struct Extent {
     std::size_t align = 1;
     bool has_padding = false;
     bool has_bool = false;
+    bool varies = false;
+    bool needs_spans = false; // whatever its name
+    bool is_named = false;
     bool is_in_place = true; // each field is where the bus has it
 };
 
@@ -332,7 +398,10 @@ template <class T> constexpr Extent extent_of()
     for (const Field &field : fields_of<T>) {
         std::size_t offset = round_up(extent.size, field.align);
         bool is_last = &field == &fields_of<T>.back();
-        extent.is_in_place &= field.varies ? is_last : field.offset == offset;
+        extent.is_in_place &= field.varies || field.offset == offset;
+        extent.varies |= field.varies;
+        extent.needs_spans |= field.varies && !(is_last && field.can_be_tail);
+        extent.is_named |= field.is_named;
         extent.has_padding |= field.has_padding || offset != extent.size;
         extent.has_bool |= field.has_bool;
         extent.size = offset + field.size;
@@ -350,9 +419,15 @@ template <class T> constexpr bool has_bus_layout()
 {
     Extent extent = extent_of<T>();
     bool is_plain = std::is_trivially_copyable_v<T> && extent.size == sizeof(T);
-    return std::is_standard_layout_v<T> && extent.is_in_place &&
-           (is_plain || fields_of<T>.back().varies);
+    return std::is_standard_layout_v<T> &&
+           (extent.needs_spans || (extent.is_in_place && (is_plain || extent.varies)));
 }
+
+template <class T, class = void> inline constexpr const char *name_of = "";
+template <class T>
+inline constexpr const char *
+    name_of<T, std::void_t<decltype(snapbus_name(std::declval<const T *>()))>> =
+        snapbus_name(static_cast<const T *>(nullptr));
 
 template <class T>
 struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))>> {
@@ -362,14 +437,16 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
     static constexpr Field last = fields_of<T>.back();
     static constexpr std::size_t size = extent.size;
     static constexpr std::size_t align = extent.align;
-    static constexpr bool varies = last.varies;
+    static constexpr bool varies = extent.varies;
+    static constexpr bool is_named = extent.is_named || *name_of<T>;
+    static constexpr bool has_spans = extent.needs_spans || (varies && is_named);
     static constexpr bool has_padding = extent.has_padding;
     static constexpr bool has_bool = extent.has_bool;
     static constexpr std::size_t fixed_count = fields_of<T>.size() - varies;
 
     static std::string element()
     {
-        std::string text = "{";
+        std::string text = name_of<T> + std::string("{");
         for (const Field &field : fields_of<T>)
             text += field.name + (":" + field.text()) + ",";
         text.back() = '}';
@@ -440,40 +517,7 @@ struct Traits<T, std::void_t<decltype(snapbus_fields(std::declval<const T *>()))
         last.codec.decode(static_cast<std::byte *>(value) + last.offset, from + size,
                           std::max(count, size) - size);
     }
-
-    static constexpr Codec codec{whole_size, encode, decode};
 };
-
-// Whether a value's memory is not what the bus is to have.
-template <class T>
-inline constexpr bool needs_encoding = Traits<T>::varies || Traits<T>::has_padding;
-
-template <class T> std::size_t encoded_size(const T &value)
-{
-    if constexpr (Traits<T>::varies)
-        return Traits<T>::codec.size(std::addressof(value));
-    else
-        return Traits<T>::size;
-}
-
-template <class T> void encode(const T &value, void *to)
-{
-    if constexpr (Traits<T>::varies)
-        Traits<T>::codec.encode(std::addressof(value), static_cast<std::byte *>(to));
-    else
-        encode_fixed<T>(std::addressof(value), static_cast<std::byte *>(to));
-}
-
-template <class T> void decode(T &value, const void *from, std::size_t size)
-{
-    void *place = std::addressof(value);
-    if constexpr (Traits<T>::varies) {
-        Traits<T>::codec.decode(place, static_cast<const std::byte *>(from), size);
-    } else {
-        std::memcpy(place, from, std::min(size, sizeof value));
-        mend_bools<T>(place);
-    }
-}
 
 template <class T, class = void> inline constexpr bool has_own_text = false;
 template <class T>
@@ -482,7 +526,7 @@ inline constexpr bool
 
 } // namespace detail
 
-// Whether a reader also takes a record that has gained fields at its end.
+// Whether a reader also takes a record that has other fields besides its own, in any order.
 enum class Accept { exact, grown };
 
 // T's type on the bus. For other names than its own, define snapbus_type_of(const T *) beside it.
@@ -497,3 +541,6 @@ template <class T> std::string type_text(Accept accept = Accept::exact)
 }
 
 } // namespace snapbus
+
+// The macro of a record needs every kind of Part.
+#include "spans.hpp"

@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
+#include "codec.hpp"
 #include "handle.hpp"
-#include "type.hpp"
 #include "writer_state.hpp"
 
 namespace snapbus

@@ -1,5 +1,5 @@
-/* Which sizes fit a type, and which types fit a reader. */
-#include "codec/type.h"
+/* Which sizes fit a type. */
+#include "codec/nodes.h"
 
 #define OPEN_END ",...}"
 
@@ -8,10 +8,12 @@ struct sb_sizes sb_type_sizes(const snapbus_type *type)
     const struct snapbus_layout *part = snapbus_type_layout(type);
     if (part->size)
         return (struct sb_sizes){part->size, 0};
+    if (part->has_spans)
+        return (struct sb_sizes){part->fixed_size, 1};
     if (part->kind == SNAPBUS_KIND_RECORD)
         for (part = part->child; part->next;)
             part = part->next;
-    return (struct sb_sizes){part->offset, part->child ? part->child->size : 1};
+    return (struct sb_sizes){part->offset, sb_element_size(part)};
 }
 
 int sb_sizes_check(struct sb_sizes sizes, size_t size)
@@ -20,6 +22,9 @@ int sb_sizes_check(struct sb_sizes sizes, size_t size)
         return sb_fail(EMSGSIZE, "has %zu bytes, and its type takes %u", size, sizes.least);
     if (size > SNAPBUS_VALUE_MAX)
         return sb_fail(EMSGSIZE, "has %zu bytes, over the limit of 1 GiB", size);
+    if (sizes.step == 1 && size < sizes.least)
+        return sb_fail(EMSGSIZE, "has %zu bytes, and its type takes at least %u", size,
+                       sizes.least);
     if (sizes.step && (size < sizes.least || (size - sizes.least) % sizes.step))
         return sb_fail(EMSGSIZE,
                        "has %zu bytes, and its type takes %u and then %u for each element", size,
@@ -32,6 +37,8 @@ int snapbus_type_length(const snapbus_type *type, size_t size)
     struct sb_sizes sizes = sb_type_sizes(type);
     if (sb_sizes_check(sizes, size) < 0)
         return sb_fail(EMSGSIZE, "the value %s", snapbus_error());
+    if (snapbus_type_layout(type)->has_spans)
+        return sb_fail_constant(ENOTSUP, "the type has spans, each of which has its own length");
     if (!sizes.step || !snapbus_type_layout(type)->child)
         return 0;
     return (int)((size - sizes.least) / sizes.step);
@@ -39,25 +46,10 @@ int snapbus_type_length(const snapbus_type *type, size_t size)
 
 bool sb_type_varies(const char *text)
 {
-    return strcmp(text, "bytes") == 0 || strcmp(text, "text") == 0 || strcmp(text, "json") == 0 ||
-           strstr(text, "[]");
+    return sb_type_variation(text, strlen(text)) != SB_IS_FIXED;
 }
 
 bool sb_type_is_open(const char *text)
 {
     return strstr(text, OPEN_END);
-}
-
-/* Fields that are added at the end move none of the earlier ones. */
-bool sb_type_accepts(const snapbus_type *wanted, const char *text, size_t size, uint32_t *most)
-{
-    const char *own = snapbus_type_text(wanted);
-    *most = UINT32_MAX;
-    if (!sb_type_is_open(own))
-        return strlen(own) == size && memcmp(own, text, size) == 0;
-    size_t shared = strlen(own) - strlen(OPEN_END);
-    *most = snapbus_type_layout(wanted)->size;
-    if (size <= shared || memcmp(own, text, shared) != 0)
-        return false;
-    return (text[shared] == ',' || text[shared] == '}') && text[size - 1] == '}';
 }

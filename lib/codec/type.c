@@ -1,23 +1,21 @@
-/* Type descriptions: their grammar, their canonical spelling, and their layout in memory.
+/* Type descriptions: their grammar, and their canonical spelling.
  *
- *     type   = base [ "[]" ] { "[" length "]" }
- *     base   = name [ enum ] | "{" field { "," field } [ "," "..." ] "}"
+ *     type   = base { "[" [ length ] "]" }
+ *     base   = name [ enum ] | [ path ] "{" field { "," field } [ "," "..." ] "}"
  *     field  = name ":" type
  *     enum   = "(" name [ "=" integer ] { "," name [ "=" integer ] } ")"
  *
- * Only the whole type, or the last field of that, can have "[]". Only the whole can have "...".
+ * A path is a name that may also have '/' and '.'. Only the whole type can have "...".
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/base.h"
+#include "codec/nodes.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS
-#define VARIES_LAST "only the whole type or its last field can vary, in its first length"
+#define BLANKS " \t\r\n"
 #define TOO_DEEP "it nests deeper than the limit of 32"
-
-enum { NESTING_MAX = 32 };
 
 static const struct {
     const char *name;
@@ -34,31 +32,19 @@ static const struct {
     {"f64", SNAPBUS_KIND_FLOAT, 8},
 };
 
-struct node {
-    struct snapbus_layout layout;
-    _Alignas(8) uint32_t height; /* levels of arrays and records in it */
-};
-
-/* One allocation: the nodes, the enumerators, the text, and then the names. */
-struct snapbus_type {
-    const struct snapbus_layout *layout;
-    const char *text;
-    struct node nodes[];
-};
-
 /* Each function that parses returns a node, or NULL with the message set. */
 struct parser {
     const char *start;
     const char *at;
 
     /* Where the next of each goes. There is room for all. */
-    struct node *node;
+    struct sb_node *node;
     struct snapbus_enumerator *enumerator;
     char *text;
     char *name;
 };
 
-static struct node *fail(const struct parser *p, const char *cause)
+static struct sb_node *fail(const struct parser *p, const char *cause)
 {
     if (*p->at)
         sb_error_format(0, "bad type: %s, at character %td ('%.24s')", cause, p->at - p->start + 1,
@@ -73,7 +59,7 @@ static void take(struct parser *p, size_t size)
 {
     p->text = mempcpy(p->text, p->at, size);
     p->at += size;
-    p->at += strspn(p->at, " \t\r\n");
+    p->at += strspn(p->at, BLANKS);
 }
 
 static bool take_if(struct parser *p, char character)
@@ -84,13 +70,11 @@ static bool take_if(struct parser *p, char character)
     return true;
 }
 
-static struct node *add_node(struct parser *p, struct node node, uint64_t size)
+static struct sb_node *add_node(struct parser *p, struct sb_node node, uint32_t size)
 {
-    if (size > SNAPBUS_VALUE_MAX)
-        return fail(p, "its values would be over the limit of 1 GiB");
-    if (node.height > NESTING_MAX)
+    if (node.height > SB_NESTING_MAX)
         return fail(p, TOO_DEEP);
-    node.layout.size = (uint32_t)size;
+    node.layout.size = size;
     *p->node = node;
     return p->node++;
 }
@@ -100,16 +84,21 @@ static bool is_next(const struct parser *p, size_t size, const char *name)
     return strncmp(name, p->at, size) == 0 && !name[size];
 }
 
+static const char *copy_name(struct parser *p, size_t size)
+{
+    const char *name = p->name;
+    p->name = sb_copy_text(p->name, p->at, size) + 1;
+    take(p, size);
+    return name;
+}
+
 /* Copies the name that is next. Returns NULL if there is none. */
 static const char *take_name(struct parser *p)
 {
     size_t size = strspn(p->at, NAME_CHARACTERS);
     if (!size || strspn(p->at, DIGITS))
         return NULL;
-    const char *name = p->name;
-    p->name = sb_copy_text(p->name, p->at, size) + 1;
-    take(p, size);
-    return name;
+    return copy_name(p, size);
 }
 
 static bool holds(const struct snapbus_layout *integer, int64_t value)
@@ -153,7 +142,7 @@ static const char *parse_enumerator(struct parser *p, const struct snapbus_layou
     return NULL;
 }
 
-static struct node *parse_enum(struct parser *p, struct node *node)
+static struct sb_node *parse_enum(struct parser *p, struct sb_node *node)
 {
     struct snapbus_layout *integer = &node->layout;
     if (integer->kind != SNAPBUS_KIND_UNSIGNED && integer->kind != SNAPBUS_KIND_SIGNED)
@@ -168,44 +157,42 @@ static struct node *parse_enum(struct parser *p, struct node *node)
     return take_if(p, ')') ? node : fail(p, "expected ',' or ')'");
 }
 
-static struct node *parse_scalar(struct parser *p, bool nested)
+static struct sb_node *parse_scalar(struct parser *p, bool nested)
 {
     size_t size = strspn(p->at, NAME_CHARACTERS);
     for (size_t i = 0; i < SB_COUNT(scalars); i++) {
         if (!is_next(p, size, scalars[i].name))
             continue;
         take(p, size);
-        if (!scalars[i].size && (nested || *p->at == '['))
-            return fail(p, "bytes, text and json cannot be in an array or record (use char[N])");
+        if (scalars[i].kind == SNAPBUS_KIND_JSON && (nested || *p->at == '['))
+            return fail(p, "json cannot be in an array or record (use text)");
         if (scalars[i].kind == SNAPBUS_KIND_CHARS && *p->at != '[')
             return fail(p, "char needs a length, as in char[16]");
-        struct node node = {{.kind = scalars[i].kind, .align = SB_MAX(scalars[i].size, 1U)}};
-        struct node *added = add_node(p, node, scalars[i].size);
+        struct sb_node node = {{.kind = scalars[i].kind, .align = SB_MAX(scalars[i].size, 1U)}};
+        struct sb_node *added = add_node(p, node, scalars[i].size);
         return added && take_if(p, '(') ? parse_enum(p, added) : added;
     }
     return fail(p, "expected bytes, text, json, bool, u8 to u64, i8 to i64, f32, f64, char or '{'");
 }
 
 /* As in C, the last length is the innermost. After "char", it is the length of the string. */
-static struct node *parse_lengths(struct parser *p, struct node *base, int nesting, bool may_vary)
+static struct sb_node *parse_lengths(struct parser *p, struct sb_node *base, int nesting)
 {
-    if (*p->at == '[' && !base->layout.size)
-        return fail(p, VARIES_LAST);
     if (!take_if(p, '['))
         return base;
-    if (nesting == NESTING_MAX)
+    if (nesting == SB_NESTING_MAX)
         return fail(p, TOO_DEEP);
     size_t digits = strspn(p->at, DIGITS);
     bool varies = *p->at == ']';
-    if (varies && !may_vary)
-        return fail(p, VARIES_LAST);
     if (!varies && (!digits || *p->at == '0'))
         return fail(p, "expected a length of 1 or more");
     uint64_t count = digits > 10 ? UINT32_MAX : strtoull(p->at, NULL, 10);
+    if (count > SNAPBUS_VALUE_MAX)
+        return fail(p, SB_TOO_LARGE);
     take(p, digits);
     if (!take_if(p, ']'))
         return fail(p, "expected ']'");
-    const struct node *element = parse_lengths(p, base, nesting + 1, false);
+    const struct sb_node *element = parse_lengths(p, base, nesting + 1);
     if (!element)
         return NULL;
 
@@ -213,20 +200,18 @@ static struct node *parse_lengths(struct parser *p, struct node *base, int nesti
     if (is_string && varies)
         return fail(p, "char needs a length, as in char[16] (or use text, or u8[])");
     if (is_string)
-        return add_node(p, *base, count);
-    struct node array = {
-        .layout = {.kind = SNAPBUS_KIND_ARRAY,
-                   .align = element->layout.align,
-                   .count = (uint32_t)count,
-                   .child = &element->layout},
+        return add_node(p, *base, (uint32_t)count);
+    struct sb_node array = {
+        .layout = {.kind = SNAPBUS_KIND_ARRAY, .count = (uint32_t)count, .child = &element->layout},
         .height = element->height + 1,
     };
-    return add_node(p, array, count * element->layout.size);
+    return add_node(p, array, 0);
 }
 
-static struct node *parse_type(struct parser *p, int nesting);
+static struct sb_node *parse_type(struct parser *p, int nesting);
 
-static struct node *parse_field(struct parser *p, const struct snapbus_layout *record, int nesting)
+static struct sb_node *parse_field(struct parser *p, const struct snapbus_layout *record,
+                                   int nesting)
 {
     size_t size = strspn(p->at, NAME_CHARACTERS);
     if (!size || strspn(p->at, DIGITS))
@@ -237,35 +222,26 @@ static struct node *parse_field(struct parser *p, const struct snapbus_layout *r
     const char *name = take_name(p);
     if (!take_if(p, ':'))
         return fail(p, "expected ':'");
-    struct node *field = parse_type(p, nesting + 1);
+    struct sb_node *field = parse_type(p, nesting + 1);
     if (field)
         field->layout.name = name;
     return field;
 }
 
-static struct node *parse_record(struct parser *p, int nesting)
+static struct sb_node *parse_record(struct parser *p, const char *name, int nesting)
 {
-    struct node record = {{.kind = SNAPBUS_KIND_RECORD, .align = 1}};
+    struct sb_node record = {{.kind = SNAPBUS_KIND_RECORD, .type_name = name}};
     const struct snapbus_layout **last = &record.layout.child;
-    uint64_t size = 0;
-    bool varies = false;
     do {
-        if (varies)
-            return fail(p, VARIES_LAST);
         if (record.layout.count && strncmp(p->at, "...", 3) == 0) {
             take(p, 3);
-            if (nesting || *p->at != '}' || p->at[1 + strspn(p->at + 1, " \t\r\n")])
+            if (nesting || *p->at != '}' || p->at[1 + strspn(p->at + 1, BLANKS)])
                 return fail(p, "'...' can only end a record that is the whole type");
             break;
         }
-        struct node *field = parse_field(p, &record.layout, nesting);
+        struct sb_node *field = parse_field(p, &record.layout, nesting);
         if (!field)
             return NULL;
-        size = sb_round_up(size, field->layout.align);
-        field->layout.offset = (uint32_t)size;
-        size += field->layout.size;
-        varies = !field->layout.size;
-        record.layout.align = SB_MAX(record.layout.align, field->layout.align);
         record.layout.count++;
         record.height = SB_MAX(record.height, field->height + 1);
         *last = &field->layout;
@@ -273,20 +249,28 @@ static struct node *parse_record(struct parser *p, int nesting)
     } while (take_if(p, ','));
     if (!take_if(p, '}'))
         return fail(p, "expected ',' or '}'");
-    struct node *added = add_node(p, record, sb_round_up(size, record.layout.align));
-    if (added && varies)
-        added->layout.size = 0;
-    return added;
+    return add_node(p, record, 0);
 }
 
-static struct node *parse_type(struct parser *p, int nesting)
+/* Returns NULL unless a record with a name is next. */
+static const char *take_record_name(struct parser *p)
 {
-    if (nesting > NESTING_MAX)
+    size_t size = strspn(p->at, NAME_CHARACTERS "/.");
+    if (!size || strspn(p->at, DIGITS "/.") || p->at[size + strspn(p->at + size, BLANKS)] != '{')
+        return NULL;
+    return copy_name(p, size);
+}
+
+static struct sb_node *parse_type(struct parser *p, int nesting)
+{
+    if (nesting > SB_NESTING_MAX)
         return fail(p, TOO_DEEP);
-    struct node *base = take_if(p, '{') ? parse_record(p, nesting) : parse_scalar(p, nesting > 0);
+    const char *name = take_record_name(p);
+    struct sb_node *base =
+        take_if(p, '{') ? parse_record(p, name, nesting) : parse_scalar(p, nesting > 0);
     if (!base)
         return NULL;
-    return parse_lengths(p, base, 0, nesting <= 1);
+    return parse_lengths(p, base, 0);
 }
 
 static size_t count_of(const char *description, const char *characters)
@@ -315,16 +299,17 @@ int snapbus_type_open(const char *description, snapbus_type **type)
     char *text = (char *)(enumerators + names);
     struct parser p = {description, description, made->nodes, enumerators, text, text + size + 1};
     take(&p, 0);
-    const struct node *root = parse_type(&p, 0);
+    const struct sb_node *root = parse_type(&p, 0);
     if (root && *p.at)
         root = fail(&p, "expected nothing more");
-    if (!root) {
+    *p.text = '\0';
+    made->text = text;
+    made->layout = root ? &root->layout : NULL;
+    made->node_count = (size_t)(p.node - made->nodes);
+    if (!root || sb_type_lay_out(made) < 0) {
         free(made);
         return -EINVAL;
     }
-    *p.text = '\0';
-    made->text = text;
-    made->layout = &root->layout;
     *type = made;
     return 0;
 }

@@ -14,11 +14,15 @@ struct sb_sizes sb_type_sizes(const snapbus_type *type);
 /* -EMSGSIZE, with a message that starts with "has", if the size is none of them. */
 int sb_sizes_check(struct sb_sizes sizes, size_t size);
 
+enum sb_variation {
+    SB_IS_FIXED,
+    SB_HAS_TAIL, /* its one part that varies runs to the end of the value */
+    SB_HAS_SPANS,
+};
+
+/* It reads no more than `size` bytes, whatever they are. */
+enum sb_variation sb_type_variation(const char *text, size_t size);
 bool sb_type_varies(const char *text);
 
 /* Whether it ends in "...", and so is only for readers. */
 bool sb_type_is_open(const char *text);
-
-/* Whether a reader that wants a type can read one whose text has `size` bytes. If so, it gives the
- * most bytes of a value that are that reader's. */
-bool sb_type_accepts(const snapbus_type *wanted, const char *text, size_t size, uint32_t *most);

@@ -92,6 +92,23 @@ int sb_producer_make_room(struct sb_producer *producer, size_t size)
     return sb_buffer_reserve(&producer->frame, sb_record_size(size));
 }
 
+int sb_producer_shorten(struct sb_producer *producer, const struct sb_numbered_key *key,
+                        size_t size)
+{
+    struct sb_record_head head = {0};
+    uint8_t *record = producer->frame.data + producer->last_put;
+    if (producer->last_put)
+        memcpy(&head, record, sizeof head);
+    bool is_last = producer->last_put + sb_record_size(head.size) == producer->frame.size;
+    if (!producer->last_put || !is_last || head.op_and_id >> 8 != key->id || size > head.size)
+        return sb_fail(EINVAL, SB_NOT_RESERVED);
+    head.size = (uint32_t)size;
+    memcpy(record, &head, sizeof head);
+    memset(record + sizeof head + size, 0, sb_record_size(size) - sizeof head - size);
+    producer->frame.size = producer->last_put + sb_record_size(size);
+    return 0;
+}
+
 int sb_producer_delete(struct sb_producer *producer, const char *pattern)
 {
     int r = check_frame_size(producer, 0);
@@ -150,6 +167,7 @@ void sb_producer_abort(struct sb_producer *producer)
 {
     note_frame_size(producer);
     producer->frame.size = HEAD_SIZE;
+    producer->last_put = 0;
     if (SB_UNLIKELY(producer->large.commit))
         age_large_buffers(producer);
     producer->synchronous = false;

@@ -5,6 +5,7 @@
 
 struct sb_producer {
     struct sb_buffer frame; /* a struct sb_timed_head, then the records of the open frame */
+    size_t last_put;        /* where in it the last put starts, or 0 */
     bool synchronous;       /* the open frame has an expectation, a claim or a release */
     int64_t standby_ns;     /* how long its claim may wait; 0 for not at all */
     struct sb_numbered_key *closing; /* keys that were closed while the frame was open */
@@ -44,9 +45,15 @@ SB_INLINE int sb_producer_put(struct sb_producer *producer, const struct sb_numb
             return r;
     }
     *value = sb_record_start(frame->data + frame->size, SB_OP_PUT, key->id, size);
+    producer->last_put = frame->size;
     frame->size = end;
     return 0;
 }
+
+#define SB_NOT_RESERVED "the writer's last call has not reserved that many bytes in this slot"
+
+int sb_producer_shorten(struct sb_producer *producer, const struct sb_numbered_key *key,
+                        size_t size);
 
 int sb_producer_delete(struct sb_producer *producer, const char *pattern);
 int sb_producer_set_time(struct sb_producer *producer, int64_t time_ns);

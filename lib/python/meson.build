@@ -13,4 +13,5 @@ python.install_sources('snapbus/__main__.py', 'snapbus/_mcap.py', 'snapbus/_reco
   'snapbus/_batches.py', 'snapbus/_commit.py', 'snapbus/_feed.py', 'snapbus/_follower.py',
   'snapbus/_identity.py', 'snapbus/_native.pyi', 'snapbus/_reader.py', 'snapbus/_snapshot.py',
   'snapbus/_table.py', 'snapbus/_values.py', 'snapbus/_watch.py', 'snapbus/_writer.py',
+  'snapbus/_fixed.py', 'snapbus/_messages.py', 'snapbus/_frames.py',
   'snapbus/_output.py', 'snapbus/py.typed', subdir: 'snapbus')

@@ -14,8 +14,8 @@ static PyObject *names_of(const struct snapbus_layout *layout)
     return names;
 }
 
-/* (kind, size, count, parts, names), where the parts are the element, or (name, offset, field)
- * each, and the names are an enum's. */
+/* (kind, size, count, parts, names, align, spanned), where the parts are the element, or (name,
+ * offset, field) each; the names are an enum's; and `spanned` is the fixed size if it has spans. */
 static PyObject *describe(const struct snapbus_layout *layout)
 {
     static const char *const kinds[] = {"bytes", "text", "json",  "bool",  "u",
@@ -28,8 +28,9 @@ static PyObject *describe(const struct snapbus_layout *layout)
             Py_CLEAR(parts);
         Py_XDECREF(entry);
     }
-    return Py_BuildValue("sIINN", kinds[layout->kind], layout->size, layout->count, parts,
-                         names_of(layout));
+    return Py_BuildValue("sIINNII", kinds[layout->kind], layout->size, layout->count, parts,
+                         names_of(layout), layout->align,
+                         layout->has_spans ? layout->fixed_size : 0);
 }
 
 /* Returns NULL with an exception. */
@@ -63,6 +64,36 @@ static PyObject *canonical(PyObject *module, PyObject *arguments)
     return text;
 }
 
+static void close_type(PyObject *capsule)
+{
+    snapbus_type_close(PyCapsule_GetPointer(capsule, "snapbus_type"));
+}
+
+static PyObject *open_type(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    snapbus_type *type = parse_type(arguments);
+    PyObject *capsule = type ? PyCapsule_New(type, "snapbus_type", close_type) : NULL;
+    if (!capsule)
+        snapbus_type_close(type);
+    return capsule;
+}
+
+static PyObject *check_value(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    PyObject *capsule;
+    Py_buffer value;
+    if (!PyArg_ParseTuple(arguments, "Oy*", &capsule, &value))
+        return NULL;
+    const snapbus_type *type = PyCapsule_GetPointer(capsule, "snapbus_type");
+    int r = type ? snapbus_type_check(type, value.buf, (size_t)value.len) : -EINVAL;
+    PyBuffer_Release(&value);
+    if (r < 0)
+        return raise_result(-EINVAL);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *remove_bus(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -76,10 +107,9 @@ static PyObject *remove_bus(PyObject *module, PyObject *arguments)
 }
 
 static PyMethodDef functions[] = {
-    {"layout", layout, METH_VARARGS},
-    {"canonical", canonical, METH_VARARGS},
-    {"remove", remove_bus, METH_VARARGS},
-    {NULL},
+    {"layout", layout, METH_VARARGS},       {"canonical", canonical, METH_VARARGS},
+    {"open_type", open_type, METH_VARARGS}, {"check_value", check_value, METH_VARARGS},
+    {"remove", remove_bus, METH_VARARGS},   {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "snapbus._native", NULL, -1, functions};

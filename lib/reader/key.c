@@ -1,5 +1,4 @@
 #include "reader/key.h"
-#include "codec/type.h"
 
 #include <stdlib.h>
 
@@ -8,11 +7,9 @@ enum { SMALLEST_PAGE = 4096 };
 static int check_type(snapbus_key *key)
 {
     struct sb_view *view = &key->view;
-    const char *wanted = snapbus_type_text(key->type);
-    if (sb_type_accepts(key->type, view->type, view->type_size, &view->most))
+    if (sb_plan_make(&key->plan, view->type, view->type_size, &view->most) == 0)
         return 0;
-    sb_error_format(0, "'%s' has the type %.*s, not %.100s", key->name,
-                    (int)SB_MIN(view->type_size, 100U), view->type, wanted);
+    sb_explain_type(&key->plan, key->name, view->type, view->type_size);
     return sb_view_intact(view) ? -EPROTOTYPE : SB_RACED;
 }
 
@@ -102,6 +99,8 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
     memcpy(made->name, name, (size_t)size);
 
     int r = type ? snapbus_type_open(type, &made->type) : 0;
+    if (r == 0)
+        r = sb_plan_init(&made->plan, made->type);
     if (r == 0 && sb_key_find(made) == -EPROTOTYPE)
         r = -EPROTOTYPE;
     if (r < 0)
@@ -113,8 +112,10 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
 
 void snapbus_key_close(snapbus_key *key)
 {
-    if (key)
-        snapbus_type_close(key->type);
+    if (!key)
+        return;
+    sb_plan_deinit(&key->plan);
+    snapbus_type_close(key->type);
     free(key);
 }
 

@@ -1,6 +1,7 @@
 /* A handle to one key: a view of its slot, which is found again whenever that has changed. */
 #pragma once
 
+#include "codec/plan.h"
 #include "reader/reader.h"
 
 /* A read gives up after this many tries, and after it has copied SB_RETRY_BYTES in vain. */
@@ -33,7 +34,8 @@ struct snapbus_key {
 
     bool has_torn; /* the present call has copied a value in vain */
 
-    snapbus_type *type; /* NULL for any */
+    snapbus_type *type;  /* NULL for any */
+    struct sb_plan plan; /* for the type in `view` */
     uint32_t name_size;
     char name[];
 };
@@ -51,3 +53,21 @@ static inline int sb_key_check_view(snapbus_key *key)
 
 /* For a read that has run out of tries since the bus had this generation. */
 int sb_key_fail_outrun(const snapbus_key *key, uint64_t generation);
+
+/* Copies the value of a cell that has been opened, as the key's type has it, and puts its size in
+ * `opened`. Returns false for bytes that are no value, which may also be torn. */
+SB_INLINE bool sb_key_copy(const snapbus_key *key, struct snapbus_info *opened, void *buffer,
+                           size_t room)
+{
+    const struct sb_view *view = &key->view;
+    const void *value = sb_cell_payload(&view->cells, sb_cell_of(&view->cells, opened->version));
+    if (SB_UNLIKELY(view->most == SB_CONVERTS)) {
+        int size = sb_plan_convert(&key->plan, value, opened->size, buffer, room);
+        opened->size = (uint32_t)SB_MAX(size, 0);
+        return size >= 0;
+    }
+    opened->size = SB_MIN(opened->size, view->most);
+    if (SB_LIKELY(opened->size <= room))
+        sb_payload_copy(buffer, value, opened->size);
+    return true;
+}

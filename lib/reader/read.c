@@ -23,17 +23,17 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
 {
     const struct sb_view *view = &key->view;
     const struct sb_cell *cell = sb_cell_of(&view->cells, opened->version);
-    opened->size = SB_MIN(opened->size, view->most);
-    bool fits = request->borrowed || opened->size <= request->size;
+    bool is_valid = true;
     if (request->borrowed) {
+        opened->size = SB_MIN(opened->size, view->most);
         *request->borrowed = sb_cell_payload(&view->cells, cell);
         key->borrow_mapping = key->reader->mapping;
         key->borrow_cell = cell;
         key->borrow_guard = view->guard;
         key->borrow_incarnation = view->incarnation;
         key->borrow_generation = opened->generation;
-    } else if (SB_LIKELY(fits)) {
-        sb_payload_copy(request->buffer, sb_cell_payload(&view->cells, cell), opened->size);
+    } else {
+        is_valid = sb_key_copy(key, opened, request->buffer, request->size);
     }
     if (SB_UNLIKELY(!sb_cell_intact(cell, opened->generation) || !sb_view_unchanged(view))) {
         key->has_torn = !request->borrowed;
@@ -45,7 +45,11 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
         if (SB_UNLIKELY(view->max_age_ns))
             sb_reader_judge_age(key->reader, opened->time_ns, view->max_age_ns, info);
     }
-    if (SB_UNLIKELY(!fits))
+    if (SB_UNLIKELY(!is_valid))
+        return -EBADMSG;
+    if (request->borrowed && SB_UNLIKELY(view->most == SB_CONVERTS))
+        return sb_fail_constant(EPROTOTYPE, "the key has its fields in other places: read a copy");
+    if (SB_UNLIKELY(!request->borrowed && opened->size > request->size))
         return sb_fail_constant(EMSGSIZE, "the value is larger than the buffer");
     return 1;
 }
@@ -136,7 +140,8 @@ SB_NOINLINE static int read_newest(snapbus_key *key, void *buffer, size_t size,
                     finish(key, &request, &opened, info) <= 0))
         return zero_or_error(
             read_slowly(key, (struct request){.buffer = buffer, .size = size}, info));
-    if (view->cells.capacity <= SB_SMALL_CAPACITY && !view->max_age_ns) {
+    if (view->cells.capacity <= SB_SMALL_CAPACITY && !view->max_age_ns &&
+        view->most != SB_CONVERTS) {
         key->last.mapping = key->mapping;
         key->last.cell = sb_cell_of(&view->cells, opened.version);
         sb_reader_describe(0, view, &opened, &key->last.info);

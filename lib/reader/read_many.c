@@ -55,19 +55,18 @@ SB_INLINE int read_present(struct snapbus_reading *reading, struct round *round)
         return 0;
     }
 
-    opened.size = SB_MIN(opened.size, view->most);
-    bool fits = opened.size <= reading->size;
     reading->changed = 1;
     reading->info.version = 0;
     round->copied += opened.size;
-    if (SB_LIKELY(fits))
-        sb_payload_copy(reading->buffer, sb_cell_payload(&view->cells, cell), opened.size);
+    bool is_valid = sb_key_copy(key, &opened, reading->buffer, reading->size);
     if (SB_UNLIKELY(!sb_cell_intact(cell, opened.generation) || !sb_view_unchanged(view)))
         return SB_RACED;
     sb_reader_describe(sb_reader_time_offset_ns(key->reader), view, &opened, &reading->info);
     if (SB_UNLIKELY(view->max_age_ns))
         judge_age(reading, round, opened.time_ns);
-    return SB_LIKELY(fits) ? 0 : -EMSGSIZE;
+    if (SB_UNLIKELY(!is_valid))
+        return -EBADMSG;
+    return SB_LIKELY(opened.size <= reading->size) ? 0 : -EMSGSIZE;
 }
 
 SB_INLINE int read_one(struct snapbus_reading *reading, struct round *round)

@@ -49,6 +49,8 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     r = sb_filter_init(&made->filter, patterns, count);
     if (r == 0 && given.type)
         r = snapbus_type_open(given.type, &made->type);
+    if (r == 0)
+        r = sb_plan_init(&made->plan, made->type);
     if (r < 0)
         snapbus_snapshot_close(made);
     else
@@ -61,6 +63,7 @@ void snapbus_snapshot_close(snapbus_snapshot *snapshot)
     if (!snapshot)
         return;
     sb_filter_deinit(&snapshot->filter);
+    sb_plan_deinit(&snapshot->plan);
     snapbus_type_close(snapshot->type);
     sb_members_deinit(&snapshot->members);
     sb_buffer_free(&snapshot->dirty);

@@ -1,6 +1,7 @@
 /* A snapshot: private copies of many keys, all at one generation. */
 #pragma once
 
+#include "codec/plan.h"
 #include "reader/entry_map.h"
 #include "reader/identities.h"
 #include "reader/members.h"
@@ -13,6 +14,8 @@ struct snapbus_snapshot {
     uint64_t bus_id; /* of that mapping */
     struct sb_filter filter;
     snapbus_type *type; /* NULL for any */
+    struct sb_plan plan;
+    const char *planned; /* the type in the region that `plan` was made for, or NULL */
     struct sb_members members;
     struct sb_entry_map map;
     struct sb_identities writers;

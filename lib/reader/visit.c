@@ -1,5 +1,4 @@
 #include "reader/visit.h"
-#include "codec/type.h"
 
 /* The outcome of a visit that the writer overtook. */
 enum { LOST = -EAGAIN };
@@ -50,12 +49,17 @@ static int track_member(snapbus_snapshot *snapshot, struct sb_view *view, struct
                         struct options options)
 {
     const char *type = key.text + key.size + 1;
-    if (snapshot->type && !sb_type_accepts(snapshot->type, type, view->type_size, &view->most))
-        return sb_fail(EPROTOTYPE, "'%s' has the type %.100s, not %.100s", key.text, type,
-                       snapbus_type_text(snapshot->type));
+    snapshot->planned = NULL;
+    if (snapshot->type && sb_plan_make(&snapshot->plan, type, view->type_size, &view->most) < 0) {
+        sb_explain_type(&snapshot->plan, key.text, type, view->type_size);
+        return -EPROTOTYPE;
+    }
+    snapshot->planned = view->type;
     if (snapshot->type)
         type = snapbus_type_text(snapshot->type);
-    size_t capacity = snapshot->with_values ? SB_MIN(view->cells.capacity, view->most) : 0;
+    size_t capacity = snapshot->with_values ? view->cells.capacity : 0;
+    if (view->most != SB_CONVERTS)
+        capacity = SB_MIN(capacity, view->most);
     struct sb_member *member = sb_members_take(&snapshot->members, key, type, capacity);
     if (!member)
         return sb_fail_memory();
@@ -109,6 +113,65 @@ SB_NOINLINE static int identify(snapbus_snapshot *snapshot, uint32_t entry, uint
     return 0;
 }
 
+/* Keys of several types take turns with the one plan. A type whose place another has taken comes
+ * through track_member() first. */
+static bool plan_for(snapbus_snapshot *snapshot, const struct sb_view *view)
+{
+    if (snapshot->planned == view->type)
+        return true;
+    bool is_made = sb_plan_make(&snapshot->plan, view->type, view->type_size, &(uint32_t){0}) == 0;
+    snapshot->planned = is_made && sb_view_intact(view) ? view->type : NULL;
+    return snapshot->planned;
+}
+
+/* Returns the new size. */
+SB_NOINLINE static int convert_value(snapbus_snapshot *snapshot, struct sb_member *member,
+                                     const struct snapbus_info *info)
+{
+    const struct sb_view *view = &member->view;
+    const struct sb_cell *cell = sb_cell_of(&view->cells, info->version);
+    if (!plan_for(snapshot, view))
+        return LOST;
+    for (;;) {
+        char *value = (char *)member->item.value;
+        size_t room = snapshot->with_values ? member->room : 0;
+        int size = sb_plan_convert(&snapshot->plan, sb_cell_payload(&view->cells, cell), info->size,
+                                   value, room);
+        if (!sb_cell_intact(cell, info->generation) || !sb_view_unchanged(view))
+            return LOST;
+        if (size < 0)
+            return sb_fail(EBADMSG, "'%s': %s", member->item.key, snapbus_error());
+        if (!snapshot->with_values)
+            return size;
+        if ((size_t)size < room) {
+            value[size] = '\0';
+            return size;
+        }
+        if (sb_member_make_room(member, (size_t)size) < 0)
+            return -ENOMEM;
+    }
+}
+
+/* Returns the size. */
+SB_INLINE int copy_bytes(const snapbus_snapshot *snapshot, struct sb_member *member,
+                         const struct snapbus_info *info)
+{
+    const struct sb_view *view = &member->view;
+    const struct sb_cell *cell = sb_cell_of(&view->cells, info->version);
+    uint32_t size = SB_MIN(info->size, view->most);
+    if (SB_UNLIKELY(snapshot->with_values && size >= member->room) &&
+        sb_member_make_room(member, size) < 0)
+        return -ENOMEM;
+    if (SB_LIKELY(snapshot->with_values)) {
+        char *value = (char *)member->item.value;
+        sb_payload_copy(value, sb_cell_payload(&view->cells, cell), size);
+        value[size] = '\0';
+    }
+    if (SB_UNLIKELY(!sb_cell_intact(cell, info->generation) || !sb_view_unchanged(view)))
+        return LOST;
+    return (int)size;
+}
+
 SB_INLINE int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, uint64_t at)
 {
     const struct sb_view *view = &member->view;
@@ -122,22 +185,15 @@ SB_INLINE int copy_value(snapbus_snapshot *snapshot, struct sb_member *member, u
     if (SB_UNLIKELY(info.version == item->info.version))
         return sb_view_intact(view) ? 0 : LOST;
 
-    const struct sb_cell *cell = sb_cell_of(&view->cells, info.version);
-    info.size = SB_MIN(info.size, view->most);
     sb_members_touch(&snapshot->members, member);
     item->info.version = 0;
-    if (SB_UNLIKELY(snapshot->with_values && info.size >= member->room) &&
-        sb_member_make_room(member, info.size) < 0)
-        return -ENOMEM;
-    if (SB_LIKELY(snapshot->with_values)) {
-        char *value = (char *)item->value;
-        sb_payload_copy(value, sb_cell_payload(&view->cells, cell), info.size);
-        value[info.size] = '\0';
-    } else {
+    if (SB_UNLIKELY(!snapshot->with_values))
         item->value = NULL;
-    }
-    if (SB_UNLIKELY(!sb_cell_intact(cell, info.generation) || !sb_view_unchanged(view)))
-        return LOST;
+    int size = SB_UNLIKELY(view->most == SB_CONVERTS) ? convert_value(snapshot, member, &info)
+                                                      : copy_bytes(snapshot, member, &info);
+    if (SB_UNLIKELY(size < 0))
+        return size;
+    info.size = (uint32_t)size;
     sb_reader_describe(snapshot->time_offset_ns, view, &info, &item->info);
     snapshot->members.latest = SB_MAX(snapshot->members.latest, info.generation);
     return 0;
@@ -216,7 +272,8 @@ SB_INLINE bool take_from_log(snapbus_snapshot *snapshot, uint64_t walk_start,
 {
     const struct sb_region *region = &snapshot->reader->region;
     struct sb_member *member = sb_entry_map_get(&snapshot->map, change.entry);
-    if (!member || !member->view.reusable || !sb_view_unchanged(&member->view))
+    if (!member || !member->view.reusable || member->view.most == SB_CONVERTS ||
+        !sb_view_unchanged(&member->view))
         return false;
     uint64_t word = sb_atomic_load(sb_log_word(region, change.position), relaxed);
     uint64_t start = change.position + sizeof(struct sb_change_head);

@@ -75,7 +75,7 @@ static int take_put(struct sb_items *items, const struct sb_record *record,
     struct declared *declared = sb_numbered_get(&items->declared, record->id);
     if (!declared)
         return -EBADMSG;
-    if (snapbus_type_length(declared->type, record->size) < 0)
+    if (sb_sizes_check(sb_type_sizes(declared->type), record->size) < 0)
         return sb_fail(EBADMSG, "the value of '%s' is impossible", declared->key);
     const struct sb_origin *origin = &items->origin;
     *item = (struct snapbus_item){

@@ -63,6 +63,32 @@ int snapbus_reserve(snapbus_slot *slot, size_t size, void **value)
     return r;
 }
 
+static int shorten_cell(const snapbus_slot *slot, size_t size)
+{
+    const struct sb_key_state *state = slot->hold.state;
+    if (!sb_slot_is_bound(slot) || !(state->mode & SB_PUT))
+        return sb_fail(EINVAL, SB_NOT_RESERVED);
+    struct sb_cell *cell = sb_cell_of(&state->cells, state->version + 1);
+    if (size > sb_atomic_load(&cell->size, relaxed))
+        return sb_fail(EINVAL, SB_NOT_RESERVED);
+    sb_atomic_store(&cell->size, (uint32_t)size, relaxed);
+    return 0;
+}
+
+int snapbus_shorten(snapbus_slot *slot, size_t size)
+{
+    snapbus_writer *writer = slot->writer;
+    int r = begin(writer);
+    if (r < 0)
+        return r;
+    r = sb_slot_check_size(slot, size);
+    if (r < 0)
+        return note(writer, r);
+    if (writer->producer)
+        return note(writer, sb_producer_shorten(writer->producer, slot->numbered, size));
+    return note(writer, shorten_cell(slot, size));
+}
+
 int snapbus_stage(snapbus_slot *slot, const void *value, size_t size)
 {
     void *to = NULL;

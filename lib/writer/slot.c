@@ -88,8 +88,8 @@ int sb_slot_new(snapbus_writer *writer, const char *key, const char *type,
 static int learn_sizes(snapbus_slot *slot, const struct sb_key_state *state)
 {
     const char *text = sb_block_type(&slot->writer->store.region, state->block);
-    if (!strstr(text, "[]")) {
-        bool varies = sb_type_varies(text);
+    bool varies = sb_type_varies(text);
+    if (!varies || !strpbrk(text, "{[")) {
         slot->sizes = (struct sb_sizes){varies ? 0 : state->cells.capacity, varies};
         return 0;
     }

@@ -1,4 +1,6 @@
 // Checks snapbus.hpp on a bus that it owns. It is built with and without exceptions.
+#include <unistd.h>
+
 #include "allocations.hpp"
 #include "check.hpp"
 #include "sample.hpp"

@@ -11,7 +11,7 @@ from harness import ROOT
 @pytest.mark.parametrize(
     "compiler, flag", [("g++", "-fsanitize=address,undefined"), ("clang++", "-fno-exceptions")]
 )
-@pytest.mark.parametrize("program", ["checks", "values", "lifetimes", "feeds"])
+@pytest.mark.parametrize("program", ["checks", "values", "lifetimes", "feeds", "spans"])
 def test_the_cpp_header(idle, tmp_path, program, compiler, flag):
     idle.execute(cpp(idle, HERE / f"{program}.cpp", tmp_path / program, flag, compiler=compiler))
 
@@ -23,8 +23,6 @@ def test_the_cpp_header(idle, tmp_path, program, compiler, flag):
         ("struct S { int a; char b[1], c[1]; }; SNAPBUS_RECORD(S, a, b);", "decompos"),
         ("struct [[gnu::packed]] S { bool a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
         ("struct alignas(16) S { int a; }; SNAPBUS_RECORD(S, a);", "layout of S"),
-        ("struct S { std::vector<int> a; int b; }; SNAPBUS_RECORD(S, a, b);", "layout of S"),
-        ("struct S { std::string a; }; SNAPBUS_RECORD(S, a);", "use char[N]"),
         ("struct S { int *a; }; SNAPBUS_RECORD(S, a);", "does not know this type"),
         (
             "struct S { int a; }; SNAPBUS_RECORD(S, a); struct D : S { int b; };"

@@ -13,6 +13,9 @@ def c_fields(name):
     for field in body.split(";")[:-1]:
         if pointer := re.search(r"\*(\w+)", field):
             yield pointer[1].replace("type", "type_text"), "usize"
+        elif "[SNAPBUS_WRITER_NAME_MAX + 1]" in field:
+            most = re.search(r"#define SNAPBUS_WRITER_NAME_MAX (\d+)", header)[1]
+            yield "name", f"[u8; {int(most) + 1}]"
         else:
             *_, kind, field_name = field.split()
             yield field_name, {**NUMBERS, "snapbus_info": "Info"}[kind]
@@ -23,7 +26,13 @@ def rust_structs():
         pattern = r"^#\[repr\(C\)\]\n(?:#.*\n)*pub struct (\w+) {\n((?: .*\n)*)}"
         for name, body in re.findall(pattern, path.read_text(), re.M):
             fields = re.findall(r"^ +(?:pub\S* )?(\w+): (.*),$", body, re.M)
-            yield name, [(field, "usize" if "*" in kind else kind) for field, kind in fields]
+            yield (
+                name,
+                [
+                    (field, "usize" if "*" in kind or kind == "Text" else kind)
+                    for field, kind in fields
+                ],
+            )
 
 
 def test_each_struct_of_the_crate_has_the_fields_of_the_headers():

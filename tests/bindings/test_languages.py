@@ -24,6 +24,10 @@ AWKWARD = [
     "f64[]",
     "text",
     "bytes",
+    "a/B{h:{s:text,n:u64},v:f32[][3],w:u8[2][],b:bytes[],c:char[][4],m:u8(on)[],t:text[2]}",
+    "{a:u8,b:bytes}",
+    "a.P{x:f32}[]",
+    "text[]",
 ]
 
 

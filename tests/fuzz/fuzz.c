@@ -44,6 +44,8 @@ static char *as_json(const snapbus_type *type, const void *value, size_t size, b
 void check_printing(const struct snapbus_item *item)
 {
     const snapbus_type *type = type_of_item(item);
+    if (!type)
+        return;
     struct json parsed = {0};
     struct sb_buffer value = {0};
     bool exact;

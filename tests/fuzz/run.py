@@ -124,6 +124,9 @@ SEEDS = {
         b'json\0{"a": 1e2}',
         b"{t:u64,m:i8(a=-2,b,c=9)[2],p:f32[][3]}\0" + bytes(40),
         b"{x:u8(on),...}\0a",
+        b"{n:text[],h:{m:u8(a)},...}\na/B{h:{s:bytes,m:u8(a,b)},n:text[]}\0"
+        + struct.pack("IIB3xII2s2xII3s", 20, 2, 1, 24, 1, b"ab", 32, 2, b"cd"),
+        b"{p:{y:f32}[],...}\n{t:u8,p:{x:u8,y:f32}[]}\0" + bytes(20),
     ],
     "wire": [
         in_session(0, 1 << 62, origin(MARK), *first) + in_session(104, 0, origin(MARK), *second),

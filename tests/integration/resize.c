@@ -150,7 +150,7 @@ Test(resize, the_daemon_and_a_producer_let_go_of_the_old_region)
     snapbus_writer *writer = CONNECT();
     put(writer, "k", 1);
     resize_bus(daemon_pid, "size = 3M\n");
-    CHECK(count_old_regions(getpid()));
+    AWAIT(count_old_regions(getpid()));
     put(writer, "k", 2);
     EQ(count_old_regions(getpid()), 0);
     AWAIT(!count_old_regions(daemon_pid));

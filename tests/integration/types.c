@@ -105,8 +105,8 @@ Test(types, a_record_that_may_gain_fields_accepts_no_other_change)
     snapbus_snapshot *snapshot;
     FAILS(snapbus_declare(writer, "k", THREE ",...}", NULL, &slot), EINVAL, "only for readers");
     OK(snapbus_snapshot_open(reader, NULL, 0, OPTIONS(snapshot, .type = THREE ",...}"), &snapshot));
-    const char *const others[] = {"{a:u32,b:u32}", THREE "[2]}", THREE "}[2]", THREE "(on)}",
-                                  "{a:u32,b:u32,d:u32,c:u32}"};
+    const char *const others[] = {"{a:u32,b:u32}", THREE "[2]}", "{a:u32,b:u32,c:i32}",
+                                  "{a:u32,b:u32,c:{c:u32}}"};
     for (size_t i = 0; i < SB_COUNT(others); i++) {
         snapbus_type *type;
         OK(snapbus_type_open(others[i], &type));
@@ -114,8 +114,8 @@ Test(types, a_record_that_may_gain_fields_accepts_no_other_change)
                            snapbus_type_layout(type)->size));
         snapbus_type_close(type);
         FAILS(snapbus_key_open(reader, "k", THREE ",...}", &(snapbus_key *){NULL}), EPROTOTYPE,
-              others[i]);
-        FAILS(snapbus_snapshot_refresh(snapshot), EPROTOTYPE, "'k' has the type");
+              "field 'c'");
+        FAILS(snapbus_snapshot_refresh(snapshot), EPROTOTYPE, "field 'c'");
     }
     OK(snapbus_publish(DECLARE(writer, "k", THREE "}"), (char[12]){0}, 12));
     EQ(snapbus_snapshot_refresh(snapshot), 1);

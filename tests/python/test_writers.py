@@ -15,12 +15,12 @@ def test_samples_and_commits_name_their_writers(bus):
         writer["k"] = 1
         del writer["gone"]
         expected = snapbus.Identity("größe", os.geteuid())
-        commit = next(feed)
+        commit = feed.wait(10)
         assert commit.writer == commit.sample("k").writer == expected
         writer.flush()
         assert reader.sample("k").writer == reader.snapshot().sample("k").writer == expected
         bus.run("del", "k")
-        assert next(feed).writer.name == "snapbus del"
+        assert feed.wait(10).writer.name == "snapbus del"
         names = {json.loads(line)["name"] for line in bus.run("clients", "--json").splitlines()}
         assert names == {"viewer", "größe"}
 

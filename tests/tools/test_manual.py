@@ -16,9 +16,14 @@ def blocks(language):
 
 def test_c_in_the_manual_is_an_example_that_gets_built():
     examples = [path.read_text() for path in (ROOT / "docs/examples").glob("*.c")]
-    assert len(blocks("c")) == 4
+    assert len(blocks("c")) == 5
     for code in blocks("c"):
         assert code in examples
+
+
+def test_the_message_is_built_and_read(idle):
+    assert idle.execute("message").stdout == b"base: 0.5\n"
+    assert idle.get("joints")["value"] == {"stamp": 5, "frame": "base", "position": [0.5]}
 
 
 def test_the_shell_session_runs(idle):

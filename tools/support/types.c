@@ -41,7 +41,17 @@ const snapbus_type *type_find(const char *description)
 const snapbus_type *type_of_item(const struct snapbus_item *item)
 {
     const snapbus_type *type = type_find(item->type);
-    if (type && snapbus_type_length(type, item->info.size) >= 0)
+    if (type && snapbus_type_check(type, item->value, item->info.size) == 0)
         return type;
-    return must((void *)type_find("bytes"));
+    sb_error_format(0, "not valid for its type: %s", snapbus_error());
+    return NULL;
+}
+
+int item_open(const struct snapbus_item *item, struct snapbus_part *whole)
+{
+    const snapbus_type *type = type_of_item(item);
+    if (!type)
+        return sb_fail(EBADMSG, "version %" PRIu64 " of '%s' is %s", item->info.version, item->key,
+                       snapbus_error());
+    return snapbus_part_open(type, item->value, item->info.size, whole);
 }

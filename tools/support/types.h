@@ -6,5 +6,8 @@
 /* NULL, with the message set, for a bad description. Valid until the next call. */
 const snapbus_type *type_find(const char *description);
 
-/* The type to show an item by: "bytes" if its own does not fit it, as in a damaged bus. */
+/* NULL, with the message set, if the item's bytes are no value of its type. */
 const snapbus_type *type_of_item(const struct snapbus_item *item);
+
+/* The item's value as a part, valid as long as a type is. -EBADMSG: the message names the key. */
+int item_open(const struct snapbus_item *item, struct snapbus_part *whole);

@@ -12,7 +12,7 @@ struct walk {
 static size_t spread_of(const struct snapbus_layout *node)
 {
     size_t count = 0;
-    if (node->kind != SNAPBUS_KIND_ARRAY && node->kind != SNAPBUS_KIND_RECORD)
+    if (!node->child || !node->count)
         return 1;
     for (const struct snapbus_layout *part = node->child; part; part = part->next)
         count += spread_of(part);
@@ -38,7 +38,7 @@ static int walk_node(struct walk *walk, const struct snapbus_layout *node, size_
         return walk->visit(walk->context, &(struct field){walk->name, node, offset});
     for (size_t i = 0; r == 0 && i < node->count; i++) {
         int size = snprintf(end, room, "[%zu]", i);
-        r = walk_node(walk, node->child, offset + i * node->child->size, used + (size_t)size);
+        r = walk_node(walk, node->child, offset + i * node->child->fixed_size, used + (size_t)size);
     }
     return r;
 }
@@ -51,4 +51,12 @@ int fields_visit(const snapbus_type *type, int (*visit)(void *context, const str
     walk.context = context;
     walk.name[0] = '\0';
     return walk_node(&walk, snapbus_type_layout(type), 0, 0);
+}
+
+int field_open(const struct snapbus_part *whole, const struct snapbus_layout *layout, size_t offset,
+               struct snapbus_part *part)
+{
+    struct snapbus_part parent = *whole;
+    parent.data = (const char *)whole->value + offset - layout->offset;
+    return snapbus_part_field(&parent, layout, part);
 }

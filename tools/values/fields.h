@@ -15,3 +15,7 @@ struct field {
 /* Stops at the first result that is not 0, and returns it. */
 int fields_visit(const snapbus_type *type, int (*visit)(void *context, const struct field *field),
                  void *context);
+
+/* The part of a value that a field's layout and offset stand for. */
+int field_open(const struct snapbus_part *whole, const struct snapbus_layout *layout, size_t offset,
+               struct snapbus_part *part);

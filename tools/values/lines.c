@@ -5,10 +5,10 @@
 #define BLANKS " \t\r\n"
 
 /* In the order of enum slot_field. The rest are what output adds, and mean nothing here. */
-static const char *const names[] = {"key",   "type",       "value",   "raw",     "deleted",
-                                    "depth", "max_age_ns", "ttl_ns",  "slots",   "generation",
-                                    "gaps",  "whole",      "time_ns", "bus",     "version",
-                                    "size",  "stale",      "skipped", "retyped", "writer"};
+static const char *const names[] = {
+    "key",     "type",  "value",      "raw",     "deleted", "depth",   "max_age_ns",
+    "ttl_ns",  "slots", "generation", "gaps",    "whole",   "time_ns", "bus",
+    "version", "size",  "stale",      "skipped", "retyped", "writer",  "error"};
 
 enum { SLOTS = SLOT_FIELDS, GENERATION, GAPS, WHOLE, TIME, BUS };
 

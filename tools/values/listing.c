@@ -86,9 +86,16 @@ static void print_value(FILE *out, const struct snapbus_item *item, enum value_f
         return;
     }
     const snapbus_type *type = type_of_item(item);
-    fprintf(out, ",\"type\":\"%s\"", snapbus_type_text(type));
+    fputs_unlocked(",\"type\":", out);
     bool is_exact = false;
-    if (form == VALUE_JSON) {
+    if (type) {
+        fprintf(out, "\"%s\"", snapbus_type_text(type));
+    } else {
+        print_string(out, item->type, strlen(item->type));
+        fputs(",\"error\":", out);
+        print_string(out, snapbus_error(), strlen(snapbus_error()));
+    }
+    if (type && form == VALUE_JSON) {
         fputs(",\"value\":", out);
         is_exact = print_json(out, type, item->value, item->info.size);
     }

@@ -98,7 +98,8 @@ void print_value_metrics(FILE *out, const char *names, bool has_prefixes,
         const struct snapbus_item *item = listing_item(listing, i);
         const snapbus_type *type = type_of_item(item);
         struct series series = {NULL, bus, item};
-        fields_visit(type, take_field, &series);
+        if (type)
+            fields_visit(type, take_field, &series);
         uint64_t needed = series.count + (item->info.time_ns != 0) + (item->max_age_ns != 0);
         omitted += series.count && needed > series_max;
         if (!series.count || needed > series_max)

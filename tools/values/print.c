@@ -12,7 +12,6 @@ struct printer {
     FILE *out;
     size_t budget; /* of scalars */
     bool exact;
-    size_t length; /* of the array that varies */
 };
 
 /* Escapes control characters, and with `quoting` also what would end a string. */
@@ -67,49 +66,77 @@ void print_hex(FILE *out, const void *data, size_t size)
     }
 }
 
-static void print_node(struct printer *printer, const struct snapbus_layout *node,
-                       const char *value);
+static void print_node(struct printer *printer, const struct snapbus_part *part);
 
-static void print_members(struct printer *printer, const struct snapbus_layout *node,
-                          const char *value)
+static void print_record(struct printer *printer, const struct snapbus_part *record)
 {
-    bool record = node->kind == SNAPBUS_KIND_RECORD;
-    const struct snapbus_layout *member = node->child;
-    fputc(record ? '{' : '[', printer->out);
-    size_t count = node->count ? node->count : printer->length;
-    for (size_t i = 0; i < count && printer->budget; i++) {
-        if (i)
-            fputc(',', printer->out);
-        if (!record) {
-            print_node(printer, member, value + i * member->size);
-            continue;
-        }
-        fputc_unlocked('"', printer->out);
-        fputs_unlocked(member->name, printer->out);
+    const struct snapbus_layout *first = record->layout->child;
+    struct snapbus_part part;
+    fputc_unlocked('{', printer->out);
+    for (const struct snapbus_layout *field = first; field && printer->budget;
+         field = field->next) {
+        fputs_unlocked(field == first ? "\"" : ",\"", printer->out);
+        fputs_unlocked(field->name, printer->out);
         fputs_unlocked("\":", printer->out);
-        print_node(printer, member, value + member->offset);
-        member = member->next;
+        if (snapbus_part_field(record, field, &part) == 0)
+            print_node(printer, &part);
     }
-    fputc(record ? '}' : ']', printer->out);
+    fputc_unlocked('}', printer->out);
 }
 
-static void print_node(struct printer *printer, const struct snapbus_layout *node,
-                       const char *value)
+static void print_array(struct printer *printer, const struct snapbus_part *array)
 {
-    if (node->kind == SNAPBUS_KIND_RECORD || node->kind == SNAPBUS_KIND_ARRAY) {
-        print_members(printer, node, value);
-        return;
+    struct snapbus_part part;
+    fputc_unlocked('[', printer->out);
+    for (size_t i = 0; i < array->count && printer->budget; i++) {
+        if (i)
+            fputc_unlocked(',', printer->out);
+        if (snapbus_part_element(array, i, &part) == 0)
+            print_node(printer, &part);
     }
-    printer->budget--;
-    if (node->kind == SNAPBUS_KIND_BOOL) {
-        fputs(*value ? "true" : "false", printer->out);
-    } else if (node->kind == SNAPBUS_KIND_CHARS) {
-        size_t size = strnlen(value, node->size);
-        printer->exact &= print_string(printer->out, value, size);
-        while (size < node->size)
-            printer->exact &= !value[size++];
-    } else {
-        number_print(printer->out, node, value, true);
+    fputc_unlocked(']', printer->out);
+}
+
+static void print_chars(struct printer *printer, const char *chars, size_t room)
+{
+    size_t size = strnlen(chars, room);
+    printer->exact &= print_string(printer->out, chars, size);
+    while (size < room)
+        printer->exact &= !chars[size++];
+}
+
+/* As many of some bytes as can fill that many columns. */
+static size_t enough_of(size_t size, size_t columns)
+{
+    return columns < size / 4 ? 4 * columns + 4 : size;
+}
+
+static void print_node(struct printer *printer, const struct snapbus_part *part)
+{
+    const struct snapbus_layout *node = part->layout;
+    printer->budget -= !node->child || (node->kind == SNAPBUS_KIND_ARRAY && !part->count);
+    switch (node->kind) {
+    case SNAPBUS_KIND_RECORD:
+        print_record(printer, part);
+        break;
+    case SNAPBUS_KIND_ARRAY:
+        print_array(printer, part);
+        break;
+    case SNAPBUS_KIND_BYTES:
+        print_base64(printer->out, part->data, enough_of(part->count, printer->budget));
+        break;
+    case SNAPBUS_KIND_TEXT:
+        printer->exact &=
+            print_string(printer->out, part->data, enough_of(part->count, printer->budget));
+        break;
+    case SNAPBUS_KIND_CHARS:
+        print_chars(printer, part->data, node->size);
+        break;
+    case SNAPBUS_KIND_BOOL:
+        fputs(*(const char *)part->data ? "true" : "false", printer->out);
+        break;
+    default:
+        number_print(printer->out, node, part->data, true);
     }
 }
 
@@ -137,56 +164,45 @@ static bool print_document(FILE *out, const char *text, size_t size)
     return exact;
 }
 
-static size_t length_of(const snapbus_type *type, size_t size)
+bool print_part_json(FILE *out, const struct snapbus_part *part)
 {
-    int length = snapbus_type_length(type, size);
-    return (size_t)SB_MAX(length, 0);
+    if (part->layout->kind == SNAPBUS_KIND_JSON)
+        return print_document(out, part->data, part->count);
+    struct printer printer = {out, SIZE_MAX, true};
+    print_node(&printer, part);
+    return printer.exact;
 }
 
 bool print_json(FILE *out, const snapbus_type *type, const void *value, size_t size)
 {
-    struct printer printer = {out, SIZE_MAX, true, length_of(type, size)};
-    switch (snapbus_type_layout(type)->kind) {
-    case SNAPBUS_KIND_BYTES:
-        print_base64(out, value, size);
-        return true;
-    case SNAPBUS_KIND_TEXT:
-        return print_string(out, value, size);
-    case SNAPBUS_KIND_JSON:
-        return print_document(out, value, size);
-    default:
-        print_node(&printer, snapbus_type_layout(type), value);
-        return printer.exact;
-    }
+    struct snapbus_part whole;
+    return snapbus_part_open(type, value, size, &whole) == 0 && print_part_json(out, &whole);
 }
 
-void print_part(FILE *out, const struct snapbus_layout *node, const void *value)
+void print_part(FILE *out, const struct snapbus_part *part, size_t enough)
 {
-    if (is_number(node))
-        number_print(out, node, value, false);
+    const struct snapbus_layout *node = part->layout;
+    if (node->kind == SNAPBUS_KIND_BYTES)
+        print_hex(out, part->data, enough_of(part->count, enough));
+    else if (!has_structure(node))
+        sb_escape(out, part->data, enough_of(part->count, enough));
+    else if (node->kind == SNAPBUS_KIND_CHARS)
+        sb_escape(out, part->data, strnlen(part->data, enough_of(node->size, enough)));
+    else if (is_number(node))
+        number_print(out, node, part->data, false);
     else
-        print_node(&(struct printer){out, SIZE_MAX, true}, node, value);
-}
-
-void print_array(FILE *out, const struct snapbus_layout *node, const void *value, size_t length)
-{
-    print_node(&(struct printer){out, SIZE_MAX, true, length}, node, value);
+        print_node(&(struct printer){out, enough, true}, part);
 }
 
 void print_plain(FILE *out, const struct snapbus_item *item, size_t enough)
 {
     const snapbus_type *type = type_of_item(item);
-    const struct snapbus_layout *root = snapbus_type_layout(type);
-    size_t size = enough < item->info.size / 4 ? 4 * enough + 4 : item->info.size;
-    if (root->kind == SNAPBUS_KIND_BYTES)
-        print_hex(out, item->value, size);
-    else if (!has_structure(root))
-        sb_escape(out, item->value, size);
-    else if (root->kind == SNAPBUS_KIND_CHARS)
-        sb_escape(out, item->value, strnlen(item->value, size));
-    else if (is_number(root))
-        number_print(out, root, item->value, false);
-    else
-        print_node(&(struct printer){out, enough, true, length_of(type, item->info.size)}, root,
-                   item->value);
+    struct snapbus_part whole;
+    if (type && snapbus_part_open(type, item->value, item->info.size, &whole) == 0) {
+        print_part(out, &whole, enough);
+        return;
+    }
+    fputc('(', out);
+    sb_escape(out, snapbus_error(), strlen(snapbus_error()));
+    fputc(')', out);
 }

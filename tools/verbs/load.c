@@ -55,7 +55,7 @@ static struct written *remember(struct load *load, const char *key)
 static int take_raw(struct load *load, const snapbus_type *type, const struct json *fields)
 {
     int r = value_from_base64(fields[RAW].tree, &load->value);
-    if (r == 0 && snapbus_type_length(type, load->value.size) < 0)
+    if (r == 0 && snapbus_type_check(type, load->value.data, load->value.size) < 0)
         return sb_fail(EINVAL, "\"raw\": %s", snapbus_error());
     if (r < 0 || !fields[VALUE].tree)
         return r;

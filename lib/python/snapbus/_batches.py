@@ -7,7 +7,7 @@ import operator
 from collections.abc import MutableMapping, Sequence
 from typing import Any
 
-from . import _native, _values
+from . import _fixed, _native, _values
 from ._commit import Commit, Position
 from ._feed import FeedEvents, Start
 
@@ -34,7 +34,7 @@ class Batch:
 
     def apply(self, state: MutableMapping[str, Any]) -> None:
         """Brings a dict of keys and values to the end of the batch, as Commit.apply() does."""
-        numpy = _values.numpy()
+        numpy = _fixed.numpy()
         newest_first = self.rows[::-1]
         keys, indexes = numpy.unique(newest_first["key"], return_index=True)
         values = newest_first["value"]
@@ -64,12 +64,12 @@ class Batches(FeedEvents[Batch | Commit]):
     ) -> None:
         numpy = importlib.import_module("numpy")
         self._type = _values.type_text(type)
-        size = _values.layout(self._type)[1]
+        size = _fixed.layout(self._type)[1]
         if not size or "..." in self._type:
             raise TypeError(f"the rows of a batch have one size, and {self._type} varies")
         if operator.index(max_rows) < 1:
             raise ValueError(f"max_rows must be above 0, not {max_rows}")
-        self._dtype = numpy.dtype([*_HEAD, ("value", _values.dtype(self._type))], align=True)
+        self._dtype = numpy.dtype([*_HEAD, ("value", _fixed.dtype(self._type))], align=True)
         self._keys: list[str] = []
         self._taken: list[tuple[bytearray, int, int]] = []
         key_numbers: dict[str, int] = {}
@@ -88,7 +88,7 @@ class Batches(FeedEvents[Batch | Commit]):
         if not self._taken:
             return self._pull_commit()
         data, bus_id, generation = self._taken[0]
-        rows = _values.numpy().frombuffer(data, self._dtype)
+        rows = _fixed.numpy().frombuffer(data, self._dtype)
         batch = Batch(rows, self._keys, self._type, Position(bus_id, generation))
         # Last, so that the batch comes again after Ctrl-C.
         self._taken, self._last_position = self._taken[1:], batch.position

@@ -12,7 +12,7 @@ import json
 import math
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from . import _native, _values
+from . import _fixed, _messages, _native
 from ._recording import FACTS, Column, Outcome, scan
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def _as_object(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _schema(node: _Layout) -> dict[str, Any]:
-    kind, _, _, parts, names = node
+    kind, _, _, parts, names, *_ = node
     if kind == "record":
         return {"type": "object", "properties": {name: _schema(part) for name, _, part in parts}}
     if kind == "array":
@@ -55,6 +55,8 @@ def _plain(value: Any) -> Any:
         return {name: _plain(field) for name, field in value.items()}
     if isinstance(value, list):
         return [{"value": _plain(row)} if isinstance(row, list) else _plain(row) for row in value]
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value
@@ -76,8 +78,10 @@ def _message(type: str, data: bytes) -> str:
         value = text
     elif type == "bytes":
         value = base64.b64encode(data).decode()
+    elif _fixed.layout(type)[6]:
+        value = _plain(_messages.decoder(type, with_arrays=False)(data))
     else:
-        value = _plain(_values.unpack(_values.sized(type, len(data)), data))
+        value = _plain(_fixed.unpack(_fixed.sized(type, len(data)), data))
     return json.dumps(value if isinstance(value, dict) else {"value": value}, separators=(",", ":"))
 
 
@@ -91,7 +95,7 @@ class Converter:
         if (key, type) not in self._channels:
             if len(self._channels) == 0xFFFF:
                 raise ValueError("MCAP holds 65,535 channels, and this recording has more keys")
-            node = _values.layout(type)
+            node = _fixed.layout(type)
             schema = _schema(node) if node[0] == "record" else _as_object(_schema(node))
             number = self._writer.register_schema(key, "jsonschema", json.dumps(schema).encode())
             channel = self._writer.register_channel(key, "json", number, {"snapbus.type": type})

@@ -14,8 +14,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from . import _values
-from ._table import flat_columns
+from . import _fixed, _frames, _values
 
 # As struct facts in playback.c.
 FACTS = {
@@ -142,9 +141,9 @@ class Series:
     @functools.cached_property
     def values(self) -> Any:
         """An array with a row for each version; of objects if their size or type varies."""
-        if len(self.types) == 1 and _values.layout(self.types[0])[1]:
+        if len(self.types) == 1 and _fixed.layout(self.types[0])[1]:
             data = bytearray().join(column.values for column in self._columns)
-            return self._numpy.frombuffer(data, _values.dtype(self.types[0]))
+            return self._numpy.frombuffer(data, _fixed.dtype(self.types[0]))
         objects = (
             _values.decode(column.type, data)
             for column in self._columns
@@ -157,9 +156,14 @@ class Series:
         pandas = importlib.import_module("pandas")
         if len(self.types) > 1:
             runs = itertools.groupby(self._columns, lambda column: column.type)
-            return pandas.concat(Series([*run]).to_pandas() for _, run in runs)
+            return _frames.join([Series([*run]).to_pandas() for _, run in runs])
         index = pandas.to_datetime(self.times_ns, unit="ns", utc=True).rename("time")
-        fields = flat_columns("", self.values)
+        node = _fixed.layout(self.types[0])
+        if node[1]:
+            fields = _frames.flat_columns("", self.values)
+        else:
+            rows = [data for column in self._columns for _, data in column.rows()]
+            fields = _frames.varying_columns("", node, rows, 0, self.values)
         columns = {".gap" if name == "gap" else name: column for name, column in fields}
         return pandas.DataFrame(columns | {"gap": self.gaps}, index, copy=True)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 import threading
 import time
-from collections.abc import Iterator
 from typing import Any
 
-from . import _native, _values
+from . import _fixed, _native, _values
+from ._frames import flat_columns
 from ._snapshot import Closing, following
 
 _FACTS = [("version", "u8"), ("time_ns", "i8"), ("max_age_ns", "i8")]
@@ -20,28 +20,14 @@ def _read_only(array: Any) -> Any:
     return view
 
 
-def flat_columns(name: str, array: Any) -> Iterator[tuple[str, Any]]:
-    """Each number or text of the rows, with a name such as "pose.q[2]"."""
-    if array.ndim > 1:
-        for index in range(array.shape[1]):
-            yield from flat_columns(f"{name or 'value'}[{index}]", array[:, index])
-    elif array.dtype.names:
-        for field in array.dtype.names:
-            yield from flat_columns(f"{name}.{field}" if name else field, array[field])
-    elif array.dtype.kind == "S":
-        yield name or "value", [text.decode("utf-8", "backslashreplace") for text in array]
-    else:
-        yield name or "value", array
-
-
 class _Rows:
     """What a table shows. It is replaced as a whole when keys come or go."""
 
     def __init__(self, keys: tuple[str, ...], type: str | None) -> None:
         numpy = importlib.import_module("numpy")
-        if type and not _values.layout(type)[1]:
+        if type and not _fixed.layout(type)[1]:
             raise TypeError(f"the rows of a table have one size, and {type} varies")
-        element = _values.dtype(type or "f64")
+        element = _fixed.dtype(type or "f64")
         self.keys = keys
         self.type = type
         self.values = numpy.zeros(len(keys), element)
@@ -108,7 +94,7 @@ class Table(Closing):
             was_behind, self._is_behind = self._is_behind, True
             while (count := self._catch_up(was_behind)) < 0:
                 was_behind = True
-            numpy = _values.numpy()
+            numpy = _fixed.numpy()
             is_every_row = count == len(self)  # which saves the sort
             changed = (
                 numpy.arange(count) if is_every_row else numpy.sort(self._rows.changed[:count])

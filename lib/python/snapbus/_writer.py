@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from . import _native, _values
+from . import _fixed, _native, _values
 from ._bus_types import BusTypes
 from ._identity import client_name
 from ._snapshot import Closing
@@ -333,7 +333,7 @@ class Writer(_native.Assigner, Closing):
 
     def _put_rows(self, keys: tuple[str, ...], rows: Any) -> bool:
         """Returns False if they must be assigned one at a time."""
-        if not _values.is_numpy(rows) or rows.dtype.kind in "OU":
+        if not _fixed.is_numpy(rows) or rows.dtype.kind in "OU":
             return False
         batch = self._last_batch(keys) or self._new_batch(keys, rows)
         self._batch = None

@@ -13,34 +13,52 @@
 #[macro_export]
 macro_rules! __record {
     (
-        $whole:ident
-        [$(($field:ident: $of:ty, $name:literal, $chars:literal))*]
-        ($last:ident: $last_of:ty, $last_name:literal, $last_chars:literal)
-    ) => {
-        const _: $crate::layout::usize = <$whole as $crate::Value>::SIZE;
+        $whole:ident $whole_name:literal
+        [$(($field:ident: $of:ty, $name:literal, $spelling:ident))*]
+        ($last:ident: $last_of:ty, $last_name:literal, $last_spelling:ident)
+    ) => { const _: () = {
+        const __SNAPBUS_RECORD: $crate::layout::Record = $crate::layout::record::<$whole>(
+            !$crate::layout::str::is_empty($whole_name),
+            &[
+                $($crate::layout::Field::of::<$of>(
+                    $crate::layout::offset_of!($whole, $field),
+                    $crate::layout::Spelling::$spelling,
+                ),)*
+                $crate::layout::Field::of::<$last_of>(
+                    $crate::layout::offset_of!($whole, $last),
+                    $crate::layout::Spelling::$last_spelling,
+                ),
+            ],
+            <$last_of as $crate::Value>::ALIGN,
+        );
+        const _: $crate::layout::usize = __SNAPBUS_RECORD.size;
 
-        // SAFETY: `SIZE` compiles only if each field is where the bus has it. `decode` compiles only
-        // if these are all the fields, with their own types. `is_valid` checks each of them.
+        // SAFETY: unless it has spans, the constant compiles only if each field is where the bus has
+        // it. `decode` compiles only if these are all the fields, with their own types. `is_valid`
+        // checks each of them.
         unsafe impl $crate::Value for $whole {
-            const SIZE: $crate::layout::usize = $crate::layout::record_size::<Self>(&[
-                $($crate::layout::Field::of::<$of>($crate::layout::offset_of!(Self, $field)),)*
-                $crate::layout::Field::of::<$last_of>($crate::layout::offset_of!(Self, $last)),
-            ]);
+            const SIZE: $crate::layout::usize = __SNAPBUS_RECORD.size;
             const ALIGN: $crate::layout::usize = $crate::layout::greatest(&[
                 $(<$of as $crate::Value>::ALIGN,)*
                 <$last_of as $crate::Value>::ALIGN,
             ]);
-            const VARIES: $crate::layout::bool = <$last_of as $crate::Value>::VARIES;
-            const CAN_BE_FIELD: $crate::layout::bool = !<Self as $crate::Value>::VARIES;
+            const VARIES: $crate::layout::bool = __SNAPBUS_RECORD.varies;
+            const IS_NAMED: $crate::layout::bool = __SNAPBUS_RECORD.is_named;
+            const HAS_SPANS: $crate::layout::bool = __SNAPBUS_RECORD.has_spans;
+            const PART_SIZE: $crate::layout::usize = __SNAPBUS_RECORD.part_size;
+            const PART_ALIGN: $crate::layout::usize = __SNAPBUS_RECORD.part_align;
             const HAS_PADDING: $crate::layout::bool = $(<$of as $crate::Value>::HAS_PADDING ||)*
                 <$last_of as $crate::Value>::HAS_PADDING
                 || <Self as $crate::Value>::SIZE
                     != $(<$of as $crate::Value>::SIZE +)* <$last_of as $crate::Value>::SIZE;
 
             fn element() -> $crate::layout::String {
-                $crate::layout::record_text(&[
-                    $($crate::layout::field_text::<$of>($name, $chars),)*
-                    $crate::layout::field_text::<$last_of>($last_name, $last_chars),
+                $crate::layout::record_text($whole_name, &[
+                    $($crate::layout::field_text::<$of>($name, $crate::layout::Spelling::$spelling),)*
+                    $crate::layout::field_text::<$last_of>(
+                        $last_name,
+                        $crate::layout::Spelling::$last_spelling,
+                    ),
                 ])
             }
 
@@ -60,6 +78,9 @@ macro_rules! __record {
                 __snapbus_bytes: &[$crate::layout::u8],
                 __snapbus_old: $crate::layout::Option<Self>,
             ) -> $crate::layout::Option<Self> {
+                if <Self as $crate::Value>::HAS_SPANS {
+                    return $crate::spans::decode(__snapbus_bytes, __snapbus_old);
+                }
                 $crate::layout::Option::Some(Self {
                     $($field: <$of as $crate::Value>::decode(
                         $crate::layout::field_bytes::<Self, $of>(
@@ -80,14 +101,20 @@ macro_rules! __record {
 
             #[inline]
             fn size(&self) -> $crate::layout::usize {
-                <Self as $crate::Value>::SIZE - <$last_of as $crate::Value>::SIZE
-                    + <$last_of as $crate::Value>::size(&self.$last)
+                if <Self as $crate::Value>::HAS_SPANS {
+                    return <Self as $crate::Value>::part_end(self, <Self as $crate::Value>::SIZE);
+                }
+                <Self as $crate::Value>::SIZE + <$last_of as $crate::Value>::size(&self.$last)
+                    - <$last_of as $crate::Value>::SIZE
             }
 
             #[inline]
             unsafe fn encode(&self, __snapbus_to: *mut $crate::layout::u8) {
                 // SAFETY: the fields come in their order, and the caller has room for them.
                 unsafe {
+                    if <Self as $crate::Value>::HAS_SPANS {
+                        return $crate::spans::encode(self, __snapbus_to);
+                    }
                     let mut __snapbus_encoder = $crate::layout::Encoder::new(__snapbus_to);
                     $($crate::layout::Encoder::put::<$of>(&mut __snapbus_encoder, &self.$field);)*
                     $crate::layout::Encoder::put::<$last_of>(&mut __snapbus_encoder, &self.$last);
@@ -97,6 +124,58 @@ macro_rules! __record {
                     );
                 }
             }
+
+            $crate::__parts! { $(($field: $of))* ($last: $last_of) }
+        }
+    }; };
+}
+
+/// The methods for a record within a value that has spans.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __parts {
+    ($(($field:ident: $of:ty))+) => {
+        #[inline]
+        fn part_end(&self, mut __snapbus_end: $crate::layout::usize) -> $crate::layout::usize {
+            $(__snapbus_end = <$of as $crate::Value>::part_end(&self.$field, __snapbus_end);)+
+            __snapbus_end
+        }
+
+        fn write_part(
+            &self,
+            __snapbus_output: &mut $crate::spans::Output,
+            mut __snapbus_at: $crate::layout::usize,
+        ) {
+            $(<$of as $crate::Value>::write_part(
+                &self.$field,
+                __snapbus_output,
+                $crate::spans::next_place::<$of>(&mut __snapbus_at),
+            );)+
+        }
+
+        fn read_part(
+            __snapbus_whole: &[$crate::layout::u8],
+            mut __snapbus_at: $crate::layout::usize,
+        ) -> $crate::layout::Option<Self> {
+            $crate::layout::Option::Some(Self {
+                $($field: <$of as $crate::Value>::read_part(
+                    __snapbus_whole,
+                    $crate::spans::next_place::<$of>(&mut __snapbus_at),
+                )?,)+
+            })
+        }
+
+        fn refill_part(
+            &mut self,
+            __snapbus_whole: &[$crate::layout::u8],
+            mut __snapbus_at: $crate::layout::usize,
+        ) -> $crate::layout::Option<()> {
+            $(<$of as $crate::Value>::refill_part(
+                &mut self.$field,
+                __snapbus_whole,
+                $crate::spans::next_place::<$of>(&mut __snapbus_at),
+            )?;)+
+            $crate::layout::Option::Some(())
         }
     };
 }

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ffi::CStr;
+use std::rc::Rc;
 use std::time::Duration;
 use std::{fmt, slice};
 
 use crate::error::{Error, Result};
 use crate::key::decode_copy;
-use crate::{sys, type_check, Accept, Identity, Info, Value};
+use crate::type_check::{parsed, Parsed};
+use crate::{sys, Accept, Identity, Info, Value};
 
 /// A place between two commits of a bus. Keep it to start a feed there later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,7 +108,10 @@ pub struct Commit {
 impl Put<'_> {
     /// Whether the value has T's type.
     pub fn holds<T: Value>(&self, accept: Accept) -> bool {
-        type_check::accepts::<T>(accept, &self.type_text).unwrap_or(false)
+        let is = |wanted: Rc<Parsed>| wanted.is(&self.type_text);
+        let accepts = |wanted: Rc<Parsed>| wanted.accepts(&self.type_text).is_ok();
+        parsed::<T>(Accept::Exact).is_ok_and(is)
+            || (accept == Accept::Grown && parsed::<T>(accept).is_ok_and(accepts))
     }
 
     /// A copy of the value. `EPROTOTYPE`: it has another type. `EBADMSG`: it is not a valid `T`.
@@ -116,13 +121,13 @@ impl Put<'_> {
 
     /// The same. With [`Accept::Grown`] it also takes a record that has gained fields.
     pub fn value_accepting<T: Value>(&self, accept: Accept) -> Result<T> {
-        if !type_check::accepts::<T>(accept, &self.type_text)? {
-            return Err(self.wrong_type(&accept.type_text::<T>()));
+        if parsed::<T>(Accept::Exact)?.is(&self.type_text) {
+            return decode_copy(&self.bytes);
         }
-        if accept == Accept::Grown && !T::VARIES && self.bytes.len() > T::SIZE {
-            return decode_copy(&self.bytes[..T::SIZE]);
+        if accept == Accept::Exact {
+            return Err(self.wrong_type(&T::type_text()));
         }
-        decode_copy(&self.bytes)
+        decode_copy(&parsed::<T>(accept)?.convert(&self.type_text, &self.bytes)?)
     }
 
     #[cold]

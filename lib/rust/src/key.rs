@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{mem, ptr, slice};
 
 use crate::error::{checked, Error, Result};
+use crate::type_check::check_spans;
 use crate::{sys, Reader, Value};
 
 /// What is known of a value.
@@ -57,6 +58,7 @@ pub(crate) fn invalid_value() -> Error {
 
 /// The value in bytes that a snapshot or a feed has copied.
 pub(crate) fn decode_copy<T: Value>(bytes: &[u8]) -> Result<T> {
+    check_spans::<T>(bytes)?;
     // A record that has grown by an array can end within T's padding.
     let mut bytes = Cow::Borrowed(bytes);
     if bytes.len() < T::SIZE {
@@ -207,6 +209,7 @@ impl<T: Value> Key<'_, T> {
         let size = size.clamp(T::SIZE, room);
         // SAFETY: the lines hold that many, and the library is done with them.
         let bytes = unsafe { slice::from_raw_parts(start.cast::<u8>(), size) };
+        check_spans::<T>(bytes)?;
         let is_valid = if let (true, Some(decoded)) = (T::VARIES, &mut self.decoded) {
             **decoded = T::decode(bytes, decoded.take());
             decoded.is_some()

@@ -5,57 +5,94 @@ use std::mem::{align_of, size_of};
 
 pub use std::mem::{offset_of, transmute};
 pub use std::option::Option;
-pub use std::primitive::{bool, i16, i32, i64, i8, u16, u32, u64, u8, usize};
+pub use std::primitive::{bool, i16, i32, i64, i8, str, u16, u32, u64, u8, usize};
 pub use std::string::String;
 
 use crate::Value;
+
+/// How a field's type is spelt, where Rust's type does not tell.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spelling {
+    Plain,
+    Chars,
+    Bytes,
+}
 
 pub struct Field {
     offset: usize,
     size: usize,
     align: usize,
     varies: bool,
+    can_be_tail: bool,
+    is_named: bool,
 }
 
 impl Field {
-    pub const fn of<T: Value>(offset: usize) -> Self {
-        assert!(
-            T::CAN_BE_FIELD,
-            "a String, or a record that varies, cannot be a field"
-        );
+    pub const fn of<T: Value>(offset: usize, spelling: Spelling) -> Self {
+        let is_bytes = matches!(spelling, Spelling::Bytes);
+        assert!(!is_bytes || T::VARIES, "only a Vec<u8> can be bytes");
         Self {
             offset,
-            size: T::SIZE,
-            align: T::ALIGN,
+            size: T::PART_SIZE,
+            align: T::PART_ALIGN,
             varies: T::VARIES,
+            can_be_tail: T::CAN_BE_TAIL && !is_bytes,
+            is_named: T::IS_NAMED,
         }
     }
 }
 
-/// The size on the bus of the struct `T`, without the elements of an array that varies.
-pub const fn record_size<T>(fields: &[Field]) -> usize {
-    let mut size: usize = 0;
-    let mut align = 1;
+/// What the trait's constants of the same names say.
+pub struct Record {
+    pub size: usize,
+    pub varies: bool,
+    pub is_named: bool,
+    pub has_spans: bool,
+    pub part_size: usize,
+    pub part_align: usize,
+}
+
+/// For the struct `T`. `last_align` is that of its last field, if that is a tail.
+pub const fn record<T>(has_name: bool, fields: &[Field], last_align: usize) -> Record {
+    let mut made = Record {
+        size: 0,
+        varies: false,
+        is_named: has_name,
+        has_spans: false,
+        part_size: 0,
+        part_align: 1,
+    };
+    let mut is_in_place = true;
     let mut i = 0;
     while i < fields.len() {
         let field = &fields[i];
-        let offset = size.next_multiple_of(field.align);
-        if field.varies {
-            assert!(i == fields.len() - 1, "only the last field may vary");
-            return offset;
-        }
-        assert!(
-            field.offset == offset,
-            "the bus has a field at another offset"
-        );
-        size = offset + field.size;
-        align = greatest(&[align, field.align]);
+        let offset = made.part_size.next_multiple_of(field.align);
+        is_in_place &= field.varies || field.offset == offset;
+        made.size = made.part_size.next_multiple_of(last_align);
+        made.varies |= field.varies;
+        made.is_named |= field.is_named;
+        made.has_spans |= field.varies && !(field.can_be_tail && i == fields.len() - 1);
+        made.part_size = offset + field.size;
+        made.part_align = greatest(&[made.part_align, field.align]);
         i += 1;
     }
-    size = size.next_multiple_of(align);
-    assert!(size == size_of::<T>(), "the bus has another size for it");
-    assert!(align_of::<T>() <= align, "the bus aligns it less");
-    size
+    made.part_size = made.part_size.next_multiple_of(made.part_align);
+    made.has_spans |= made.varies && made.is_named;
+    assert!(
+        made.has_spans || is_in_place,
+        "the bus has a field at another offset"
+    );
+    if made.has_spans || !made.varies {
+        made.size = made.part_size;
+    }
+    if !made.varies {
+        assert!(
+            made.size == size_of::<T>(),
+            "the bus has another size for it"
+        );
+        assert!(align_of::<T>() <= made.part_align, "the bus aligns it less");
+    }
+    made
 }
 
 pub const fn greatest(numbers: &[usize]) -> usize {
@@ -93,16 +130,22 @@ pub fn field_bytes<R: Value, F: Value>(bytes: &[u8], offset_in_struct: usize) ->
 }
 
 /// The derive sees only the name `c_char`, which a user's type can have too.
-pub fn field_text<F: Value>(name: &str, is_named_c_char: bool) -> String {
-    let mut element = F::element();
-    if is_named_c_char && element == <std::ffi::c_char>::element() {
-        element = "char".into();
+pub fn field_text<F: Value>(name: &str, spelling: Spelling) -> String {
+    let (element, lengths) = (F::element(), F::lengths());
+    if spelling == Spelling::Chars && element == <std::ffi::c_char>::element() {
+        return format!("{name}:char{lengths}");
     }
-    format!("{name}:{element}{}", F::lengths())
+    if spelling != Spelling::Bytes {
+        return format!("{name}:{element}{lengths}");
+    }
+    match lengths.strip_suffix("[]") {
+        Some(outer) if element == "u8" => format!("{name}:bytes{outer}"),
+        _ => panic!("the field {name} is no Vec<u8>, and so cannot be bytes"),
+    }
 }
 
-pub fn record_text(fields: &[String]) -> String {
-    format!("{{{}}}", fields.join(","))
+pub fn record_text(name: &str, fields: &[String]) -> String {
+    format!("{name}{{{}}}", fields.join(","))
 }
 
 pub fn enum_text<Integer: Value + Display>(variants: &[(&str, Integer)]) -> String {

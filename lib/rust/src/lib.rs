@@ -18,6 +18,8 @@ mod key;
 pub mod layout;
 mod reader;
 mod snapshot;
+#[doc(hidden)]
+pub mod spans;
 mod status;
 mod sys;
 mod type_check;

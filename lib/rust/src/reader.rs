@@ -8,7 +8,7 @@ use crate::{
     WatchOptions,
 };
 
-/// Whether a reader also takes a record that has gained fields at its end.
+/// Whether a reader also takes a record that has other fields besides its own, in any order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Accept {
     Exact,

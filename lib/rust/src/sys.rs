@@ -188,6 +188,16 @@ extern "C" {
     pub fn snapbus_type_open(description: Text, made: &mut *mut Type) -> c_int;
     pub fn snapbus_type_close(parsed: *mut Type);
     pub fn snapbus_type_text(parsed: *const Type) -> Text;
+    pub fn snapbus_type_check(parsed: *const Type, value: *const u8, size: usize) -> c_int;
+    pub fn snapbus_type_accepts(parsed: *const Type, found: Text) -> c_int;
+    pub fn snapbus_type_convert(
+        parsed: *const Type,
+        found: Text,
+        value: *const u8,
+        size: usize,
+        buffer: *mut u8,
+        room: usize,
+    ) -> c_int;
 
     pub fn snapbus_reader_open(bus: Text, options: &ReaderOptions, made: &mut *mut Reader)
         -> c_int;

@@ -1,55 +1,92 @@
-//! Whether a value's type is that of a Rust type, for values that the library has not checked.
+//! The library's checks of a value against a Rust type, for values that it has not checked itself.
 
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::ptr;
+use std::rc::Rc;
 
-use crate::error::{checked, Result, Text};
+use crate::error::{checked, Error, Result, Text};
 use crate::{sys, Accept, Value};
+
+pub(crate) struct Parsed(*mut sys::Type);
 
 thread_local! {
     /// The types that this thread has asked about, so that only a first check allocates.
-    static KNOWN: RefCell<Vec<(TypeId, Accept, String)>> = const { RefCell::new(Vec::new()) };
+    static KNOWN: RefCell<Vec<(TypeId, Accept, Rc<Parsed>)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// `found` is a type as the bus spells it.
-pub(crate) fn accepts<T: Value>(accept: Accept, found: &str) -> Result<bool> {
+pub(crate) fn parsed<T: Value>(accept: Accept) -> Result<Rc<Parsed>> {
     let id = TypeId::of::<T>();
-    let answer = KNOWN.try_with(|known| {
+    let found = KNOWN.try_with(|known| {
         let known = known.borrow();
         let entry = known.iter().find(|one| (one.0, one.1) == (id, accept));
-        entry.map(|(.., wanted)| text_accepts(wanted, found))
+        entry.map(|(.., parsed)| Rc::clone(parsed))
     });
-    if let Ok(Some(answer)) = answer {
-        return Ok(answer);
+    if let Ok(Some(parsed)) = found {
+        return Ok(parsed);
     }
-    let wanted = stored_text(&accept.type_text::<T>())?;
-    let answer = text_accepts(&wanted, found);
-    // A thread that is ending has no list any more.
-    let _ = KNOWN.try_with(|known| known.borrow_mut().push((id, accept, wanted)));
-    Ok(answer)
-}
-
-/// The rule of `snapbus_key_open()`.
-fn text_accepts(wanted: &str, found: &str) -> bool {
-    let Some(shared) = wanted.strip_suffix(",...}") else {
-        return wanted == found;
-    };
-    let rest = found.strip_prefix(shared);
-    rest.is_some_and(|rest| rest.starts_with([',', '}']) && rest.ends_with('}'))
-}
-
-/// A description as the bus spells it.
-fn stored_text(description: &str) -> Result<String> {
-    let description = Text::new(description)?;
+    let description = Text::new(accept.type_text::<T>().as_str())?;
     let mut native = ptr::null_mut();
-    // SAFETY: the arguments outlive the call, and the text is copied before its type closes.
-    unsafe {
-        checked(sys::snapbus_type_open(description.as_ptr(), &mut native))?;
-        let text = CStr::from_ptr(sys::snapbus_type_text(native));
-        let copy = text.to_string_lossy().into_owned();
-        sys::snapbus_type_close(native);
-        Ok(copy)
+    // SAFETY: the arguments outlive the call.
+    checked(unsafe { sys::snapbus_type_open(description.as_ptr(), &mut native) })?;
+    let parsed = Rc::new(Parsed(native));
+    // A thread that is ending has no list any more.
+    let _ = KNOWN.try_with(|known| known.borrow_mut().push((id, accept, Rc::clone(&parsed))));
+    Ok(parsed)
+}
+
+impl Parsed {
+    /// Whether it is this type, as the bus spells it.
+    pub(crate) fn is(&self, found: &str) -> bool {
+        // SAFETY: the text lasts as long as the type.
+        let text = unsafe { CStr::from_ptr(sys::snapbus_type_text(self.0)) };
+        text.to_bytes() == found.as_bytes()
     }
+
+    pub(crate) fn accepts(&self, found: &str) -> Result<()> {
+        let found = Text::new(found)?;
+        // SAFETY: the arguments outlive the call.
+        checked(unsafe { sys::snapbus_type_accepts(self.0, found.as_ptr()) }).map(drop)
+    }
+
+    pub(crate) fn check(&self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: it reads only those bytes.
+        let result = unsafe { sys::snapbus_type_check(self.0, bytes.as_ptr(), bytes.len()) };
+        let outcome = checked(result).map(drop);
+        outcome.map_err(|error| Error::new(libc::EBADMSG, &error.to_string()))
+    }
+
+    pub(crate) fn convert(&self, found: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+        let found = Text::new(found)?;
+        let mut made = vec![0; bytes.len()];
+        loop {
+            let room = made.len();
+            // SAFETY: it reads only those bytes, and writes no more than there is room for.
+            let size = checked(unsafe {
+                let (from, to) = (bytes.as_ptr(), made.as_mut_ptr());
+                sys::snapbus_type_convert(self.0, found.as_ptr(), from, bytes.len(), to, room)
+            })? as usize;
+            made.resize(size, 0);
+            if size <= room {
+                return Ok(made);
+            }
+        }
+    }
+}
+
+impl Drop for Parsed {
+    fn drop(&mut self) {
+        // SAFETY: it is this object's.
+        unsafe { sys::snapbus_type_close(self.0) }
+    }
+}
+
+/// Spans that shared their bytes could make a small value decode into a vast one.
+#[inline]
+pub(crate) fn check_spans<T: Value>(bytes: &[u8]) -> Result<()> {
+    if !T::HAS_SPANS {
+        return Ok(());
+    }
+    parsed::<T>(Accept::Exact)?.check(bytes)
 }

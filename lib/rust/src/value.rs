@@ -3,20 +3,18 @@
 use std::mem::{size_of, size_of_val};
 use std::ptr;
 
+use crate::spans;
+
 /// A type with a description on the bus. Derive it.
 ///
 /// Numbers, `bool`, arrays and `Vec`s of values have it. `String` is `text`. A `Vec<u8>` is `bytes`,
-/// or `u8[]` as a record's last field. In a record, `[c_char; N]` is `char[N]`.
+/// but as a field it is `u8[]` unless it has `#[snapbus(bytes)]`. In a record, `[c_char; N]` is
+/// `char[N]`.
 ///
 /// These do not compile, since the bus could not lay them out so:
 /// ```compile_fail
 /// #[derive(snapbus::Value)]
 /// struct Unordered { a: u8, b: u32 }
-/// ```
-/// ```compile_fail
-/// #[derive(snapbus::Value)]
-/// #[repr(C)]
-/// struct VariesEarly { a: Vec<u8>, b: u32 }
 /// ```
 /// ```compile_fail
 /// #[derive(snapbus::Value)]
@@ -27,7 +25,7 @@ use std::ptr;
 /// ```
 /// #[derive(snapbus::Value)]
 /// #[repr(C)]
-/// struct VariesLast { b: u32, a: Vec<u8> }
+/// struct Varies { name: String, ranges: Vec<f32>, id: u32 }
 /// ```
 ///
 /// # Safety
@@ -43,7 +41,18 @@ pub unsafe trait Value: Sized + Send + 'static {
     #[doc(hidden)]
     const VARIES: bool = false;
     #[doc(hidden)]
-    const CAN_BE_FIELD: bool = true;
+    const CAN_BE_TAIL: bool = false;
+    /// Whether it has a record with a name, at any depth.
+    #[doc(hidden)]
+    const IS_NAMED: bool = false;
+    /// As a whole type.
+    #[doc(hidden)]
+    const HAS_SPANS: bool = false;
+    /// In a record or an array of a value that has spans.
+    #[doc(hidden)]
+    const PART_SIZE: usize = Self::SIZE;
+    #[doc(hidden)]
+    const PART_ALIGN: usize = Self::ALIGN;
     /// At any depth.
     #[doc(hidden)]
     const HAS_PADDING: bool = false;
@@ -74,9 +83,7 @@ pub unsafe trait Value: Sized + Send + 'static {
     /// None if the bytes are not valid. It may use the memory of the old value.
     #[doc(hidden)]
     fn decode(bytes: &[u8], _old: Option<Self>) -> Option<Self> {
-        let is_value = !Self::VARIES && bytes.len() == Self::SIZE && Self::is_valid(bytes);
-        // SAFETY: by the trait's contract.
-        is_value.then(|| unsafe { bytes.as_ptr().cast::<Self>().read_unaligned() })
+        decode_fixed(bytes)
     }
 
     #[doc(hidden)]
@@ -92,6 +99,60 @@ pub unsafe trait Value: Sized + Send + 'static {
     unsafe fn encode(&self, to: *mut u8) {
         ptr::copy_nonoverlapping(ptr::from_ref(self).cast(), to, Self::SIZE);
     }
+
+    /// The rest is for a part of a value that has spans. This gives where the value ends, once the
+    /// part's elements have been added at `end`.
+    #[doc(hidden)]
+    #[inline]
+    fn part_end(&self, end: usize) -> usize {
+        end
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn write_part(&self, output: &mut spans::Output, at: usize) {
+        output.put_fixed(std::slice::from_ref(self), at);
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn read_part(whole: &[u8], at: usize) -> Option<Self> {
+        Self::decode(whole.get(at..)?.get(..Self::SIZE)?, None)
+    }
+
+    /// The same, in the memory that this value has.
+    #[doc(hidden)]
+    #[inline]
+    fn refill_part(&mut self, whole: &[u8], at: usize) -> Option<()> {
+        *self = Self::read_part(whole, at)?;
+        Some(())
+    }
+}
+
+fn decode_fixed<T: Value>(bytes: &[u8]) -> Option<T> {
+    let is_value = !T::VARIES && bytes.len() == T::SIZE && T::is_valid(bytes);
+    // SAFETY: by the trait's contract.
+    is_value.then(|| unsafe { bytes.as_ptr().cast::<T>().read_unaligned() })
+}
+
+/// Replaces the elements of a list, if they do not vary and the bytes are such elements.
+fn fill<E: Value>(list: &mut Vec<E>, bytes: &[u8]) -> Option<()> {
+    if E::VARIES {
+        return None;
+    }
+    let mut elements = bytes.chunks_exact(E::SIZE);
+    let count = elements.len();
+    if !elements.remainder().is_empty() || !elements.all(E::is_valid) {
+        return None;
+    }
+    list.clear();
+    list.reserve(count);
+    // SAFETY: the bytes are `count` valid elements, and there is room for them.
+    unsafe {
+        ptr::copy_nonoverlapping(bytes.as_ptr(), list.as_mut_ptr().cast(), bytes.len());
+        list.set_len(count);
+    }
+    Some(())
 }
 
 macro_rules! numbers {
@@ -122,21 +183,15 @@ unsafe impl Value for bool {
     }
 }
 
-const fn element_size<E: Value>() -> usize {
-    assert!(!E::VARIES, "the elements of an array have one size");
-    E::SIZE
-}
-
 /// # Safety
-/// `to` has room for the elements.
+/// The elements do not vary, and `to` has room for them.
 #[inline]
-unsafe fn encode_elements<E: Value>(elements: &[E], to: *mut u8) {
-    let step = const { element_size::<E>() };
+pub(crate) unsafe fn encode_elements<E: Value>(elements: &[E], to: *mut u8) {
     if !E::HAS_PADDING {
         return ptr::copy_nonoverlapping(elements.as_ptr().cast(), to, size_of_val(elements));
     }
     for (index, element) in elements.iter().enumerate() {
-        element.encode(to.add(index * step));
+        element.encode(to.add(index * E::SIZE));
     }
 }
 
@@ -144,9 +199,12 @@ unsafe fn encode_elements<E: Value>(elements: &[E], to: *mut u8) {
 unsafe impl<E: Value, const N: usize> Value for [E; N] {
     const SIZE: usize = {
         assert!(N > 0, "an array has elements");
-        N * element_size::<E>()
+        N * E::PART_SIZE
     };
-    const ALIGN: usize = E::ALIGN;
+    const ALIGN: usize = E::PART_ALIGN;
+    const VARIES: bool = E::VARIES;
+    const IS_NAMED: bool = E::IS_NAMED;
+    const HAS_SPANS: bool = E::VARIES;
     const HAS_PADDING: bool = E::HAS_PADDING;
 
     fn element() -> String {
@@ -162,9 +220,45 @@ unsafe impl<E: Value, const N: usize> Value for [E; N] {
         bytes.chunks_exact(E::SIZE).all(E::is_valid)
     }
 
+    fn decode(bytes: &[u8], old: Option<Self>) -> Option<Self> {
+        if Self::HAS_SPANS {
+            return spans::decode(bytes, old);
+        }
+        decode_fixed(bytes)
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.part_end(Self::SIZE)
+    }
+
     #[inline]
     unsafe fn encode(&self, to: *mut u8) {
+        if Self::HAS_SPANS {
+            return spans::encode(self, to);
+        }
         encode_elements(self, to);
+    }
+
+    #[inline]
+    fn part_end(&self, end: usize) -> usize {
+        self.iter().fold(end, |end, element| element.part_end(end))
+    }
+
+    fn write_part(&self, output: &mut spans::Output, at: usize) {
+        output.put_elements(self, at);
+    }
+
+    fn read_part(whole: &[u8], at: usize) -> Option<Self> {
+        if !E::VARIES {
+            return decode_fixed(whole.get(at..)?.get(..Self::SIZE)?);
+        }
+        let elements = (0..N).map(|index| E::read_part(whole, at + index * E::PART_SIZE));
+        elements.collect::<Option<Vec<E>>>()?.try_into().ok()
+    }
+
+    fn refill_part(&mut self, whole: &[u8], at: usize) -> Option<()> {
+        spans::refill_elements(self, whole, at)
     }
 }
 
@@ -173,10 +267,12 @@ unsafe impl<E: Value> Value for Vec<E> {
     const SIZE: usize = 0;
     const ALIGN: usize = E::ALIGN;
     const HAS_PADDING: bool = E::HAS_PADDING;
-    const VARIES: bool = {
-        element_size::<E>();
-        true
-    };
+    const VARIES: bool = true;
+    const CAN_BE_TAIL: bool = !E::VARIES;
+    const IS_NAMED: bool = E::IS_NAMED;
+    const HAS_SPANS: bool = E::VARIES || E::IS_NAMED;
+    const PART_SIZE: usize = spans::SIZE;
+    const PART_ALIGN: usize = spans::ALIGN;
 
     fn element() -> String {
         E::element()
@@ -187,28 +283,55 @@ unsafe impl<E: Value> Value for Vec<E> {
     }
 
     fn decode(bytes: &[u8], old: Option<Self>) -> Option<Self> {
-        let mut elements = bytes.chunks_exact(const { element_size::<E>() });
-        let count = elements.len();
-        if !elements.remainder().is_empty() || !elements.all(E::is_valid) {
-            return None;
+        if Self::HAS_SPANS {
+            return spans::decode(bytes, old);
         }
         let mut list = old.unwrap_or_default();
-        list.clear();
-        list.reserve(count);
-        // SAFETY: the bytes are `count` valid elements, and there is room for them.
-        unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), list.as_mut_ptr().cast(), bytes.len());
-            list.set_len(count);
-        }
+        fill(&mut list, bytes)?;
         Some(list)
     }
 
     fn size(&self) -> usize {
+        if Self::HAS_SPANS {
+            return self.part_end(Self::PART_SIZE);
+        }
         size_of_val(self.as_slice())
     }
 
     unsafe fn encode(&self, to: *mut u8) {
+        if Self::HAS_SPANS {
+            return spans::encode(self, to);
+        }
         encode_elements(self, to);
+    }
+
+    #[inline]
+    fn part_end(&self, end: usize) -> usize {
+        let end = spans::end_of::<E>(self.len(), end);
+        self.iter().fold(end, |end, element| element.part_end(end))
+    }
+
+    fn write_part(&self, output: &mut spans::Output, at: usize) {
+        output.put_span(self, at);
+    }
+
+    fn read_part(whole: &[u8], at: usize) -> Option<Self> {
+        let mut list = Self::new();
+        list.refill_part(whole, at)?;
+        Some(list)
+    }
+
+    fn refill_part(&mut self, whole: &[u8], at: usize) -> Option<()> {
+        let elements = spans::elements::<E>(whole, at)?;
+        if !E::VARIES {
+            return fill(self, &whole[elements]);
+        }
+        self.truncate(elements.len() / E::PART_SIZE);
+        spans::refill_elements(self, whole, elements.start)?;
+        for place in elements.step_by(E::PART_SIZE).skip(self.len()) {
+            self.push(E::read_part(whole, place)?);
+        }
+        Some(())
     }
 }
 
@@ -217,7 +340,8 @@ unsafe impl Value for String {
     const SIZE: usize = 0;
     const ALIGN: usize = 1;
     const VARIES: bool = true;
-    const CAN_BE_FIELD: bool = false;
+    const PART_SIZE: usize = spans::SIZE;
+    const PART_ALIGN: usize = spans::ALIGN;
 
     fn element() -> String {
         "text".into()
@@ -236,5 +360,24 @@ unsafe impl Value for String {
 
     unsafe fn encode(&self, to: *mut u8) {
         ptr::copy_nonoverlapping(self.as_ptr(), to, self.len());
+    }
+
+    #[inline]
+    fn part_end(&self, end: usize) -> usize {
+        end + self.len() + usize::from(!self.is_empty())
+    }
+
+    fn write_part(&self, output: &mut spans::Output, at: usize) {
+        output.put_text(self, at);
+    }
+
+    fn read_part(whole: &[u8], at: usize) -> Option<Self> {
+        Self::decode(&whole[spans::elements::<u8>(whole, at)?], None)
+    }
+
+    fn refill_part(&mut self, whole: &[u8], at: usize) -> Option<()> {
+        let bytes = &whole[spans::elements::<u8>(whole, at)?];
+        *self = Self::decode(bytes, Some(std::mem::take(self)))?;
+        Some(())
     }
 }

@@ -131,33 +131,29 @@ static void print_text(const char *text, size_t size)
     print_quoted(scratch_text());
 }
 
-static void print_value(const struct row_type *row, const struct cell *cell,
-                        const struct snapbus_item *item)
+static void print_field(const struct snapbus_part *whole, const struct cell *cell)
 {
-    const struct snapbus_layout *layout = cell->layout;
-    const char *value = (const char *)item->value + cell->offset;
-    size_t length = (size_t)snapbus_type_length(row->type, item->info.size);
-    switch (layout->kind) {
+    struct snapbus_part part;
+    if (field_open(whole, cell->layout, cell->offset, &part) < 0)
+        return;
+    switch (cell->layout->kind) {
     case SNAPBUS_KIND_BYTES:
-        print_hex(scratch(), value, item->info.size);
+        print_hex(scratch(), part.data, part.count);
         print_quoted(scratch_text());
         break;
     case SNAPBUS_KIND_JSON:
-        print_json(scratch(), row->type, value, item->info.size);
+    case SNAPBUS_KIND_ARRAY:
+        print_part_json(scratch(), &part);
         print_quoted(scratch_text());
         break;
     case SNAPBUS_KIND_TEXT:
-        print_text(value, item->info.size);
+        print_text(part.data, part.count);
         break;
     case SNAPBUS_KIND_CHARS:
-        print_text(value, strnlen(value, layout->size));
-        break;
-    case SNAPBUS_KIND_ARRAY:
-        print_array(scratch(), layout, value, length);
-        print_quoted(scratch_text());
+        print_text(part.data, strnlen(part.data, cell->layout->size));
         break;
     default:
-        print_part(stdout, layout, value);
+        print_part(stdout, &part, SIZE_MAX);
     }
 }
 
@@ -185,6 +181,9 @@ int csv_print_row(const struct csv *csv, const struct snapbus_item *item, int64_
     const struct row_type *row = is_deleted ? NULL : find_type(csv, item->type);
     if (!row && !is_deleted)
         return sb_fail(ESTALE, "the file has changed while it was read");
+    struct snapbus_part whole;
+    if (row && item_open(item, &whole) < 0)
+        return sb_fail(EBADMSG, "%s; leave that key out, or export JSON", snapbus_error());
     print_row_start(item->info.time_ns, since_ns, item->key);
     if (is_deleted)
         fputs(",,true", stdout);
@@ -195,7 +194,7 @@ int csv_print_row(const struct csv *csv, const struct snapbus_item *item, int64_
     for (size_t column = 0; column < csv->columns.count; column++) {
         putchar_unlocked(',');
         if (next < count && SB_ARRAY(struct cell, &row->cells)[next].column == column)
-            print_value(row, &SB_ARRAY(struct cell, &row->cells)[next++], item);
+            print_field(&whole, &SB_ARRAY(struct cell, &row->cells)[next++]);
     }
     puts(",");
     return 0;

@@ -182,7 +182,8 @@ static enum value_form form_of(const struct viewer *viewer, const struct snapbus
 {
     if (!viewer->takes_raw || item->info.size < RAW_LEAST || (item->info.flags & SNAPBUS_DELETED))
         return VALUE_JSON;
-    bool is_array_of_numbers = strchr("uif", *item->type) && !strchr(item->type, '(');
+    bool is_array_of_numbers =
+        strchr("uif", *item->type) && !strpbrk(item->type, "({") && !strstr(item->type, "][]");
     return is_array_of_numbers ? VALUE_RAW : VALUE_JSON;
 }
 

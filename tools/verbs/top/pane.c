@@ -11,47 +11,75 @@
 
 enum { PANE_HEADING_LINES = 3 };
 
-/* A scalar or a string within a value. */
+/* A scalar, a string or an empty array within a value. */
 struct field {
-    const struct snapbus_layout *node;
-    const char *value;
+    struct snapbus_part part;
     char path[256];
 };
 
-/* `length` is that of the array that varies. */
-static long field_count(const struct snapbus_layout *node, long length)
+static long field_count(const struct snapbus_part *part)
 {
-    const struct snapbus_layout *member = node->child;
-    if (node->kind == SNAPBUS_KIND_ARRAY)
-        return (node->count ? (long)node->count : length) * field_count(member, length);
-    long count = !member;
-    for (; member; member = member->next)
-        count += field_count(member, length);
-    return count;
+    const struct snapbus_layout *member = part->layout->child;
+    struct snapbus_part inner;
+    long count = 0;
+    if (part->layout->kind == SNAPBUS_KIND_RECORD) {
+        for (; member && snapbus_part_field(part, member, &inner) == 0; member = member->next)
+            count += field_count(&inner);
+        return count;
+    }
+    for (size_t i = 0; member && i < part->count && snapbus_part_element(part, i, &inner) == 0;
+         i++) {
+        if (member->size)
+            return (long)part->count * field_count(&inner);
+        count += field_count(&inner);
+    }
+    return SB_MAX(count, 1);
 }
 
-static struct field field_at(const snapbus_type *type, const void *value, long length, long index)
+/* Each goes down to the member that has that field, and returns its index there. */
+static long enter_array(struct field *field, long index)
 {
-    struct field field = {snapbus_type_layout(type), value, ""};
-    for (const struct snapbus_layout *member; field.node->child; field.node = member) {
-        member = field.node->child;
-        size_t used = strlen(field.path);
-        long count = field_count(member, length);
-        if (field.node->kind == SNAPBUS_KIND_ARRAY) {
-            snprintf(field.path + used, sizeof field.path - used, "[%ld]", index / count);
-            field.value += index / count * member->size;
-            index %= count;
-            continue;
-        }
-        for (; index >= count; count = field_count(member, length)) {
-            index -= count;
-            member = member->next;
-        }
-        snprintf(field.path + used, sizeof field.path - used, "%s%s", used ? "." : "",
-                 member->name);
-        field.value += member->offset;
+    struct snapbus_part array = field->part;
+    size_t at = 0;
+    snapbus_part_element(&array, 0, &field->part);
+    long count = field_count(&field->part);
+    for (; index >= count; count = field_count(&field->part)) {
+        long steps = field->part.layout->size ? index / count : 1;
+        at += (size_t)steps;
+        index -= steps * count;
+        snapbus_part_element(&array, at, &field->part);
     }
-    return field;
+    size_t used = strlen(field->path);
+    snprintf(field->path + used, sizeof field->path - used, "[%zu]", at);
+    return index;
+}
+
+static long enter_record(struct field *field, long index)
+{
+    struct snapbus_part record = field->part;
+    const struct snapbus_layout *member = record.layout->child;
+    for (; snapbus_part_field(&record, member, &field->part) == 0; member = member->next) {
+        long count = field_count(&field->part);
+        if (index < count || !member->next)
+            break;
+        index -= count;
+    }
+    size_t used = strlen(field->path);
+    snprintf(field->path + used, sizeof field->path - used, "%s%s", used ? "." : "", member->name);
+    return index;
+}
+
+static struct field field_at(const struct snapbus_part *whole, long index)
+{
+    struct field field = {*whole, ""};
+    for (;;) {
+        if (field.part.layout->kind == SNAPBUS_KIND_RECORD)
+            index = enter_record(&field, index);
+        else if (field.part.layout->child && field.part.count)
+            index = enter_array(&field, index);
+        else
+            return field;
+    }
 }
 
 static void sample(struct pane *pane, double number, int64_t now_ns)
@@ -86,22 +114,21 @@ static void draw_sparkline(const struct pane *pane, const char *path, int y)
     draw_line(y, A_NORMAL);
 }
 
-static void draw_fields(struct pane *pane, const struct model *model, const snapbus_type *type,
-                        const struct snapbus_item *item, int top)
+static void draw_fields(struct pane *pane, const struct model *model,
+                        const struct snapbus_part *whole, int top)
 {
-    long length = snapbus_type_length(type, item->info.size);
-    long count = field_count(snapbus_type_layout(type), length);
+    long count = field_count(whole);
     long height = SB_MAX(LINES - 1 - top, 1);
     cursor_clamp(&pane->cursor, count, height);
     for (long i = pane->cursor.first; i < SB_MIN(count, pane->cursor.first + height); i++) {
-        struct field field = field_at(type, item->value, length, i);
+        struct field field = field_at(whole, i);
         bool selected = i == pane->cursor.at;
         FILE *out = scratch();
         fprintf(out, "  %-32s ", *field.path ? field.path : "value");
-        print_part(out, field.node, field.value);
+        print_part(out, &field.part, (size_t)COLS);
         draw_line(top + (int)(i - pane->cursor.first), selected ? A_REVERSE : A_NORMAL);
-        if (selected && is_number(field.node)) {
-            sample(pane, number_value(field.node, field.value), model->now_ns);
+        if (selected && is_number(field.part.layout)) {
+            sample(pane, number_value(field.part.layout, field.part.data), model->now_ns);
             draw_sparkline(pane, field.path, top - 1);
         }
     }
@@ -128,9 +155,9 @@ void pane_draw(struct pane *pane, struct model *model, const struct row *row, in
     draw_line(top, A_BOLD | A_UNDERLINE);
     sb_escape(scratch(), item.type, strlen(item.type));
     draw_line(top + 1, A_DIM);
-    const snapbus_type *type = known ? type_of_item(&item) : NULL;
-    if (type && has_structure(snapbus_type_layout(type)))
-        draw_fields(pane, model, type, &item, top + PANE_HEADING_LINES);
-    else if (type)
+    struct snapbus_part whole;
+    if (known && item_open(&item, &whole) == 0 && has_structure(whole.layout))
+        draw_fields(pane, model, &whole, top + PANE_HEADING_LINES);
+    else if (known)
         draw_text(&item, top + PANE_HEADING_LINES - 1);
 }

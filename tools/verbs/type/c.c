@@ -43,7 +43,7 @@ static void print_lengths(const struct snapbus_layout *layout)
         printf("[%.0u]", layout->count);
     if (layout->kind == SNAPBUS_KIND_CHARS)
         printf("[%u]", layout->size);
-    else if (!layout->size)
+    else if (!layout->size && !layout->child)
         fputs("[]", stdout);
 }
 
@@ -67,9 +67,11 @@ static void print_assertions(const char *keyword, const char *name,
         printf("%s(sizeof(%s) == %u, \"layout\");\n", keyword, name, layout->size);
 }
 
-static void begin_c(const char *name)
+static void begin_c(const char *name, const struct snapbus_layout *root)
 {
     (void)name;
+    if (root->has_spans)
+        puts("#include <snapbus.h>");
     puts("#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>");
 }
 
@@ -85,29 +87,69 @@ static void print_c_enum(const char *name, const struct snapbus_layout *layout, 
     }
 }
 
+/* The layout below a member's fixed lengths. */
+static const struct snapbus_layout *below_lengths(const struct snapbus_layout *layout)
+{
+    while (layout->kind == SNAPBUS_KIND_ARRAY && layout->count)
+        layout = layout->child;
+    return layout;
+}
+
+static bool is_span(const struct snapbus_layout *layout)
+{
+    return layout->has_spans && layout->kind != SNAPBUS_KIND_RECORD;
+}
+
+/* A declaration without its semicolon. A span gets a comment on its elements. */
+static void print_declaration(const struct member *member, const struct snapbus_layout *layout,
+                              const char *name)
+{
+    const struct snapbus_layout *inner = below_lengths(layout);
+    if (!is_span(inner)) {
+        print_element(member);
+        printf("%s%s", *name ? " " : "", name);
+        print_lengths(layout);
+        return;
+    }
+    printf("struct snapbus_span%s%s", *name ? " " : "", name);
+    for (; layout != inner; layout = layout->child)
+        printf("[%u]", layout->count);
+    fputs(*name ? " /* of " : " of ", stdout);
+    if (inner->child)
+        print_declaration(member, inner->child, "");
+    else
+        print_scalar(inner);
+    fputs(*name ? " */" : "", stdout);
+}
+
 static void print_c_record(const char *name, const struct snapbus_layout *layout,
                            const struct member *members)
 {
     printf("\ntypedef struct %s {\n", name);
     /* C has no struct of only such an array, so this one is for the place of its first element. */
-    bool is_lone_array = layout->count == 1 && !layout->size;
+    bool is_lone_array = layout->count == 1 && !layout->size && !layout->has_spans;
     for (const struct member *member = members; member < members + layout->count; member++) {
         fputs(member->layout->align == 8 ? "    _Alignas(8) " : "    ", stdout);
+        if (!is_lone_array) {
+            print_declaration(member, member->layout, member->name);
+            puts(";");
+            continue;
+        }
         print_element(member);
-        printf(" %s%s", member->name, is_lone_array ? "[1]" : "");
-        print_lengths(is_lone_array ? member->layout->child : member->layout);
-        puts(is_lone_array ? "; /* and any number more, or none */" : ";");
+        printf(" %s[1]", member->name);
+        print_lengths(member->layout->child);
+        puts("; /* and any number more, or none */");
     }
     printf("} %s;\n", name);
     print_assertions("_Static_assert", name, layout, members, layout->count);
+    if (layout->has_spans)
+        printf("_Static_assert(sizeof(%s) == %u, \"layout\");\n", name, layout->fixed_size);
 }
 
 static void print_c_alias(const struct member *whole)
 {
     fputs("\ntypedef ", stdout);
-    print_element(whole);
-    printf(" %s", whole->name);
-    print_lengths(whole->layout);
+    print_declaration(whole, whole->layout, whole->name);
     puts(";");
     if (whole->layout->size)
         printf("_Static_assert(sizeof(%s) == %u, \"layout\");\n", whole->name, whole->layout->size);
@@ -122,8 +164,9 @@ static void end_c(const char *name, const snapbus_type *type, bool has_renamed)
 const struct language c_language = {"c",          C_WORDS,        NULL,          begin_c,
                                     print_c_enum, print_c_record, print_c_alias, end_c};
 
-static void begin_cpp(const char *name)
+static void begin_cpp(const char *name, const struct snapbus_layout *root)
 {
+    (void)root;
     printf("// Include snapbus.hpp before this, to read and write %s with it.\n", name);
     puts("#include <array>\n#include <cstddef>\n#include <cstdint>\n#include <string>\n"
          "#include <vector>");
@@ -137,7 +180,7 @@ static void print_cpp_type(const struct member *member, const struct snapbus_lay
         printf("%s%.0u>", layout->count ? ", " : "", layout->count);
     } else if (layout->kind == SNAPBUS_KIND_CHARS) {
         printf("std::array<char, %u>", layout->size);
-    } else if (!layout->size) {
+    } else if (!layout->size && !layout->child) {
         fputs(layout->kind == SNAPBUS_KIND_BYTES ? "std::vector<std::byte>" : "std::string",
               stdout);
     } else {
@@ -172,11 +215,15 @@ static void print_cpp_record(const char *name, const struct snapbus_layout *layo
         printf(" %s;\n", member->name);
     }
     puts("};");
-    print_assertions("static_assert", name, layout, members, layout->count - !layout->size);
+    if (!layout->has_spans)
+        print_assertions("static_assert", name, layout, members, layout->count - !layout->size);
     printf("#ifdef SNAPBUS_RECORD\nSNAPBUS_RECORD(%s", name);
     for (uint32_t i = 0; i < layout->count; i++)
         printf(", %s", members[i].name);
-    puts(");\n#endif");
+    puts(");");
+    if (layout->type_name)
+        printf("SNAPBUS_NAME(%s, \"%s\");\n", name, layout->type_name);
+    puts("#endif");
 }
 
 static void print_cpp_alias(const struct member *whole)

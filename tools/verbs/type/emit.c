@@ -99,7 +99,7 @@ void emit(const struct language *language, const char *name, const snapbus_type 
     const struct snapbus_layout *root = snapbus_type_layout(type);
     struct walk walk = {language};
     name = take_name(language, &walk.types, name);
-    language->begin(name);
+    language->begin(name, root);
     if (root->kind == SNAPBUS_KIND_RECORD || root->enumerators) {
         define(&walk, name, root);
     } else {

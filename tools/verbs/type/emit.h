@@ -20,7 +20,7 @@ struct language {
     const char *name;
     const char *reserved; /* words that no name may be, each with a blank before and after it */
     const char *escaped;  /* the same, for those that "r#" makes names; or NULL */
-    void (*begin)(const char *name);
+    void (*begin)(const char *name, const struct snapbus_layout *root);
 
     /* `names` are the enumerators', as the language may spell them. */
     void (*print_enum)(const char *name, const struct snapbus_layout *layout, char *const *names);

@@ -30,8 +30,9 @@ static void print_type(const struct member *member, const struct snapbus_layout 
     }
 }
 
-static void begin(const char *name)
+static void begin(const char *name, const struct snapbus_layout *root)
 {
+    (void)root;
     printf("// Add snapbus::Value to each derive, to read and write %s with that crate.\n", name);
 }
 
@@ -63,16 +64,20 @@ static void print_size(const char *name, const struct snapbus_layout *layout)
 static void print_record(const char *name, const struct snapbus_layout *layout,
                          const struct member *members)
 {
-    printf("\n" LINTS "#[derive(Clone, %sDebug, PartialEq)]\n#[repr(C)]\npub struct %s {\n",
-           layout->size ? "Copy, " : "", name);
+    printf("\n" LINTS "#[derive(Clone, %sDebug, PartialEq)]\n", layout->size ? "Copy, " : "");
+    if (layout->type_name)
+        printf("// #[snapbus(name = \"%s\")]\n", layout->type_name);
+    printf("#[repr(C)]\npub struct %s {\n", name);
     for (const struct member *member = members; member < members + layout->count; member++) {
         print_bus_name(member->name, member->layout->name);
+        if (member->element->kind == SNAPBUS_KIND_BYTES)
+            puts("    // #[snapbus(bytes)]");
         printf("    pub %s: ", member->name);
         print_type(member, member->layout);
         puts(",");
     }
     puts("}");
-    for (uint32_t i = 0; i < layout->count - !layout->size; i++)
+    for (uint32_t i = 0; !layout->has_spans && i < layout->count - !layout->size; i++)
         printf("const _: () = assert!(core::mem::offset_of!(%s, %s) == %u);\n", name,
                members[i].name, members[i].layout->offset);
     print_size(name, layout);

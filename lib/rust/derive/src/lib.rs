@@ -12,7 +12,8 @@ use syn::{
 const INTEGERS: [&str; 8] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64"];
 
 /// For a `#[repr(C)]` struct with named fields, or an enum with a `repr` such as `u8`.
-/// `#[snapbus(name = "...")]` gives a field or a variant another name on the bus.
+/// `#[snapbus(name = "...")]` gives a field or a variant another name on the bus, and a struct a name
+/// there. `#[snapbus(bytes)]` makes a field's `Vec<u8>` the type `bytes`.
 #[proc_macro_derive(Value, attributes(snapbus))]
 pub fn derive_value(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);
@@ -29,7 +30,7 @@ fn derive(input: &DeriveInput) -> Result<TokenStream> {
     let repr = repr_of(input);
     match (&input.data, repr) {
         (Data::Struct(data), Some(repr)) if repr == "C" => match &data.fields {
-            Fields::Named(fields) if !fields.named.is_empty() => record(&input.ident, fields),
+            Fields::Named(fields) if !fields.named.is_empty() => record(input, fields),
             _ => refuse("a snapbus record has named fields"),
         },
         (Data::Enum(data), Some(repr)) if INTEGERS.iter().any(|name| repr == name) => {
@@ -46,26 +47,43 @@ fn repr_of(input: &DeriveInput) -> Option<Ident> {
     all.next().is_none().then_some(first)
 }
 
-fn name_on_bus(ident: &Ident, attributes: &[Attribute]) -> Result<String> {
-    let mut name = ident.unraw().to_string();
+struct Options {
+    name: String,
+    is_bytes: bool,
+}
+
+/// `marks` are those that the name may have beside letters and digits.
+fn options(ident: &Ident, name: String, marks: &str, attributes: &[Attribute]) -> Result<Options> {
+    let mut found = Options {
+        name,
+        is_bytes: false,
+    };
     for attribute in attributes {
         if !attribute.path().is_ident("snapbus") {
             continue;
         }
         attribute.parse_nested_meta(|option| {
-            if !option.path.is_ident("name") {
-                return Err(option.error("the only option is name = \"...\""));
+            if option.path.is_ident("bytes") {
+                found.is_bytes = true;
+            } else if option.path.is_ident("name") {
+                found.name = option.value()?.parse::<syn::LitStr>()?.value();
+            } else {
+                return Err(option.error("the options are name = \"...\" and bytes"));
             }
-            name = option.value()?.parse::<syn::LitStr>()?.value();
             Ok(())
         })?;
     }
     // Any other text could describe a layout that the struct does not have.
-    if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-        let why = "a name on the bus has only ASCII letters, digits and '_'";
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
+    if !found.name.chars().all(is_allowed) {
+        let why = format!("this name on the bus has only ASCII letters, digits and '{marks}'");
         return Err(Error::new_spanned(ident, why));
     }
-    Ok(name)
+    Ok(found)
+}
+
+fn member_options(ident: &Ident, attributes: &[Attribute]) -> Result<Options> {
+    options(ident, ident.unraw().to_string(), "_", attributes)
 }
 
 /// `c_char` is only another name for an integer, so the trait cannot tell.
@@ -83,17 +101,25 @@ fn is_of_chars(field: &Type) -> bool {
     })
 }
 
-fn record(whole: &Ident, fields: &FieldsNamed) -> Result<TokenStream> {
+fn record(input: &DeriveInput, fields: &FieldsNamed) -> Result<TokenStream> {
+    let whole = &input.ident;
+    let whole_name = options(whole, String::new(), "_/.", &input.attrs)?.name;
     let mut parts = Vec::new();
     let idents = fields.named.iter().flat_map(|one| &one.ident);
     for (field, ident) in fields.named.iter().zip(idents) {
-        let name = name_on_bus(ident, &field.attrs)?;
+        let Options { name, is_bytes } = member_options(ident, &field.attrs)?;
         let of = &field.ty;
-        let is_of_chars = is_of_chars(of);
-        parts.push(quote!((#ident: #of, #name, #is_of_chars)));
+        let spelling = match (is_bytes, is_of_chars(of)) {
+            (true, _) => quote!(Bytes),
+            (_, true) => quote!(Chars),
+            _ => quote!(Plain),
+        };
+        parts.push(quote!((#ident: #of, #name, #spelling)));
     }
     let last = parts.pop();
-    Ok(quote!(::snapbus::__record! { #whole [#(#parts)*] #last }))
+    Ok(quote!(
+        ::snapbus::__record! { #whole #whole_name [#(#parts)*] #last }
+    ))
 }
 
 fn enumeration(whole: &Ident, integer: &Ident, data: &DataEnum) -> Result<TokenStream> {
@@ -103,7 +129,7 @@ fn enumeration(whole: &Ident, integer: &Ident, data: &DataEnum) -> Result<TokenS
             let why = "a variant of a snapbus enum has no fields";
             return Err(Error::new_spanned(variant, why));
         }
-        names.push(name_on_bus(&variant.ident, &variant.attrs)?);
+        names.push(member_options(&variant.ident, &variant.attrs)?.name);
     }
     let variants: Vec<_> = data.variants.iter().map(|one| &one.ident).collect();
     Ok(quote!(
