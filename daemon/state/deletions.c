@@ -17,7 +17,7 @@ int deletions_export(const struct deletions *deletions, uint64_t after, uint64_t
     if (deletions->is_incomplete)
         return sb_fail_memory();
     struct sb_records records = sb_records_in(&deletions->records);
-    struct sb_record record;
+    struct sb_record record = {0};
     int r = 0;
     while (r == 0 && sb_records_next(&records, &record) > 0 && record.version <= to)
         if (record.version > after)
@@ -29,7 +29,7 @@ void deletions_forget(struct deletions *deletions, uint64_t to)
 {
     struct sb_buffer *list = &deletions->records;
     struct sb_records records = sb_records_in(list);
-    struct sb_record record;
+    struct sb_record record = {0};
     size_t size = 0;
     while (sb_records_next(&records, &record) > 0 && record.version <= to)
         size = (size_t)(records.at - list->data);

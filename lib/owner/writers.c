@@ -18,7 +18,7 @@ static bool is_at(const struct sb_store *store, uint32_t place,
     uint32_t number = number_at(store, place);
     return number && sb_writer_place(number) == place &&
            sb_atomic_load(&entry->user, relaxed) == identity->user &&
-           memcmp(entry->name, identity->name, sizeof identity->name) == 0;
+           memcmp((const char *)entry->name, identity->name, sizeof identity->name) == 0;
 }
 
 static uint32_t find(const struct sb_store *store, const struct snapbus_identity *identity)

@@ -26,13 +26,8 @@ def rust_structs():
         pattern = r"^#\[repr\(C\)\]\n(?:#.*\n)*pub struct (\w+) {\n((?: .*\n)*)}"
         for name, body in re.findall(pattern, path.read_text(), re.M):
             fields = re.findall(r"^ +(?:pub\S* )?(\w+): (.*),$", body, re.M)
-            yield (
-                name,
-                [
-                    (field, "usize" if "*" in kind or kind == "Text" else kind)
-                    for field, kind in fields
-                ],
-            )
+            pointer = r".*(\*|Text|NonNull).*"
+            yield name, [(field, re.sub(pointer, "usize", kind)) for field, kind in fields]
 
 
 def test_each_struct_of_the_crate_has_the_fields_of_the_headers():
