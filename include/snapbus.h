@@ -376,7 +376,8 @@ struct snapbus_cursor {
  * returns 1; or returns 0 if there is none. So a loop gets every version once and in order, or
  * counts it as lost. Deleting a key or changing its type ends its history: `first_version` then
  * changes, and versions that were unread at that moment cannot be counted. It fails as
- * snapbus_read() does, and then leaves the cursor as it was. */
+ * snapbus_read() does, and then leaves the cursor as it was, except that it passes a value which
+ * cannot be converted. */
 int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buffer, size_t size,
                       struct snapbus_info *info);
 
@@ -448,10 +449,10 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
 void snapbus_snapshot_close(snapbus_snapshot *snapshot);
 
 /* Brings every key to one recent generation, copying only what changed, and returns the number of
- * changes. It allocates only for new keys and for slots that have grown. After a failure the
- * snapshot shows no items until a refresh succeeds, and that one lists all changes since the last
- * success. -EAGAIN: a live writer outran it for a second; a greater depth for the hottest keys
- * cures that.
+ * changes. It allocates only for new keys and for slots or converted values that have grown. After
+ * a failure the snapshot shows no items until a refresh succeeds, and that one lists all changes
+ * since the last success. -EAGAIN: a live writer outran it for a second; a greater depth for the
+ * hottest keys cures that. -EBADMSG: a value whose fields must be moved has a wrong span.
  */
 int snapbus_snapshot_refresh(snapbus_snapshot *snapshot);
 

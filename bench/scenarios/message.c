@@ -2,7 +2,7 @@
 #include "peers/messages.h"
 #include "scenarios/scenarios.h"
 
-enum { BATCH = 256, BATCHES = 32 };
+enum { BATCH = 256, BATCHES = 32, BYTES = 592 /* on the bus */ };
 
 static void pass_messages(struct entry *entry)
 {
@@ -21,7 +21,7 @@ static void pass_messages(struct entry *entry)
 void add_message(void)
 {
     const struct entry *ours =
-        add_floor((struct entry){"snapbus", "publish and read", .sides = {pass_messages}});
-    add_entry((struct entry){"protobuf", "serialise and parse", .base = ours, .ours = ours,
+        add_floor((struct entry){"snapbus", "publish and read", BYTES, .sides = {pass_messages}});
+    add_entry((struct entry){"protobuf", "serialise and parse", BYTES, .base = ours, .ours = ours,
                              .sides = {pass_messages}});
 }

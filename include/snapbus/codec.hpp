@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "../snapbus.h"
+#include "error.hpp"
 #include "type.hpp"
 
 namespace snapbus::detail
@@ -18,6 +19,21 @@ template <class T, Accept How = Accept::exact> const snapbus_type *parsed_type()
         return snapbus_type_open(type_text<T>(How).c_str(), &made) < 0 ? nullptr : made;
     }();
     return type;
+}
+
+// A name in the text from snapbus_type_of() can give a type spans, of which T would know nothing.
+template <class T> bool has_other_layout()
+{
+    if constexpr (has_own_text<T>)
+        return parsed_type<T>() &&
+               (snapbus_type_layout(parsed_type<T>())->has_spans != 0) != Traits<T>::has_spans;
+    else
+        return false;
+}
+
+inline Error other_layout()
+{
+    return {EINVAL, "snapbus_type_of() gives another layout: name a record with SNAPBUS_NAME"};
 }
 
 // Whether a value's memory is not what the bus is to have.

@@ -84,6 +84,8 @@ class Event
     {
         if (kind() != Kind::put)
             return Error{ENOENT, "the event is not a put, so it has no value"};
+        if (detail::has_other_layout<T>())
+            return detail::other_layout();
         if (holds<T>())
             return detail::checked(detail::decode(value, native_->value, native_->info.size));
         if (accept == Accept::exact || !detail::parsed_type<T>())

@@ -262,6 +262,8 @@ class Reader
 
     template <class T> Result<Key<T>> key(const char *name, Accept accept = Accept::exact) const
     {
+        if (detail::has_other_layout<T>())
+            return detail::other_layout();
         return open_key<T>(name, type_text<T>(accept).c_str());
     }
 
@@ -276,6 +278,8 @@ class Reader
     Result<Snapshot<T>> snapshot(const Patterns &patterns, Accept accept = Accept::exact,
                                  std::uint32_t flags = 0) const
     {
+        if (detail::has_other_layout<T>())
+            return detail::other_layout();
         return open_snapshot<T>(patterns, type_text<T>(accept).c_str(), flags);
     }
 

@@ -92,6 +92,33 @@ template <> struct Part<Bytes, true> : SpanPart<Bytes, unsigned char> {
 template <class E> struct Part<std::vector<E>, true> : SpanPart<std::vector<E>, E> {
 };
 
+template <> struct Part<std::vector<bool>, true> {
+    using Bits = Elements<std::vector<bool>, bool>;
+    static constexpr std::size_t size = sizeof(Span);
+    static constexpr std::size_t align = alignof(Span);
+
+    static std::size_t end_of(const void *part, std::size_t end)
+    {
+        return end + Bits::size(part);
+    }
+
+    static void write(const void *part, std::byte *whole, std::size_t at, std::size_t &end)
+    {
+        Span span{static_cast<std::uint32_t>(end), static_cast<std::uint32_t>(Bits::size(part))};
+        if (span.count)
+            std::memcpy(whole + at, &span, sizeof span);
+        Bits::encode(part, whole + end);
+        end += span.count;
+    }
+
+    static void read(void *part, const std::byte *whole, std::size_t at)
+    {
+        Span span{};
+        std::memcpy(&span, whole + at, sizeof span);
+        Bits::decode(part, whole + span.offset, span.count);
+    }
+};
+
 template <class E, std::size_t Count> struct Part<E[Count], true> {
     static constexpr std::size_t size = Count * Part<E>::size;
     static constexpr std::size_t align = Part<E>::align;

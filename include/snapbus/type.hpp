@@ -258,8 +258,31 @@ template <class Container, class E> struct Elements<Container, E, false> {
     static constexpr Codec codec{size, encode, decode};
 };
 
+// It holds bits, and the bus has a byte for each.
+template <> struct Elements<std::vector<bool>, bool, false> {
+    static std::size_t size(const void *value)
+    {
+        return static_cast<const std::vector<bool> *>(value)->size();
+    }
+
+    static void encode(const void *value, std::byte *to)
+    {
+        for (bool bit : *static_cast<const std::vector<bool> *>(value))
+            *to++ = static_cast<std::byte>(bit);
+    }
+
+    static void decode(void *value, const std::byte *from, std::size_t count)
+    {
+        auto &all = *static_cast<std::vector<bool> *>(value);
+        all.resize(count);
+        for (std::size_t i = 0; i < count; i++)
+            all[i] = from[i] != std::byte{0};
+    }
+
+    static constexpr Codec codec{size, encode, decode};
+};
+
 template <class E> struct Traits<std::vector<E>> : Array<E, 0> {
-    static_assert(!std::is_same_v<E, bool>, "std::vector<bool> holds bits: use std::uint8_t");
     static constexpr Codec codec = Elements<std::vector<E>, E>::codec;
 };
 

@@ -242,6 +242,8 @@ class Writer
 
     template <class T> Result<Slot<T>> declare(const char *key, SlotOptions options = {})
     {
+        if (detail::has_other_layout<T>())
+            return detail::other_layout();
         return open_slot<T>(key, type_text<T>().c_str(), options);
     }
 

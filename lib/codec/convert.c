@@ -16,6 +16,7 @@ struct conversion {
     size_t room;
     uint64_t size; /* so far; it goes on counting beyond `room` */
     uint64_t most;
+    struct sb_path path;
 };
 
 /* Where a part is in the value, and where it goes. */
@@ -116,8 +117,10 @@ static bool convert_part(struct conversion *conversion, const struct snapbus_lay
         return convert_elements(conversion, layout, at, layout->count);
     for (const struct snapbus_layout *field = layout->child; field; field = field->next) {
         struct places inner = {at.from + step_of(conversion, field)->offset, at.to + field->offset};
-        if (!convert_part(conversion, field, inner))
-            return false;
+        if (convert_part(conversion, field, inner))
+            continue;
+        sb_path_prepend(&conversion->path, field->name, 0);
+        return false;
     }
     return true;
 }
@@ -129,10 +132,11 @@ int sb_plan_convert(const struct sb_plan *plan, const void *value, size_t size, 
     uint64_t most = root->fixed_size + MOST_GROWTH * (uint64_t)size;
     struct conversion conversion = {plan, value, size, buffer, room};
     conversion.most = SB_MIN(most, SNAPBUS_VALUE_MAX);
-    if (!extend(&conversion, root->fixed_size) ||
-        !convert_part(&conversion, root, (struct places){0}))
-        return sb_fail_constant(EBADMSG, "the value is not valid for its type: a span is wrong");
-    return (int)conversion.size;
+    if (extend(&conversion, root->fixed_size) &&
+        convert_part(&conversion, root, (struct places){0}))
+        return (int)conversion.size;
+    return sb_path_fail(&conversion.path,
+                        sb_fail_constant(EBADMSG, "goes beyond the value's bytes"));
 }
 
 /* Without a `value` it only matches. */

@@ -159,7 +159,9 @@ static int match_enum(const struct match *match, const struct snapbus_layout *wa
         for (uint32_t i = 0; i < wanted->enumerator_count; i++) {
             const struct snapbus_enumerator *known = &wanted->enumerators[i];
             if (is_word(name, name_end, known->name) != ((uint64_t)known->value == value))
-                return sb_fail(EPROTOTYPE, "is an enum in which %.40s is not %" PRId64, known->name,
+                return sb_fail(EPROTOTYPE,
+                               "is an enum that has %.*s=%" PRId64 ", against %.40s=%" PRId64,
+                               (int)SB_MIN(name_end - name, 40), name, (int64_t)value, known->name,
                                known->value);
         }
     }
@@ -254,7 +256,8 @@ static int match_record(struct match *match, const struct snapbus_layout *wanted
         return fail_type(found);
     if (wanted->type_name && found.word != found.body &&
         !is_word(found.word, found.body, wanted->type_name))
-        return fail_type(found);
+        return sb_fail(EPROTOTYPE, "is a record named %.*s, not %.80s",
+                       (int)SB_MIN(found.body - found.word, 80), found.word, wanted->type_name);
     int count = match_fields(match, wanted, found);
     if (count < 0)
         return count;

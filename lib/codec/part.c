@@ -71,7 +71,7 @@ int snapbus_part_element(const struct snapbus_part *array, size_t index, struct 
     if (array->layout->kind != SNAPBUS_KIND_ARRAY)
         return sb_fail_constant(ENOENT, "it is no array");
     if (index >= array->count)
-        return sb_fail(ENOENT, "the array has %zu elements", array->count);
+        return sb_fail(ENOENT, "the array's length is %zu", array->count);
     const struct snapbus_layout *element = array->layout->child;
     return take_part(array, element, (const char *)array->data + index * element->fixed_size, part);
 }
@@ -92,7 +92,7 @@ static int step_to_field(const char **path, struct snapbus_part *part)
     size_t size = strcspn(name, ".[");
     *path = name + size;
     if (part->layout->kind != SNAPBUS_KIND_RECORD)
-        return sb_fail_constant(ENOENT, "it is not in a record");
+        return sb_fail_constant(ENOENT, "only a record has fields");
     for (const struct snapbus_layout *field = part->layout->child; field; field = field->next)
         if (strncmp(field->name, name, size) == 0 && !field->name[size])
             return snapbus_part_field(part, field, part);

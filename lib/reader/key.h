@@ -34,8 +34,9 @@ struct snapbus_key {
 
     bool has_torn; /* the present call has copied a value in vain */
 
-    snapbus_type *type;  /* NULL for any */
-    struct sb_plan plan; /* for the type in `view` */
+    snapbus_type *type;       /* NULL for any */
+    uint64_t invalid_version; /* one that could not be converted */
+    struct sb_plan plan;      /* for the type in `view` */
     uint32_t name_size;
     char name[];
 };
@@ -63,7 +64,8 @@ SB_INLINE bool sb_key_copy(const snapbus_key *key, struct snapbus_info *opened, 
     const void *value = sb_cell_payload(&view->cells, sb_cell_of(&view->cells, opened->version));
     if (SB_UNLIKELY(view->most == SB_CONVERTS)) {
         int size = sb_plan_convert(&key->plan, value, opened->size, buffer, room);
-        opened->size = (uint32_t)SB_MAX(size, 0);
+        if (size >= 0)
+            opened->size = (uint32_t)size;
         return size >= 0;
     }
     opened->size = SB_MIN(opened->size, view->most);

@@ -45,8 +45,10 @@ SB_INLINE int finish(snapbus_key *key, const struct request *request, struct sna
         if (SB_UNLIKELY(view->max_age_ns))
             sb_reader_judge_age(key->reader, opened->time_ns, view->max_age_ns, info);
     }
-    if (SB_UNLIKELY(!is_valid))
+    if (SB_UNLIKELY(!is_valid)) {
+        key->invalid_version = opened->version;
         return -EBADMSG;
+    }
     if (request->borrowed && SB_UNLIKELY(view->most == SB_CONVERTS))
         return sb_fail_constant(EPROTOTYPE, "the key has its fields in other places: read a copy");
     if (SB_UNLIKELY(!request->borrowed && opened->size > request->size))
@@ -266,11 +268,12 @@ int snapbus_read_next(snapbus_key *key, struct snapbus_cursor *cursor, void *buf
                               .polls = true,
                               .buffer = buffer,
                               .size = size};
+    key->invalid_version = 0;
     int r = read_slowly(key, request, info);
-    if (r <= 0)
+    if (r <= 0 && !key->invalid_version)
         return r;
     cursor->lost += info->version - SB_MAX(last_version(key, &request) + 1, info->first_version);
     cursor->version = info->version;
     cursor->bus_id = key->reader->region.bus_id;
-    return 1;
+    return r;
 }

@@ -13,9 +13,10 @@ SNAPBUS_RECORD(Header, stamp, frame);
 struct Joints {
     Header header;
     std::vector<std::string> name;
+    std::vector<bool> is_on;
     std::vector<double> position;
 };
-SNAPBUS_RECORD(Joints, header, name, position);
+SNAPBUS_RECORD(Joints, header, name, is_on, position);
 SNAPBUS_NAME(Joints, "robot/Joints");
 
 struct NewHeader {
@@ -30,18 +31,33 @@ struct NewJoints {
     std::array<std::string, 2> notes;
     NewHeader header;
     std::vector<std::string> name;
+    std::vector<bool> is_on;
 };
-SNAPBUS_RECORD(NewJoints, position, notes, header, name);
+SNAPBUS_RECORD(NewJoints, position, notes, header, name, is_on);
+
+struct Cloud {
+    std::vector<float> points;
+};
+SNAPBUS_RECORD(Cloud, points);
+
+inline const char *snapbus_type_of(const Cloud *)
+{
+    return "robot/Cloud{points:f32[]}";
+}
 
 static Joints sample()
 {
-    return {{7, std::string(40, 'f')}, {std::string(30, 'n'), "", "hip"}, {1.5, -2}};
+    return {{7, std::string(40, 'f')},
+            {std::string(30, 'n'), "", "hip"},
+            {true, false, true},
+            {1.5, -2}};
 }
 
 static bool is_sample(const Joints &joints)
 {
     return joints.header.stamp == 7 && joints.header.frame == sample().header.frame &&
-           joints.name == sample().name && joints.position == sample().position;
+           joints.name == sample().name && joints.position == sample().position &&
+           joints.is_on == sample().is_on;
 }
 
 int main()
@@ -55,7 +71,8 @@ int main()
     slot.publish(joints).value();
     CHECK(is_sample(key.read().value()));
 
-    NewJoints grown{joints.position, {"a", "b"}, {joints.header.frame, true, 7}, joints.name};
+    NewJoints grown{
+        joints.position, {"a", "b"}, {joints.header.frame, true, 7}, joints.name, joints.is_on};
     auto new_slot = writer.declare<NewJoints>("k").value();
     new_slot.publish(grown).value();
     joints = {};
@@ -74,6 +91,9 @@ int main()
         CHECK(is_sample(event->read<Joints>(Accept::grown).value()));
     }
     CHECK(puts == 3);
+
+    CHECK(writer.declare<Cloud>("cloud").error().code == EINVAL);
+    CHECK(reader.key<Cloud>("cloud").error().code == EINVAL);
 
     // Through C, which does not look at the bytes.
     Bytes bad(64, std::byte{0xff});

@@ -28,6 +28,7 @@ AWKWARD = [
     "{a:u8,b:bytes}",
     "a.P{x:f32}[]",
     "text[]",
+    "{n:u8,on:bool[]}",
 ]
 
 

@@ -112,7 +112,7 @@ Test(messages, a_built_value_is_read_in_place)
     OK(snapbus_part_find(&whole, "position", &part));
     EQ(part.count, 5);
     EQ(((const double *)part.data)[4], 9);
-    FAILS(snapbus_part_find(&whole, "name[5]", &part), ENOENT, "has 5 elements");
+    FAILS(snapbus_part_find(&whole, "name[5]", &part), ENOENT, "length is 5");
     FAILS(snapbus_part_find(&whole, "header.seq", &part), ENOENT, "'header.seq'");
     for (size_t room = 0; room < size; room++)
         FAILS(build(&value, room, 5), EMSGSIZE, "has room for");
@@ -237,6 +237,25 @@ Test(messages, what_does_not_fit_is_named)
         FAILS(snapbus_type_accepts(type, cases[i][1]), EPROTOTYPE, cases[i][2]);
         snapbus_type_close(type);
     }
+}
+
+Test(messages, a_cursor_passes_a_value_that_cannot_be_converted)
+{
+    struct value value;
+    snapbus_key *key;
+    snapbus_writer *writer = OWN();
+    snapbus_slot *slot = DECLARE(writer, "k", GROWN);
+    size_t size = (size_t)OK(build_grown(&value, ROOM, 3));
+    ((struct grown *)&value)->frame.count = ROOM;
+    OK(snapbus_publish(slot, &value, size));
+    publish_in_place(writer, slot, true, 4);
+    OK(snapbus_key_open(READER(), "k", WANTED, &key));
+    struct snapbus_cursor cursor = {0};
+    struct snapbus_info info;
+    FAILS(snapbus_read_next(key, &cursor, &value, ROOM, &info), EBADMSG, "field 'header.frame'");
+    EQ(snapbus_read_next(key, &cursor, &value, ROOM, &info), 1);
+    EQ(check_joints(&value, info.size), 4);
+    snapbus_key_close(key);
 }
 
 Test(messages, an_enum_may_gain_names)

@@ -97,6 +97,7 @@ def test_numbers_are_arrays_and_a_wrong_part_is_named(writer, reader):
         ("name", ["a", 1], r"name\[1\] is text"),
         ("position", [1, "x"], r"position\[1\]"),
         ("header", {"stamp": 1}, "exactly the fields stamp, frame"),
+        ("position", b"12345678", "not bytes"),
         ("blob", "text", "blob needs bytes"),
     ]:
         with pytest.raises((TypeError, ValueError), match=words):

@@ -40,7 +40,7 @@ def test_get_gives_one_field(joints):
     assert joints.run("get", "k", "--field", "name[0]") == "hip\n"
     assert joints.run("get", "k", "--field", "name[2]", "--raw") == "knee\n"
     assert json.loads(joints.run("get", "k", "--field", "gains", "--json")) == VALUE["gains"]
-    assert "has 3 elements" in joints.fails(1, "get", "k", "--field", "name[3]")
+    assert "length is 3" in joints.fails(1, "get", "k", "--field", "name[3]")
     assert "'header.seq'" in joints.fails(1, "get", "k", "--field", "header.seq")
 
 

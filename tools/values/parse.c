@@ -204,7 +204,7 @@ static int take_typed(struct walk *walk, const struct snapbus_layout *node, cons
 {
     bool is_text = node->kind == SNAPBUS_KIND_TEXT || node->kind == SNAPBUS_KIND_CHARS;
     if (is_text && !sb_utf8_valid(text, size))
-        return sb_fail(EINVAL, "the value is not UTF-8: give --type bytes");
+        return sb_fail(EINVAL, "the value is not UTF-8, so it needs the type bytes");
     if (is_text || node->kind == SNAPBUS_KIND_BYTES)
         return take_string(walk, node, text, size, place);
 

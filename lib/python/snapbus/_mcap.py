@@ -55,6 +55,8 @@ def _plain(value: Any) -> Any:
         return {name: _plain(field) for name, field in value.items()}
     if isinstance(value, list):
         return [{"value": _plain(row)} if isinstance(row, list) else _plain(row) for row in value]
+    if isinstance(value, str):
+        return value.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, float) and not math.isfinite(value):
@@ -106,12 +108,16 @@ class Converter:
         rows = [(facts, column, data) for column in batch for facts, data in column.rows()]
         rows.sort(key=lambda row: row[0][_ORDER])
         for (version, time_ns, frame_ns, *_), column, data in rows:
+            try:
+                message = _message(column.type, data)
+            except _messages.InvalidValue as error:
+                raise error.of(column.key, version) from None
             self._writer.add_message(
                 self._channel(column.key, column.type),
                 log_time=max(frame_ns, 0),
                 publish_time=max(time_ns or frame_ns, 0),
                 sequence=version % 2**32,
-                data=_message(column.type, data).encode(),
+                data=message.encode(),
             )
         self.messages += len(rows)
 

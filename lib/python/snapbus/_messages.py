@@ -16,6 +16,13 @@ _SPAN = struct.Struct("=II")
 _Read = Callable[[Any, int], Any]
 
 
+class InvalidValue(ValueError):
+    """Bytes whose spans are wrong."""
+
+    def of(self, key: str, version: int) -> ValueError:
+        return ValueError(f"version {version} of {key!r} is not valid for its type: {self}")
+
+
 def _step(node: _Layout) -> int:
     """The bytes that it takes in its record or array."""
     return node[1] or node[6]
@@ -58,7 +65,7 @@ def decoder(type: str, with_arrays: bool) -> Callable[[Any], Any]:
         try:
             _native.check_value(parsed, data)
         except ValueError as error:
-            raise ValueError(f"the bytes are no value of the type {type:.100}: {error}") from None
+            raise InvalidValue(error) from None
         return read(data, 0)
 
     return decode
@@ -88,7 +95,9 @@ def _add_array(node: _Layout, value: Any, data: bytearray, at: int, path: str) -
         raise ValueError(f"{path} needs a sequence")
     if count and len(value) != count:
         raise ValueError(f"{path} needs a sequence of {count} elements")
-    if element[:2] == ("u", 1) and isinstance(value, bytes | bytearray):
+    if isinstance(value, bytes | bytearray):
+        if element[:2] != ("u", 1):
+            raise TypeError(f"{path} needs a sequence of its elements, not bytes")
         _add_bytes(value, data, at, path)
         return
     if not count:

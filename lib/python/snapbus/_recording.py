@@ -14,7 +14,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from . import _fixed, _frames, _values
+from . import _fixed, _frames, _messages, _values
 
 # As struct facts in playback.c.
 FACTS = {
@@ -144,12 +144,14 @@ class Series:
         if len(self.types) == 1 and _fixed.layout(self.types[0])[1]:
             data = bytearray().join(column.values for column in self._columns)
             return self._numpy.frombuffer(data, _fixed.dtype(self.types[0]))
-        objects = (
-            _values.decode(column.type, data)
-            for column in self._columns
-            for _, data in column.rows()
-        )
-        return self._numpy.fromiter(objects, object, len(self))
+        objects = self._numpy.empty(len(self), object)
+        rows = ((column.type, data) for column in self._columns for _, data in column.rows())
+        for index, (type, row) in enumerate(rows):
+            try:
+                objects[index] = _values.decode(type, row)
+            except _messages.InvalidValue as error:
+                raise error.of(self.key, self.versions[index]) from None
+        return objects
 
     def to_pandas(self) -> Any:
         """A DataFrame by time in UTC, with a column for each field and array element, and "gap"."""

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from . import _native, _values
+from . import _messages, _native, _values
 from ._identity import Identity, identity_of
 
 if TYPE_CHECKING:
@@ -63,7 +63,10 @@ class Sample:
     def value(self) -> Any:
         """None in a watch without values."""
         decode = _values.decoder(self.type)[1]
-        return decode(self._data) if decode and self._data is not None else self._data
+        try:
+            return decode(self._data) if decode and self._data is not None else self._data
+        except _messages.InvalidValue as error:
+            raise error.of(self.key, self.version) from None
 
     @property
     def stale(self) -> bool:

@@ -30,7 +30,7 @@ pub struct Field {
 impl Field {
     pub const fn of<T: Value>(offset: usize, spelling: Spelling) -> Self {
         let is_bytes = matches!(spelling, Spelling::Bytes);
-        assert!(!is_bytes || T::VARIES, "only a Vec<u8> can be bytes");
+        assert!(!is_bytes || T::CAN_BE_BYTES, "only a Vec<u8> can be bytes");
         Self {
             offset,
             size: T::PART_SIZE,
@@ -135,12 +135,9 @@ pub fn field_text<F: Value>(name: &str, spelling: Spelling) -> String {
     if spelling == Spelling::Chars && element == <std::ffi::c_char>::element() {
         return format!("{name}:char{lengths}");
     }
-    if spelling != Spelling::Bytes {
-        return format!("{name}:{element}{lengths}");
-    }
     match lengths.strip_suffix("[]") {
-        Some(outer) if element == "u8" => format!("{name}:bytes{outer}"),
-        _ => panic!("the field {name} is no Vec<u8>, and so cannot be bytes"),
+        Some(outer) if spelling == Spelling::Bytes => format!("{name}:bytes{outer}"),
+        _ => format!("{name}:{element}{lengths}"),
     }
 }
 

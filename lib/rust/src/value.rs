@@ -21,6 +21,11 @@ use crate::spans;
 /// #[repr(C)]
 /// struct Empty { a: [u8; 0] }
 /// ```
+/// ```compile_fail
+/// #[derive(snapbus::Value)]
+/// #[repr(C)]
+/// struct NoBytes { #[snapbus(bytes)] a: Vec<f32> }
+/// ```
 /// This does:
 /// ```
 /// #[derive(snapbus::Value)]
@@ -42,6 +47,11 @@ pub unsafe trait Value: Sized + Send + 'static {
     const VARIES: bool = false;
     #[doc(hidden)]
     const CAN_BE_TAIL: bool = false;
+    #[doc(hidden)]
+    const IS_U8: bool = false;
+    /// Whether it is a `Vec<u8>`, or arrays of that.
+    #[doc(hidden)]
+    const CAN_BE_BYTES: bool = false;
     /// Whether it has a record with a name, at any depth.
     #[doc(hidden)]
     const IS_NAMED: bool = false;
@@ -160,6 +170,7 @@ macro_rules! numbers {
         // SAFETY: any bytes are a number.
         unsafe impl Value for $number {
             const ALIGN: usize = size_of::<Self>();
+            const IS_U8: bool = matches!(stringify!($number).as_bytes(), b"u8");
 
             fn element() -> String {
                 stringify!($number).into()
@@ -203,6 +214,7 @@ unsafe impl<E: Value, const N: usize> Value for [E; N] {
     };
     const ALIGN: usize = E::PART_ALIGN;
     const VARIES: bool = E::VARIES;
+    const CAN_BE_BYTES: bool = E::CAN_BE_BYTES;
     const IS_NAMED: bool = E::IS_NAMED;
     const HAS_SPANS: bool = E::VARIES;
     const HAS_PADDING: bool = E::HAS_PADDING;
@@ -269,6 +281,7 @@ unsafe impl<E: Value> Value for Vec<E> {
     const HAS_PADDING: bool = E::HAS_PADDING;
     const VARIES: bool = true;
     const CAN_BE_TAIL: bool = !E::VARIES;
+    const CAN_BE_BYTES: bool = E::IS_U8 || E::CAN_BE_BYTES;
     const IS_NAMED: bool = E::IS_NAMED;
     const HAS_SPANS: bool = E::VARIES || E::IS_NAMED;
     const PART_SIZE: usize = spans::SIZE;
