@@ -71,6 +71,11 @@ static const struct verb *find_verb(const struct command *command, const char *w
         command_refuse(command, "this snapbus was built without the bridge, which needs libnats");
     if (strcmp(word, "serve") == 0)
         command_refuse(command, "this snapbus was built without serve, which needs libmicrohttpd");
+    if (!strcmp(word, "import") || !strcmp(word, "mcap") || !strcmp(word, "foxglove"))
+        command_refuse(command,
+                       "the Python package has that: pip install '.[ros]' in a checkout, and run "
+                       "python -m snapbus %s",
+                       word);
     if (*word == '-')
         command_refuse(command, "only --bus NAME may come before the verb, not %.40s", word);
     if (suggestion(word))

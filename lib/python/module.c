@@ -14,8 +14,9 @@ static PyObject *names_of(const struct snapbus_layout *layout)
     return names;
 }
 
-/* (kind, size, count, parts, names, align, spanned), where the parts are the element, or (name,
- * offset, field) each; the names are an enum's; and `spanned` is the fixed size if it has spans. */
+/* (kind, size, count, parts, names, align, spanned, name), where the parts are the element, or
+ * (name, offset, field) each; the names are an enum's; and `spanned` is the fixed size if it has
+ * spans. */
 static PyObject *describe(const struct snapbus_layout *layout)
 {
     static const char *const kinds[] = {"bytes", "text", "json",  "bool",  "u",
@@ -28,9 +29,9 @@ static PyObject *describe(const struct snapbus_layout *layout)
             Py_CLEAR(parts);
         Py_XDECREF(entry);
     }
-    return Py_BuildValue("sIINNII", kinds[layout->kind], layout->size, layout->count, parts,
+    return Py_BuildValue("sIINNIIz", kinds[layout->kind], layout->size, layout->count, parts,
                          names_of(layout), layout->align,
-                         layout->has_spans ? layout->fixed_size : 0);
+                         layout->has_spans ? layout->fixed_size : 0, layout->type_name);
 }
 
 /* Returns NULL with an exception. */

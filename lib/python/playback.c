@@ -1,7 +1,6 @@
 /* The module snapbus._playback: a recording's versions, by the tools' decoder, in batches that have
  * a column for each key and type. */
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
+#include "record.h"
 
 #include "stream/playback.h"
 
@@ -234,7 +233,8 @@ static PyObject *scan_file(PyObject *module, PyObject *arguments)
     return result;
 }
 
-static PyMethodDef functions[] = {{"scan", scan_file, METH_VARARGS}, {NULL}};
+static PyMethodDef functions[] = {
+    {"scan", scan_file, METH_VARARGS}, {"record", record_rows, METH_VARARGS}, {NULL}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "snapbus._playback", NULL, -1, functions};
 
 PyMODINIT_FUNC PyInit__playback(void);

@@ -1,7 +1,6 @@
 """Recording, and the conversion to MCAP."""
 
 import errno
-import json
 import os
 import resource
 import struct
@@ -10,7 +9,7 @@ import sys
 import numpy
 import pytest
 import snapbus
-from mcap.reader import make_reader
+from ros import messages_of
 from snapbus._output import output_from
 
 from recordings import record, record_flight
@@ -29,23 +28,20 @@ def is_equal(value, expected):
     return str(value).lower() == str(expected).lower()
 
 
-def messages_of(bus, path):
-    bus.execute(sys.executable, "-m", "snapbus", "mcap", path, path.with_suffix(".mcap"))
-    with path.with_suffix(".mcap").open("rb") as file:
-        return [*make_reader(file, validate_crcs=True).iter_messages(log_time_order=False)]
-
-
 def test_every_version_of_the_flight_log_comes_back(bus, flight, path):
     lines = [*record_flight(bus, path, "--compress")]
     series = dict(snapbus.Recording(path))
     counts = dict.fromkeys(flight, 0)
-    for (key, _, value), (_, channel, message) in zip(lines, messages_of(bus, path), strict=True):
+    for (key, _, value), (channel, message, sent) in zip(
+        lines, messages_of(bus, path), strict=True
+    ):
         assert is_equal(series[key].values[counts[key]], value)
         assert series[key].times_ns[counts[key]] == message.publish_time
         counts[key] += 1
         assert series[key].versions[counts[key] - 1] == message.sequence == counts[key]
-        assert channel.topic == key
-        assert is_equal(json.loads(message.data), value if "uorb/" in key else {"value": value})
+        assert channel.topic == f"/{key}"
+        fields = [*value.values()] if "uorb/" in key else [value]
+        assert all(map(is_equal, sent.values(), fields))
     assert {key: len(one) for key, one in series.items()} == counts
 
 
@@ -102,9 +98,7 @@ def test_a_key_that_changes_its_type_keeps_both(bus, path):
     )
     series = snapbus.Recording(path)["k"]
     assert [value["a"] for value in series.values] == series.to_pandas()["a"].tolist() == [1, 2]
-    schema, _, message = messages_of(bus, path)[1]
-    assert json.loads(message.data) == {"a": 2, "b": [{"value": [3]}, {"value": [4]}]}
-    assert json.loads(schema.data)["properties"]["b"]["items"]["type"] == "object"
+    assert [sent for *_, sent in messages_of(bus, path)] == [{"a": 1}, {"a": 2, "b": [3, 4]}]
 
 
 def test_a_cut_warns_and_damage_raises_and_leaves_no_mcap(bus, path):

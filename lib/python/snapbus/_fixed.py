@@ -54,10 +54,19 @@ def with_length(node: _Layout, length: int) -> _Layout:
     """The layout of those values of a type whose array has this length."""
     kind, _, count, parts, names, *_ = node
     if kind == "array":
-        return kind, length * parts[0][2][1], length, parts, names, node[5], 0
+        return kind, length * parts[0][2][1], length, parts, names, node[5], 0, node[7]
     name, offset, array = parts[-1]
     array = with_length(array, length)
-    return kind, offset + array[1], count, [*parts[:-1], (name, offset, array)], names, node[5], 0
+    return (
+        kind,
+        offset + array[1],
+        count,
+        [*parts[:-1], (name, offset, array)],
+        names,
+        node[5],
+        0,
+        node[7],
+    )
 
 
 @functools.lru_cache(1024)

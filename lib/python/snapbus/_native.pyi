@@ -1,6 +1,8 @@
 from typing import Any, Self, TypeAlias
 
-_Layout: TypeAlias = tuple[str, int, int, list[tuple[str, int, _Layout]], dict[str, int], int, int]
+_Layout: TypeAlias = tuple[
+    str, int, int, list[tuple[str, int, _Layout]], dict[str, int], int, int, str | None
+]
 _Sample: TypeAlias = tuple[
     str, bytes | bytearray | None, int, int, int, int, bool, int, bytes | None
 ]

@@ -55,17 +55,24 @@ def _check_target(target: Path, source: str, force: bool) -> None:
 
 
 @contextlib.contextmanager
-def output_from(source: str, target: Path, force: bool) -> Iterator[BinaryIO]:
-    """Gives a new file, which replaces `target` if the block ends without an exception.
+def staged(source: str, target: Path, force: bool) -> Iterator[Path]:
+    """Gives the name for a new file, which replaces `target` if the block raises nothing.
 
-    The file is made in a private folder, so nobody can open it before it has its mode.
+    The name is in a private folder, so nobody can open the file before it has its mode.
     """
+    os.stat(source)
     _check_target(target, source, force)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".snapbus-") as folder:
-        with open(Path(folder, "output"), "wb") as output:
-            _limit_access(output.fileno(), source)
-            yield output
-            output.flush()
-            os.fsync(output.fileno())  # some file systems report a full disk only now
+        yield Path(folder, target.name)
         _check_target(target, source, force)
-        os.replace(output.name, target)
+        os.replace(Path(folder, target.name), target)
+
+
+@contextlib.contextmanager
+def output_from(source: str, target: Path, force: bool) -> Iterator[BinaryIO]:
+    """The same, with that file open."""
+    with staged(source, target, force) as path, open(path, "wb") as output:
+        _limit_access(output.fileno(), source)
+        yield output
+        output.flush()
+        os.fsync(output.fileno())  # some file systems report a full disk only now

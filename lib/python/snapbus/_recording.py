@@ -63,18 +63,22 @@ class Outcome(NamedTuple):
     gaps: list[RecordedGap]
 
 
-def scan(
-    path: str | os.PathLike[str], key: str | None, take: Callable[[list[Column]], None]
-) -> Outcome:
-    """Hands over the file in batches."""
+def playback() -> Any:
+    """The native module for recordings, which a build may lack."""
     try:
-        playback = importlib.import_module("snapbus._playback")
+        return importlib.import_module("snapbus._playback")
     except ModuleNotFoundError:
         raise ImportError(
             "this snapbus was built without recordings: install the headers of xxHash and zstd"
             " (libxxhash-dev, libzstd-dev), and then this package again"
         ) from None
-    deletes, cut, gaps = playback.scan(
+
+
+def scan(
+    path: str | os.PathLike[str], key: str | None, take: Callable[[list[Column]], None]
+) -> Outcome:
+    """Hands over the file in batches."""
+    deletes, cut, gaps = playback().scan(
         os.fsencode(path), key, lambda batch: take([*itertools.starmap(Column, batch)])
     )
     return Outcome(deletes, cut, [*itertools.starmap(RecordedGap, gaps)])
