@@ -65,7 +65,9 @@ def _read(path: Path) -> dict[str, dict[int, str]]:
             if not isinstance(cell, str):
                 raise ValueError(f"row {number} is too short, as if the file were cut there")
         heading, *cells = map(str.strip, column)
-        if field_name(heading) in columns:
+        if not heading and columns and any(cells):
+            raise ValueError("a column has no heading in the first line: remove any title lines")
+        if heading and field_name(heading) in columns:
             raise ValueError(f"two headings give the field name {field_name(heading)}")
         if heading or any(cells):
             columns[field_name(heading)] = dict(enumerate(cells, 2))
