@@ -134,7 +134,7 @@ SB_NOINLINE static int convert_value(snapbus_snapshot *snapshot, struct sb_membe
         return LOST;
     for (;;) {
         char *value = (char *)member->item.value;
-        size_t room = snapshot->with_values ? member->room : 0;
+        size_t room = snapshot->with_values && value ? member->room : 0;
         int size = sb_plan_convert(&snapshot->plan, sb_cell_payload(&view->cells, cell), info->size,
                                    value, room);
         if (!sb_cell_intact(cell, info->generation) || !sb_view_unchanged(view))

@@ -156,7 +156,7 @@ def test_patterns_and_times_choose_the_messages(idle, tmp_path):
     def chosen(*flags):
         return [value["n"] for *_, value in messages_of(idle, path, *flags)]
 
-    assert chosen("a/*", "--from", "2s", "--to", "-5s") == [2, 3, 4]
+    assert chosen("/a/*", "--from", "2s", "--to", "-5s") == [2, 3, 4]
     assert chosen("--from", "1970-01-01T00:01:48Z") == [8, 9]
     assert "no value of those keys" in fails(idle, "mcap", path, tmp_path / "b.mcap", "other")
 

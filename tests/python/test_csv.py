@@ -41,6 +41,7 @@ def test_a_table_as_people_save_it(idle, tmp_path, text, flags):
         (CLEAN[:-6], "row 3 is too short"),
         (CLEAN.replace("0.25", '"0,25"'), "row 2 has '0,25' for gyroscope_x_deg_s"),
         (CLEAN.replace("1.5", "01/02/2024"), "row 2 has the time '01/02/2024'"),
+        (CLEAN.replace(",4,", ",,"), "would be rounded"),
         (CLEAN.replace("Time", "When"), "no heading time_ms"),
         (CLEAN.replace("Count", "mode"), "two headings"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

@@ -119,6 +119,27 @@ def test_no_version_is_missed_while_others_subscribe_or_the_daemon_restarts(bus)
         assert {*client.channels} == {"/k/n", "/k/other"}
 
 
+@pytest.mark.parametrize("ending", ["deletion", "another type"])
+def test_the_last_versions_of_a_key_come_before_its_topic_goes(bus, ending):
+    with snapbus.connect() as writer, client_of(serve(bus)) as client:
+        writer["k"] = 0
+        client.subscribe("/k")
+        client.until(lambda: client.values)
+        first = client.channels["/k"]
+        for n in range(1, 3000):
+            writer["k"] = n
+            if n == 1000:
+                del writer["k"]
+                client.until(lambda: len(client.values) == 1001)
+                time.sleep(0.5)
+        del writer["k"]
+        if ending == "another type":
+            writer.declare("k", "text")
+            writer["k"] = "other"
+        client.until(lambda: client.channels.get("/k") != first)
+        assert [value["data"] for value in client.values] == [*range(3000)]
+
+
 def test_a_slow_client_delays_nobody_and_is_told(bus):
     url = serve(bus)
     with snapbus.connect() as writer, client_of(url) as fast, client_of(url, max_queue=1) as slow:

@@ -17,6 +17,10 @@ from ._span import UNITS_NS, span_of
 _BAGS = (".mcap", ".db3", ".bag")
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def _read(source: Path, given: argparse.Namespace) -> Iterator[Put]:
     if source.is_file() and not source.stat().st_size:
         raise ValueError(f"{source} is empty")
@@ -40,7 +44,7 @@ def _import(given: argparse.Namespace) -> None:
         count, keys = write_recording(path, puts)
         if not count:
             raise ValueError(f"{given.source} has no messages")
-    say(f"wrote {count} values of {keys} {'key' if keys == 1 else 'keys'}")
+    say(f"wrote {_counted(count, 'value')} of {_counted(keys, 'key')}")
 
 
 def _mcap(given: argparse.Namespace) -> None:
@@ -49,7 +53,7 @@ def _mcap(given: argparse.Namespace) -> None:
     span = span_of(given.source, given.start, given.end)
     with output_from(given.source, given.target, given.force) as output:
         count = Converter(output, given.patterns, span).convert(given.source)
-    say(f"wrote {count} messages")
+    say(f"wrote {_counted(count, 'message')}")
 
 
 def _foxglove(given: argparse.Namespace) -> None:
@@ -135,7 +139,9 @@ def main() -> int:
         say(f"{error}: install this package with its extra, as snapbus[ros]")
     except MemoryError:
         say("there is not enough memory")
-    except (OSError, ValueError, ImportError) as error:
+    except OSError as error:
+        say(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+    except (ValueError, ImportError) as error:
         say(error)
     else:
         return 0

@@ -90,6 +90,12 @@ def _column(name: str, cells: dict[int, str], decimal: str) -> tuple[str, list[A
         for row, text in zip(cells, texts, strict=True)
         if not _NUMBER.fullmatch(text) and not _OTHER_FLOAT.fullmatch(text)
     ]
+    for row, text in zip(cells, texts, strict=True):
+        if not others and _INTEGER.fullmatch(text) and int(text) != float(text):
+            raise ValueError(
+                f"row {row} has {text} for {name}, which would be rounded among floats or empty "
+                f"cells: fill those with integers, or give --text {name}"
+            )
     if not others:
         return "f64", [float(text or "nan") for text in texts]
     if not any(map(_STARTS_AS_A_NUMBER.match, texts)):

@@ -49,7 +49,7 @@ def _limit_access(fd: int, source: str) -> None:
 
 def _check_target(target: Path, source: str, force: bool) -> None:
     if target.exists() and (not target.is_file() or target.samefile(source)):
-        raise ValueError(f"{target} cannot be replaced")
+        raise ValueError(f"{target} cannot be replaced: it is the input, or no plain file")
     if target.exists() and not force:
         raise ValueError(f"{target} exists: give --force to overwrite it")
 

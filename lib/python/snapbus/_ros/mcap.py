@@ -19,6 +19,8 @@ _MOST_CHANNELS = 0xFFFF
 
 
 def _matches(pattern: str, key: str) -> bool:
+    """A pattern may be spelt as a topic is, with a slash before it."""
+    pattern, key = pattern.removeprefix("/"), key.removeprefix("/")
     return key.startswith(pattern[:-1]) if pattern.endswith("*") else key == pattern
 
 
@@ -87,6 +89,9 @@ class Converter:
             raise ValueError(f"{cut}; 'snapbus cut' makes a whole recording of the good part")
         if not self._progress.count:
             raise ValueError(f"{path} has no value of those keys in that time")
+        for pattern in self._patterns:
+            if not any(_matches(pattern, key) for key, _ in self._channels):
+                say(f"warning: nothing in that time matches {pattern}")
         self._report(gaps)
         self._writer.finish()  # type: ignore[no-untyped-call]
         return self._progress.count
