@@ -25,7 +25,7 @@ variant *paced* gives the latency at a million updates a second. Its variant *fl
 time for each update that arrives. Both count the updates that were *sent* and *lost*. The subject
 *snapbus* is an owner, and the subject *snapbusd* is a producer that sends through the daemon.
 
-The scenario *memory* gives bytes for each record, and the totals of shared and private memory.
+The scenario *durable* needs a disk, and keeps its files in /var/tmp. The scenario *memory* gives bytes for each record, and the totals of shared and private memory.
 
 # OPTIONS
 
