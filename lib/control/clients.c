@@ -21,17 +21,16 @@ static int add_row(const struct sb_service *service, const struct sb_client *cli
     return sb_buffer_append(rows, &row, sizeof row);
 }
 
-int sb_clients_send(const struct sb_server *server, const struct sb_client *asking,
-                    const struct sb_packet *request)
+int sb_clients_list(const struct sb_server *server, const struct sb_client *asking,
+                    struct sb_buffer *rows)
 {
     bool sees_all = asking->uid == 0 || asking->uid == server->region->owner;
-    struct sb_buffer rows = {0};
-    int r = 0;
-    for (const struct sb_client *each = server->clients; r == 0 && each; each = each->next)
-        if ((each->watch || each->producer) && (sees_all || each->uid == asking->uid))
-            r = add_row(each->watch ? &server->watches : &server->producers, each, &rows);
-    if (r == 0)
-        r = sb_client_reply_with_rows(asking, request, &rows, sizeof(struct sb_client_row));
-    sb_buffer_free(&rows);
-    return r;
+    for (const struct sb_client *each = server->clients; each; each = each->next) {
+        if (!(each->watch || each->producer) || !(sees_all || each->uid == asking->uid))
+            continue;
+        int r = add_row(each->watch ? &server->watches : &server->producers, each, rows);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }

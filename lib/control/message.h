@@ -3,6 +3,7 @@
 
 #include "base/paths.h"
 #include "base/private_fd.h"
+#include "codec/rows.h"
 
 #define SB_MESSAGE_MAGIC 0x73756273U /* "sbus" */
 #define SB_PROTOCOL 2
@@ -24,31 +25,6 @@ enum sb_message_kind {
 #define SB_WATCH_AWAKE (1U << 17) /* it never arms its bell, so commits need not look at that */
 #define SB_WATCH_FLAGS                                                                             \
     (SNAPBUS_POLLABLE | SNAPBUS_PASSIVE | SNAPBUS_VIEWERS | SB_WATCH_FEED | SB_WATCH_AWAKE)
-
-struct sb_claim_row {
-    int64_t age_ns; /* since the grant, or since the standby began to wait */
-    int64_t lease_ns;
-    int64_t left_ns; /* until its holder is fenced; 0 for never */
-    int32_t pid;
-    uint16_t flags; /* SNAPBUS_EPHEMERAL; SNAPBUS_WAIT for a standby */
-    uint16_t is_away;
-    char pattern[SNAPBUS_KEY_MAX + 9];
-};
-
-enum sb_client_kind { SB_A_PRODUCER = 1, SB_A_WATCH, SB_A_FEED };
-
-struct sb_client_row {
-    uint64_t number; /* that no other connection to this writer has had */
-    uint64_t queued; /* a producer's bytes in its ring */
-    uint64_t ring_size;
-    uint64_t behind; /* the bus's commits that a feed has yet to pass */
-    uint64_t lost;   /* a feed's commits in gaps, or gone from the log unread */
-    int32_t pid;
-    uint32_t kind;
-    struct snapbus_identity identity;
-    uint32_t pattern_count; /* those of a producer are its claims */
-    char patterns[1024];    /* as many as fit, each ended by a zero byte, and then an empty one */
-};
 
 /* Text may follow. The first three fields, and the whole of a reply that refuses, are the same in
  * every version of the protocol. So a peer of any version can be told why it is refused. */

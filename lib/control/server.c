@@ -133,6 +133,17 @@ void sb_server_drop(struct sb_server *server, struct sb_client *client, int erro
     SB_LIST_PUSH(&server->gone, client);
 }
 
+static int send_clients(const struct sb_server *server, const struct sb_client *asking,
+                        const struct sb_packet *request)
+{
+    struct sb_buffer rows = {0};
+    int r = sb_clients_list(server, asking, &rows);
+    if (r == 0)
+        r = sb_client_reply_with_rows(asking, request, &rows, sizeof(struct sb_client_row));
+    sb_buffer_free(&rows);
+    return r;
+}
+
 static int handle(struct sb_server *server, struct sb_client *client,
                   const struct sb_packet *request)
 {
@@ -142,7 +153,7 @@ static int handle(struct sb_server *server, struct sb_client *client,
     if (client->watch || kind < SB_WATCH || kind > SB_CLIENTS)
         return sb_fail_out_of_place(request);
     if (kind == SB_CLIENTS)
-        return sb_clients_send(server, client, request);
+        return send_clients(server, client, request);
     if (kind == SB_WATCH || kind == SB_VIEWERS)
         return server->watches.receive(server->watches.context, client, request);
     if (!server->producers.receive)

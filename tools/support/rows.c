@@ -31,8 +31,8 @@ static int read_rows(int fd, uint64_t size, struct sb_buffer *rows)
     return 0;
 }
 
-int rows_ask(const char *bus, enum sb_message_kind kind, size_t row_size, int64_t timeout_ns,
-             struct sb_buffer *rows)
+static int fetch(const char *bus, enum sb_message_kind kind, size_t row_size, int64_t timeout_ns,
+                 struct sb_buffer *rows)
 {
     snapbus_reader *reader;
     int r = snapbus_reader_open(bus, NULL, &reader);
@@ -45,4 +45,14 @@ int rows_ask(const char *bus, enum sb_message_kind kind, size_t row_size, int64_
         r = read_rows(fd, (uint64_t)r * row_size, rows);
     sb_close(&fd);
     return r;
+}
+
+int rows_ask_claims(const char *bus, int64_t timeout_ns, struct sb_buffer *rows)
+{
+    return fetch(bus, SB_CLAIMS, sizeof(struct sb_claim_row), timeout_ns, rows);
+}
+
+int rows_ask_clients(const char *bus, int64_t timeout_ns, struct sb_buffer *rows)
+{
+    return fetch(bus, SB_CLIENTS, sizeof(struct sb_client_row), timeout_ns, rows);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "control/message.h"
+#include "codec/rows.h"
 
-/* `kind` is SB_CLAIMS or SB_CLIENTS. Texts in the rows may lack their zero byte. */
-int rows_ask(const char *bus, enum sb_message_kind kind, size_t row_size, int64_t timeout_ns,
-             struct sb_buffer *rows);
+/* Texts in the rows may lack their zero byte. */
+int rows_ask_claims(const char *bus, int64_t timeout_ns, struct sb_buffer *rows);
+int rows_ask_clients(const char *bus, int64_t timeout_ns, struct sb_buffer *rows);

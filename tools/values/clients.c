@@ -58,7 +58,7 @@ static int by_number(const void *left, const void *right)
 int clients_ask(struct clients *clients, const char *bus, int64_t timeout_ns)
 {
     *clients = (struct clients){bus};
-    int r = rows_ask(bus, SB_CLIENTS, sizeof(struct sb_client_row), timeout_ns, &clients->rows);
+    int r = rows_ask_clients(bus, timeout_ns, &clients->rows);
     if (r < 0)
         clients->rows.size = 0;
     for (size_t i = 0; i < count_of(clients); i++) {

@@ -68,8 +68,7 @@ static void print_rows(struct sb_claim_row *rows, size_t count, bool json)
 static int run(const struct command *command)
 {
     struct sb_buffer rows = {0};
-    int r =
-        rows_ask(bus_name(command), SB_CLAIMS, sizeof(struct sb_claim_row), 10 * SB_SECOND, &rows);
+    int r = rows_ask_claims(bus_name(command), 10 * SB_SECOND, &rows);
     if (r == 0)
         print_rows(SB_ARRAY(struct sb_claim_row, &rows), SB_LENGTH(struct sb_claim_row, &rows),
                    flag_text(command, "json"));
