@@ -4,12 +4,14 @@ It needs the Python package with NumPy, and the programs on the PATH.
 """
 
 import contextlib
+import http.client
 import json
 import os
 import selectors
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
@@ -66,12 +68,60 @@ def measure(writer: snapbus.Writer, url: SplitResult, pid: int, viewers: int, gr
     report("serve", "% of a core", 100 * share, **more)
 
 
+def publish_plots_and_camera(writer: snapbus.Writer, keys: list[str]) -> None:
+    """Each key counts its ticks at 1 kHz, and a frame is filled with its number."""
+    frame = numpy.zeros((480, 640, 3), numpy.uint8)
+    start = time.monotonic()
+    for tick in range(1000 * SECONDS):
+        for key in keys:
+            writer[key] = float(tick)
+        if tick % (1000 // HERTZ) == 0:
+            frame.fill(tick // (1000 // HERTZ) % 256)
+            writer["camera"] = frame
+        time.sleep(max(start + tick / 1000 - time.monotonic(), 0))
+
+
+def measure_page(writer: snapbus.Writer, url: SplitResult, pid: int) -> None:
+    """Asks as the page does, 25 times a second, for ten plots and a VGA camera."""
+    keys = [f"plot/{number}" for number in range(10)]
+    series = [[key, "", ""] for key in keys]
+    question = {"id": "bench", "key": "camera", "wantsValue": True, "shown": "", "until": 0}
+    question |= {"rows": 500, "length": 4000, "glances": [*keys, "camera"], "series": series}
+    publisher = threading.Thread(target=publish_plots_and_camera, args=(writer, keys))
+    connection = http.client.HTTPConnection("127.0.0.1", url.port)
+    ticks: list[list[float]] = [[] for _ in keys]
+    frames, start, used = 0, time.monotonic(), used_seconds(pid)
+    publisher.start()
+    for turn in range(1, 25 * (SECONDS + 1)):
+        connection.request("POST", f"/api/page?{url.query}", json.dumps(question))
+        data = connection.getresponse().read()
+        reply = json.loads(data[-4 - int.from_bytes(data[-4:], "little") : -4])
+        if "tag" in reply.get("value", {}):
+            question["shown"] = reply["value"]["tag"]
+            frames += 1
+            if data.count(data[:1], 0, 480 * 640 * 3) != 480 * 640 * 3:
+                raise SystemExit("a frame arrived damaged")
+        count, offset = reply["samples"]["count"], reply["samples"]["start"]
+        for _, value, _, form in numpy.frombuffer(data, "4f8", count, offset).tolist():
+            ticks[reply["forms"][int(form)]["series"]].append(value)
+        for asked, news in zip(series, reply["series"], strict=True):
+            asked[2] = news["place"]
+        if turn == 25 * SECONDS:
+            share = (used_seconds(pid) - used) / (time.monotonic() - start)
+        time.sleep(max(start + turn / 25 - time.monotonic(), 0))
+    publisher.join()
+    if any(each != [*range(1000 * SECONDS)] for each in ticks):
+        raise SystemExit("a plot has not got every version")
+    report("page", "% of a core", 100 * share, frames_a_second=frames / SECONDS)
+
+
 def main() -> None:
     command = ["snapbus", "serve", "--listen", "0"]
     with snapbus.own() as writer, subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         assert server.stdout
         url = urlsplit(server.stdout.readline().decode().strip())
         try:
+            measure_page(writer, url, server.pid)
             for viewers, groups in (0, 1), (VIEWERS, 1), (VIEWERS, VIEWERS):
                 measure(writer, url, server.pid, viewers, groups)
         finally:

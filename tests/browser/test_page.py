@@ -1,92 +1,15 @@
-"""The page in headless Chromium. With $SNAPBUS_SCREENSHOTS, pictures go to that folder."""
+"""The page as a whole: finding a key, logging in, restarts and proxies."""
 
 import json
-import os
-import struct
-from pathlib import Path
+import re
+import socket
 from urllib.parse import urlencode
 
-import pytest
-from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.keys import Keys
 
+from browsing import chart_of
 from harness import FLIGHT, ROOT, lines_of, until
 from web import Site
-
-FLAGS = """--headless=new --disable-gpu --disable-background-networking --disable-component-update
---no-first-run --no-proxy-server --host-resolver-rules=MAP\t*\t~NOTFOUND,EXCLUDE\t127.0.0.1"""
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, site, **view):
-        self.driver.get(f"{site.url}#{urlencode(view, doseq=True)}")
-
-    def run(self, script, *arguments):
-        return self.driver.execute_script(script, *arguments)
-
-    def text(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(one => one.textContent)"
-        return "\n".join(self.run(script, selector))
-
-    def shows(self, selector, text):
-        until(lambda: text in self.text(selector), f"{text!r} in {selector}")
-
-    def find(self, selector):
-        return until(lambda: self.driver.find_elements("css selector", selector), selector)[0]
-
-    def click(self, selector):
-        try:
-            self.find(selector).click()
-        except StaleElementReferenceException:
-            self.find(selector).click()
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def drawing(self, selector):
-        return self.run("return arguments[0].toDataURL()", self.find(selector))
-
-    def look(self, width, height, scheme):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-
-    def photograph(self, name):
-        if folder := os.environ.get("SNAPBUS_SCREENSHOTS"):
-            self.driver.execute_async_script("setTimeout(arguments[0], 700)")
-            self.driver.save_screenshot(str(Path(folder, f"{name}.png")))
-
-
-@pytest.fixture(scope="module")
-def driver():
-    options = webdriver.ChromeOptions()
-    options.binary_location = "/usr/bin/chromium"
-    for flag in FLAGS.replace("\n", " ").split(" ") + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag.replace("\t", " "))
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(driver):
-    page = Page(driver)
-    page.look(1280, 760, "light")
-    yield page
-    driver.get("about:blank")
-    assert [entry for entry in driver.get_log("browser") if entry["source"] != "network"] == []
-
-
-@pytest.fixture
-def site(bus):
-    return Site(bus)
 
 
 def load_flight(bus):
@@ -105,14 +28,14 @@ def test_find_a_key_of_the_flight_log_and_see_its_plot_move(bus, site, page, fli
     page.click('[aria-label="Plot q[1]"]')
     page.click('[aria-label="Add q[2] to the last chart"]')
     attitudes = [slot for slot in slots if slot["key"] == "uorb/vehicle_attitude/0"]
-    page.shows(".legend", f"{attitudes[-1]['value']['q'][2]:.5g}")
+    page.shows(".legend", f"{attitudes[-1]['value']['q'][2]}")
 
-    before = page.drawing(".chart canvas")
     bus.load(attitudes[0])
-    page.shows(".legend", f"{attitudes[0]['value']['q'][2]:.5g}")
-    assert page.drawing(".chart canvas") != before
+    page.shows(".legend", f"{attitudes[0]['value']['q'][2]}")
+    assert any(page.ink())
 
     page.click("#pause")
+    page.shows(".facts", "paused")
     version = page.text(".facts").split()[1]
     bus.load(attitudes[1] | {"value": attitudes[1]["value"] | {"timestamp": 4242}})
     page.shows("#rows", "4242")
@@ -124,7 +47,7 @@ def test_find_a_key_of_the_flight_log_and_see_its_plot_move(bus, site, page, fli
     shared = page.driver.current_url
     page.driver.get("about:blank")
     page.driver.get(shared)
-    page.shows(".legend", f"q[2]{attitudes[1]['value']['q'][2]:.5g}")
+    page.shows(".legend", f"q[2]{attitudes[1]['value']['q'][2]}")
     assert page.text("#span") == "15 s"
 
 
@@ -142,47 +65,6 @@ def test_the_token_leaves_the_address_bar_and_each_server_keeps_its_login(bus, s
     assert page.run("return document.cookie") == ""
     page.driver.get(bare)
     page.shows("#detail table", "secret")
-
-
-def test_a_drag_zooms_and_pauses(bus, site, page):
-    bus.load(*({"key": "k", "type": "u8", "depth": 64, "value": n} for n in range(3)))
-    bus.run("put", "k", 9)
-    page.open(site, chart=json.dumps(["k", ""]).join("[]"))
-    page.shows(".legend", "k9")
-    drag = ActionChains(page.driver).move_to_element(page.find(".chart canvas")).click_and_hold()
-    drag.move_by_offset(60, 0).move_by_offset(60, 0).release().perform()
-    page.shows("#pause", "Resume")
-    assert "seconds=0.0" in page.driver.current_url
-
-
-def test_arrays_are_lines_and_images_and_only_an_open_one_is_watched(bus, site, page):
-    pixels = bytes(part for y in range(96) for x in range(128) for part in (2 * x, 2 * y, 200))
-    bus.run("put", "camera", "-", "--raw", "--type", "u8[96][128][3]", stdin=pixels)
-    ranges = struct.pack("500f", *((n % 100) / 10 for n in range(500)))
-    bus.run("put", "scan", "-", "--raw", "--type", "f32[]", stdin=ranges)
-    heat = {"t": 1, "cells": [[x * y for x in range(8)] for y in range(8)]}
-    bus.load({"key": "heat", "type": "{t:u8,cells:i16[8][8]}", "value": heat})
-    page.open(site)
-    page.shows("#rows", "36.0 KiB")
-    assert bus.status()["watches"] == 0
-
-    def pixel(x, y):
-        script = (
-            "return [...arguments[0].getContext('2d').getImageData(...arguments[1], 1, 1).data]"
-        )
-        return page.run(script, page.find("figure canvas"), [x, y])
-
-    page.click('[title="camera"]')
-    page.shows("figcaption", "96 × 128 × 3")
-    assert (pixel(10, 20), bus.status()["watches"]) == ([20, 40, 200, 255], 1)
-    page.photograph("image")
-    page.click('[title="heat"]')
-    page.shows("figcaption", "cells 8 × 8, from 0 to 49")
-    assert (pixel(0, 0), pixel(7, 7)) == ([0, 0, 0, 255], [255] * 4)
-    page.click('[title="scan"]')
-    page.shows("figcaption", "500, from 0 to 9.9")
-    page.find("figure .dygraph-axis-label")
-    page.photograph("line")
 
 
 def test_keys_and_values_stay_text(bus, site, page):
@@ -233,13 +115,36 @@ def test_a_full_bus_works_by_keyboard_on_a_narrow_screen(bus, site, page):
     page.press("/", Keys.ARROW_DOWN, Keys.ARROW_RIGHT, Keys.END, Keys.ARROW_UP, Keys.ENTER)
     page.shows("#detail table", "65534")
     page.shows("#rows", "6553565535")
-    page.press(Keys.TAB, Keys.ENTER)
+    page.press(Keys.TAB, Keys.TAB, Keys.ENTER)
     page.shows(".legend", "q/6553465534")
     assert page.run("return document.querySelectorAll('*').length") < 300
     assert page.run("return document.documentElement.scrollWidth") <= 380
     page.photograph("narrow")
     page.press("/", "04242")
     page.shows("#count", "1 of 65,536")
+
+
+def test_it_works_behind_the_manuals_nginx_with_the_longest_keys(bus, site, page, tmp_path):
+    keys = [f"{number:02}" + "é" * 126 for number in range(40)]
+    bus.load({"slots": [{"key": key, "type": "u16", "value": 7000} for key in keys]})
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    example = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/serve.md").read_text(), re.S)[1]
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    (tmp_path / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid pid; events {{}}
+        http {{
+            access_log off; {" ".join(f"{kind}_temp_path {kind};" for kind in kinds)}
+            server {{ listen 127.0.0.1:{port}; {example.replace("7627", str(site.port))} }}
+        }}""")
+    bus.start("nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
+    until((tmp_path / "pid").exists)
+    view = urlencode({"key": keys[0], "chart": chart_of(*keys[:12])})
+    page.driver.get(f"http://127.0.0.1:{port}/bus/?token={site.token}#{view}")
+    page.shows("#detail table", "7000")
+    bus.run("put", keys[11], 7001)
+    page.shows(".legend", "7001")
+    page.shows("#rows", "7001")
 
 
 def test_promtool_accepts_the_metrics(bus, site, flight):

@@ -1,6 +1,7 @@
 """The routes of `snapbus serve`, and `dump --prometheus`."""
 
 import contextlib
+import http.client
 import json
 import re
 import socket
@@ -26,8 +27,9 @@ def test_dump_is_the_command_lines_and_stays_within_the_servers_patterns(bus):
     assert json.loads(site.get("/api/dump?pattern=secret"))["slots"] == []
     site.get("/api/history?key=secret", status=404)
     assert "secret" not in site.get("/metrics?pattern=s*")
-    with site.open("/api/watch?glance=*") as response:
-        assert {slot["key"] for slot in next(events(response, "glance"))} == {"a/1", "a/2 &", "b"}
+    reply, data = site.ask(key="secret", glances=["b", "secret", "*"], series=[["secret", "", ""]])
+    assert [glance and glance["text"] for glance in reply["glances"]] == ["1", None, None]
+    assert (reply["value"], data) == ({"refusal": "the server does not show this key"}, b"")
 
 
 def test_history_has_the_oldest_first(bus, site):
@@ -54,21 +56,77 @@ def test_watch_starts_before_the_bus_and_follows_a_new_one(idle):
 
 def test_a_key_is_watched_only_while_a_viewer_has_it_open(bus, site):
     bus.run("put", "image", "-", "--type", "bytes", stdin=bytes(100_000))
-    with site.open("/api/watch?page=1&glance=image") as response:
-        (slot,) = next(events(response, "glance"))
-        assert (slot["size"], "text" in slot, bus.status()["watches"]) == (100_000, False, 0)
+    (glance,) = site.ask(glances=["image"])[0]["glances"]
+    assert (glance["size"], "text" in glance, bus.status()["watches"]) == (100_000, False, 0)
+    site.ask(key="image")
+    assert bus.status()["watches"] == 1
+    until(lambda: bus.status()["watches"] == 0)
     with site.open("/api/watch?pattern=image&interval=1h") as response:
         next(events(response))
         assert bus.status()["watches"] == 1
     until(lambda: bus.status()["watches"] == 0)
 
 
+def memory_kib(site, kind="RssAnon"):
+    status = Path(f"/proc/{site.process.pid}/status").read_text()
+    return int(re.search(rf"{kind}:\s+(\d+)", status)[1])
+
+
+@pytest.mark.memory
+def test_metrics_copy_no_image_even_beside_a_number(bus, site):
+    for number in range(10):
+        value = number.to_bytes(4, "little") + bytes(4 << 20)
+        type_ = f"{{seq:u32,pixels:u8[{4 << 20}]}}"
+        bus.run("put", f"k{number}", "-", "--raw", "--type", type_, "--depth", 2, stdin=value)
+    before = memory_kib(site, "VmHWM")
+    assert 'snapbus_value{bus="test",key="k7",field="seq"} 7\n' in site.get("/metrics")
+    assert memory_kib(site, "VmHWM") - before < 4000
+
+
+@pytest.mark.memory
+def test_stalled_dumps_stay_within_the_bound_and_lock_nobody_out(bus, site):
+    bus.run("put", "k", "-", "--type", "bytes", "--depth", 2, stdin=bytes(30 << 20))
+    with contextlib.ExitStack() as stack:
+        statuses = [stack.enter_context(site.open("/api/dump")).status for _ in range(14)]
+        assert statuses == [200] * 11 + [503] * 3
+        assert memory_kib(site) < 512 << 10
+        site.get("/metrics")
+    until(lambda: memory_kib(site) < 100 << 10)
+    site.get("/api/dump")
+
+
+def test_a_connection_serves_many_requests(site):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", site.port)) as connection:
+        for path in ("/", f"/api/keys?token={site.token}", "/main.js"):
+            connection.request("GET", path)
+            response = connection.getresponse()
+            assert (response.status, response.will_close, bool(response.read())) == (
+                200,
+                False,
+                True,
+            )
+
+
+def test_the_page_gets_an_image_as_its_bytes_and_only_once(bus, site):
+    frame = bytes(range(256)) * 3600
+    bus.run("put", "camera", "-", "--raw", "--type", "u8[480][640][3]", stdin=frame)
+    reply, data = site.ask(key="camera")
+    assert (data, reply["value"]["parts"][0]["shape"]) == (frame, [480, 640, 3])
+    assert site.ask(key="camera", shown=reply["value"]["tag"])[1] == b""
+
+
+def test_a_bad_question_of_the_page_is_refused(site):
+    for body in ("", "[]", '{"id": 1}', "{" * 5000):
+        assert "page's own" in site.get("/api/page", 400, method="POST", body=body)
+    assert "256 KiB" in site.get("/api/page", 413, method="POST", body=" " * 300_000)
+    site.get("/api/page", 401, method="POST", logs_in=False)
+    site.get("/api/page", 403, method="POST", Origin="http://evil.example")
+    reply, _ = site.ask(glances=[1, None], series=[7, [], ["k", 1, "zz"]])
+    assert [series["refusal"] for series in reply["series"]] == ["not served", "not served", ""]
+
+
 @pytest.mark.memory
 def test_a_viewer_that_does_not_read_skips_versions_and_delays_nobody(bus, site):
-    def resident_kib():
-        status = Path(f"/proc/{site.process.pid}/status").read_text()
-        return int(re.search(r"RssAnon:\s+(\d+)", status)[1])
-
     path = "/api/watch?interval=10ms"
     with site.open(path) as slow, site.open(path) as quick:
         frames = events(quick)
@@ -76,7 +134,7 @@ def test_a_viewer_that_does_not_read_skips_versions_and_delays_nobody(bus, site)
         for number in range(1, 41):
             bus.run("put", "k", "-", "--type", "bytes", stdin=bytes([number]) * 1_000_000)
             assert next(frames)["slots"][0]["version"] == number
-        assert resident_kib() < 25_000
+        assert memory_kib(site) < 25_000
         versions = []
         for frame in events(slow):
             versions += [slot["version"] for slot in frame["slots"]]

@@ -8,13 +8,7 @@
 #include "values/identity.h"
 #include "values/print.h"
 
-enum {
-    BRIEF_WIDTH = 40,
-    DEFAULT_DEPTH = 4,
-    TYPE_WIDTH = 20,
-    VALUE_WIDTH_LEAST = 20,
-    VALUE_WIDTH_PIPED = 4096
-};
+enum { DEFAULT_DEPTH = 4, TYPE_WIDTH = 20, VALUE_WIDTH_LEAST = 20, VALUE_WIDTH_PIPED = 4096 };
 
 void listing_add(struct listing *listing, const struct snapbus_item *item)
 {
@@ -72,19 +66,8 @@ void print_gap_fields(FILE *out, const struct sb_gap *gap)
     }
 }
 
-static void print_value(FILE *out, const struct snapbus_item *item, enum value_form form)
+static void print_value(FILE *out, const struct snapbus_item *item)
 {
-    if (form == VALUE_BRIEF) {
-        fputs(",\"type\":", out);
-        print_string(out, item->type, strlen(item->type));
-        if (!item->value)
-            return;
-        print_plain(scratch(), item, BRIEF_WIDTH);
-        const char *text = scratch_text();
-        fputs(",\"text\":", out);
-        print_string(out, text, strlen(text));
-        return;
-    }
     const snapbus_type *type = type_of_item(item);
     fputs_unlocked(",\"type\":", out);
     bool is_exact = false;
@@ -95,7 +78,7 @@ static void print_value(FILE *out, const struct snapbus_item *item, enum value_f
         fputs(",\"error\":", out);
         print_string(out, snapbus_error(), strlen(snapbus_error()));
     }
-    if (type && form == VALUE_JSON) {
+    if (type) {
         fputs(",\"value\":", out);
         is_exact = print_json(out, type, item->value, item->info.size);
     }
@@ -113,19 +96,12 @@ static void print_count(FILE *out, const char *label, uint64_t count)
 
 void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns)
 {
-    print_slot_as(out, item, wall_offset_ns, VALUE_JSON);
-}
-
-void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
-                   enum value_form form)
-{
     fputc('{', out);
-    print_slot_fields(out, item, wall_offset_ns, form);
+    print_slot_fields(out, item, wall_offset_ns);
     fputc('}', out);
 }
 
-void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
-                       enum value_form form)
+void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns)
 {
     const struct snapbus_info *info = &item->info;
     fputs("\"key\":", out);
@@ -133,7 +109,7 @@ void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_
     if (info->flags & SNAPBUS_DELETED) {
         fputs(",\"deleted\":true", out);
     } else {
-        print_value(out, item, form);
+        print_value(out, item);
         if (item->depth != DEFAULT_DEPTH)
             fprintf(out, ",\"depth\":%u", item->depth);
         if (item->max_age_ns)

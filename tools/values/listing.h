@@ -38,15 +38,8 @@ void print_gap_fields(FILE *out, const struct sb_gap *gap);
 /* Without a newline. */
 void print_slot(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns);
 
-/* In place of "value", VALUE_RAW gives "raw", and VALUE_BRIEF the start of a "text" for people. */
-enum value_form { VALUE_JSON, VALUE_RAW, VALUE_BRIEF };
-
-void print_slot_as(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
-                   enum value_form form);
-
 /* The same without the braces, for a caller that adds fields. */
-void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns,
-                       enum value_form form);
+void print_slot_fields(FILE *out, const struct snapbus_item *item, int64_t wall_offset_ns);
 
 void print_frame(FILE *out, const struct listing *listing, uint64_t generation);
 void print_table(const struct listing *listing);

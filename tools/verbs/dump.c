@@ -34,8 +34,7 @@ static void print(const struct command *command, const struct buses *buses, stru
     else if (flag_text(command, "json"))
         print_frame(stdout, listing, generation);
     else if (flag_text(command, "prometheus"))
-        print_value_metrics(stdout, buses ? buses->names : bus_name(command),
-                            buses && buses_have_prefixes(buses), listing,
+        print_value_metrics(stdout, buses ? buses->names : bus_name(command), buses, listing,
                             flag_count(command, "max-series", SERIES_MAX_DEFAULT));
     else
         for (size_t i = 0; i < listing_count(listing); i++)

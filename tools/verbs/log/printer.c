@@ -125,7 +125,7 @@ static void add_slot(struct log_printer *printer, const struct snapbus_event *ev
     if (printer->slot_count++)
         putchar(',');
     putchar('{');
-    print_slot_fields(stdout, &item, printer->wall_offset_ns, VALUE_JSON);
+    print_slot_fields(stdout, &item, printer->wall_offset_ns);
     if (event->flags & SNAPBUS_RETYPED)
         fputs(",\"retyped\":true", stdout);
     putchar('}');

@@ -9,48 +9,55 @@
 
 #define JSON "application/json"
 
-enum { HISTORY_BYTES = 4 << 20 };
+enum { HISTORY_BYTES = 4 << 20, METRIC_COPY_BYTES = 4096 };
 
 /* The keys that a request names, sorted. */
 struct found {
+    struct choice choice;
     struct overview overview;
     struct listing listing;
 };
 
-enum copying { COPY_NO_VALUES, COPY_WITHIN_LIMIT, COPY_ANY_SIZE };
-
-static int find(struct found *found, struct site *site, struct MHD_Connection *connection,
-                const char *parameter, enum copying copying)
+static int list(struct found *found, struct site *site, uint32_t flags)
 {
-    struct choice choice = {0};
-    *found = (struct found){{&site->buses}};
-    int r = choice_read(&choice, site, connection, parameter);
-    if (r == 0 && !choice.given)
-        r = choice_add(&choice, site, "*");
-    if (r == 0)
-        r = site_look(site);
-    if (r == 0 && copying == COPY_WITHIN_LIMIT)
-        r = choice_check_size(&choice, site);
-    if (r == 0)
-        r = choice_open_overview(&choice, site, copying == COPY_NO_VALUES ? SNAPBUS_NO_VALUES : 0,
-                                 &found->overview);
-    if (r == 0)
-        r = overview_refresh(&found->overview);
-    for (size_t i = 0; r > 0 && i < overview_change_count(&found->overview); i++)
+    int r = site_look(site);
+    if (r < 0)
+        return r;
+    r = flags & SNAPBUS_NO_VALUES ? 0 : choice_check_size(&found->choice, site);
+    if (r < 0)
+        return r;
+    r = choice_look(&found->choice, site, flags, &found->overview);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < overview_change_count(&found->overview); i++)
         listing_add(&found->listing, overview_change(&found->overview, i));
     listing_sort(&found->listing);
     found->listing.wall_offset_ns = site->status.wall_offset_ns;
     found->listing.now_ns = sb_now_ns();
-    choice_deinit(&choice);
-    return SB_MIN(r, 0);
+    return 0;
+}
+
+static int find(struct found *found, struct site *site, struct MHD_Connection *connection,
+                uint32_t flags)
+{
+    int r = choice_read_patterns(&found->choice, site, connection);
+    if (r < 0)
+        return r;
+    return list(found, site, flags);
+}
+
+static void forget(struct found *found)
+{
+    choice_deinit(&found->choice);
+    listing_deinit(&found->listing);
+    overview_close(&found->overview);
 }
 
 /* `text` was begun unless `result` is a failure. */
 static enum MHD_Result finish(struct MHD_Connection *connection, struct found *found, int result,
                               const char *type, struct text *text)
 {
-    listing_deinit(&found->listing);
-    overview_close(&found->overview);
+    forget(found);
     if (result < 0)
         return http_fail(connection, result);
     return http_send_text(connection, type, text);
@@ -58,9 +65,9 @@ static enum MHD_Result finish(struct MHD_Connection *connection, struct found *f
 
 enum MHD_Result answer_dump(struct site *site, struct MHD_Connection *connection)
 {
-    struct found found;
+    struct found found = {0};
     struct text text;
-    int r = find(&found, site, connection, "pattern", COPY_WITHIN_LIMIT);
+    int r = find(&found, site, connection, 0);
     if (r == 0) {
         text_begin(&text);
         print_frame(text.out, &found.listing, overview_generation(&found.overview));
@@ -70,9 +77,9 @@ enum MHD_Result answer_dump(struct site *site, struct MHD_Connection *connection
 
 enum MHD_Result answer_keys(struct site *site, struct MHD_Connection *connection)
 {
-    struct found found;
+    struct found found = {0};
     struct text text;
-    int r = find(&found, site, connection, "pattern", COPY_NO_VALUES);
+    int r = find(&found, site, connection, SNAPBUS_NO_VALUES);
     if (r == 0) {
         text_begin(&text);
         fputc('[', text.out);
@@ -105,26 +112,33 @@ static void print_history(FILE *out, const struct site *site, const struct found
     history_free(&versions);
 }
 
+static int find_key(struct found *found, struct site *site, const char *key)
+{
+    if (!key)
+        return sb_fail_constant(EINVAL, "this needs the parameter key");
+    if (*key && key[strlen(key) - 1] == '*')
+        return sb_key_check(key);
+    int r = choice_add(&found->choice, site, key);
+    if (r < 0)
+        return r;
+    r = list(found, site, 0);
+    if (r < 0 || listing_count(&found->listing))
+        return r;
+    return sb_fail(ENOKEY, "there is no key '%s'", key);
+}
+
 enum MHD_Result answer_history(struct site *site, struct MHD_Connection *connection)
 {
     struct found found = {0};
     struct text text;
-    const char *key = http_parameter(connection, "key");
-    int r = key ? 0 : sb_fail_constant(EINVAL, "this needs the parameter key");
-    if (key && *key && key[strlen(key) - 1] == '*')
-        r = sb_key_check(key);
-    if (r == 0)
-        r = find(&found, site, connection, "key", COPY_WITHIN_LIMIT);
-    if (r == 0 && listing_count(&found.listing)) {
+    int r = find_key(&found, site, http_parameter(connection, "key"));
+    if (r == 0) {
         text_begin(&text);
         print_history(text.out, site, &found);
-    } else if (r == 0) {
-        r = sb_fail(ENOKEY, "there is no key '%s'", key);
     }
     return finish(connection, &found, r, JSON, &text);
 }
 
-/* Without a bus, the scrape still succeeds, and says that the bus is down. */
 /* A writer that is suspended must not hold up the page. */
 static void print_clients(FILE *out, const struct buses *buses)
 {
@@ -136,21 +150,44 @@ static void print_clients(FILE *out, const struct buses *buses)
         sb_buffer_free(&clients[i].rows);
 }
 
+/* Copies the small values that have series, at one generation, and puts them into `all`. */
+static void copy_small_values(struct found *small, struct site *site, struct listing *all)
+{
+    uint64_t series = 0;
+    for (size_t i = 0; i < listing_count(all) && series < site->series_max; i++) {
+        const struct snapbus_item *item = listing_item(all, i);
+        uint64_t count = metrics_count_series(item->type);
+        if (count && item->info.size <= METRIC_COPY_BYTES)
+            choice_add_key(&small->choice, site, item->key);
+        series += count;
+    }
+    list(small, site, 0);
+    const struct snapbus_item **items = SB_ARRAY(const struct snapbus_item *, &all->items);
+    for (size_t i = 0, next = 0; i < listing_count(all) && next < listing_count(&small->listing);
+         i++) {
+        if (strcmp(items[i]->key, listing_item(&small->listing, next)->key) == 0)
+            items[i] = listing_item(&small->listing, next++);
+    }
+    all->now_ns = sb_now_ns();
+}
+
+/* Without a bus, the scrape still succeeds, and says that the bus is down. */
 enum MHD_Result answer_metrics(struct site *site, struct MHD_Connection *connection)
 {
-    struct found found;
+    struct found found = {0};
     struct text text;
-    int r = find(&found, site, connection, "pattern", COPY_ANY_SIZE);
-    bool has_bus = r == 0;
-    if (r == -ENOENT)
-        r = 0;
+    int r = find(&found, site, connection, SNAPBUS_NO_VALUES);
+    if (r < 0 && r != -ENOENT)
+        return finish(connection, &found, r, NULL, NULL);
+    text_begin(&text);
+    print_status_metrics(text.out, site->buses.all, site->buses.count);
+    print_clients(text.out, &site->buses);
     if (r == 0) {
-        text_begin(&text);
-        print_status_metrics(text.out, site->buses.all, site->buses.count);
-        print_clients(text.out, &site->buses);
-        if (has_bus)
-            print_value_metrics(text.out, site->buses.names, buses_have_prefixes(&site->buses),
-                                &found.listing, site->series_max);
+        struct found small = {0};
+        copy_small_values(&small, site, &found.listing);
+        print_value_metrics(text.out, site->buses.names, &site->buses, &found.listing,
+                            site->series_max);
+        forget(&small);
     }
-    return finish(connection, &found, r, "text/plain; version=0.0.4; charset=utf-8", &text);
+    return finish(connection, &found, 0, "text/plain; version=0.0.4; charset=utf-8", &text);
 }

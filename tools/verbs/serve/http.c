@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "support/command.h"
+#include "verbs/serve/budget.h"
 
 enum { HOST_MAX = 255 };
 
@@ -76,7 +77,8 @@ unsigned http_check(struct MHD_Connection *connection, const char *method, const
         sb_error_constant("this server answers no other origin");
         return MHD_HTTP_FORBIDDEN;
     }
-    if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
+    bool is_of_page = strcmp(method, "POST") == 0 && strcmp(path, PAGE_PATH) == 0;
+    if (!is_of_page && strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         sb_error_constant("this server only reads: use GET");
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     }
@@ -98,16 +100,33 @@ enum MHD_Result http_send(struct MHD_Connection *connection, unsigned status, co
     return result;
 }
 
-static struct MHD_Response *response_of(struct text *text)
+struct unsent {
+    char *data;
+    uint64_t held;
+};
+
+static void free_unsent(void *context)
 {
-    text_end(text);
-    return MHD_create_response_from_buffer(text->size, text->data, MHD_RESPMEM_MUST_FREE);
+    struct unsent *unsent = context;
+    budget_claim(&unsent->held, 0);
+    free(unsent->data);
+    free(unsent);
 }
 
 enum MHD_Result http_send_text(struct MHD_Connection *connection, const char *type,
                                struct text *text)
 {
-    return http_send(connection, MHD_HTTP_OK, type, response_of(text));
+    text_end(text);
+    struct unsent *unsent = must(malloc(sizeof *unsent));
+    *unsent = (struct unsent){text->data};
+    int r = budget_claim(&unsent->held, text->size);
+    if (r < 0) {
+        free_unsent(unsent);
+        return http_fail(connection, r);
+    }
+    return http_send(connection, MHD_HTTP_OK, type,
+                     MHD_create_response_from_buffer_with_free_callback_cls(text->size, text->data,
+                                                                            free_unsent, unsent));
 }
 
 enum MHD_Result http_refuse(struct MHD_Connection *connection, unsigned status)
@@ -116,7 +135,9 @@ enum MHD_Result http_refuse(struct MHD_Connection *connection, unsigned status)
     text_begin(&text);
     sb_escape(text.out, snapbus_error(), strlen(snapbus_error()));
     fputc('\n', text.out);
-    return http_send(connection, status, "text/plain; charset=utf-8", response_of(&text));
+    text_end(&text);
+    return http_send(connection, status, "text/plain; charset=utf-8",
+                     MHD_create_response_from_buffer(text.size, text.data, MHD_RESPMEM_MUST_FREE));
 }
 
 enum MHD_Result http_fail(struct MHD_Connection *connection, int failure)

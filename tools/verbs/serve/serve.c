@@ -3,11 +3,13 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 
 #include "support/bus.h"
 #include "support/output.h"
 #include "support/stop.h"
 #include "verbs/serve/answers.h"
+#include "verbs/serve/pages.h"
 #include "verbs/serve/token.h"
 #include "verbs/serve/viewer.h"
 #include "verbs/verbs.h"
@@ -18,13 +20,15 @@ enum {
     CONNECTIONS_MAX = 512,
     IDLE_SECONDS = 30,
     CONNECTION_BYTES = 256 << 10, /* for a request's head, and then for sending */
-    UNSENT_BYTES = 32 << 10,      /* in the kernel, so that a slow viewer's frames are not old */
+    BODY_BYTES = 256 << 10,
+    UNSENT_BYTES = 32 << 10, /* in the kernel, so that a slow viewer's frames are not old */
 };
 
 struct server {
     int64_t look_at_ns;
     struct site site;
     struct viewers viewers;
+    struct pages pages;
     const char *hosts;
     bool needs_token;
     struct token token;
@@ -50,33 +54,60 @@ static answer_function *find_route(const char *path)
 
 /* The page's files hold nothing of the bus. They need no token, so that the page can ask for it. */
 static enum MHD_Result answer(struct server *server, struct MHD_Connection *connection,
-                              const char *path)
+                              const char *path, const struct sb_buffer *body)
 {
     if (server->needs_token && strcmp(path, "/") == 0 && http_parameter(connection, "token"))
         return token_trade(&server->token, connection);
     answer_function *route = find_route(path);
-    if (!route && strcmp(path, "/api/watch") != 0)
+    bool is_watch = strcmp(path, "/api/watch") == 0;
+    if (!route && !is_watch && strcmp(path, PAGE_PATH) != 0)
         return answer_file(connection, path);
     if (server->needs_token && !token_admits(&server->token, connection))
         return token_refuse(connection);
     if (route)
         return route(&server->site, connection);
-    return viewers_add(&server->viewers, &server->site, connection);
+    if (is_watch)
+        return viewers_add(&server->viewers, &server->site, connection);
+    return pages_answer(&server->pages, &server->site, connection, body);
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter): libmicrohttpd gives the signature. */
+/* It is called for the head, for each piece of the body, and at the end. An answer before the end
+ * closes the connection. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,
-                                  const char *body, size_t *body_size, void **state)
+                                  const char *piece, size_t *piece_size, void **state)
 {
     struct server *server = context;
-    (void)version, (void)body, (void)body_size, (void)state;
-    unsigned refusal = http_check(connection, method, path, server->hosts);
-    if (refusal)
-        return http_refuse(connection, refusal);
-    return answer(server, connection, path);
+    struct sb_buffer *body = *state;
+    (void)version;
+    if (!body) {
+        unsigned refusal = http_check(connection, method, path, server->hosts);
+        if (refusal)
+            return http_refuse(connection, refusal);
+        *state = must(calloc(1, sizeof *body));
+        return MHD_YES;
+    }
+    if (*piece_size) {
+        if (body->size <= BODY_BYTES)
+            memcpy(must(sb_buffer_extend(body, *piece_size)), piece, *piece_size);
+        *piece_size = 0;
+        return MHD_YES;
+    }
+    if (body->size <= BODY_BYTES)
+        return answer(server, connection, path, body);
+    sb_error_constant("a request has at most 256 KiB");
+    return http_refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE);
 }
-/* NOLINTEND(readability-non-const-parameter) */
+
+static void end_request(void *context, struct MHD_Connection *connection, void **state,
+                        enum MHD_RequestTerminationCode code)
+{
+    (void)context, (void)connection, (void)code;
+    if (*state)
+        sb_buffer_free(*state);
+    free(*state);
+    *state = NULL;
+}
 
 /* It closes the others at once. At its own limit, libmicrohttpd would leave them waiting. */
 static enum MHD_Result on_connection(void *context, const struct sockaddr *address, socklen_t size)
@@ -183,7 +214,7 @@ static int start(struct server *server, const struct command *command)
         MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, 2U * CONNECTIONS_MAX,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)CONNECTION_BYTES, MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
-        MHD_OPTION_END);
+        MHD_OPTION_NOTIFY_COMPLETED, end_request, NULL, MHD_OPTION_END);
     if (!server->http)
         return sb_fail(EIO, "libmicrohttpd does not start");
     return announce(server, fd);
@@ -208,7 +239,23 @@ static void take_turn(struct server *server)
         return;
     /* So that it lets go of a region which the bus has left, although nobody asks for anything. */
     site_look(&server->site);
+    pages_forget_idle(&server->pages, sb_now_ns());
     server->look_at_ns = sb_now_ns() + SB_SECOND;
+}
+
+static int serve(struct server *server, const struct command *command)
+{
+    int r = site_open(&server->site, command);
+    if (r < 0)
+        return r;
+    r = start(server, command);
+    if (r < 0)
+        return r;
+    if (files_check() < 0)
+        sb_log("warning: %s", snapbus_error());
+    while (!stop_requested())
+        take_turn(server);
+    return 0;
 }
 
 static int run(const struct command *command)
@@ -216,17 +263,12 @@ static int run(const struct command *command)
     static struct server server;
     server.hosts = flag_text(command, "allow-host") ? flag_text(command, "allow-host") : "";
     stop_on_signals();
-    int r = site_open(&server.site, command);
-    if (r == 0)
-        r = start(&server, command);
-    if (r == 0 && files_check() < 0)
-        sb_log("warning: %s", snapbus_error());
-    while (r == 0 && !stop_requested())
-        take_turn(&server);
+    int r = serve(&server, command);
     if (server.http) {
         viewers_end(&server.viewers);
         MHD_stop_daemon(server.http);
     }
+    pages_forget_idle(&server.pages, INT64_MAX);
     site_close(&server.site);
     return r;
 }

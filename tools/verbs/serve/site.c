@@ -29,6 +29,31 @@ int site_look(struct site *site)
     return r;
 }
 
+const char *site_locate(const struct site *site, const char *key, size_t *bus)
+{
+    for (*bus = 0; *bus < site->buses.count; ++*bus) {
+        const char *prefix = site->buses.all[*bus].prefix;
+        if (strncmp(key, prefix, strlen(prefix)) != 0)
+            continue;
+        const char *own = key + strlen(prefix);
+        if (sb_key_check(own) < 0)
+            return NULL;
+        struct sb_pattern pattern = sb_pattern_of_key(own, strlen(own));
+        return sb_filter_covers(&site->shown[*bus], pattern) ? own : NULL;
+    }
+    return NULL;
+}
+
+const struct snapbus_item *site_find(const struct site *site, const struct overview *overview,
+                                     const char *key)
+{
+    size_t bus;
+    const char *own = site_locate(site, key, &bus);
+    if (!own || !overview->snapshots[bus])
+        return NULL;
+    return snapbus_snapshot_find(overview->snapshots[bus], own);
+}
+
 static void add_copy(struct sb_buffer *patterns, struct sb_pattern pattern)
 {
     char *copy = must(malloc(pattern.size + 2));
@@ -65,10 +90,17 @@ int choice_add(struct choice *choice, const struct site *site, const char *text)
     return 0;
 }
 
+void choice_add_key(struct choice *choice, const struct site *site, const char *key)
+{
+    size_t bus;
+    const char *own = site_locate(site, key, &bus);
+    if (own)
+        add_copy(&choice->patterns[bus], sb_pattern_of_key(own, strlen(own)));
+}
+
 struct reading {
     struct choice *choice;
     const struct site *site;
-    const char *name;
     int result;
 };
 
@@ -77,21 +109,23 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 {
     struct reading *reading = context;
     (void)kind, (void)name_size;
-    if (strcmp(name, reading->name) != 0)
+    if (strcmp(name, "pattern") != 0)
         return MHD_YES;
     if (!value || strlen(value) != size)
-        reading->result = sb_fail(EINVAL, "a %s is empty or has a zero byte", name);
+        reading->result = sb_fail(EINVAL, "a pattern is empty or has a zero byte");
     else
         reading->result = choice_add(reading->choice, reading->site, value);
     return reading->result < 0 ? MHD_NO : MHD_YES;
 }
 
-int choice_read(struct choice *choice, const struct site *site, struct MHD_Connection *connection,
-                const char *name)
+int choice_read_patterns(struct choice *choice, const struct site *site,
+                         struct MHD_Connection *connection)
 {
-    struct reading reading = {choice, site, name};
+    struct reading reading = {choice, site};
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, &reading);
-    return reading.result;
+    if (reading.result < 0 || choice->given)
+        return reading.result;
+    return choice_add(choice, site, "*");
 }
 
 static size_t count_of(const struct choice *choice, size_t index)
@@ -130,6 +164,16 @@ int choice_open_watches(const struct choice *choice, const struct site *site,
                                    SB_ARRAY(const char *, &choice->patterns[i]),
                                    count_of(choice, i), NULL, &watches[i]);
     return r;
+}
+
+int choice_look(const struct choice *choice, const struct site *site, uint32_t flags,
+                struct overview *overview)
+{
+    int r = choice_open_overview(choice, site, flags, overview);
+    if (r < 0)
+        return r;
+    r = overview_refresh(overview);
+    return SB_MIN(r, 0);
 }
 
 static uint64_t bytes_of(snapbus_snapshot *snapshot)

@@ -6,5 +6,5 @@
 
 /* Prints the slot, and keeps its text in `cache`. */
 void slot_cache_print(struct sb_table *cache, FILE *out, const struct snapbus_item *item,
-                      int64_t wall_offset_ns, enum value_form form);
+                      int64_t wall_offset_ns);
 void slot_cache_clear(struct sb_table *cache);

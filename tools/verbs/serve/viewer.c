@@ -5,13 +5,12 @@
 #include "support/command.h"
 #include "values/print.h"
 #include "values/status.h"
+#include "verbs/serve/budget.h"
 #include "verbs/serve/slot_cache.h"
 
 #define INTERVAL_LEAST_NS (10 * SB_MILLISECOND)
-#define GLANCE_INTERVAL_NS (SB_SECOND / 4)
-#define ALL_VIEWERS_BYTES (UINT64_C(512) << 20)
 
-enum { BLOCK_BYTES = 64 << 10, KEPT_BYTES = 256 << 10, RAW_LEAST = 1024, GLANCED_BYTES = 4096 };
+enum { BLOCK_BYTES = 64 << 10, KEPT_BYTES = 256 << 10 };
 
 struct viewer {
     struct viewers *viewers;
@@ -19,16 +18,14 @@ struct viewer {
     int fd;
     struct overview watched;
     snapbus_watch *watches[BUSES_MAX];
-    struct overview glance; /* without values */
-    bool has_frames;        /* it watches keys that are shown */
+    bool has_frames; /* it watches keys that are shown */
     int64_t interval_ns;
-    bool takes_raw;
 
     int64_t due_ns;
-    int64_t glance_due_ns;
     int64_t status_due_ns;
     int changes;     /* in the last refresh, or its failure */
     uint64_t bytes;  /* of its values */
+    uint64_t held;   /* of the budget: those, and its events */
     bool has_pulled; /* in this tick */
     bool has_begun;
     bool is_due;
@@ -62,6 +59,7 @@ static ssize_t read_events(void *context, uint64_t position, char *buffer, size_
     /* Fresh memory for each frame would cost page faults, but a large frame's is given back. */
     if (viewer->events.size > KEPT_BYTES)
         free_events(viewer);
+    budget_claim(&viewer->held, viewer->bytes);
     viewer->events.size = 0;
     viewer->sent = 0;
     viewer->is_suspended = true;
@@ -86,7 +84,7 @@ static void free_viewer(void *context)
     for (size_t i = 0; i < BUSES_MAX; i++)
         snapbus_watch_close(viewer->watches[i]);
     overview_close(&viewer->watched);
-    overview_close(&viewer->glance);
+    budget_claim(&viewer->held, 0);
     free_events(viewer);
     free(viewer);
 }
@@ -101,40 +99,34 @@ static int read_interval(struct viewer *viewer)
     return 0;
 }
 
-static int open_keys(struct viewer *viewer, struct site *site)
+static int open_choice(struct viewer *viewer, const struct site *site, struct choice *choice)
 {
-    struct choice watched = {0};
-    struct choice glanced = {0};
-    site_look(site);
-    int r = choice_read(&watched, site, viewer->connection, "pattern");
-    if (r == 0)
-        r = choice_read(&glanced, site, viewer->connection, "glance");
-    if (r == 0 && !watched.given && !http_parameter(viewer->connection, "page"))
-        r = choice_add(&watched, site, "*");
-    if (r == 0)
-        r = choice_check_size(&watched, site);
-    if (r == 0)
-        r = choice_open_overview(&watched, site, 0, &viewer->watched);
-    if (r == 0)
-        r = choice_open_watches(&watched, site, viewer->watches);
-    if (r == 0)
-        r = choice_open_overview(&glanced, site, SNAPBUS_NO_VALUES, &viewer->glance);
-    for (size_t i = 0; i < BUSES_MAX; i++)
-        viewer->has_frames |= viewer->watches[i] != NULL;
-    choice_deinit(&watched);
-    choice_deinit(&glanced);
-    return r;
+    int r = choice_read_patterns(choice, site, viewer->connection);
+    if (r < 0)
+        return r;
+    r = choice_check_size(choice, site);
+    if (r < 0)
+        return r;
+    r = choice_open_overview(choice, site, 0, &viewer->watched);
+    if (r < 0)
+        return r;
+    return choice_open_watches(choice, site, viewer->watches);
 }
 
-static int check_room(const struct viewers *viewers)
+static int open_viewer(struct viewer *viewer, struct site *site)
 {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < viewers->count; i++)
-        bytes += viewers->all[i]->bytes;
-    if (viewers->count == VIEWERS_MAX || bytes > ALL_VIEWERS_BYTES)
-        return sb_fail(EUSERS, "the server is at its limit of %d viewers, or of 512 MiB for them",
-                       VIEWERS_MAX);
-    return 0;
+    if (viewer->viewers->count == VIEWERS_MAX)
+        return sb_fail(EUSERS, "the server is at its limit of %d viewers", VIEWERS_MAX);
+    int r = read_interval(viewer);
+    if (r < 0)
+        return r;
+    struct choice choice = {0};
+    site_look(site);
+    r = open_choice(viewer, site, &choice);
+    choice_deinit(&choice);
+    for (size_t i = 0; i < BUSES_MAX; i++)
+        viewer->has_frames |= viewer->watches[i] != NULL;
+    return r;
 }
 
 enum MHD_Result viewers_add(struct viewers *viewers, struct site *site,
@@ -144,12 +136,7 @@ enum MHD_Result viewers_add(struct viewers *viewers, struct site *site,
     viewer->viewers = viewers;
     viewer->connection = connection;
     viewer->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    viewer->takes_raw = http_parameter(connection, "page");
-    int r = check_room(viewers);
-    if (r == 0)
-        r = read_interval(viewer);
-    if (r == 0)
-        r = open_keys(viewer, site);
+    int r = open_viewer(viewer, site);
     if (r < 0) {
         free_viewer(viewer);
         return http_fail(connection, r);
@@ -178,15 +165,6 @@ static int64_t next_tick_ns(int64_t now_ns, int64_t interval_ns)
     return now_ns - now_ns % interval_ns + interval_ns;
 }
 
-static enum value_form form_of(const struct viewer *viewer, const struct snapbus_item *item)
-{
-    if (!viewer->takes_raw || item->info.size < RAW_LEAST || (item->info.flags & SNAPBUS_DELETED))
-        return VALUE_JSON;
-    bool is_array_of_numbers =
-        strchr("uif", *item->type) && !strpbrk(item->type, "({") && !strstr(item->type, "][]");
-    return is_array_of_numbers ? VALUE_RAW : VALUE_JSON;
-}
-
 static void print_changes(struct viewer *viewer, const struct site *site, struct sb_table *cache)
 {
     FILE *out = viewer->events.out;
@@ -196,41 +174,10 @@ static void print_changes(struct viewer *viewer, const struct site *site, struct
         const struct snapbus_item *item = overview_change(&viewer->watched, i);
         if (i)
             fputc_unlocked(',', out);
-        slot_cache_print(cache, out, item, site->status.wall_offset_ns, form_of(viewer, item));
+        slot_cache_print(cache, out, item, site->status.wall_offset_ns);
     }
     fputs("]}\n\n", out);
     viewer->has_begun = true;
-}
-
-/* A small value is read by itself, and a large one is not copied at all. */
-static void print_glanced(FILE *out, const struct site *site, struct snapbus_item item)
-{
-    _Alignas(8) char value[GLANCED_BYTES];
-    struct snapbus_info info;
-    snapbus_key *key = NULL;
-    const char *name = item.key;
-    snapbus_reader *reader = site->buses.all[buses_find(&site->buses, &name)].reader;
-    if (!(item.info.flags & SNAPBUS_DELETED) && item.info.size <= sizeof value &&
-        snapbus_key_open(reader, name, item.type, &key) == 0 &&
-        snapbus_read(key, value, sizeof value, &info) == 0) {
-        item.value = value;
-        item.info = info;
-    }
-    snapbus_key_close(key);
-    print_slot_as(out, &item, site->status.wall_offset_ns, VALUE_BRIEF);
-}
-
-static void print_glance(struct viewer *viewer, const struct site *site)
-{
-    FILE *out = viewer->events.out;
-    overview_refresh(&viewer->glance);
-    size_t changes = overview_change_count(&viewer->glance);
-    for (size_t i = 0; i < changes; i++) {
-        fputs(i ? "," : "event: glance\ndata: [", out);
-        print_glanced(out, site, *overview_change(&viewer->glance, i));
-    }
-    if (changes > 0)
-        fputs("]\n\n", out);
 }
 
 static void print_status(struct viewer *viewer, const struct site *site, bool has_bus)
@@ -243,17 +190,17 @@ static void print_status(struct viewer *viewer, const struct site *site, bool ha
     fputs(has_bus ? "}\n\n" : "null}\n\n", out);
 }
 
-/* A bus that is gone or too fast may come right again, so only other failures end a viewer. */
-static void check_health(struct viewer *viewer, bool checks_size)
+/* Ends the stream with snapbus_error(), in place of the events that are not sent yet. */
+static void fail(struct viewer *viewer)
 {
-    int r = viewer->changes == -ENOENT || viewer->changes == -EAGAIN ? 0 : viewer->changes;
-    if (r >= 0 && checks_size)
-        r = site_check_size(&viewer->watched, &viewer->bytes);
-    if (r >= 0)
-        return;
+    free_events(viewer);
+    overview_close(&viewer->watched);
+    budget_claim(&viewer->held, 0);
+    text_begin(&viewer->events);
     fputs("event: failure\ndata: ", viewer->events.out);
     print_string(viewer->events.out, snapbus_error(), strlen(snapbus_error()));
     fputs("\n\n", viewer->events.out);
+    text_flush(&viewer->events);
     viewer->is_ending = true;
 }
 
@@ -263,30 +210,37 @@ struct tick {
     struct sb_table cache;
 };
 
+static int print_events(struct viewer *viewer, const struct site *site, struct tick *tick)
+{
+    /* A bus that is gone or too fast may come right again. */
+    if (viewer->changes < 0 && viewer->changes != -ENOENT && viewer->changes != -EAGAIN)
+        return viewer->changes;
+    if (tick->now_ns >= viewer->status_due_ns) {
+        int r = site_check_size(&viewer->watched, &viewer->bytes);
+        if (r < 0)
+            return r;
+        viewer->status_due_ns = next_tick_ns(tick->now_ns, SB_SECOND);
+        print_status(viewer, site, tick->has_bus);
+        /* Only a wait brings a watch to a new writer. */
+        for (size_t i = 0; i < BUSES_MAX; i++)
+            if (viewer->watches[i])
+                snapbus_watch_wait(viewer->watches[i], 0);
+    }
+    bool is_first = !viewer->changes && !viewer->has_begun;
+    bool has_frame = viewer->has_pulled && (is_first || overview_change_count(&viewer->watched));
+    if (viewer->has_frames && has_frame)
+        print_changes(viewer, site, &tick->cache);
+    text_flush(&viewer->events);
+    return budget_claim(&viewer->held, viewer->bytes + viewer->events.size);
+}
+
 static void send_events(struct viewer *viewer, const struct site *site, struct tick *tick)
 {
-    bool is_status_due = tick->now_ns >= viewer->status_due_ns;
     if (!viewer->events.out)
         text_begin(&viewer->events);
     text_clear(&viewer->events);
-    check_health(viewer, is_status_due);
-    if (is_status_due) {
-        viewer->status_due_ns = next_tick_ns(tick->now_ns, SB_SECOND);
-        print_status(viewer, site, tick->has_bus);
-    }
-    /* Only a wait brings a watch to a new writer. */
-    for (size_t i = 0; is_status_due && i < BUSES_MAX; i++)
-        if (viewer->watches[i])
-            snapbus_watch_wait(viewer->watches[i], 0);
-    bool is_first = !viewer->changes && !viewer->has_begun;
-    bool has_frame = viewer->has_pulled && (is_first || overview_change_count(&viewer->watched));
-    if (viewer->has_frames && has_frame && !viewer->is_ending)
-        print_changes(viewer, site, &tick->cache);
-    if (tick->now_ns >= viewer->glance_due_ns) {
-        viewer->glance_due_ns = next_tick_ns(tick->now_ns, GLANCE_INTERVAL_NS);
-        print_glance(viewer, site);
-    }
-    text_flush(&viewer->events);
+    if (print_events(viewer, site, tick) < 0)
+        fail(viewer);
     if (viewer->events.size)
         resume(viewer);
 }

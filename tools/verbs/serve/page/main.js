@@ -1,91 +1,50 @@
-// The page: it joins the view, the stream and the parts that draw.
+// The page: it joins the view, the server's replies and the parts that draw.
 
-import { Chart, Trace } from "./chart.js";
+import { Chart } from "./chart.js";
 import { Detail } from "./detail.js";
 import { byId, setText } from "./dom.js";
-import { Stream } from "./stream.js";
+import { formatSeconds, formatTime, SECOND } from "./format.js";
+import { fetchKeys, Link } from "./link.js";
+import { Trace } from "./trace.js";
 import { Tree } from "./tree.js";
-import { formatSeconds } from "./values.js";
 import { clampSeconds, readView, writeView } from "./view.js";
 
-/** @typedef {import("./values.js").Slot} Slot */
-/** @typedef {import("./stream.js").Report} Report */
+/** @typedef {import("./link.js").Reply} Reply */
+/** @typedef {import("./view.js").View} View */
 
-const DRAW_MS = 40;
-const SETTLE_MS = 120; // after a scroll, before the rows in sight are asked for
-const KEYS_AGAIN_NS = 10e9; // keys can come and go while their number stays
+const FRAME_MS = 40;
+const GLANCE_MS = 250;
+const RETRY_MS = 1000;
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 let view = readView();
-/** @type {string[]} */ let keys = [];
-/** @type {Map<string, Slot>} */ const slots = new Map();
 /** @type {Map<string, Trace>} */ let traces = new Map();
 /** @type {Chart[]} */ let charts = [];
-/** @type {Report | undefined} */ let lastReport;
-/** @type {{to: number, slots: Map<string, Slot>, nowNs: number} | undefined} */ let paused;
-/** @type {{state: string, atNs: number, generation?: number}} */ let listed = {
-  state: "",
-  atNs: 0,
-};
-let clockOffsetNs = 0;
-let settleTimer = 0;
+/** @type {Reply | undefined} */ let counted; // from which the rate of commits is measured
+let builtCharts = "[]";
+let listedNames = "";
+let isListing = false;
+let hasWriter = true;
+let clockOffset = Date.now() * 1000 - performance.now() * 1000;
+let glanceAtMs = 0;
+let hasNewWish = false;
+let endRest = () => {};
 
-const stream = new Stream({ onFrame, onGlance: (some) => tree.takeGlance(some), onReport, onCut });
-const tree = new Tree((key) => change({ key }), settle);
-const detail = new Detail(plot);
+const link = new Link();
+const tree = new Tree(
+  (key) => change({ key }),
+  () => (glanceAtMs = 0),
+);
+const detail = new Detail(plot, askSoon);
 
 /** The server's clock, which need not agree with this machine's. */
-function nowNs() {
-  return performance.now() * 1e6 + clockOffsetNs;
+function now() {
+  return Math.round(performance.now() * 1000 + clockOffset);
 }
 
-function ask() {
-  const watched = new Set([view.key, ...view.charts.flat().map(([key]) => key)].filter(Boolean));
-  if (document.hidden) stream.close();
-  else stream.want([...watched], tree.keysInSight());
-}
-
-function settle() {
-  clearTimeout(settleTimer);
-  settleTimer = setTimeout(ask, SETTLE_MS);
-}
-
-/** @param {string} path @returns {Promise<any>} */
-async function fetchJson(path) {
-  const answer = await fetch(path).catch(() => null);
-  return answer?.ok ? answer.json().catch(() => null) : null;
-}
-
-/** @param {Trace} trace */
-async function fillFromHistory(trace) {
-  trace.addHistory(
-    (await fetchJson("api/history?" + new URLSearchParams({ key: trace.key }))) ?? [],
-  );
-}
-
-/** @param {Slot[]} changed @param {boolean} isFirst */
-function onFrame(changed, isFirst) {
-  if (isFirst) slots.clear();
-  for (const slot of changed) {
-    if (slot.deleted) slots.delete(slot.key);
-    else slots.set(slot.key, slot);
-    for (const trace of traces.values()) if (trace.key === slot.key) trace.add(slot, nowNs());
-  }
-}
-
-/** @param {Report} report */
-async function listKeys({ status, now_ns }) {
-  const state = `${status?.bus_id} ${status?.slots}`;
-  const mayHaveChanged =
-    status?.generation !== listed.generation && now_ns > listed.atNs + KEYS_AGAIN_NS;
-  if (state === listed.state && !mayHaveChanged) return;
-  listed = { state, atNs: now_ns, generation: status?.generation };
-  /** @type {string[] | null} */
-  const found = status ? await fetchJson("api/keys") : [];
-  if (!found) listed.state = "";
-  if (!found || (keys.length && found.join("\0") === keys.join("\0"))) return;
-  keys = found;
-  tree.setKeys(keys, view.search);
+function askSoon() {
+  hasNewWish = true;
+  endRest();
 }
 
 /** @param {string} text @param {string} trouble */
@@ -97,29 +56,93 @@ function showState(text, trouble) {
   document.body.classList.toggle("cut-off", Boolean(trouble));
 }
 
-/** @param {Report} report */
-function onReport(report) {
-  const { status } = report;
-  clockOffsetNs = report.now_ns - performance.now() * 1e6;
-  document.title = `${report.bus} · snapbus`;
-  setText(byId("bus"), report.bus);
-  if (!status) showState("no bus", "This bus does not exist. The page is waiting for it.");
-  else if (status.alive) showState("writer alive", "");
-  else showState(status.crashed ? "writer dead" : "writer stopped", "");
-  const seconds = (report.now_ns - (lastReport?.now_ns ?? 0)) / 1e9;
-  if (seconds < 0.5 && seconds >= 0) return void listKeys(report);
-  if (status && lastReport?.status?.bus_id === status.bus_id) {
-    const rate = Math.round((status.generation - lastReport.status.generation) / seconds);
-    setText(byId("figures"), `${rate.toLocaleString("en")} commits/s`);
-  }
-  lastReport = report;
-  void listKeys(report);
+/** @param {Reply} reply */
+function showStatus(reply) {
+  clockOffset = reply.now - performance.now() * 1000;
+  hasWriter = reply.state === "writer alive";
+  document.title = `${reply.bus} · snapbus`;
+  setText(byId("bus"), reply.bus);
+  const hasBus = reply.state !== "no bus";
+  showState(reply.state, hasBus ? "" : "This bus does not exist. The page is waiting for it.");
+  if (counted?.busId !== reply.busId) counted = reply;
+  const seconds = (reply.now - counted.now) / SECOND;
+  if (Math.abs(seconds) < 1) return;
+  const rate = Math.round((reply.generation - counted.generation) / seconds);
+  setText(byId("figures"), `${rate.toLocaleString("en")} commits/s`);
+  counted = reply;
 }
 
-/** @param {string} why */
-function onCut(why) {
-  showState("cut off", `${why} These values are old. The page keeps trying to reconnect.`);
-  setText(byId("figures"), "");
+/** A long list is fetched less often, however fast its keys come and go. @param {Reply} reply */
+async function listKeys({ names, state }) {
+  if (isListing || names === listedNames) return;
+  isListing = true;
+  const startMs = performance.now();
+  const keys = state === "no bus" ? [] : await fetchKeys().catch(() => undefined);
+  if (keys) {
+    tree.setKeys(keys);
+    listedNames = names;
+  }
+  setTimeout(() => (isListing = false), Math.min(4 * (performance.now() - startMs), 5000));
+}
+
+/** @param {Trace[]} asked @param {Reply} reply */
+function takeSamples(asked, { bytes, samples, forms, series, now }) {
+  const numbers = forms.map((form) => asked[form.series].numberOf(form));
+  const data = new Float64Array(bytes, samples.start, 4 * samples.count);
+  for (let i = 0; i < data.length; i += 4) {
+    const form = data[i + 3];
+    asked[forms[form].series].add(data[i], data[i + 1], data[i + 2], numbers[form]);
+  }
+  asked.forEach((trace, index) => trace.settle(series[index], now));
+}
+
+/** A hidden page asks for nothing, so that its keys do not count as watched. */
+async function ask(isHidden = false) {
+  const asked = isHidden ? [] : [...traces.values()];
+  const glances = isHidden || performance.now() < glanceAtMs ? [] : tree.keysInSight();
+  if (glances.length) glanceAtMs = performance.now() + GLANCE_MS - FRAME_MS;
+  /** @type {import("./link.js").Question} */
+  const question = {
+    key: isHidden ? "" : view.key,
+    wantsValue: !isHidden && Boolean(view.key) && !(view.until && detail.shown),
+    shown: detail.shown,
+    until: view.until,
+    ...detail.limits,
+    glances,
+    series: asked.map(({ key, field, place }) => [key, field, place]),
+  };
+  const reply = await link.ask(question);
+  showStatus(reply);
+  tree.takeGlances(glances, reply);
+  if (question.until === view.until) detail.take(question, reply);
+  takeSamples(asked, reply);
+  void listKeys(reply);
+}
+
+/** @param {number} ms */
+function rest(ms) {
+  return new Promise((resolve) => {
+    const timer = ms < Infinity ? setTimeout(resolve, hasNewWish ? 0 : ms) : 0;
+    endRest = () => resolve(clearTimeout(timer));
+  });
+}
+
+async function keepAsking() {
+  for (;;) {
+    const startMs = performance.now();
+    const isHidden = document.hidden;
+    let intervalMs = view.key || traces.size ? FRAME_MS : GLANCE_MS;
+    hasNewWish = false;
+    try {
+      await ask(isHidden);
+    } catch (error) {
+      const why = /** @type {Error} */ (error).message;
+      showState("cut off", `${why} These values are old. The page keeps trying to reconnect.`);
+      setText(byId("figures"), "");
+      intervalMs = RETRY_MS;
+    }
+    await rest(isHidden && document.hidden ? Infinity : startMs + intervalMs - performance.now());
+  }
 }
 
 /** @param {string} field @param {boolean} inNewChart */
@@ -130,6 +153,7 @@ function plot(field, inNewChart) {
   if (!last.some((series) => series[0] === view.key && series[1] === field))
     last.push([view.key, field]);
   change({ charts: all });
+  charts.at(-1)?.element.scrollIntoView({ block: "nearest" });
 }
 
 /** @param {number} number @param {number} index */
@@ -138,71 +162,66 @@ function unplot(number, index) {
   change({ charts: all.filter((chart) => chart.length) });
 }
 
+/** @param {number} from @param {number} to */
+function zoomTo(from, to) {
+  const seconds = clampSeconds(Number(((to - from) / SECOND).toPrecision(3)));
+  change({ until: Math.round(to), seconds });
+}
+
 function buildCharts() {
   const before = traces;
   traces = new Map();
   const traceOf = (/** @type {import("./view.js").Series} */ series) => {
     const name = JSON.stringify(series);
     const trace = traces.get(name) ?? before.get(name) ?? new Trace(series);
-    if (!trace.points.length) void fillFromHistory(trace);
     traces.set(name, trace);
     return trace;
   };
-  charts.forEach((chart) => chart.destroy());
+  charts.forEach((chart) => chart.plot.destroy());
   charts = view.charts.map(
     (chart, at) => new Chart(chart.map(traceOf), (i) => unplot(at, i), zoomTo),
   );
   byId("charts").replaceChildren(...charts.map((chart) => chart.element));
+  builtCharts = JSON.stringify(view.charts);
 }
 
-/** @param {Partial<import("./view.js").View>} changes */
+function showView() {
+  if (JSON.stringify(view.charts) !== builtCharts) buildCharts();
+  if (searchBox.value !== view.search) searchBox.value = view.search;
+  tree.setSearch(view.search);
+  tree.choose(view.key);
+  detail.choose(view.key);
+  setText(byId("span"), formatSeconds(view.seconds));
+  setText(byId("paused"), view.until ? `paused at ${formatTime(view.until, 3)}` : "");
+  setText(byId("pause"), view.until ? "Resume" : "Pause");
+  byId("pause").ariaPressed = String(Boolean(view.until));
+  askSoon();
+}
+
+/** @param {Partial<View>} changes */
 function change(changes) {
   view = { ...view, ...changes };
-  writeView(view);
-  if (changes.charts) buildCharts();
-  if (changes.search !== undefined) tree.setKeys(keys, view.search);
-  if (searchBox.value !== view.search) searchBox.value = view.search;
-  tree.choose(view.key);
-  setText(byId("span"), formatSeconds(view.seconds));
-  settle();
+  writeView(view, changes.search === undefined);
+  showView();
 }
 
-/** The times of the first and the last point of all plots. */
-function extent() {
-  const times = [...traces.values()].flatMap(({ points }) => [points[0], points.at(-1)]);
-  const seconds = times.flatMap((point) => (point ? [point[0]] : []));
-  return [Math.min(...seconds), Math.max(...seconds)];
-}
-
-/** @param {number | undefined} to where the plots stand still, or nothing to follow the bus */
-function pauseAt(to) {
-  paused = to === undefined ? undefined : { slots: new Map(slots), nowNs: nowNs(), ...paused, to };
-  byId("pause").ariaPressed = String(Boolean(paused));
-  setText(byId("pause"), paused ? "Resume" : "Pause");
-}
-
-/** @param {number} from @param {number} to */
-function zoomTo(from, to) {
-  pauseAt(to);
-  change({ seconds: clampSeconds(Number((to - from).toPrecision(3))) });
-}
-
-function draw() {
-  const [first, last] = extent();
-  const to = paused && Number.isFinite(paused.to) ? paused.to : last;
-  const from = Math.min(Math.max(to - view.seconds, first), to - 0.001);
-  for (const chart of charts) chart.draw(from, to);
-  const slot = paused?.slots.get(view.key) ?? slots.get(view.key);
-  detail.draw(view.key, slot, paused?.nowNs ?? nowNs());
-  tree.draw(nowNs());
-}
-
+/** Drawing takes at most about a third of the page's time. */
 function keepDrawing() {
-  setTimeout(() => requestAnimationFrame(keepDrawing), DRAW_MS);
-  draw();
+  const startMs = performance.now();
+  const time = now();
+  const to = view.until || time;
+  try {
+    for (const chart of charts)
+      chart.draw(to - view.seconds * SECOND, to, hasWriter || view.until > 0);
+    detail.draw(time, view.until);
+    tree.draw(time);
+  } finally {
+    const restMs = Math.max(2 * (performance.now() - startMs), FRAME_MS - 10);
+    setTimeout(() => requestAnimationFrame(keepDrawing), restMs);
+  }
 }
 
-byId("pause").addEventListener("click", () => pauseAt(paused ? undefined : extent()[1]));
+byId("pause").addEventListener("click", () => change({ until: view.until ? 0 : now() }));
 byId("zoom-in").addEventListener("click", () =>
   change({ seconds: clampSeconds(view.seconds / 2) }),
 );
@@ -219,10 +238,11 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   searchBox.focus();
 });
-document.addEventListener("visibilitychange", () => {
-  ask();
-  if (!document.hidden) traces.forEach((trace) => void fillFromHistory(trace));
+document.addEventListener("visibilitychange", askSoon);
+window.addEventListener("popstate", () => {
+  view = readView();
+  showView();
 });
-window.addEventListener("hashchange", () => change(readView()));
-change(view);
+showView();
+void keepAsking();
 keepDrawing();

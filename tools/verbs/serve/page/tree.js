@@ -1,67 +1,29 @@
 // The tree of keys. Only the rows in sight exist, and only their values are asked for.
 
 import { byId, make, setText, visible } from "./dom.js";
-import { ageOf, formatSize } from "./values.js";
+import { ageOf, formatCount, formatSize, SECOND } from "./format.js";
+import { idOf, rowsOf } from "./keys.js";
 
-/** @typedef {import("./values.js").Slot} Slot */
-/** @typedef {{path: string, name: string, level: number, isFolder: boolean, count: number}} Row */
+/** @typedef {import("./link.js").Glance} Glance */
+/** @typedef {import("./keys.js").Row} Row */
 
 const ROW_HEIGHT = 28;
+const INDENT = 14;
 const OPEN_UP_TO = 60; // with so few keys, every folder starts open
 
-/** @param {string[]} keys sorted, so that a folder's keys are together @returns {Row[]} */
-function allRows(keys) {
-  /** @type {Row[]} */
-  const rows = [];
-  /** @type {Row[]} */
-  const folders = [];
-  for (const key of keys) {
-    while (folders.length && !key.startsWith(folders[folders.length - 1].path)) folders.pop();
-    let start = folders.at(-1)?.path.length ?? 0;
-    for (let end; (end = key.indexOf("/", start) + 1) && end < key.length; start = end) {
-      const [path, name] = [key.slice(0, end), key.slice(start, end)];
-      const folder = { path, name, level: folders.length, isFolder: true, count: 0 };
-      rows.push(folder);
-      folders.push(folder);
-    }
-    for (const folder of folders) folder.count++;
-    rows.push({
-      path: key,
-      name: key.slice(start),
-      level: folders.length,
-      isFolder: false,
-      count: 0,
-    });
-  }
-  return joinLoneKeys(rows);
-}
-
-/** A folder with one key becomes that key's row. @param {Row[]} rows */
-function joinLoneKeys(rows) {
-  /** @type {Row[]} */
-  const joined = [];
-  for (const row of rows) {
-    const last = joined.at(-1);
-    if (last?.isFolder && last.count === 1) {
-      joined[joined.length - 1] = { ...row, name: last.name + row.name, level: last.level };
-    } else {
-      joined.push(row);
-    }
-  }
-  return joined;
-}
-
 export class Tree {
+  /** @type {string[]} */ #keys = [];
   /** @type {Row[]} */ #all = [];
   /** @type {Row[]} */ #rows = [];
   /** @type {Map<string, boolean>} */ #opened = new Map();
-  /** @type {Map<string, {slot: Slot, rate: number}>} */ #glances = new Map();
-  /** @type {{row: Row, element: HTMLElement}[]} */ #shown = [];
-  #startsOpen = false;
+  /** @type {Map<string, boolean>} */ #openedInSearch = new Map();
+  /** @type {Map<string, {glance: Glance | null, rate: number}>} */ #glances = new Map();
+  /** @type {Map<string, {row: Row, element: HTMLElement}>} */ #shown = new Map();
   #search = "";
   #chosen = "";
   #active = 0;
-  #nowNs = 0;
+  #now = 0;
+  #known = 0;
   #box = byId("tree");
 
   /** @param {(key: string) => void} onChoose @param {() => void} onSight */
@@ -73,24 +35,46 @@ export class Tree {
     new ResizeObserver(() => this.#layOut()).observe(this.#box);
   }
 
-  /** @param {string[]} keys @param {string} search */
-  setKeys(keys, search) {
-    const words = search.toLowerCase().split(" ").filter(Boolean);
-    const found = keys.filter((key) => words.every((word) => key.toLowerCase().includes(word)));
-    this.#all = allRows(found);
-    if (search !== this.#search) {
-      this.#opened.clear();
-      this.#box.scrollTop = 0;
-      this.#active = Math.max(
-        this.#all.findIndex((row) => !row.isFolder),
-        0,
-      );
-    }
+  /** @param {string[]} keys */
+  setKeys(keys) {
+    const wasEmpty = !this.#rows.length;
+    this.#keys = keys;
+    this.#list();
+    if (wasEmpty) this.#goToFirst();
+  }
+
+  /** @param {string} search */
+  setSearch(search) {
+    if (search === this.#search) return;
     this.#search = search;
-    this.#startsOpen = words.length > 0 || found.length <= OPEN_UP_TO;
-    const total = keys.length.toLocaleString("en");
-    setText(byId("count"), words.length ? `${found.length} of ${total} keys` : `${total} keys`);
+    this.#openedInSearch.clear();
+    this.#list();
+    this.#goToFirst();
+  }
+
+  #goToFirst() {
+    const firstKey = this.#rows.findIndex((row) => !row.isFolder);
+    this.#box.scrollTop = 0;
+    this.#moveTo(this.#search ? firstKey : 0);
+  }
+
+  #list() {
+    const { rows, count } = rowsOf(this.#keys, this.#search);
+    const active = this.#rows[this.#active];
+    const folders = this.#folders();
+    this.#all = rows;
+    for (const { path, isFolder } of rows) {
+      if (!isFolder || folders.has(path)) continue;
+      const hasCursor = active && !active.isFolder && active.path.startsWith(path);
+      folders.set(path, Boolean(this.#search || count <= OPEN_UP_TO || hasCursor));
+    }
+    const total = formatCount(this.#keys.length, "key");
+    setText(byId("count"), this.#search ? `${count.toLocaleString("en")} of ${total}` : total);
     this.#fold();
+  }
+
+  #folders() {
+    return this.#search ? this.#openedInSearch : this.#opened;
   }
 
   /** @param {string} key */
@@ -103,33 +87,37 @@ export class Tree {
   }
 
   keysInSight() {
-    return this.#shown.filter(({ row }) => !row.isFolder).map(({ row }) => row.path);
+    return [...this.#shown.values()].filter(({ row }) => !row.isFolder).map(({ row }) => row.path);
   }
 
-  /** @param {Slot[]} slots */
-  takeGlance(slots) {
-    for (const slot of slots) {
-      const before = this.#glances.get(slot.key);
-      const seconds = before ? (slot.time_ns - before.slot.time_ns) / 1e9 : 0;
-      const versions = before ? slot.version - before.slot.version : 0;
+  /** @param {string[]} keys @param {import("./link.js").Reply} reply */
+  takeGlances(keys, { glances, now }) {
+    if (!keys.length) return;
+    const earlier = this.#glances;
+    this.#known = now;
+    this.#glances = new Map();
+    glances.forEach((glance, i) => {
+      const before = earlier.get(keys[i]);
+      const seconds = glance && before?.glance ? (glance.time - before.glance.time) / SECOND : 0;
+      const versions = glance && before?.glance ? glance.version - before.glance.version : 0;
       const rate = seconds > 0 && versions > 0 ? versions / seconds : (before?.rate ?? 0);
-      if (slot.deleted) this.#glances.delete(slot.key);
-      else this.#glances.set(slot.key, { slot, rate });
-    }
+      this.#glances.set(keys[i], { glance, rate });
+    });
   }
 
-  /** @param {number} nowNs */
-  draw(nowNs) {
-    this.#nowNs = nowNs;
-    for (const { row, element } of this.#shown) {
-      const glance = this.#glances.get(row.path);
-      if (row.isFolder || !glance) continue;
-      const { slot, rate } = glance;
-      const age = ageOf(slot, nowNs);
-      const isMoving = rate > 0 && nowNs - slot.time_ns < 1e9 + 3e9 / rate;
+  /** @param {number} now */
+  draw(now) {
+    this.#now = now;
+    for (const { row, element } of this.#shown.values()) {
+      const news = this.#glances.get(row.path);
+      if (row.isFolder || !news) continue;
+      const { glance, rate } = news;
+      const age = glance ? ageOf(glance, now, this.#known) : { text: "gone", isStale: true };
+      const isMoving = glance && rate > 0 && now - glance.time < (1 + 3 / rate) * SECOND;
       const rateText =
         rate < 1000 ? rate.toFixed(rate < 10 ? 1 : 0) : `${Math.round(rate / 1000)}k`;
-      setText(element.children[1], slot.text ?? formatSize(slot.size));
+      const text = glance?.isText ? `"${glance.text}"` : glance?.text;
+      setText(element.children[1], glance ? (text ?? formatSize(glance.size)) : "");
       setText(element.children[2], isMoving ? `${rateText}/s` : "");
       setText(element.children[3], age.text);
       element.classList.toggle("stale", age.isStale);
@@ -138,59 +126,86 @@ export class Tree {
 
   /** @param {Row} row */
   #isOpen(row) {
-    return this.#opened.get(row.path) ?? this.#startsOpen;
+    return this.#folders().get(row.path) ?? false;
   }
 
+  /** The cursor stays on its row, and at its place if that row is gone. */
   #fold() {
+    const active = this.#rows[this.#active];
     let closedLevel = Infinity;
     this.#rows = this.#all.filter((row) => {
       if (row.level > closedLevel) return false;
       closedLevel = row.isFolder && !this.#isOpen(row) ? row.level : Infinity;
       return true;
     });
-    this.#active = Math.max(Math.min(this.#active, this.#rows.length - 1), 0);
+    const moved = this.#rows.findIndex(
+      (row) => row.path === active?.path && row.isFolder === active.isFolder,
+    );
+    this.#active = moved >= 0 ? moved : Math.max(Math.min(this.#active, this.#rows.length - 1), 0);
     byId("rows").style.height = `${this.#rows.length * ROW_HEIGHT}px`;
     this.#layOut();
   }
 
-  /** @param {Row} row @param {number} index */
-  #makeRow(row, index) {
-    const name = make("span", "", visible(row.name));
-    name.style.paddingLeft = `${Math.min(row.level, 8) * 14}px`;
-    const count = row.isFolder
-      ? row.count.toLocaleString("en") + (row.count > 1 ? " keys" : " key")
-      : "";
-    const element = make("div", "row", name, make("span", "", count), make("span"), make("span"));
-    element.id = `row-${index}`;
+  /** @param {Row} row */
+  #makeRow(row) {
+    const element = make("div", "row", make("span"), make("span"), make("span"), make("span"));
     element.role = "treeitem";
     element.title = visible(row.path);
-    element.ariaLevel = String(row.level + 1);
-    element.style.top = `${index * ROW_HEIGHT}px`;
-    if (row.isFolder) element.ariaExpanded = String(this.#isOpen(row));
-    else element.ariaSelected = String(row.path === this.#chosen);
-    element.classList.toggle("active", index === this.#active);
-    element.addEventListener("click", () => this.activate(index));
-    return { row, element };
+    element.addEventListener("click", () => this.activate(Number(element.dataset.index)));
+    return element;
   }
 
+  /** @param {HTMLElement} element @param {Row} row @param {number} index */
+  #placeRow(element, row, index) {
+    const name = /** @type {HTMLElement} */ (element.children[0]);
+    setText(name, visible(row.name));
+    name.style.paddingLeft = `${Math.min(row.level, 8) * INDENT}px`;
+    element.id = `row-${index}`;
+    element.dataset.index = String(index);
+    element.ariaLevel = String(row.level + 1);
+    element.style.top = `${index * ROW_HEIGHT}px`;
+    element.classList.toggle("active", index === this.#active);
+    if (row.isFolder) {
+      element.ariaExpanded = String(this.#isOpen(row));
+      setText(element.children[1], formatCount(row.count, "key"));
+    } else {
+      element.ariaSelected = String(row.path === this.#chosen);
+    }
+  }
+
+  /** A row keeps its element, so that a click is not lost when other keys come and go. */
   #layOut() {
     const first = Math.floor(this.#box.scrollTop / ROW_HEIGHT);
     const rows = this.#rows.slice(
       first,
       first + Math.ceil(this.#box.clientHeight / ROW_HEIGHT) + 1,
     );
-    this.#shown = rows.map((row, i) => this.#makeRow(row, first + i));
-    byId("rows").replaceChildren(...this.#shown.map(({ element }) => element));
+    const before = this.#shown;
+    const ids = new Set(rows.map(idOf));
+    for (const [id, { element }] of before) if (!ids.has(id)) element.remove();
+    this.#shown = new Map();
+    const list = byId("rows");
+    rows.forEach((row, i) => {
+      const element = before.get(idOf(row))?.element ?? this.#makeRow(row);
+      this.#placeRow(element, row, first + i);
+      if (list.children[i] !== element) list.insertBefore(element, list.children[i] ?? null);
+      this.#shown.set(idOf(row), { row, element });
+    });
+    const longest = Math.max(
+      14,
+      ...rows.map((row) => row.name.length + 2 * Math.min(row.level, 8) + 3),
+    );
+    this.#box.parentElement?.style.setProperty("--names", `${longest * 7.6}px`);
     this.#box.setAttribute("aria-activedescendant", `row-${this.#active}`);
-    this.draw(this.#nowNs);
-    this.onSight();
+    this.draw(this.#now);
+    if (rows.some((row) => !before.has(idOf(row)))) this.onSight();
   }
 
   /** Opens or closes a folder, or chooses a key. */
   activate(index = this.#active) {
     const row = this.#rows[index];
     this.#active = index;
-    if (row?.isFolder) this.#opened.set(row.path, !this.#isOpen(row));
+    if (row?.isFolder) this.#folders().set(row.path, !this.#isOpen(row));
     else if (row) this.onChoose(row.path);
     this.#fold();
   }
