@@ -16,6 +16,7 @@ if with_feed
   bench_sources += files('peers/ring.c', 'peers/snapbus_feed.c', 'scenarios/feed.c',
     'scenarios/record.c')
   bench_args += '-DWITH_FEED'
+  executable('ticker', 'ticker.c', dependencies: snapbus_dep)
 endif
 
 wanted = get_option('peers')

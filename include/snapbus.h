@@ -265,6 +265,10 @@ enum snapbus_status_flags {
     SNAPBUS_DAEMON = 1 << 2,  /* the writer is, or was, snapbusd */
 };
 
+/* Qt has a macro of this name. */
+#pragma push_macro("slots")
+#undef slots
+
 struct snapbus_status {
     uint32_t struct_size;
     uint32_t flags; /* SNAPBUS_ALIVE, SNAPBUS_CRASHED, SNAPBUS_DAEMON */
@@ -275,7 +279,10 @@ struct snapbus_status {
     uint64_t size;       /* the ceiling, in bytes */
     uint64_t used;
     uint64_t max_slots;
-    uint64_t slots;
+    __extension__ union {
+        uint64_t slots;
+        uint64_t keys; /* the same, under a name that a Qt program can write */
+    };
     uint64_t wakes;
     uint64_t watches;
     uint64_t producers;
@@ -291,6 +298,8 @@ struct snapbus_status {
     uint64_t failovers; /* claims that have passed to a standby, or were taken over */
     uint64_t fencings;  /* producers that have lost their claims against their will */
 };
+
+#pragma pop_macro("slots")
 
 /* Fills in `status`, whose struct_size you set. The counters are not one consistent snapshot. */
 int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *status);

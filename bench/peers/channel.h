@@ -36,4 +36,4 @@ struct channel {
 };
 
 extern const struct channel ring_channel, owner_channel, daemon_channel, iceoryx2_channel,
-    aeron_channel;
+    aeron_channel, cpp_channel, rust_channel;

@@ -3,6 +3,7 @@
 
 #include "peers/channel.h"
 #include "peers/transport.h"
+#include "peers/typed.h"
 
 static snapbus_slot **slots;
 static uint64_t mask;
@@ -85,3 +86,32 @@ const struct channel owner_channel = {
 const struct channel daemon_channel = {
     "snapbusd", prepare_daemon, open_producer, open_receiver, send_update, poll_feed,
 };
+
+#define TYPED_CHANNEL(language)                                                                    \
+    static void language##_receiver(const struct entry *entry)                                     \
+    {                                                                                              \
+        uint64_t value[UPDATE_WORDS];                                                              \
+        language##_open_feed(entry->name);                                                         \
+        while (!start_generation)                                                                  \
+            language##_poll_feed(value, &start_generation);                                        \
+    }                                                                                              \
+    static bool language##_poll(const struct sink *sink)                                           \
+    {                                                                                              \
+        uint64_t value[UPDATE_WORDS];                                                              \
+        uint64_t mended = 0;                                                                       \
+        bool has_update = language##_poll_feed(value, &mended);                                    \
+        if (has_update)                                                                            \
+            sink->take(value, NULL);                                                               \
+        if (mended)                                                                                \
+            sink->skip(mended - start_generation);                                                 \
+        return has_update || mended;                                                               \
+    }                                                                                              \
+    const struct channel language##_channel = {"snapbus",           NULL,        open_owner,       \
+                                               language##_receiver, send_update, language##_poll}
+
+#ifdef WITH_CPP
+TYPED_CHANNEL(cpp);
+#endif
+#ifdef WITH_RUST
+TYPED_CHANNEL(rust);
+#endif

@@ -238,6 +238,8 @@ static struct entry *add_channel(struct entry model, const struct channel *chann
     return entry;
 }
 
+enum { TYPED_KEYS = 10000 };
+
 static void add_subjects(struct entry model)
 {
     model.base = add_channel(model, &ring_channel);
@@ -251,6 +253,18 @@ static void add_subjects(struct entry model)
 #endif
 #ifdef WITH_AERON
     add_channel(model, &aeron_channel);
+#endif
+    if (model.keys != TYPED_KEYS)
+        return;
+    model.base = model.ours;
+    model.ours = NULL;
+#ifdef WITH_CPP
+    model.variant = model.rate ? "paced, to C++" : "flat out, to C++";
+    add_channel(model, &cpp_channel);
+#endif
+#ifdef WITH_RUST
+    model.variant = model.rate ? "paced, to Rust" : "flat out, to Rust";
+    add_channel(model, &rust_channel);
 #endif
 }
 

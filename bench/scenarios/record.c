@@ -92,8 +92,11 @@ static void run_recorder(struct entry *entry)
     setenv("RECORDING", path, 1);
     uint64_t frames = count_frames();
     unlink(path);
-    if (status || frames != 1 + bus_status(reader).generation - first)
-        die("the recording has gaps");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 1)
+        fputs("snapbus-bench: the recorder was held up and has marked gaps, so its row is void\n",
+              stderr);
+    else if (status || frames != 1 + bus_status(reader).generation - first)
+        die("the recording lacks commits, and has not said so");
 }
 
 void add_record(void)

@@ -11,6 +11,7 @@
 namespace snapbus
 {
 
+// An errno value, and the cause in words.
 class Error
 {
   public:

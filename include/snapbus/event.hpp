@@ -12,12 +12,6 @@
 namespace snapbus
 {
 
-// A place between two commits of a bus. Keep it to start a feed there later.
-struct Position {
-    std::uint64_t bus_id = 0;
-    std::uint64_t generation = 0;
-};
-
 // Changes that a feed has lost. The events up to the next end of a commit make the state whole.
 struct Gap {
     std::uint64_t first_generation; // 0 if the bus is another one, whose generations do not compare

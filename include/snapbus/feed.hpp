@@ -92,7 +92,7 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
     // The next event, or null at the timeout. Spin on this with a timeout of 0.
     // EINTR: interrupt(). ESTALE: reopen the reader. ENODATA: a gap, with OnGap::fail.
     // After any failure the feed goes on from where it was.
-    Result<const Event *> next(Duration timeout = forever) &
+    Result<const Event *> next(Duration timeout = unlimited) &
     {
         const snapbus_event *found = nullptr;
         event_.native_ = &Event::none;
@@ -108,7 +108,7 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
             return Error{ENODATA, "the feed has lost changes"};
         return &event_;
     }
-    void next(Duration = forever) && = delete; // the event ends with the feed: keep the feed
+    void next(Duration = unlimited) && = delete; // the event ends with the feed: keep the feed
 
     // Waits for the next event. A loop after a `break` goes on with the event that follows.
     Iterator begin() &

@@ -16,7 +16,13 @@ using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;
 
 // As a timeout, a maximum age or a time to live: none.
-inline constexpr Duration forever = Duration::max();
+inline constexpr Duration unlimited = Duration::max();
+
+// The same. Qt has a macro of this name.
+#pragma push_macro("forever")
+#undef forever
+inline constexpr Duration forever = unlimited;
+#pragma pop_macro("forever")
 
 namespace detail
 {
@@ -24,7 +30,7 @@ namespace detail
 // A time that has run out is not the C API's -1.
 inline std::int64_t to_ns(Duration span)
 {
-    return span == forever ? SNAPBUS_FOREVER : std::max(span, Duration::zero()).count();
+    return span == unlimited ? SNAPBUS_FOREVER : std::max(span, Duration::zero()).count();
 }
 
 inline std::int64_t to_ns(Clock::time_point time)

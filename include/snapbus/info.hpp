@@ -24,6 +24,13 @@ inline std::optional<Identity> copy_of(const Identity *writer)
 
 } // namespace detail
 
+// A place between two commits of a bus. Keep it to start a feed there later.
+struct Position {
+    std::uint64_t bus_id = 0;
+    std::uint64_t generation = 0;
+};
+
+// A value's version, generation, time and size.
 struct Info : snapbus_info {
     // Zeros, since read_newer() starts from its version.
     Info() : snapbus_info{}
@@ -34,11 +41,13 @@ struct Info : snapbus_info {
     {
     }
 
+    // When it was committed, or the time that its writer gave it.
     Clock::time_point time() const
     {
         return Clock::time_point(Duration(time_ns));
     }
 
+    // Whether it was older than its key's maximum age when it was read.
     bool is_stale() const
     {
         return flags & SNAPBUS_STALE;

@@ -8,11 +8,14 @@
 #include "codec.hpp"
 #include "feed.hpp"
 #include "handle.hpp"
+#include "in_place.hpp"
 #include "snapshot.hpp"
 
 namespace snapbus
 {
 
+// A handle for reading one key, which need not exist yet.
+//
 // A value that varies comes through a buffer of the key's. That and the caller's own vector
 // allocate only when a value is the longest so far. After a failure, `value` is unspecified.
 template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_close>
@@ -20,11 +23,13 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
   public:
     using Handle::Handle;
 
+    // Copies the newest value. ENOENT: the key has none. EPROTOTYPE: it has another type.
     Result<> read(T &value, Info *info = nullptr)
     {
         return checked_read(copy<0>(value, info, snapbus_read));
     }
 
+    // The same, into a new value.
     Result<T> read()
     {
         T value{};
@@ -46,9 +51,61 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
         return detail::checked_as<bool>(copy<1>(value, info, snapbus_read_next, &cursor));
     }
 
+    // Copies that version from the history. ENODATA: the history does not hold it.
+    Result<> read_version(std::uint64_t version, T &value, Info *info = nullptr)
+    {
+        return checked_read(copy<0>(value, info, snapbus_read_version, version));
+    }
+
+    // The same, for the value that was the newest at a time.
     Result<> read_at(Clock::time_point time, T &value, Info *info = nullptr)
     {
         return checked_read(copy<0>(value, info, snapbus_read_at, detail::to_ns(time)));
+    }
+
+    // Calls `look` with the newest value where it lies in the bus, and returns what `look` returns.
+    // It gets a `const T &`, or a View of the elements of a vector or a string.
+    //
+    // The writer can overwrite those bytes meanwhile. The result is then dropped and `look` is
+    // called again, so `look` must change nothing else, trust no index that it reads, and keep no
+    // pointer. EAGAIN: that has happened each time; a greater depth cures it.
+    template <class Look> auto read_in_place(Look look, Info *info = nullptr)
+    {
+        static_assert(!detail::Traits<T>::has_bool,
+                      "a bool in the bus can be any byte: use read()");
+        using Answer = decltype(detail::look_at<T>(look, nullptr, 0));
+        static_assert(!std::is_void_v<Answer>, "return what you have found, to have it checked");
+        int r = -EAGAIN;
+        for (int tries = 0; r == -EAGAIN && tries < 8; tries++) {
+            const void *value = nullptr;
+            Info found;
+            r = snapbus_borrow(native(), 0, &value, &found);
+            if (r <= 0)
+                continue;
+            Answer answer = detail::look_at<T>(look, value, found.size);
+            r = snapbus_borrow_check(native());
+            if (r < 0)
+                continue;
+            if (info)
+                *info = found;
+            return Result<Answer>(std::move(answer));
+        }
+        return Result<Answer>(checked_read(r == 0 ? -ENOENT : r).error());
+    }
+
+    // Faults in the key's memory, so that its reads take no page fault until it grows or moves.
+    Result<> prefault()
+    {
+        return checked_read(snapbus_key_prefault(native()));
+    }
+
+    // The type that the key has on the bus.
+    Result<std::string> type()
+    {
+        std::string text(SNAPBUS_TYPE_MAX + 1, '\0');
+        if (int r = snapbus_key_type(native(), text.data(), text.size(), nullptr); r < 0)
+            return detail::failure(r);
+        return std::string(text.c_str());
     }
 
   private:
@@ -114,11 +171,13 @@ template <class... Ts> class Group
     }
     template <std::size_t I> void get() const && = delete; // keep the group in a variable
 
+    // What is known of the value of the key at this place.
     Info info(std::size_t index) const
     {
         return {readings_.at(index).info};
     }
 
+    // Whether the last refresh found another version of that key, or none.
     bool has_changed(std::size_t index) const
     {
         return readings_.at(index).changed;
@@ -188,41 +247,53 @@ template <class... Ts> class Group
     bool is_whole_ = false;
 };
 
+// Sleeps until some keys change. An event carries no data: read after it.
 class Watch : public detail::Handle<snapbus_watch, snapbus_watch_close>
 {
   public:
     using Handle::Handle;
 
     // Returns snapbus_watch_events, or 0 at the timeout.
-    Result<int> wait(Duration timeout = forever)
+    Result<int> wait(Duration timeout = unlimited)
     {
         return detail::checked_as<int>(snapbus_watch_wait(native(), detail::to_ns(timeout)));
     }
 
+    // The descriptor of a SNAPBUS_POLLABLE watch. Poll it once a wait of no time has given 0.
     int fd() const &
     {
         return snapbus_watch_fd(native());
     }
     int fd() const && = delete; // it closes with the watch: keep that in a variable
 
+    // Ends the present wait, or else the next, with EINTR. Safe from any thread or signal handler.
     void interrupt() const
     {
         snapbus_watch_interrupt(native());
     }
+
+    // Whether the writer wakes this watch. Otherwise the watch looks every 100 ms.
+    bool is_connected() const
+    {
+        return snapbus_watch_connected(native()) > 0;
+    }
 };
 
+// As snapbus_watch_options.
 struct WatchOptions {
     std::uint32_t flags = 0;
     Duration spin{};
     Duration interval{};
 };
 
+// Each is a key, or a prefix followed by '*'. No patterns means every key.
 using Patterns = std::vector<const char *>;
 
-// Copies share one mapping.
+// A bus, mapped read-only. Copies share one mapping.
 class Reader
 {
   public:
+    // A null name is $SNAPBUS_BUS, or else "default". ENOENT: there is no such bus.
     static Result<Reader> open(const char *bus = nullptr, snapbus_reader_options options = {})
     {
         options = detail::with_size(options);
@@ -232,17 +303,20 @@ class Reader
         return Reader(made);
     }
 
+    // For the calls of snapbus.h. It stays this object's.
     snapbus_reader *native() const &
     {
         return native_.get();
     }
     snapbus_reader *native() const && = delete; // keep the reader in a variable
 
+    // The answer to ESTALE: moves the reader and its handles to the present bus.
     Result<> reopen()
     {
         return detail::checked(snapbus_reader_reopen(native()));
     }
 
+    // The bus's figures, and whether its writer is alive.
     Result<snapbus_status> status() const
     {
         snapbus_status status = detail::with_size(snapbus_status{});
@@ -260,6 +334,7 @@ class Reader
         return writer;
     }
 
+    // The key need not exist yet. EPROTOTYPE, here or from a read: it has another type.
     template <class T> Result<Key<T>> key(const char *name, Accept accept = Accept::exact) const
     {
         if (detail::has_other_layout<T>())
@@ -283,11 +358,13 @@ class Reader
         return open_snapshot<T>(patterns, type_text<T>(accept).c_str(), flags);
     }
 
+    // Of the bytes of keys of any types.
     Result<Snapshot<Bytes>> raw_snapshot(const Patterns &patterns, std::uint32_t flags = 0) const
     {
         return open_snapshot<Bytes>(patterns, nullptr, flags);
     }
 
+    // Watches the keys that match, which need not exist yet.
     Result<Watch> watch(const Patterns &patterns, WatchOptions given = {}) const
     {
         snapbus_watch_options options{sizeof options, given.flags, given.spin.count(),

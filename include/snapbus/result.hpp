@@ -14,6 +14,7 @@
 namespace snapbus
 {
 
+// A value, or an Error. Test it as a bool or by ok(), or take its value().
 template <class T = void> class Result;
 
 template <> class [[nodiscard]] Result<void>

@@ -45,6 +45,7 @@ template <class T> class Item
         return present().type;
     }
 
+    // What is known of the value.
     Info info() const
     {
         return {present().info};
@@ -139,6 +140,7 @@ template <class T> struct Items {
     }
 };
 
+// The keys that match, at one generation. It is empty until its first refresh.
 template <class T> class Snapshot
 {
   public:
@@ -156,23 +158,32 @@ template <class T> class Snapshot
     }
     snapbus_snapshot *native() const && = delete; // keep the snapshot in a variable
 
-    // Returns the number of changes.
+    // Copies what has changed, and returns the number of changes.
     Result<int> refresh()
     {
         state_->refreshes++;
         return detail::checked_as<int>(snapbus_snapshot_refresh(native()));
     }
 
+    // The place from which a feed goes on after this snapshot.
+    Position position() const
+    {
+        return {snapbus_snapshot_bus_id(native()), snapbus_snapshot_bus_generation(native())};
+    }
+
+    // That of the latest change among its keys.
     std::uint64_t generation() const
     {
         return snapbus_snapshot_generation(native());
     }
 
+    // The number of its keys.
     std::size_t size() const
     {
         return snapbus_snapshot_count(native());
     }
 
+    // The item of a key, if the key has a value.
     std::optional<Item<T>> find(const char *key) &
     {
         return find_as<Item<T>>(key);
@@ -183,6 +194,7 @@ template <class T> class Snapshot
         return find_as<LoneItem<T>>(key);
     }
 
+    // A range-for gives its items, in no particular order.
     Items<T> begin()
     {
         return {state_, snapbus_snapshot_item, 0};
@@ -193,6 +205,7 @@ template <class T> class Snapshot
         return {};
     }
 
+    // What the last refresh changed, with deleted keys.
     Items<T> changes()
     {
         return {state_, snapbus_snapshot_change, 0};

@@ -6,6 +6,7 @@
 
 #include "codec.hpp"
 #include "handle.hpp"
+#include "in_place.hpp"
 #include "writer_state.hpp"
 
 namespace snapbus
@@ -28,6 +29,7 @@ template <class T> int stage(snapbus_slot *slot, const T &value)
 
 } // namespace detail
 
+// A handle for writing one key.
 template <class T> class Slot
 {
   public:
@@ -46,7 +48,7 @@ template <class T> class Slot
     }
     snapbus_slot *native() const && = delete; // keep the slot in a variable
 
-    // EBUSY: a frame is open, which this would commit.
+    // Commits one value. EBUSY: a frame is open, which this would commit.
     Result<> publish(const T &value)
     {
         if (!writer()->is_idle())
@@ -60,6 +62,7 @@ template <class T> class Slot
         }
     }
 
+    // Whether a watch or a feed covers the key, so that its value is worth computing.
     Result<bool> is_watched()
     {
         if (!native())
@@ -78,10 +81,11 @@ template <class T> class Slot
     std::unique_ptr<snapbus_slot, detail::SlotCloser> native_;
 };
 
+// As snapbus_claim_options.
 struct ClaimOptions {
     std::uint32_t flags = 0; // snapbus_claim_flags
     Duration lease{};
-    Duration timeout = forever;
+    Duration timeout = unlimited;
 };
 
 // Changes that become visible together, at commit(). A frame that is destroyed before it is
@@ -108,30 +112,62 @@ class Frame
             writer_->end_frame();
     }
 
+    // Puts a copy of a value.
     template <class T> Frame &put(Slot<T> &slot, const typename Slot<T>::Value &value) &
     {
-        if (writer_ && slot.writer() != writer_.get())
-            end({EINVAL, "a slot in the frame belongs to another writer"});
-        if (writer_)
+        if (takes(slot))
             detail::stage(slot.native_.get(), value);
         return *this;
     }
 
+    // Puts a value that `fill` writes where it will lie. It gets a `T &` whose content is
+    // undefined, so it must set every field. It must not use the writer, nor keep a pointer. If it
+    // throws, the frame is aborted.
+    template <class T, class Fill> Frame &put_in_place(Slot<T> &slot, Fill fill) &
+    {
+        static_assert(!detail::InPlace<T>::has_elements, "give the number of elements");
+        return reserve(slot, sizeof(T), [&](void *place) { fill(*static_cast<T *>(place)); });
+    }
+
+    // The same for `count` elements of a vector or a string: `fill` gets their View. If it
+    // returns a number, only that many are kept.
+    template <class T, class Fill>
+    Frame &put_in_place(Slot<T> &slot, std::size_t count, Fill fill) &
+    {
+        static_assert(detail::InPlace<T>::has_elements, "this type has one size: give no number");
+        using Element = typename detail::InPlace<T>::Element;
+        auto size_of = [](std::size_t elements) {
+            return std::min<std::size_t>(elements, SNAPBUS_VALUE_MAX / sizeof(Element) + 1) *
+                   sizeof(Element);
+        };
+        return reserve(slot, size_of(count), [&](void *place) {
+            View<Element> elements(static_cast<Element *>(place), count);
+            if constexpr (std::is_void_v<decltype(fill(elements))>)
+                fill(elements);
+            else
+                snapbus_shorten(slot.native_.get(), size_of(fill(elements)));
+        });
+    }
+
+    // Deletes the keys that match, if any do.
     Frame &remove(const char *pattern) &
     {
         return step(snapbus_delete, pattern);
     }
 
+    // The commit fails with ECANCELED unless the key has this version. 0 is "no such key".
     Frame &expect(const char *key, std::uint64_t version) &
     {
         return step(snapbus_expect, key, version);
     }
 
+    // Gives the puts that follow a time, such as a sensor's, in place of that of the commit.
     Frame &set_time(Clock::time_point time) &
     {
         return step(snapbus_set_time, detail::to_ns(time));
     }
 
+    // Makes this the only writer of the keys that match. It comes first in the frame.
     Frame &claim(const char *pattern, ClaimOptions given = {}) &
     {
         // To the C API, a timeout of 0 is the default.
@@ -142,6 +178,7 @@ class Frame
         return step(snapbus_claim_with, pattern, &options);
     }
 
+    // Ends the claim of exactly this pattern, after the rest of the frame.
     Frame &release(const char *pattern) &
     {
         return step(snapbus_release, pattern);
@@ -152,6 +189,12 @@ class Frame
     [[nodiscard]] Frame put(Slot<T> &slot, const typename Slot<T>::Value &value) &&
     {
         return std::move(put(slot, value));
+    }
+
+    template <class T, class... Rest>
+    [[nodiscard]] Frame put_in_place(Slot<T> &slot, Rest... rest) &&
+    {
+        return std::move(put_in_place(slot, std::move(rest)...));
     }
 
     [[nodiscard]] Frame remove(const char *pattern) &&
@@ -179,6 +222,7 @@ class Frame
         return std::move(release(pattern));
     }
 
+    // Makes all of the frame visible at one generation, or none of it.
     Result<> commit()
     {
         if (!writer_)
@@ -189,6 +233,28 @@ class Frame
     }
 
   private:
+    template <class T> bool takes(const Slot<T> &slot)
+    {
+        if (writer_ && slot.writer() != writer_.get())
+            end({EINVAL, "a slot in the frame belongs to another writer"});
+        return writer_ != nullptr;
+    }
+
+    // The frame counts as closed during the call, and stays so unless the call returns.
+    template <class T, class Call> Frame &reserve(Slot<T> &slot, std::size_t size, Call call)
+    {
+        static_assert(!detail::Traits<T>::has_padding,
+                      "padding in place would not be zeros: make it a field, or use put()");
+        void *place = nullptr;
+        if (!takes(slot) || snapbus_reserve(slot.native_.get(), size, &place) < 0)
+            return *this;
+        Frame filling(std::move(*this));
+        why_closed_ = {EINVAL, "a value in the frame was not filled to its end"};
+        call(place);
+        writer_ = std::move(filling.writer_);
+        return *this;
+    }
+
     template <class Call, class... Arguments> Frame &step(Call call, Arguments... arguments)
     {
         if (writer_)
@@ -216,6 +282,8 @@ struct SlotOptions {
     std::uint64_t flags = 0; // SNAPBUS_KEEP_TYPE
 };
 
+// The owner of a bus, or a producer.
+//
 // The C writer closes at finish(), or else with the last of this, its copies, its slots and its
 // frame.
 class Writer
@@ -240,6 +308,7 @@ class Writer
     }
     snapbus_writer *native() const && = delete; // keep the writer in a variable
 
+    // Takes a handle for writing a key. Readers see the key from its first commit on.
     template <class T> Result<Slot<T>> declare(const char *key, SlotOptions options = {})
     {
         if (detail::has_other_layout<T>())
@@ -253,11 +322,27 @@ class Writer
         return open_slot<Bytes>(key, type, options);
     }
 
+    // Begins changes that become visible together.
     Frame frame()
     {
         return Frame(state_);
     }
 
+    // As Slot::is_watched(), for a key that needs no slot yet.
+    Result<bool> is_watched(const char *key)
+    {
+        if (!native())
+            return detail::writer_has_finished();
+        return detail::checked_as<bool>(snapbus_watched_key(native(), key));
+    }
+
+    // Removes a bus that has no writer, with its values.
+    static Result<> remove(const char *bus = nullptr)
+    {
+        return detail::checked(snapbus_remove(bus));
+    }
+
+    // Blocks until this writer's commits are visible, or with SNAPBUS_DURABLE in the state file.
     Result<> flush(std::uint32_t flags = 0, std::uint64_t *lost = nullptr)
     {
         if (lost)

@@ -7,7 +7,8 @@ is_static = get_option('default_library') == 'static'
 facts = {
   'VERSION': meson.project_version(),
   'KIND': is_static ? 'STATIC' : 'SHARED',
-  'FILE': is_static ? 'libsnapbus.a' : 'libsnapbus.so',
+  'FILE': is_static ? 'libsnapbus.a' : 'libsnapbus.so.' + meson.project_version(),
+  'POINTER_SIZE': cc.sizeof('void *'),
   'INCLUDE_FROM_LIB': to_prefix / get_option('includedir'),
 }
 foreach name : ['snapbusConfig.cmake', 'snapbusConfigVersion.cmake']

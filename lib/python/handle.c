@@ -3,16 +3,22 @@
 #include <structmember.h>
 
 #include "rows.h"
+#include "unlocked.h"
 
 static const char *const kind_names[] = {"reader", "reader", "snapshot", "watch",
                                          "writer", "writer", "table",    "feed"};
 
-/* It can wait for a daemon. No other thread can reach the writer any more. */
+/* It can wait for a daemon, until Ctrl-C. No other thread can reach the writer any more. */
 static void close_writer(snapbus_writer *writer)
 {
-    PyThreadState *thread = PyEval_SaveThread();
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    unlocked_begin(NULL);
     snapbus_writer_close(writer);
-    PyEval_RestoreThread(thread);
+    unlocked_end();
+    if (PyErr_Occurred())
+        PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, value, traceback);
 }
 
 static void free_native(enum kind kind, void *native)
@@ -174,6 +180,9 @@ void *handle_get(PyObject *object, enum kind kind)
         return PyErr_Format(PyExc_TypeError, "not a %s", kind_names[kind]);
     if (handle->closed)
         return PyErr_Format(PyExc_ValueError, "the %s is closed", kind_names[kind]);
+    if ((handle->parent ? handle->parent : handle)->is_lent)
+        return PyErr_Format(PyExc_BufferError,
+                            "the writer cannot be used while an array of put_in_place() exists");
     if (handle->busy || (handle->parent && handle->parent->busy))
         return PyErr_Format(PyExc_RuntimeError, "the %s is in the middle of another call",
                             kind_names[kind]);
@@ -267,6 +276,7 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {
     {"type", T_OBJECT, offsetof(Handle, type), READONLY},
+    {"was_staged", T_BOOL, offsetof(Handle, was_staged), READONLY},
     {"is_interrupted", T_BOOL, offsetof(Handle, is_interrupted)},
     {NULL},
 };

@@ -38,6 +38,7 @@ typedef struct Handle {
     /* For a writer. */
     pid_t pid; /* of the process that opened it */
     bool is_owner;
+    bool is_lent;        /* it is busy until a loan ends: see loan.c */
     bool is_interrupted; /* while it is set, the writer's waits raise InterruptedError */
     PyThread_type_lock lock;
     unsigned long lock_thread;
@@ -58,9 +59,9 @@ typedef struct Handle {
     PyObject *decoder; /* a function of the bytes, or None */
 } Handle;
 
-extern PyTypeObject handle_type, assigner_type, memory_type;
+extern PyTypeObject handle_type, assigner_type, memory_type, loan_type;
 extern PyMethodDef reading_functions[], writing_functions[], snapshot_functions[],
-    table_functions[], feed_functions[];
+    table_functions[], feed_functions[], loan_functions[];
 
 /* Takes over what a call of the library made, or raises for its `result`. */
 PyObject *handle_new(int result, enum kind kind, void *native, Handle *parent);

@@ -154,7 +154,8 @@ PyMODINIT_FUNC PyInit__native(void)
     if (module &&
         (PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &frame_type) < 0 ||
          PyModule_AddType(module, &assigner_type) < 0 || PyType_Ready(&memory_type) < 0 ||
-         PyModule_AddFunctions(module, snapshot_functions) < 0 ||
+         PyModule_AddFunctions(module, snapshot_functions) < 0 || PyType_Ready(&loan_type) < 0 ||
+         PyModule_AddFunctions(module, loan_functions) < 0 ||
          PyModule_AddFunctions(module, table_functions) < 0 ||
          PyModule_AddFunctions(module, feed_functions) < 0 ||
          PyModule_AddFunctions(module, reading_functions) < 0 ||

@@ -39,15 +39,26 @@ enum slot_state slot_state(const Handle *slot)
     return SLOT_AGREES;
 }
 
-int slot_stage(Handle *slot, const void *value, size_t size)
+static int note_staged(Handle *slot)
 {
-    snapbus_slot *native = handle_get(&slot->base, SLOT);
-    if (!native)
+    if (!handle_get(&slot->base, SLOT))
         return -EBADF;
     if (!slot->was_staged && PyList_Append(slot->parent->new_slots, &slot->base) < 0)
         return -ENOMEM;
     slot->was_staged = true;
-    return snapbus_stage(native, value, size);
+    return 0;
+}
+
+int slot_stage(Handle *slot, const void *value, size_t size)
+{
+    int r = note_staged(slot);
+    return r < 0 ? r : snapbus_stage(slot->native, value, size);
+}
+
+int slot_reserve(Handle *slot, size_t size, void **place)
+{
+    int r = note_staged(slot);
+    return r < 0 ? r : snapbus_reserve(slot->native, size, place);
 }
 
 void slot_end_frame(Handle *writer, bool is_committed)

@@ -24,8 +24,10 @@ void slot_retire(Handle *slot);
 
 enum slot_state slot_state(const Handle *slot);
 
-/* As snapbus_stage(), under the writer's lock. A failure may have set an exception. */
+/* As snapbus_stage() and snapbus_reserve(), under the writer's lock. A failure may have set an
+ * exception. */
 int slot_stage(Handle *slot, const void *value, size_t size);
+int slot_reserve(Handle *slot, size_t size, void **place);
 
 /* Call it at the end of each of the writer's frames. */
 void slot_end_frame(Handle *writer, bool is_committed);

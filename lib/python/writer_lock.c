@@ -2,26 +2,9 @@
 
 enum { LOCK_WAIT_US = 100000 };
 
-/* This thread's call that has released the GIL. */
-static _Thread_local struct call {
-    PyThreadState *thread; /* NULL if there is none */
-    Handle *writer;
-} call;
-
-/* Returns false, with an exception, if the wait must end. */
-static bool may_go_on(const Handle *writer)
-{
-    if (PyErr_Occurred() || PyErr_CheckSignals() < 0)
-        return false;
-    if (!writer || !writer->closed)
-        return true;
-    PyErr_SetString(PyExc_ValueError, "the writer is closed");
-    return false;
-}
-
 static bool acquire(Handle *writer)
 {
-    while (may_go_on(writer)) {
+    while (writer_may_go_on(writer)) {
         PyThreadState *thread = PyEval_SaveThread();
         PyLockStatus status = PyThread_acquire_lock_timed(writer->lock, LOCK_WAIT_US, 1);
         PyEval_RestoreThread(thread);
@@ -37,6 +20,11 @@ static bool await_lock(Handle *writer)
 {
     if (!writer->lock_depth && !writer->lock_waiters)
         return true;
+    /* In a forked child, the holder is a thread that does not exist. */
+    if (writer->pid != getpid()) {
+        PyErr_SetString(PyExc_ChildProcessError, "a writer does not work in a forked child");
+        return false;
+    }
     if (writer->lock_depth && !writer->has_lock)
         writer->has_lock = PyThread_acquire_lock(writer->lock, NOWAIT_LOCK);
     writer->lock_waiters++;
@@ -76,22 +64,14 @@ void writer_unlock(Handle *writer)
     PyThread_release_lock(writer->lock);
 }
 
-void writer_release_gil(Handle *writer)
+void writer_begin_call(Handle *writer)
 {
-    if (writer) {
-        writer->busy = true;
-        handle_pin(writer);
-    }
-    call = (struct call){PyEval_SaveThread(), writer};
+    writer->busy = true;
+    handle_pin(writer);
 }
 
-void writer_acquire_gil(void)
+void writer_end_call(Handle *writer)
 {
-    Handle *writer = call.writer;
-    PyEval_RestoreThread(call.thread);
-    call.thread = NULL;
-    if (!writer)
-        return;
     writer->busy = false;
     if (writer->must_abort)
         snapbus_abort(writer->native);
@@ -100,16 +80,16 @@ void writer_acquire_gil(void)
     handle_unpin(writer);
 }
 
-int writer_is_interrupted(void *context)
+void writer_release_gil(Handle *writer)
 {
-    (void)context;
-    /* A signal handler can make a call of its own, on another writer. */
-    struct call outer = call;
-    if (!outer.thread)
-        return 0;
-    PyEval_RestoreThread(outer.thread);
-    call.thread = NULL;
-    bool interrupted = !may_go_on(outer.writer) || (outer.writer && outer.writer->is_interrupted);
-    call = (struct call){PyEval_SaveThread(), outer.writer};
-    return interrupted;
+    if (writer)
+        writer_begin_call(writer);
+    unlocked_begin(writer);
+}
+
+void writer_acquire_gil(void)
+{
+    Handle *writer = unlocked_end();
+    if (writer)
+        writer_end_call(writer);
 }

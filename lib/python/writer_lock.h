@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "handle.h"
+#include "unlocked.h"
 
 /* Waits for the lock without the GIL. Returns the library's writer, or NULL with an exception. */
 snapbus_writer *writer_lock(Handle *writer);
@@ -16,5 +16,6 @@ void writer_unlock(Handle *writer);
 void writer_release_gil(Handle *writer);
 void writer_acquire_gil(void);
 
-/* Lets such a wait yield to Ctrl-C and to a close. */
-int writer_is_interrupted(void *context);
+/* Between these two the writer is busy: it takes no call, and is neither aborted nor freed. */
+void writer_begin_call(Handle *writer);
+void writer_end_call(Handle *writer);

@@ -22,8 +22,9 @@ static PyObject *own(PyObject *module, PyObject *arguments)
     const char *bus;
     long long group;
     struct snapbus_writer_options options = {.struct_size = sizeof options};
-    if (!PyArg_ParseTuple(arguments, "zKIKILs", &bus, &options.size, &options.max_slots,
-                          &options.log_size, &options.mode, &group, &options.name))
+    if (!PyArg_ParseTuple(arguments, "zKIKILLs", &bus, &options.size, &options.max_slots,
+                          &options.log_size, &options.mode, &group, &options.wake_interval_ns,
+                          &options.name))
         return NULL;
     options.flags = group >= 0 ? SNAPBUS_SET_GROUP : 0;
     options.group = group >= 0 ? (uint32_t)group : 0;
@@ -194,6 +195,22 @@ static PyObject *expect(PyObject *module, PyObject *arguments)
     return frame_end_write(writer, snapbus_expect(native, key, version));
 }
 
+static PyObject *set_time(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    Handle *writer;
+    long long time_ns;
+    if (!PyArg_ParseTuple(arguments, "O!L", &handle_type, &writer, &time_ns))
+        return NULL;
+    snapbus_writer *native = frame_begin_write(writer);
+    if (!native)
+        return NULL;
+    if (writer->frame)
+        return frame_end_write(writer, snapbus_set_time(native, time_ns));
+    writer_unlock(writer);
+    return PyErr_Format(PyExc_RuntimeError, "set_time() needs an open frame: or use put()");
+}
+
 static PyObject *claim(PyObject *module, PyObject *arguments)
 {
     (void)module;
@@ -240,7 +257,7 @@ static PyObject *flush(PyObject *module, PyObject *arguments)
  * cut into, which raises because the writer is closed. */
 static bool can_finish(const Handle *writer)
 {
-    if (writer->closed || writer->pid != getpid())
+    if (writer->closed || writer->is_lent || writer->pid != getpid())
         return false;
     return !writer->busy || writer->lock_thread != PyThread_get_thread_ident();
 }
@@ -331,6 +348,7 @@ PyMethodDef writing_functions[] = {
     {"watched_key", watched_key, METH_VARARGS},
     {"delete", delete_keys, METH_VARARGS},
     {"expect", expect, METH_VARARGS},
+    {"set_time", set_time, METH_VARARGS},
     {"claim", claim, METH_VARARGS},
     {"release", release, METH_VARARGS},
     {"spoil", spoil, METH_VARARGS},

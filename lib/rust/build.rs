@@ -1,16 +1,21 @@
-//! Finds libsnapbus by pkg-config, or else builds it from the sources around this crate.
+//! Finds libsnapbus by pkg-config, or else builds it from the folder `libsnapbus`. In a checkout
+//! that holds links, which cargo follows when it packs or vendors the crate.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIST: &str = "../meson.build";
 
-/// The C files that Meson's list names, so that both builds have the same sources.
 fn sources() -> io::Result<Vec<PathBuf>> {
-    let list = fs::read_to_string(LIST)?;
-    let names = list.split('\'').filter(|part| part.ends_with(".c"));
-    Ok(names.map(|name| Path::new("..").join(name)).collect())
+    let mut files = Vec::new();
+    for layer in fs::read_dir("libsnapbus")? {
+        for file in fs::read_dir(layer?.path())? {
+            files.push(file?.path());
+        }
+    }
+    files.retain(|file| file.extension().is_some_and(|ending| ending == "c"));
+    files.sort();
+    Ok(files)
 }
 
 fn main() -> io::Result<()> {
@@ -20,16 +25,11 @@ fn main() -> io::Result<()> {
     if installed.is_ok() {
         return Ok(());
     }
-    let sources = sources()?;
-    for folder in sources.iter().filter_map(|source| source.parent()) {
-        println!("cargo:rerun-if-changed={}", folder.display());
-    }
-    println!("cargo:rerun-if-changed={LIST}");
-    println!("cargo:rerun-if-changed=../../include/snapbus.h");
+    println!("cargo:rerun-if-changed=libsnapbus");
     // lib/base/platform.h checks the definitions.
     cc::Build::new()
-        .files(sources)
-        .includes(["..", "../../include"])
+        .files(sources()?)
+        .includes(["libsnapbus", "libsnapbus/include"])
         .std("c11")
         .define("_GNU_SOURCE", None)
         .define("_FILE_OFFSET_BITS", "64")

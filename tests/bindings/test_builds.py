@@ -28,3 +28,11 @@ def test_the_crates_own_library_uses_64_bit_offsets(idle):
     needed = idle.execute("nm", "-u", Path(folder) / "libsnapbus.a").stdout.split()
     assert b"fcntl64" in needed
     assert b"fcntl" not in needed
+
+
+def test_the_stated_rust_is_enough_for_every_dependency(idle):
+    command = ["cargo", "metadata", "--all-features", "--format-version=1"]
+    command.append("--filter-platform=x86_64-unknown-linux-gnu")
+    packages = json.loads(idle.execute(*command, cwd=ROOT / "lib/rust").stdout)["packages"]
+    needs = {one["name"]: int((one["rust_version"] or "1.0").split(".")[1]) for one in packages}
+    assert [name for name in needs if needs[name] > needs["snapbus"]] == []

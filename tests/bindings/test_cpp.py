@@ -11,7 +11,7 @@ from harness import ROOT
 @pytest.mark.parametrize(
     "compiler, flag", [("g++", "-fsanitize=address,undefined"), ("clang++", "-fno-exceptions")]
 )
-@pytest.mark.parametrize("program", ["checks", "values", "lifetimes", "feeds", "spans"])
+@pytest.mark.parametrize("program", ["checks", "values", "lifetimes", "feeds", "spans", "in_place"])
 def test_the_cpp_header(idle, tmp_path, program, compiler, flag):
     idle.execute(cpp(idle, HERE / f"{program}.cpp", tmp_path / program, flag, compiler=compiler))
 

@@ -92,7 +92,7 @@ def test_a_hidden_tab_and_a_restarted_server_lose_no_version(bus, page, tmp_path
     bus.load(*spike)
     Site(bus, "--token-file", tmp_path / "token", port=site.port)
     until(lambda: len(runs(map(is_tall, page.ink()))) == 2)
-    assert "lost" not in page.text(".legend")
+    assert "gap" not in page.text(".legend")
 
 
 def test_versions_that_have_left_the_log_are_a_hole(idle, page):
@@ -107,7 +107,7 @@ def test_versions_that_have_left_the_log_are_a_hole(idle, page):
     page.rest(300)
     bus.load(*({"key": "k", "value": 2} for _ in range(300)))
     site.process.send_signal(signal.SIGCONT)
-    page.shows(".legend", "versions were lost")
+    page.shows(".legend", "has a gap")
     page.rest(300)
     one, hole, two = levels(page.ink())
     assert hole is None
@@ -196,3 +196,34 @@ def test_a_new_chart_scrolls_into_sight(bus, site, page):
     page.click('[aria-label="Plot field199"]')
     top = page.run("return arguments[0].getBoundingClientRect().top", page.find(".chart"))
     assert 0 < top < 500
+
+
+def test_a_restore_erases_nothing_that_was_drawn(idle, page, tmp_path):
+    bus = idle.serve("--state", tmp_path / "state", "--save-interval", "1h")
+    bus.run("put", "k", 6, "--type", "u8", "--sync")
+    page.open(Site(bus), chart=chart_of("k"), seconds=10)
+    page.shows(".legend", "k6")
+    page.rest(300)
+    bus.run("put", "k", 20)
+    page.shows(".legend", "k20")
+    page.rest(300)
+    bus.daemon.crash()
+    bus.run("rm")
+    page.rest(500)
+    bus.serve("--state", tmp_path / "state")
+    page.shows(".legend", "an older value is drawn where it came")
+    page.rest(300)
+    six, twenty, hole, six_again = levels(page.ink())
+    assert (hole, six_again) == (None, six)
+    assert twenty < six
+
+
+def test_a_zoom_shows_the_keys_value_of_its_end_and_no_enum_renames_the_past(writer, site, page):
+    writer.write("k", "u8(a,b,c)", "B", [(-25, 1)])
+    writer.write("k", "u8(off,on)", "B", [(-20, 0), (-3, 1)])
+    page.open(site, key="k", chart=chart_of("k"))
+    page.shows(".legend", "its enum has changed")
+    assert "on" not in page.text(Y_LABELS)
+    drag = ActionChains(page.driver, duration=20).move_to_element(page.find(".chart canvas"))
+    drag.click_and_hold().move_by_offset(30, 0).move_by_offset(30, 0).release().perform()
+    page.shows("#detail table", "off")

@@ -93,3 +93,10 @@ def test_a_long_line_keeps_a_spike_and_arrays_in_json_are_drawn(bus, site, page)
     page.open(site, key="heat")
     page.shows("figcaption", "cells 8 × 8, from 0 to 49")
     assert (page.pixels()[0][0], page.pixels()[7][7]) == (BLACK, WHITE)
+
+
+def test_a_lone_return_between_infinities_is_a_dot(bus, site, page):
+    put(bus, "f32[]", "f", [{50: 4, 180: 0.3}.get(n, math.inf) for n in range(360)])
+    page.open(site, key="k")
+    page.shows("figcaption", "from 0.3 to 4.0 and infinite")
+    assert len(runs(page.ink("figure canvas"))) == 2

@@ -4,8 +4,6 @@ import os
 import shlex
 import sys
 
-import pytest
-
 from harness import ROOT, values
 
 READER = ROOT / "docs/examples/reader.c"
@@ -13,15 +11,28 @@ READER = ROOT / "docs/examples/reader.c"
 
 def try_cmake(bus, prefix, work):
     (work / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.16)\nproject(user CXX)\n"
+        "cmake_minimum_required(VERSION 3.21)\nproject(user CXX)\n"
         "find_package(snapbus 0.2 REQUIRED)\n"
         f"add_executable(writer {ROOT}/docs/examples/writer.cpp)\n"
         "target_link_libraries(writer snapbus::snapbus)\n"
+        f"add_executable(feed {ROOT}/docs/examples/feed.cpp)\n"
+        "target_link_libraries(feed snapbus::snapbus)\n"
+        "install(IMPORTED_RUNTIME_ARTIFACTS snapbus::snapbus LIBRARY DESTINATION lib)\n"
+        "function(refuse)\n"
+        "  find_package(snapbus ${ARGN} QUIET)\n"
+        "  if(snapbus_FOUND)\n"
+        '    message(FATAL_ERROR "found for ${ARGN}")\n'
+        "  endif()\n"
+        "endfunction()\n"
+        "refuse(0.1...<0.3)\nrefuse(0.1...0.2)\nset(CMAKE_SIZEOF_VOID_P 4)\nrefuse()\n"
     )
     bus.execute("cmake", "-S", work, "-B", work / "cmake", f"-DCMAKE_PREFIX_PATH={prefix}")
     bus.execute("cmake", "--build", work / "cmake")
     bus.execute(work / "cmake/writer", env={"SNAPBUS_BUS": "cpp"})
     assert bus.run("get", "robot/pose", "--bus", "cpp") == '{"x":1.5,"y":2.0}\n'
+    assert b"2.5" in bus.execute(work / "cmake/feed", env={"SNAPBUS_BUS": "feed"}).stdout
+    bus.execute("cmake", "--install", work / "cmake", "--prefix", work / "bundle")
+    assert (work / "bundle/lib/libsnapbus.so.0").exists()
 
 
 def try_installed(bus, prefix, work, sysroot=""):
@@ -104,30 +115,56 @@ def test_a_subproject_needs_no_other_library(bus, tmp_path):
     assert bus.execute(tmp_path / "build/reader").stdout == b"3 m/s\n"
 
 
-@pytest.mark.parametrize("source", ["checkout", "wheel", "git"])
-def test_pip_installs_a_package_that_writes_and_reads(bus, tmp_path, source):
-    bus.execute(sys.executable, "-m", "venv", tmp_path / "venv")
-    pip, python = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/python"
-    target = f"git+{ROOT.as_uri()}" if source == "git" else ROOT
-    if source == "wheel":
-        bus.execute(pip, "wheel", ROOT, "-w", tmp_path)
-        (target,) = tmp_path.glob("snapbus-*.whl")
-    bus.execute(pip, "install", target, cwd=tmp_path)
+def try_python(bus, venv):
     bus.run("put", "k", "[1,2]", "--type", "u8[2]")
+    bus.run("record", venv / "recording", "--duration", 0)
     script = """import snapbus
-with snapbus.connect() as writer:
+with snapbus.connect() as writer, snapbus.Reader().feed("k", start="now") as feed:
     writer["k"] = [*reversed(snapbus.Reader()["k"])]
-    writer.flush()
-print(snapbus.Reader()["k"])"""
-    assert bus.execute(python, "-c", script, cwd=tmp_path).stdout == b"[2, 1]\n"
-    (module,) = tmp_path.glob("venv/**/snapbus/_native*.so")
+    print([int(number) for number in feed.wait(60)["k"]], *snapbus.Recording("recording").keys)"""
+    assert bus.execute(venv / "bin/python", "-c", script, cwd=venv).stdout == b"[2, 1] k\n"
+    (module,) = venv.glob("lib/*/site-packages/snapbus/_native*.so")
     assert b"libsnapbus" not in bus.execute("ldd", module).stdout
     assert (module.parent / "py.typed").exists()
+    assert any(module.parents[1].glob("snapbus-*.dist-info/licenses/LICENSE"))
 
 
-def test_cargo_adds_the_crate_from_a_git_url_and_builds_the_library(idle, tmp_path):
+def test_pip_installs_from_a_git_url(bus, tmp_path):
+    bus.execute(sys.executable, "-m", "venv", tmp_path)
+    bus.execute(tmp_path / "bin/pip", "install", f"git+{ROOT.as_uri()}", cwd=tmp_path)
+    try_python(bus, tmp_path)
+
+
+def test_auditwheel_makes_a_wheel_that_needs_no_other_library(bus, tmp_path):
+    bus.execute(sys.executable, "-m", "venv", tmp_path)
+    pip, path = tmp_path / "bin/pip", {"PATH": f"{tmp_path}/bin:{bus.env['PATH']}"}
+    bus.execute(pip, "install", "auditwheel", "patchelf")
+    bus.execute(pip, "wheel", ROOT, "-w", tmp_path)
+    bus.execute("auditwheel", "repair", *tmp_path.glob("*.whl"), cwd=tmp_path, env=path)
+    (wheel,) = tmp_path.glob("wheelhouse/snapbus-*manylinux*.whl")
+    bus.execute(pip, "install", wheel)
+    try_python(bus, tmp_path)
+    (module,) = tmp_path.glob("lib/*/site-packages/snapbus/_playback*.so")
+    assert b"snapbus.libs/libzstd" in bus.execute("ldd", module).stdout
+
+
+def test_cargo_packs_the_crate_with_the_library(idle, tmp_path):
+    env = {"SNAPBUS_NO_PKG_CONFIG": "1", "CARGO_TARGET_DIR": str(tmp_path)}
+    listed = idle.execute("cargo", "package", "--list", "--allow-dirty", cwd=ROOT / "lib/rust")
+    assert {b"LICENSE", b"libsnapbus/feed/feed.c"} <= {*listed.stdout.split()}
+    command = ["cargo", "package", "--workspace", "--allow-dirty", "--no-verify"]
+    idle.execute(*command, cwd=ROOT / "lib/rust", env=env)
+
+
+def test_cargo_adds_the_crate_from_a_git_url_and_builds_it_from_a_vendored_copy(idle, tmp_path):
     idle.execute("cargo", "init", "--name", "user", "--vcs", "none", cwd=tmp_path)
     idle.execute("cargo", "add", "snapbus", "--git", ROOT.as_uri(), cwd=tmp_path)
-    (tmp_path / "src/main.rs").write_text((ROOT / "lib/rust/examples/tour.rs").read_text())
+    idle.execute("cargo", "vendor", "--respect-source-config", cwd=tmp_path)
+    (tmp_path / ".cargo").mkdir()
+    (tmp_path / ".cargo/config.toml").write_text(
+        f'[source.git]\ngit = "{ROOT.as_uri()}"\nreplace-with = "vendored"\n'
+        '[source.vendored]\ndirectory = "vendor"\n'
+    )
+    (tmp_path / "src/main.rs").write_text((ROOT / "lib/rust/examples/feed.rs").read_text())
     done = idle.execute("cargo", "run", cwd=tmp_path, env={"SNAPBUS_NO_PKG_CONFIG": "1"})
-    assert done.stdout == b"Driving, with 2 ranges\n"
+    assert done.stdout == b"price/tea is 1.5\nprice/tea is 2.5\n"

@@ -67,6 +67,7 @@ def test_foxgloves_own_packages_decode_every_version_and_every_frame(bus):
     frames = numpy.random.default_rng(35).integers(0, 256, (31, 480, 640, 3), "u1")
     with snapbus.connect() as writer:
         writer.declare("pose", "robot/Pose{n:u64,name:text,q:f32[2]}")
+        writer.declare("camera", depth=32)  # so that a stall of the machine loses no frame
         writer.update({"pose": (2**63, "größe", [0, 0.5]), "camera": frames[0]})
         script = Path(__file__).with_name("foxglove_client.cjs")
         node = bus.start("node", script, serve(bus), 1000, 31, env={"NODE_PATH": str(PACKAGES)})

@@ -6,7 +6,8 @@ time.monotonic_ns().
 """
 
 from . import _native
-from ._async_writer import AsyncFrame, AsyncWriter, connect_async
+from ._async_frame import AsyncFrame
+from ._async_writer import AsyncWriter, connect_async
 from ._batches import Batch, Batches
 from ._commit import Commit, Gap, Position
 from ._feed import Feed

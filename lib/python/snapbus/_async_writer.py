@@ -3,141 +3,40 @@
 from __future__ import annotations
 
 import atexit
-import copy
 import errno
 import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from . import _values
-from ._writer import (
-    KEYS_KEPT,
-    Writer,
-    connect,
-    declaration_of,
-    log_failed_close,
-    not_masking,
-    pairs_of,
-)
+from . import _values, _worker
+from ._async_frame import AsyncFrame, Step
+from ._writer import KEYS_KEPT, Writer, connect, declaration_of, log_failed_close, not_masking
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import Future
 
 _COMMITS_MOST = 100_000
 _BYTES_MOST = 256 << 20
-
-_Step = Callable[[Writer], object]
+_EXIT_PATIENCE = 2.0
 
 _writers: weakref.WeakSet[AsyncWriter] = weakref.WeakSet()
 
 
 @atexit.register
-def _close_forgotten_writers() -> None:
-    """Python has waited for their threads by now, so their queues are empty."""
+def _close_at_exit() -> None:
+    """Python has waited for the program's own threads by now."""
     for writer in [*_writers]:
         writer._close_forgotten()
-
-
-class _Held(NamedTuple):
-    """An assigned value that waits in the queue. Meanwhile its key can get another type."""
-
-    type: str
-    data: bytes
-    original: tuple[Any, ...]  # holds the value, if `data` says less than the value did
-
-    @classmethod
-    def of(cls, key: str, known_type: str | None, value: Any) -> _Held:
-        type, data = _values.convert(key, known_type, value)
-        if isinstance(value, str | int | float):
-            return cls(type, bytes(data), (value,))
-        # JSON has no tuples, and the numbers of an enum have other names in another type.
-        if (type == "json" and not known_type) or "(" in type:
-            return cls(type, bytes(data), (copy.deepcopy(value),))
-        return cls(type, bytes(data), ())
-
-    @staticmethod
-    def convert(key: str, type: str | None, held: _Held) -> tuple[str, Any]:
-        if type in (None, held.type):
-            return held.type, held.data
-        value = held.original[0] if held.original else _values.decode(held.type, held.data)
-        return _values.convert(key, type, value)
-
-
-class AsyncFrame:
-    """The changes of one commit. It holds them until the end of its `async with` block."""
-
-    def __init__(self, writer: AsyncWriter) -> None:
-        self._writer = writer
-        self._steps: list[_Step] = []
-        self._size = 0
-        self._types: dict[str, str] = {}
-        self._claimed: str | None = None
-        self._stands_by = False
-        self._is_spoiled = False
-        self._has_ended = False
-
-    def _add(self, step: _Step) -> None:
-        if self._has_ended:
-            raise RuntimeError("the frame has ended")
-        self._steps.append(step)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        self.update([(key, value)])
-
-    def _put(self, key: str, value: Any) -> None:
-        type, has_bus = self._writer._type_of(key)
-        held = _Held.of(key, type or self._types.get(key), value)
-        if has_bus:
-            self._types[key] = held.type
-        self._size += len(held.data)
-        self._add(lambda writer: writer._assign(key, held, _Held.convert))
-
-    def update(self, keys: Any, values: Any = None) -> None:
-        """As Writer.update(), but a row at a time."""
-        try:
-            for key, value in pairs_of(keys, values):
-                self._put(key, value)
-        except BaseException:
-            self._is_spoiled = True
-            raise
-
-    def __delitem__(self, pattern: str) -> None:
-        self._add(lambda writer: writer.__delitem__(pattern))
-
-    def expect(self, key: str, version: int) -> None:
-        self._add(lambda writer: writer.expect(key, version))
-
-    def claim(self, pattern: str, **options: Any) -> None:
-        """It takes the options of Writer.claim()."""
-        self._claimed = pattern
-        self._stands_by = bool(options.get("wait"))
-        self._add(lambda writer: writer.claim(pattern, **options))
-
-    def release(self, pattern: str) -> None:
-        self._add(lambda writer: writer.release(pattern))
-
-    def _commit(self, writer: Writer) -> None:
-        with writer.frame():
-            for step in self._steps:
-                step(writer)
-
-    async def __aenter__(self) -> Self:
-        self._add(lambda _: None)  # which refuses a second use
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._has_ended = True
-        if exception[0] is not None:
-            return
-        if self._is_spoiled:
-            raise RuntimeError("the frame was aborted, because a part of it failed")
-        pattern = self._claimed
-        undo = None if pattern is None else functools.partial(Writer.release, pattern=pattern)
-        await self._writer._run(self._commit, undo, self._stands_by)
-        self._writer._remember(self._types)
+    for worker in [*_worker.running]:
+        worker.end()
+        if not worker.join(_EXIT_PATIENCE):
+            queued = sum(writer._queued for writer in _writers if writer._thread is worker)
+            log_failed_close(
+                f"no daemon has answered within {_EXIT_PATIENCE:g} s of the exit, so the last"
+                f" commits may be lost; queued commits that were dropped: {queued}"
+            )
 
 
 class AsyncWriter:
@@ -145,13 +44,14 @@ class AsyncWriter:
 
     Assignments, deletions and declarations are queued. Once one has failed, the commits behind it
     are dropped and every call raises, until flush() has reported that. A writer that is never
-    closed commits its queue before Python exits, and sends a failure to the logger "snapbus".
+    closed commits its queue before Python exits, unless no daemon answers for two seconds. It sends
+    a failure to the logger "snapbus".
     """
 
-    def __init__(self, writer: Writer, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, writer: Writer, thread: _worker.Worker) -> None:
         self._writer = writer
         self._thread = thread
-        self._declared_types: dict[str, str] = {}
+        self._queued_types: dict[str, list[str]] = {}  # declared, and not yet by the thread
         self._last_types: dict[str, str] = {}
         self._closed = False
         self._closing: Future[None] | None = None
@@ -166,9 +66,14 @@ class AsyncWriter:
         self._pid = os.getpid()
         _writers.add(self)
 
-    def _check(self) -> None:
+    def _check_open(self) -> None:
         if self._closed:
             raise ValueError("the writer is closed")
+        if self._pid != os.getpid():
+            raise ChildProcessError(errno.ECHILD, "a writer does not work in a forked child")
+
+    def _check(self) -> None:
+        self._check_open()
         if self._failure:
             raise self._failure.with_traceback(None)
 
@@ -178,7 +83,8 @@ class AsyncWriter:
         So most values that do not fit raise at once. The thread decides when it commits.
         """
         self._writer._check_open()
-        if declared := self._declared_types.get(key):
+        queued = self._queued_types.get(key)
+        if declared := queued[0] if queued else self._writer._declared_types.get(key):
             return declared, True
         try:
             return self._writer._bus.find(key) or self._last_types.get(key), True
@@ -186,11 +92,11 @@ class AsyncWriter:
             return self._last_types.get(key), False
 
     def _remember(self, types: dict[str, str]) -> None:
-        if len(self._last_types) >= KEYS_KEPT:
+        if len(self._last_types) >= 2 * KEYS_KEPT:
             self._last_types.clear()
         self._last_types.update(types)
 
-    def _queue(self, step: _Step, size: int = 0) -> None:
+    def _queue(self, step: Step, size: int = 0) -> None:
         self._check()
         with self._lock:
             if self._queued >= _COMMITS_MOST or self._queued_bytes >= _BYTES_MOST:
@@ -199,7 +105,7 @@ class AsyncWriter:
             self._queued_bytes += size
         self._thread.submit(self._do_queued, step, size)
 
-    def _do_queued(self, step: _Step, size: int) -> None:
+    def _do_queued(self, step: Step, size: int) -> None:
         is_dropped = True
         try:
             if not self._failure:
@@ -212,7 +118,7 @@ class AsyncWriter:
             self._queued -= 1
             self._queued_bytes -= size
 
-    def _do_awaited(self, step: _Step, token: object) -> object:
+    def _do_awaited(self, step: Step, token: object) -> object:
         with self._lock:
             self._running = token
             self._writer._handle.is_interrupted = token in self._cancelled
@@ -223,7 +129,7 @@ class AsyncWriter:
                 self._running = None
                 self._writer._handle.is_interrupted = False
 
-    def _settle(self, future: Future[object], token: object, undo: _Step | None) -> None:
+    def _settle(self, future: Future[object], token: object, undo: Step | None) -> None:
         """On the thread, after a call whose task was cancelled."""
         with self._lock:
             self._cancelled.discard(token)
@@ -243,7 +149,7 @@ class AsyncWriter:
             if self._running is token:
                 self._writer._handle.is_interrupted = True
 
-    async def _await(self, step: _Step, undo: _Step | None = None, stands_by: bool = False) -> Any:
+    async def _await(self, step: Step, undo: Step | None = None, stands_by: bool = False) -> Any:
         import asyncio  # slow to import, and loaded already if this runs
 
         token = object()
@@ -260,7 +166,7 @@ class AsyncWriter:
         finally:
             self._standbys.discard(token)
 
-    async def _run(self, step: _Step, undo: _Step | None = None, stands_by: bool = False) -> Any:
+    async def _run(self, step: Step, undo: Step | None = None, stands_by: bool = False) -> Any:
         def unless_failed(writer: Writer) -> object:
             if self._failure:
                 raise self._failure.with_traceback(None)
@@ -277,8 +183,19 @@ class AsyncWriter:
         self._check()
         frame = AsyncFrame(self)
         frame.update(keys, values)
+        self._queue_frame(frame)
+
+    def _queue_frame(self, frame: AsyncFrame) -> None:
         self._queue(frame._commit, frame._size)
         self._remember(frame._types)
+
+    def put(self, key: str, value: Any, *, time_ns: int) -> None:
+        """Queues one commit, as Writer.put() takes it."""
+        self._check()
+        frame = AsyncFrame(self)
+        frame.set_time(time_ns)
+        frame[key] = value
+        self._queue_frame(frame)
 
     def __delitem__(self, pattern: str) -> None:
         self._queue(lambda writer: writer.__delitem__(pattern))
@@ -288,17 +205,21 @@ class AsyncWriter:
         text = None if type is None else _values.type_text(type)
         declaration = declaration_of(**options)
         self._check()
-        if text:
-            self._declared_types[key] = text
-        self._thread.submit(self._do_declare, key, text, declaration)
+        queued = [text] if text else []  # whose identity tells it from a later declaration
+        if queued:
+            with self._lock:
+                self._queued_types[key] = queued
+        self._thread.submit(self._do_declare, key, queued, declaration)
 
-    def _do_declare(self, key: str, text: str | None, declaration: Any) -> None:
+    def _do_declare(self, key: str, queued: list[str], declaration: Any) -> None:
         """It is no commit, so it holds even behind a failure."""
         try:
-            self._writer._declare(key, text, declaration)
+            self._writer._declare(key, queued[0] if queued else None, declaration)
         except Exception as error:
             self._failure = self._failure or error
-            self._declared_types.pop(key, None)
+        with self._lock:
+            if self._queued_types.get(key) is queued:
+                del self._queued_types[key]
 
     def frame(self) -> AsyncFrame:
         """For `async with`, whose end commits it and raises as that of Writer.frame() does."""
@@ -310,12 +231,15 @@ class AsyncWriter:
             frame.claim(pattern, **options)
 
     async def release(self, pattern: str) -> None:
+        """As Writer.release()."""
         await self._run(lambda writer: writer.release(pattern))
 
     async def renew(self) -> None:
+        """As Writer.renew()."""
         await self._run(Writer.renew)
 
     async def watched(self, key: str) -> bool:
+        """As Writer.watched()."""
         return bool(await self._run(lambda writer: writer.watched(key)))
 
     async def flush(self, *, durable: bool = False) -> None:
@@ -331,8 +255,7 @@ class AsyncWriter:
                 self._failure = self._failure or error
             return self._failure
 
-        if self._closed:
-            raise ValueError("the writer is closed")
+        self._check_open()
         # The failure stays until all that was queued has been dropped, and if this is cancelled.
         failure = await self._await(flush)
         if failure:
@@ -363,7 +286,7 @@ class AsyncWriter:
         closing: Future[None] = Future()
         closing.set_running_or_notify_cancel()  # so that it cannot be cancelled
         self._thread.submit(self._do_close, closing)
-        self._thread.shutdown(wait=False)
+        self._thread.end()
         return closing
 
     def _log_failure(self, _: object = None) -> None:
@@ -373,12 +296,9 @@ class AsyncWriter:
             log_failed_close(self._failure)
 
     def _close_forgotten(self) -> None:
-        """Closes a writer whose queue is empty, and whose failure nobody can ask for any more."""
-        if self._closed or self._pid != os.getpid():
-            return
-        self._closed = True
-        self._close_writer()
-        self._log_failure()
+        """Closes a writer whose failure nobody can ask for any more."""
+        if not self._closed and self._pid == os.getpid():
+            self._start_closing().add_done_callback(self._log_failure)
 
     def __del__(self) -> None:
         self._close_forgotten()  # each queued call refers to `self`, so none is left
@@ -387,10 +307,12 @@ class AsyncWriter:
         """Commits all that is queued, waits, and raises as flush() does. It closes either way.
 
         A claim that stands by ends with InterruptedError. If the close itself is cancelled, the
-        thread still finishes it, and logs a failure. Python does not exit before that.
+        thread still finishes it, and logs a failure. Python waits for that at its exit.
         """
         import asyncio
 
+        if self._pid != os.getpid():
+            return
         self._closing = self._closing or self._start_closing()
         try:
             await asyncio.wrap_future(self._closing)
@@ -418,12 +340,13 @@ async def connect_async(
 ) -> AsyncWriter:
     """As connect(), for asyncio."""
     import asyncio
-    from concurrent.futures import ThreadPoolExecutor
 
-    thread = ThreadPoolExecutor(1, "snapbus-writer")
-    connecting = thread.submit(connect, bus, lazy=lazy, timeout=timeout, name=name)
+    thread = _worker.Worker()
+    connecting = thread.submit(
+        functools.partial(connect, bus, lazy=lazy, timeout=timeout, name=name)
+    )
     try:
         return AsyncWriter(await asyncio.wrap_future(connecting), thread)
     except BaseException:
-        thread.shutdown(wait=False)
+        thread.end()
         raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import functools
 import os
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 from . import _native, _values
@@ -13,13 +13,13 @@ from ._batches import Batches
 from ._feed import Feed, Start
 from ._follower import Follower
 from ._identity import client_name
-from ._snapshot import Closing, Sample, Snapshot, following
+from ._in_place import Lender
+from ._snapshot import Closing, Sample, Snapshot, following, monotonic
 from ._table import Table
 from ._watch import Viewers, Watch
 
 _NEWEST, _BY_VERSION, _BY_TIME = range(3)
 _HANDLES_KEPT = 1 << 17
-_WALL_CLOCK_NS = 10**18  # the year 2001, and longer than any machine has been up
 
 
 class Status(NamedTuple):
@@ -73,6 +73,12 @@ class Reader(Mapping[str, Any], Closing):
         self._keys: dict[str, _native.Handle] = {}
         self._name = bus or os.environ.get("SNAPBUS_BUS") or "default"
         self._options: dict[str, Any] = {"lazy": lazy, "owner": owner, "name": name}
+        self._lender = Lender(self._name, -1 if owner is None else owner)
+
+    def close(self) -> None:
+        """Frees what it holds. A later call that needs the bus raises ValueError."""
+        self._handle.close()
+        self._lender.release()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickling opens the bus of the same name."""
@@ -108,11 +114,11 @@ class Reader(Mapping[str, Any], Closing):
         """The newest value with its version and time; or, from the history, another one."""
         if version is not None and at_ns is not None:
             raise ValueError("give a version or a time, not both")
-        if at_ns is not None and at_ns >= _WALL_CLOCK_NS:
-            raise ValueError("at_ns is on the clock of time.monotonic_ns(), not the wall clock")
         if version is not None:
             return self._read(key, _BY_VERSION, version)
-        return self._read(key, *((_NEWEST, 0) if at_ns is None else (_BY_TIME, at_ns)))
+        return self._read(
+            key, *((_NEWEST, 0) if at_ns is None else (_BY_TIME, monotonic("at_ns", at_ns)))
+        )
 
     def read_into(self, key: str, target: Any) -> Sample:
         """Copies the newest value into a writable buffer, which becomes the sample's value.
@@ -124,6 +130,23 @@ class Reader(Mapping[str, Any], Closing):
         _values.check_target(key, sample.type, sample.size, target)
         sample.value = target
         return sample
+
+    def read_in_place(self, key: str, function: Callable[[Any], Any]) -> Sample:
+        """Calls `function` with the newest value where it lies in the bus, with no copy.
+
+        It gets a read-only NumPy array, or a memoryview for bytes, text, JSON and types with spans.
+        Its result becomes the sample's value. If the writer overwrites the value meanwhile, that
+        result or exception is dropped and the function is called again, so it should change
+        nothing else. If it keeps or returns a view of the array, this raises BufferError.
+        """
+        self.status()  # which raises if the reader is closed
+        return self._lender.read(key, function)
+
+    def prefault(self, key: str) -> None:
+        """Faults in the key's memory, so that its reads take no page fault until it grows."""
+        handle = _native.open_key(self._handle, key)
+        self._lender.prefault(key)
+        following(self._handle, _native.prefault, handle)
 
     def _copy(self, patterns: tuple[str, ...], values: bool) -> Snapshot:
         snapshot = Snapshot(self._handle, patterns, 0 if values else _native.NO_VALUES)
@@ -218,5 +241,6 @@ class Reader(Mapping[str, Any], Closing):
             return snapshot.items()
 
     def values(self) -> ValuesView[Any]:
+        """All at one generation."""
         with self.snapshot() as snapshot:
             return snapshot.values()

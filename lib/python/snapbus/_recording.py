@@ -64,14 +64,8 @@ class Outcome(NamedTuple):
 
 
 def playback() -> Any:
-    """The native module for recordings, which a build may lack."""
-    try:
-        return importlib.import_module("snapbus._playback")
-    except ModuleNotFoundError:
-        raise ImportError(
-            "this snapbus was built without recordings: install the headers of xxHash and zstd"
-            " (libxxhash-dev, libzstd-dev), and then this package again"
-        ) from None
+    """The native module for recordings. It is loaded only when it is needed."""
+    return importlib.import_module("snapbus._playback")
 
 
 def scan(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import functools
+import operator
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
     from ._native import _Sample
 
 T = TypeVar("T")
+_WALL_CLOCK_NS = 10**18  # the year 2001, and longer than any machine has been up
+
+
+def monotonic(name: str, time_ns: int) -> int:
+    """Refuses a time that can only be from the wall clock."""
+    if operator.index(time_ns) >= _WALL_CLOCK_NS:
+        raise ValueError(f"{name} is on the clock of time.monotonic_ns(), not the wall clock")
+    return time_ns
 
 
 def following(reader: _native.Handle, call: Callable[..., T], *arguments: Any) -> T:

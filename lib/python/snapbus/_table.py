@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import importlib
+import os
 import threading
 import time
+import weakref
 from typing import Any
 
 from . import _fixed, _native, _values
@@ -12,6 +14,19 @@ from ._frames import flat_columns
 from ._snapshot import Closing, following
 
 _FACTS = [("version", "u8"), ("time_ns", "i8"), ("max_age_ns", "i8")]
+
+
+_tables: weakref.WeakSet[Table] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """The threads that were refreshing a table do not exist in the child."""
+    for table in _tables:
+        table._lock = threading.RLock()
+        table._is_torn = table._is_behind
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _read_only(array: Any) -> Any:
@@ -48,34 +63,42 @@ class Table(Closing):
         wanted = None if type is None else _values.type_text(type)
         self._rows = _Rows((), wanted)
         self._reader = reader
-        self._handle = _native.open_table(reader, patterns, wanted)
+        self._query = patterns, wanted
+        self._handle = _native.open_table(reader, *self._query)
+        self._is_torn = False
         self._lock = threading.RLock()
         self._is_behind = False
         self.generation = 0
         self.added: list[str] = []
         self.deleted: list[str] = []
+        _tables.add(self)
 
     def __len__(self) -> int:
         return len(self._rows.keys)
 
     @property
     def keys(self) -> tuple[str, ...]:
+        """The keys, sorted."""
         return self._rows.keys
 
     @property
     def type(self) -> str | None:
+        """The type of its keys, or None while that is not known."""
         return self._rows.type
 
     @property
     def values(self) -> Any:
+        """An array with a row for each key."""
         return _read_only(self._rows.values)
 
     @property
     def versions(self) -> Any:
+        """Each row's version."""
         return _read_only(self._rows.facts["version"])
 
     @property
     def times_ns(self) -> Any:
+        """Each row's time."""
         return _read_only(self._rows.facts["time_ns"])
 
     @property
@@ -90,6 +113,9 @@ class Table(Closing):
         `added` and `deleted` list the keys that it found to have come and gone.
         """
         with self._lock:
+            if self._is_torn:
+                self._handle = _native.open_table(self._reader, *self._query)
+                self._is_torn = False
             # After an exception such as Ctrl-C, changes may have gone unreported.
             was_behind, self._is_behind = self._is_behind, True
             while (count := self._catch_up(was_behind)) < 0:

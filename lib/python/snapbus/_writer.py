@@ -14,16 +14,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CodeType
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from . import _fixed, _native, _values
+from . import _fixed, _in_place, _native, _values
 from ._bus_types import BusTypes
 from ._identity import client_name
-from ._snapshot import Closing
+from ._snapshot import Closing, monotonic
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _Convert = Callable[[str, str | None, Any], tuple[str, Any]]
 
-KEYS_KEPT = 1 << 17
+KEYS_KEPT = 1 << 16
+_SLOTS_MOST = KEYS_KEPT * 3 // 2
 _RETRY_SECONDS = 0.005
 
 
@@ -147,6 +148,8 @@ class Writer(_native.Assigner, Closing):
         self._batch: _Batch | None = None
         self._declared_types: dict[str, str] = {}
         self._declared: dict[str, _Declaration] = {}
+        self._idle: set[str] = set()  # declared keys that were written, and have lost their slots
+        self._idle_on_bus = 0
         self._closed = False
 
     def close(self) -> None:
@@ -170,12 +173,31 @@ class Writer(_native.Assigner, Closing):
         frame.writer = self
         return frame
 
+    def _forget_gone_keys(self) -> None:
+        """Its cost is spread, however many idle keys stay on the bus."""
+        if len(self._idle) < 2 * self._idle_on_bus:
+            return
+        with contextlib.suppress(FileNotFoundError):
+            for key in [*self._idle]:
+                if key not in self._slots and not self._bus.find(key):
+                    self._declared.pop(key, None)
+                    self._declared_types.pop(key, None)
+                    self._idle.discard(key)
+        self._idle_on_bus = len(self._idle)
+
+    def _drop_oldest_slots(self) -> None:
+        self._forget_gone_keys()
+        for key in [*self._slots][:-KEYS_KEPT]:
+            slot = self._slots.pop(key, None)
+            if slot and slot.was_staged and key in self._declared:
+                self._idle.add(key)
+
     def _open_slot(
         self, key: str, type: str | None, options: _Declaration, is_declared: bool
     ) -> _native.Handle:
-        if len(self._slots) >= KEYS_KEPT:
-            for oldest in [*self._slots][: KEYS_KEPT // 2]:
-                self._slots.pop(oldest, None)
+        self._idle.discard(key)
+        if len(self._slots) >= _SLOTS_MOST:
+            self._drop_oldest_slots()
         self._batch = None
         yields_to_bus = type and not is_declared and not self._is_owner
         bus_key = self._bus.open_key(key) if yields_to_bus else None
@@ -243,7 +265,8 @@ class Writer(_native.Assigner, Closing):
 
         The type is text or a NumPy dtype, and holds for all this writer's later assignments to the
         key. Without a type, only the options are set. An option holds until it is declared again,
-        also after the key has expired or was deleted.
+        also after the key has expired or was deleted. But the writer forgets a key that is gone
+        from the bus, once it has begun over 32,768 other keys since it last wrote that one.
         With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
         """
         self._check_open()
@@ -278,6 +301,54 @@ class Writer(_native.Assigner, Closing):
         except BaseException:
             _native.spoil(self._handle)
             raise
+
+    def set_time(self, time_ns: int) -> None:
+        """Gives the puts that follow in this frame a time, in place of that of the commit.
+
+        It is for a value that was old when it came, such as a sensor's. The time is on the clock of
+        time.monotonic_ns(). One in the future counts as now, and a key's times never fall.
+        """
+        self._write(lambda: _native.set_time(self._handle, monotonic("time_ns", time_ns)))
+
+    def put(self, key: str, value: Any, *, time_ns: int) -> None:
+        """An assignment after set_time(), in a frame of its own or in the open one."""
+        with self.frame():
+            self.set_time(time_ns)
+            self[key] = value
+
+    def put_in_place(
+        self,
+        key: str,
+        function: Callable[[Any], object],
+        *,
+        length: int | None = None,
+        time_ns: int | None = None,
+    ) -> None:
+        """Puts a value that `function` writes where it will lie, with no copy for an owner.
+
+        The key is declared, or has a type already. The function gets a NumPy array, or a memoryview
+        for bytes and text, and must set all of it. `length` is that of a type that varies.
+        `time_ns` is as for set_time(). If the function raises, nothing is committed. If it keeps
+        the array, this raises BufferError, and so does the writer until that array is gone.
+        """
+
+        def fill(view: Any) -> None:
+            function(view)  # whose result may be the view
+
+        with self.frame():
+            if time_ns is not None:
+                self.set_time(time_ns)
+            holder: list[Any] = []
+            while True:
+                slot = self._slots.get(key)
+                type = self._type_of(key, slot)
+                if not type:
+                    raise TypeError(f"{key!r} has no type yet: call declare() first")
+                size = _in_place.size_of(key, type, length)
+                holder[:] = [_native.reserve(self._slot(key, type, slot), size)]
+                if holder[0] is not None:
+                    _in_place.lend(fill, type, size, holder)
+                    return
 
     def _remember_type(self, key: str) -> None:
         slot = self._slots.get(key)
@@ -400,20 +471,24 @@ def own(
     log_size: int = 0,
     mode: int = 0o600,
     group: int | None = None,
+    wake_interval: float | None = None,
     name: str | None = None,
 ) -> Writer:
     """Creates a bus in this process, or takes over its values in place.
 
     `log_size` is the number of bytes of recent commits that feeds can read, from 4 KiB to 1 GiB.
     A size of 0 means that of the existing bus, or else the default. Readers know the writer by
-    `name`, or else by the name of the script.
+    `name`, or else by the name of the script. With a `wake_interval`, a commit wakes nobody and
+    makes no system call: a thread wakes the watches once in that time.
     """
     geometry = (
         _unsigned("size", size, 64),
         _unsigned("max_slots", max_slots, 32),
         _unsigned("log_size", log_size, 64),
     )
-    handle = _native.own(bus, *geometry, mode, -1 if group is None else group, client_name(name))
+    access = mode, -1 if group is None else group
+    wake_ns = _nanoseconds("wake_interval", wake_interval)
+    handle = _native.own(bus, *geometry, *access, wake_ns, client_name(name))
     return Writer(handle, bus, True)
 
 

@@ -8,6 +8,7 @@ use tokio::io::{unix::AsyncFd, Interest};
 
 use crate::{Events, Reader, Watch, WatchOptions};
 
+/// A watch whose events can be awaited.
 pub struct AsyncWatch<'r> {
     /// First, so that it leaves the runtime before the watch closes it.
     fd: AsyncFd<RawFd>,
@@ -31,6 +32,8 @@ impl<'r> AsyncWatch<'r> {
 
     /// What has happened since the last call. Cancelling it loses no event.
     pub async fn wait(&mut self) -> io::Result<Events> {
+        // A watch that always has an event must let other tasks and timers run.
+        tokio::task::yield_now().await;
         loop {
             if let Some(events) = self.watch.wait(Duration::ZERO)? {
                 return Ok(events);

@@ -51,6 +51,9 @@ macro_rules! __record {
                 <$last_of as $crate::Value>::HAS_PADDING
                 || <Self as $crate::Value>::SIZE
                     != $(<$of as $crate::Value>::SIZE +)* <$last_of as $crate::Value>::SIZE;
+            const IS_PLAIN: $crate::layout::bool = $(<$of as $crate::Value>::IS_PLAIN &&)*
+                <$last_of as $crate::Value>::IS_PLAIN
+                && !<Self as $crate::Value>::HAS_PADDING;
 
             fn element() -> $crate::layout::String {
                 $crate::layout::record_text($whole_name, &[

@@ -6,11 +6,13 @@ use std::{fmt, io, ptr};
 
 use crate::sys;
 
+/// What each call that can fail returns.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// A failed call: the errno value that `snapbus.h` documents, and its cause.
 #[derive(Debug)]
 pub struct Error {
+    /// Positive. [`Error::kind`] is easier to match.
     pub code: i32,
     /// It can quote keys, so escape it as you would escape them.
     pub message: String,
@@ -18,7 +20,70 @@ pub struct Error {
     pub lost: u64,
 }
 
+/// The kinds of failure that a program may want to handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There is no such bus, value or claim.
+    NotFound,
+    /// The bus was resized or replaced, or a lazy reader has not found it: reopen the reader.
+    Stale,
+    /// The key has another type.
+    WrongType,
+    /// A value, or the bus's file, is not valid.
+    Invalid,
+    /// A name, a type, a size or an option is not allowed.
+    BadArgument,
+    /// A feed has lost changes.
+    Gap,
+    /// A key does not have the version that the frame expects.
+    VersionConflict,
+    /// Another writer owns the bus or has claimed the keys, or this writer has a frame open.
+    Busy,
+    /// This producer has lost its claims, and can write no more.
+    Fenced,
+    /// The bus is private or a stranger's, or the key is under another's claim or rule.
+    PermissionDenied,
+    /// The bus or its file system is full.
+    Full,
+    /// No daemon serves the bus.
+    NotConnected,
+    /// Commits may be lost, or their outcome is not known.
+    CommitsLost,
+    /// A wait has ended at its timeout.
+    TimedOut,
+    /// An [`Interrupter`](crate::Interrupter) has ended a wait.
+    Interrupted,
+    /// The writer has outrun a read, or a queue is full. Try again.
+    WouldBlock,
+    /// Another: see [`Error::code`].
+    Other,
+}
+
 impl Error {
+    /// Its kind, for a `match`.
+    pub fn kind(&self) -> ErrorKind {
+        match self.code {
+            libc::ENOENT => ErrorKind::NotFound,
+            libc::ESTALE => ErrorKind::Stale,
+            libc::EPROTOTYPE => ErrorKind::WrongType,
+            libc::EBADMSG => ErrorKind::Invalid,
+            libc::EINVAL | libc::ENAMETOOLONG | libc::EMSGSIZE => ErrorKind::BadArgument,
+            libc::ENODATA => ErrorKind::Gap,
+            libc::ECANCELED => ErrorKind::VersionConflict,
+            libc::EBUSY => ErrorKind::Busy,
+            libc::EKEYREVOKED => ErrorKind::Fenced,
+            libc::EPERM | libc::EACCES => ErrorKind::PermissionDenied,
+            libc::ENOSPC => ErrorKind::Full,
+            libc::ENOTCONN => ErrorKind::NotConnected,
+            libc::ECONNRESET => ErrorKind::CommitsLost,
+            libc::ETIMEDOUT => ErrorKind::TimedOut,
+            libc::EINTR => ErrorKind::Interrupted,
+            libc::EAGAIN => ErrorKind::WouldBlock,
+            _ => ErrorKind::Other,
+        }
+    }
+
     #[cold]
     pub(crate) fn new(code: i32, message: &str) -> Self {
         let message = message.to_owned();
@@ -89,6 +154,11 @@ pub(crate) fn with_patterns(
 /// `Duration::MAX`, and anything above 292 years, is for ever.
 pub(crate) fn to_ns(span: Duration) -> i64 {
     span.as_nanos().try_into().unwrap_or(sys::FOREVER)
+}
+
+/// For a time on the monotonic clock.
+pub(crate) fn time_ns(time: Duration) -> i64 {
+    time.as_nanos().try_into().unwrap_or(i64::MAX)
 }
 
 /// For an option whose 0 means "the default".

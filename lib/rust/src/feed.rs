@@ -1,14 +1,14 @@
 //! Every change, in order.
 
 use std::collections::VecDeque;
-use std::marker::PhantomData;
 use std::os::fd::RawFd;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
 use crate::error::{checked, to_ns, with_patterns, Error, Result};
-use crate::{sys, Commit, End, Event, Position, Reader};
+use crate::interrupt::{Native, Waiter};
+use crate::{sys, Commit, End, Event, Interrupter, Position, Reader};
 
 /// What a feed does when it has lost changes. There is no default, so each program decides.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,23 +46,6 @@ pub struct FeedOptions {
     pub spin: Duration,
 }
 
-/// The C feed. An interrupt holds it open until that call has returned.
-struct Shared<'r> {
-    native: *mut sys::Feed,
-    reader: PhantomData<&'r Reader>,
-}
-
-// SAFETY: any thread may interrupt a feed. Only `Feed`, which is not `Sync`, makes other calls.
-unsafe impl Send for Shared<'_> {}
-unsafe impl Sync for Shared<'_> {}
-
-impl Drop for Shared<'_> {
-    fn drop(&mut self) {
-        // SAFETY: nothing else has it, and its reader is still open.
-        unsafe { sys::snapbus_feed_close(self.native) }
-    }
-}
-
 /// Every commit of some keys, in order.
 ///
 /// An event lasts until the next call:
@@ -87,7 +70,7 @@ impl Drop for Shared<'_> {
 /// ```
 pub struct Feed<'r> {
     native: *mut sys::Feed,
-    shared: Arc<Shared<'r>>,
+    shared: Arc<Waiter<'r>>,
     on_gap: OnGap,
     /// Where to resume while the caller has only a part of a commit.
     last_start: Start,
@@ -136,10 +119,7 @@ impl<'r> Feed<'r> {
         })?;
         let mut feed = Self {
             native,
-            shared: Arc::new(Shared {
-                native,
-                reader: PhantomData,
-            }),
+            shared: Waiter::new(Native::Feed(native)),
             on_gap,
             last_start: given.start,
             owed_end: None,
@@ -208,7 +188,7 @@ impl<'r> Feed<'r> {
 
     /// A handle with which another thread can end this feed's wait.
     pub fn interrupter(&self) -> Interrupter<'r> {
-        Interrupter(Arc::downgrade(&self.shared))
+        self.shared.interrupter()
     }
 
     /// The descriptor of a pollable feed. Poll it once a call with no time has given `None`.
@@ -267,30 +247,6 @@ impl Iterator for Commits<'_, '_> {
         match outcome {
             Err(error) if error.code == libc::EINTR => None,
             outcome => outcome.transpose(),
-        }
-    }
-}
-
-/// Ends a feed's wait from another thread. It borrows the reader, as its feed does:
-/// ```compile_fail,E0505
-/// fn close(reader: snapbus::Reader) {
-///     let feed = reader.feed(&[], snapbus::OnGap::Fail, Default::default()).unwrap();
-///     let interrupter = feed.interrupter();
-///     drop(feed);
-///     drop(reader);
-///     interrupter.interrupt();
-/// }
-/// ```
-#[derive(Clone)]
-pub struct Interrupter<'r>(Weak<Shared<'r>>);
-
-impl Interrupter<'_> {
-    /// Ends the feed's present wait, or else its next call between commits, even if commits are
-    /// waiting. It does nothing once the feed is gone.
-    pub fn interrupt(&self) {
-        if let Some(shared) = self.0.upgrade() {
-            // SAFETY: it is open, and this call is safe from any thread.
-            unsafe { sys::snapbus_feed_interrupt(shared.native) }
         }
     }
 }

@@ -4,24 +4,29 @@ use std::ffi::c_int;
 use std::ptr;
 use std::time::Duration;
 
-use crate::error::{checked, option_ns, Error, Result, Text};
+use crate::error::{checked, option_ns, time_ns, Error, Result, Text};
 use crate::{sys, Slot, Value, Writer};
 
 /// What a claim does if another producer holds its keys.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum IfTaken {
+    /// The commit fails with `EBUSY`.
     #[default]
     Fail,
+    /// That producer is fenced.
     TakeOver,
-    /// For up to this long. `Duration::MAX` is for ever.
+    /// The commit stands by for up to this long. `Duration::MAX` is for ever.
     Wait(Duration),
 }
 
+/// The options of [`Frame::claim`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ClaimOptions {
+    /// What it does if another producer holds its keys.
     pub if_taken: IfTaken,
     /// Its keys are deleted when it ends.
     pub ephemeral: bool,
+    /// A holder that makes no commit for this long is fenced.
     pub lease: Option<Duration>,
 }
 
@@ -42,15 +47,24 @@ impl<'w> Frame<'w> {
         }
     }
 
+    /// Puts a copy of a value.
     pub fn put<T: Value>(self, slot: &Slot<T>, value: &T) -> Self {
-        if !ptr::eq(slot.writer, self.writer) {
-            let why = "a slot in the frame belongs to another writer";
-            return self.fail(Error::new(libc::EINVAL, why));
+        if let Err(error) = self.check_slot(slot) {
+            return self.fail(error);
         }
         slot.stage(value);
         self
     }
 
+    /// Gives the puts that follow a time, such as a sensor's, in place of that of the commit. It is
+    /// on the clock of [`now`](crate::now), and a time in the future counts as now.
+    pub fn set_time(self, time: Duration) -> Self {
+        // SAFETY: it is open.
+        unsafe { sys::snapbus_set_time(self.writer.native, time_ns(time)) };
+        self
+    }
+
+    /// Deletes the keys that match, if any do.
     pub fn delete(self, pattern: &str) -> Self {
         // SAFETY: step() gives an open writer and a text.
         self.step(pattern, |writer, text| unsafe {
@@ -85,6 +99,7 @@ impl<'w> Frame<'w> {
         })
     }
 
+    /// Ends the claim of exactly this pattern, after the rest of the frame.
     pub fn release(self, pattern: &str) -> Self {
         // SAFETY: as in delete().
         self.step(pattern, |writer, text| unsafe {
@@ -92,6 +107,7 @@ impl<'w> Frame<'w> {
         })
     }
 
+    /// Makes all of the frame visible at one generation, or none of it.
     pub fn commit(mut self) -> Result<()> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
@@ -108,7 +124,15 @@ impl<'w> Frame<'w> {
         self
     }
 
-    fn fail(mut self, error: Error) -> Self {
+    pub(crate) fn check_slot<T>(&self, slot: &Slot<T>) -> Result<()> {
+        if ptr::eq(slot.writer, self.writer) {
+            return Ok(());
+        }
+        let why = "a slot in the frame belongs to another writer";
+        Err(Error::new(libc::EINVAL, why))
+    }
+
+    pub(crate) fn fail(mut self, error: Error) -> Self {
         self.failure.get_or_insert(error);
         self
     }

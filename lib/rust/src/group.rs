@@ -6,18 +6,29 @@ use std::ptr;
 use crate::error::{checked, Result};
 use crate::{sys, Info, Key, Value};
 
-/// A tuple of two to eight keys of one reader.
+/// Keys of one reader: a [`Key`], a `Vec` of keys of one type, or a tuple of up to twelve of these,
+/// which may be tuples themselves.
 pub trait Keys: sealed::Members {}
 
 mod sealed {
+    use super::Readings;
+
+    /// Each call starts at the reading `next`, and moves that past its own keys.
     pub trait Members {
         type Values<'a>
         where
             Self: 'a;
 
         /// Points the readings at the keys' buffers. Returns whether any had to grow.
-        fn aim(&mut self, readings: &mut super::Readings) -> bool;
-        fn values(&mut self, readings: &mut super::Readings) -> crate::Result<Self::Values<'_>>;
+        fn aim(&mut self, readings: &mut Readings, next: &mut usize) -> bool;
+
+        /// Checks the values that have changed, and lends them all.
+        fn values<'a>(
+            &'a mut self,
+            list: &'a [crate::sys::Reading],
+            is_checked: &mut [bool],
+            next: &mut usize,
+        ) -> crate::Result<Self::Values<'a>>;
     }
 }
 
@@ -60,45 +71,124 @@ impl Readings {
         }
         result
     }
+}
 
-    fn value<'a, T: Value>(&mut self, index: usize, key: &'a mut Key<T>) -> Result<Option<&'a T>> {
-        let reading = &self.list[index];
-        if reading.info.flags & sys::DELETED != 0 {
-            return Ok(None);
-        }
-        if !self.is_checked[index] {
-            key.check(reading.info.size as usize)?;
-            self.is_checked[index] = true;
+/// # Safety
+/// The key has a value if and only if the reading says so, and it has been checked.
+unsafe fn value_of<'a, T: Value>(key: &'a Key<T>, reading: &sys::Reading) -> Option<&'a T> {
+    if reading.info.flags & sys::DELETED != 0 {
+        return None;
+    }
+    key.last_value()
+}
+
+impl<T: Value> Keys for Key<'_, T> {}
+
+impl<T: Value> sealed::Members for Key<'_, T> {
+    type Values<'a>
+        = Option<&'a T>
+    where
+        Self: 'a;
+
+    fn aim(&mut self, readings: &mut Readings, next: &mut usize) -> bool {
+        *next += 1;
+        readings.aim(*next - 1, self)
+    }
+
+    fn values<'a>(
+        &'a mut self,
+        list: &'a [sys::Reading],
+        is_checked: &mut [bool],
+        next: &mut usize,
+    ) -> Result<Option<&'a T>> {
+        let (reading, is_checked) = (&list[*next], &mut is_checked[*next]);
+        *next += 1;
+        if reading.info.flags & sys::DELETED == 0 && !*is_checked {
+            self.check(reading.info.size as usize)?;
+            *is_checked = true;
         }
         // SAFETY: it is checked.
-        Ok(unsafe { key.last_value() })
+        Ok(unsafe { value_of(self, reading) })
     }
 }
 
-macro_rules! tuple {
-    ($($T:ident $index:tt),*) => {
-        impl<'r, $($T: Value),*> Keys for ($(Key<'r, $T>,)*) {}
+/// The values of a `Vec` of keys in a [`Group`].
+pub struct Values<'a, 'r, T> {
+    keys: &'a [Key<'r, T>],
+    readings: &'a [sys::Reading],
+}
 
-        impl<'r, $($T: Value),*> sealed::Members for ($(Key<'r, $T>,)*) {
-            type Values<'a> = ($(Option<&'a $T>,)*) where Self: 'a;
+impl<'a, 'r, T: Value> Values<'a, 'r, T> {
+    /// That of the key at this place. `None` if the key has no value, or past the end.
+    pub fn get(&self, index: usize) -> Option<&'a T> {
+        // SAFETY: each was checked when this was made.
+        unsafe { value_of(self.keys.get(index)?, &self.readings[index]) }
+    }
 
-            fn aim(&mut self, readings: &mut Readings) -> bool {
-                $(readings.aim($index, &mut self.$index))|*
+    /// One for each key, in their order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<&'a T>> + use<'_, 'a, 'r, T> {
+        (0..self.keys.len()).map(|index| self.get(index))
+    }
+}
+
+impl<T: Value> Keys for Vec<Key<'_, T>> {}
+
+impl<'r, T: Value> sealed::Members for Vec<Key<'r, T>> {
+    type Values<'a>
+        = Values<'a, 'r, T>
+    where
+        Self: 'a;
+
+    fn aim(&mut self, readings: &mut Readings, next: &mut usize) -> bool {
+        self.iter_mut()
+            .fold(false, |has_grown, key| has_grown | key.aim(readings, next))
+    }
+
+    fn values<'a>(
+        &'a mut self,
+        list: &'a [sys::Reading],
+        is_checked: &mut [bool],
+        next: &mut usize,
+    ) -> Result<Self::Values<'a>> {
+        let readings = &list[*next..][..self.len()];
+        for key in self.iter_mut() {
+            key.values(list, is_checked, next)?;
+        }
+        Ok(Values {
+            keys: self,
+            readings,
+        })
+    }
+}
+
+macro_rules! tuples {
+    ([$($T:ident $index:tt)*]) => {};
+    ([$($T:ident $index:tt)*] $Last:ident $last:tt $($rest:tt)*) => {
+        tuples!(@one $($T $index)* $Last $last);
+        tuples!([$($T $index)* $Last $last] $($rest)*);
+    };
+    (@one $($T:ident $index:tt)*) => {
+        impl<$($T: Keys),*> Keys for ($($T,)*) {}
+
+        impl<$($T: Keys),*> sealed::Members for ($($T,)*) {
+            type Values<'a> = ($($T::Values<'a>,)*) where Self: 'a;
+
+            fn aim(&mut self, readings: &mut Readings, next: &mut usize) -> bool {
+                $(self.$index.aim(readings, next))|*
             }
 
-            fn values(&mut self, readings: &mut Readings) -> Result<Self::Values<'_>> {
-                Ok(($(readings.value($index, &mut self.$index)?,)*))
+            fn values<'a>(
+                &'a mut self,
+                list: &'a [sys::Reading],
+                is_checked: &mut [bool],
+                next: &mut usize,
+            ) -> Result<Self::Values<'a>> {
+                Ok(($(self.$index.values(list, is_checked, next)?,)*))
             }
         }
     };
 }
-tuple!(A 0, B 1);
-tuple!(A 0, B 1, C 2);
-tuple!(A 0, B 1, C 2, D 3);
-tuple!(A 0, B 1, C 2, D 3, E 4);
-tuple!(A 0, B 1, C 2, D 3, E 4, F 5);
-tuple!(A 0, B 1, C 2, D 3, E 4, F 5, G 6);
-tuple!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
+tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11);
 
 /// Keys that are read together.
 pub struct Group<K> {
@@ -107,27 +197,30 @@ pub struct Group<K> {
 }
 
 impl<K: Keys> Group<K> {
+    /// It has read nothing yet.
     pub fn new(mut keys: K) -> Self {
         let mut readings = Readings {
             list: Vec::new(),
             is_checked: Vec::new(),
         };
-        keys.aim(&mut readings);
+        keys.aim(&mut readings, &mut 0);
         Self { keys, readings }
     }
 
-    /// A tuple with an `Option<&T>` for each key, all of one generation. It copies what changed.
+    /// An `Option<&T>` for each key and [`Values`] for each `Vec`, in the shape of the keys and all
+    /// of one generation. It copies only what has changed.
     pub fn read(&mut self) -> Result<K::Values<'_>> {
-        self.keys.aim(&mut self.readings);
+        self.keys.aim(&mut self.readings, &mut 0);
         let mut result = self.readings.read();
-        while result == -libc::EMSGSIZE && self.keys.aim(&mut self.readings) {
+        while result == -libc::EMSGSIZE && self.keys.aim(&mut self.readings, &mut 0) {
             result = self.readings.read();
         }
         checked(result)?;
-        self.keys.values(&mut self.readings)
+        let Readings { list, is_checked } = &mut self.readings;
+        self.keys.values(list, is_checked, &mut 0)
     }
 
-    /// Of the key at this place in the tuple, as of the last read.
+    /// Of the key at this place among all the keys, as of the last read.
     pub fn info(&self, index: usize) -> Info {
         self.readings.list[index].info
     }

@@ -1,24 +1,39 @@
 //! Reading one key.
 
 use std::borrow::Cow;
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_void, CStr};
 use std::marker::PhantomData;
 use std::time::Duration;
 use std::{mem, ptr, slice};
 
-use crate::error::{checked, Error, Result};
+use crate::error::{checked, time_ns, Error, Result};
 use crate::type_check::check_spans;
 use crate::{sys, Reader, Value};
+
+/// The present time on the clock of [`Info::time`], which is `CLOCK_MONOTONIC`.
+pub fn now() -> Duration {
+    // SAFETY: zeros are a timespec, and the call writes only that.
+    let time = unsafe {
+        let mut time: libc::timespec = mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        time
+    };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
 
 /// What is known of a value.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Info {
+    /// It rises with each commit of the key.
     pub version: u64,
+    /// The commit that wrote it.
     pub generation: u64,
     time_ns: i64,
+    /// In bytes.
     pub size: u32,
     pub(crate) flags: u32,
+    /// The version with which its history started, as a new key or type.
     pub first_version: u64,
     pub(crate) writer: u64,
 }
@@ -29,6 +44,7 @@ impl Info {
         Duration::from_nanos(self.time_ns.max(0) as u64)
     }
 
+    /// Whether it was older than its key's maximum age when it was read.
     pub fn is_stale(&self) -> bool {
         self.flags & sys::STALE != 0
     }
@@ -38,6 +54,7 @@ impl Info {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cursor {
+    /// The last version that was read. Set it to start after another.
     pub version: u64,
     /// Versions that left the history before they were read.
     pub lost: u64,
@@ -114,6 +131,7 @@ impl<T: Value> Key<'_, T> {
         }
     }
 
+    /// The newest value, with its version and its time.
     #[inline]
     pub fn read_with_info(&mut self) -> Result<Option<(&T, Info)>> {
         let copied = self.copy_newest()?;
@@ -141,6 +159,44 @@ impl<T: Value> Key<'_, T> {
             sys::snapbus_read_next(key, cursor, to, size, info)
         })?;
         self.value_with_info(copied)
+    }
+
+    /// That version, or `None` if the history does not hold it.
+    pub fn read_version(&mut self, version: u64) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        let copied = self.copy(0, |key, to, size, info| unsafe {
+            sys::snapbus_read_version(key, version, to, size, info)
+        })?;
+        self.value_with_info(copied)
+    }
+
+    /// The value that was the newest at a time of [`now`]'s clock, or `None` if the history does
+    /// not hold it.
+    pub fn read_at(&mut self, time: Duration) -> Result<Option<(&T, Info)>> {
+        // SAFETY: as in read().
+        let copied = self.copy(0, |key, to, size, info| unsafe {
+            sys::snapbus_read_at(key, time_ns(time), to, size, info)
+        })?;
+        self.value_with_info(copied)
+    }
+
+    /// The type that the key has on the bus, or `None` if it has no value.
+    pub fn type_text(&mut self) -> Result<Option<String>> {
+        let mut text = vec![0; sys::TYPE_MAX + 1];
+        // SAFETY: the buffer has that size, and after a success it holds a text.
+        unsafe {
+            match sys::snapbus_key_type(self.native, text.as_mut_ptr(), text.len(), ptr::null_mut())
+            {
+                0.. => Ok(Some(CStr::from_ptr(text.as_ptr()).to_string_lossy().into())),
+                result => absent(result),
+            }
+        }
+    }
+
+    /// Faults in the key's memory, so that its reads take no page fault until it grows or moves.
+    pub fn prefault(&mut self) -> Result<()> {
+        // SAFETY: it is open.
+        checked(unsafe { sys::snapbus_key_prefault(self.native) }).map(drop)
     }
 
     #[inline]
@@ -241,8 +297,8 @@ impl<T: Value> Key<'_, T> {
 }
 
 #[cold]
-fn absent<T>(result: c_int) -> Result<Option<T>> {
-    if result != -libc::ENOENT {
+pub(crate) fn absent<T>(result: c_int) -> Result<Option<T>> {
+    if result != -libc::ENOENT && result != -libc::ENODATA {
         checked(result)?;
     }
     Ok(None)

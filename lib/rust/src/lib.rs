@@ -2,6 +2,8 @@
 //!
 //! The rules and the errors of `snapbus.h` all hold. Start with [`Reader`] or [`Writer`].
 
+#![warn(missing_docs)]
+
 #[cfg(feature = "tokio")]
 mod async_feed;
 #[cfg(feature = "tokio")]
@@ -13,6 +15,8 @@ mod feed;
 mod frame;
 mod group;
 mod identity;
+mod in_place;
+mod interrupt;
 mod key;
 #[doc(hidden)]
 pub mod layout;
@@ -31,14 +35,16 @@ mod writer;
 pub use async_feed::AsyncFeed;
 #[cfg(feature = "tokio")]
 pub use async_watch::AsyncWatch;
-pub use error::{Error, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use event::{Commit, Delete, End, Event, Gap, Position, Put};
-pub use feed::{Commits, Feed, FeedOptions, Interrupter, OnGap, Start};
+pub use feed::{Commits, Feed, FeedOptions, OnGap, Start};
 pub use frame::{ClaimOptions, Frame, IfTaken};
-pub use group::{Group, Keys};
+pub use group::{Group, Keys, Values};
 pub use identity::Identity;
-pub use key::{Cursor, Info, Key};
-pub use reader::{Accept, Reader};
+pub use in_place::Shared;
+pub use interrupt::Interrupter;
+pub use key::{now, Cursor, Info, Key};
+pub use reader::{Accept, Reader, ReaderOptions};
 pub use snapbus_derive::Value;
 pub use snapshot::{Item, Snapshot};
 pub use status::Status;

@@ -11,7 +11,9 @@ use crate::{
 /// Whether a reader also takes a record that has other fields besides its own, in any order.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Accept {
+    /// Only its own type.
     Exact,
+    /// Any record that has its fields under the same names.
     Grown,
 }
 
@@ -23,6 +25,18 @@ impl Accept {
         }
         text
     }
+}
+
+/// The options of [`Reader::open_with`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ReaderOptions<'a> {
+    /// The bus need not exist yet. Reads fail as stale until [`Reader::reopen`] has found it, and
+    /// a watch does so once the bus is there.
+    pub lazy: bool,
+    /// Accept the bus if, and only if, this user owns it.
+    pub owner: Option<u32>,
+    /// Its name in the list of clients. `None` is that of the program.
+    pub name: Option<&'a str>,
 }
 
 /// A bus, mapped read-only.
@@ -43,13 +57,23 @@ impl Reader {
 
     /// The same, with a name for the list of clients. `None` is that of the program.
     pub fn open_as(name: Option<&str>, bus: Option<&str>) -> Result<Self> {
-        let name = Text::new(name)?;
+        let options = ReaderOptions {
+            name,
+            ..Default::default()
+        };
+        Self::open_with(bus, options)
+    }
+
+    /// The same, with options.
+    pub fn open_with(bus: Option<&str>, given: ReaderOptions) -> Result<Self> {
+        let name = Text::new(given.name)?;
         let bus = Text::new(bus)?;
         let options = sys::ReaderOptions {
             struct_size: sys::struct_size::<sys::ReaderOptions>(),
             // Never SNAPBUS_FOLLOW: a read would then unmap the bus under other threads' handles.
-            flags: 0,
-            owner: 0,
+            flags: sys::flag_if(given.lazy, sys::LAZY)
+                | sys::flag_if(given.owner.is_some(), sys::CHECK_OWNER),
+            owner: given.owner.unwrap_or(0),
             name: name.as_ptr(),
         };
         let mut native = ptr::null_mut();
@@ -69,6 +93,7 @@ impl Reader {
         Ok(())
     }
 
+    /// Whether a writer holds the bus, though it may be suspended.
     pub fn is_writer_alive(&self) -> Result<bool> {
         Ok(self.status()?.is_writer_alive())
     }
@@ -95,6 +120,7 @@ impl Reader {
         self.key_accepting(name, Accept::Exact)
     }
 
+    /// The same, and with [`Accept::Grown`] it takes its fields by name.
     pub fn key_accepting<T: Value>(&self, name: &str, accept: Accept) -> Result<Key<'_, T>> {
         self.open_key(name, Some(&accept.type_text::<T>()))
     }
@@ -109,10 +135,12 @@ impl Reader {
         Snapshot::open(self, patterns, Some(&accept.type_text::<T>()))
     }
 
+    /// Of the bytes of keys of any types.
     pub fn raw_snapshot(&self, patterns: &[&str]) -> Result<Snapshot<'_, Vec<u8>>> {
         Snapshot::open(self, patterns, None)
     }
 
+    /// Watches the keys that match, which need not exist yet.
     pub fn watch(&self, patterns: &[&str], options: WatchOptions) -> Result<Watch<'_>> {
         Watch::open(self, patterns, options)
     }

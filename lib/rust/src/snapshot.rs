@@ -7,8 +7,9 @@ use std::{ptr, slice};
 
 use crate::error::{checked, with_patterns, Result, Text};
 use crate::key::decode_copy;
-use crate::{sys, Identity, Info, Reader, Value};
+use crate::{sys, Identity, Info, Position, Reader, Value};
 
+/// The keys that match patterns, at one generation.
 pub struct Snapshot<'r, T> {
     native: *mut sys::Snapshot,
     marker: PhantomData<(&'r Reader, T)>,
@@ -66,7 +67,29 @@ impl<'r, T: Value> Snapshot<'r, T> {
         unsafe { sys::snapbus_snapshot_generation(self.native) }
     }
 
-    /// In no particular order.
+    /// The place from which a feed goes on after this snapshot.
+    pub fn position(&self) -> Position {
+        // SAFETY: it is open.
+        unsafe {
+            Position {
+                bus_id: sys::snapbus_snapshot_bus_id(self.native),
+                generation: sys::snapbus_snapshot_bus_generation(self.native),
+            }
+        }
+    }
+
+    /// The number of its keys.
+    pub fn len(&self) -> usize {
+        // SAFETY: it is open.
+        unsafe { sys::snapbus_snapshot_count(self.native) }
+    }
+
+    /// Whether it has no keys.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Its keys, in no particular order.
     pub fn items(&self) -> impl Iterator<Item = Item<'_, T>> {
         // SAFETY: any index is allowed.
         (0..).map_while(|i| unsafe { self.item(sys::snapbus_snapshot_item(self.native, i)) })
@@ -78,6 +101,7 @@ impl<'r, T: Value> Snapshot<'r, T> {
         (0..).map_while(|i| unsafe { self.item(sys::snapbus_snapshot_change(self.native, i)) })
     }
 
+    /// The item of a key, if the key has a value.
     pub fn find(&self, key: &str) -> Option<Item<'_, T>> {
         let key = Text::new(key).ok()?;
         // SAFETY: the text outlives the call.
@@ -95,16 +119,19 @@ impl<'r, T: Value> Snapshot<'r, T> {
 }
 
 impl<'s, T: Value> Item<'s, T> {
+    /// The key's name.
     pub fn key(&self) -> Cow<'s, str> {
         // SAFETY: it lasts until the next refresh.
         unsafe { CStr::from_ptr(self.native.key) }.to_string_lossy()
     }
 
+    /// The key's type.
     pub fn type_text(&self) -> Cow<'s, str> {
         // SAFETY: it lasts until the next refresh.
         unsafe { CStr::from_ptr(self.native.type_text) }.to_string_lossy()
     }
 
+    /// What is known of the value.
     pub fn info(&self) -> Info {
         self.native.info
     }

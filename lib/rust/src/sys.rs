@@ -6,11 +6,13 @@ use std::ptr::NonNull;
 use crate::{Cursor, Identity, Info, Status};
 
 pub const LAZY: u32 = 1 << 0;
+pub const CHECK_OWNER: u32 = 1 << 1;
 pub const POLLABLE: u32 = 1 << 3;
 pub const SET_GROUP: u32 = 1 << 5;
 pub const NONBLOCK: u32 = 1 << 6;
 pub const PASSIVE: u32 = 1 << 9;
 pub const NOTICE_STALE: u32 = 1 << 10;
+pub const VIEWERS: u32 = 1 << 11;
 pub const KEEP_TYPE: u32 = 1 << 13;
 pub const FOREVER: i64 = -1;
 pub const ALIVE: u32 = 1 << 0;
@@ -19,6 +21,8 @@ pub const DELETED: u32 = 1 << 1;
 pub const KEYS_CHANGED: c_int = 1 << 0;
 pub const WRITER_CHANGED: c_int = 1 << 1;
 pub const KEYS_STALE: c_int = 1 << 2;
+pub const VIEWERS_CHANGED: c_int = 1 << 3;
+pub const TYPE_MAX: usize = 16384;
 pub const FROM_STATE: u32 = 0;
 pub const FROM_NOW: u32 = 1;
 pub const FROM_GENERATION: u32 = 2;
@@ -228,6 +232,29 @@ extern "C" {
         size: usize,
         info: *mut Info,
     ) -> c_int;
+    pub fn snapbus_read_version(
+        key: *mut Key,
+        version: u64,
+        to: *mut c_void,
+        size: usize,
+        info: *mut Info,
+    ) -> c_int;
+    pub fn snapbus_read_at(
+        key: *mut Key,
+        time_ns: i64,
+        to: *mut c_void,
+        size: usize,
+        info: *mut Info,
+    ) -> c_int;
+    pub fn snapbus_key_type(key: *mut Key, to: *mut c_char, size: usize, first: *mut u64) -> c_int;
+    pub fn snapbus_key_prefault(key: *mut Key) -> c_int;
+    pub fn snapbus_borrow(
+        key: *mut Key,
+        version: u64,
+        value: &mut *const u8,
+        info: &mut Info,
+    ) -> c_int;
+    pub fn snapbus_borrow_check(key: *const Key) -> c_int;
     pub fn snapbus_read_many(readings: *mut Reading, count: usize, generation: *mut u64) -> c_int;
 
     pub fn snapbus_snapshot_open(
@@ -240,6 +267,9 @@ extern "C" {
     pub fn snapbus_snapshot_close(snapshot: *mut Snapshot);
     pub fn snapbus_snapshot_refresh(snapshot: *mut Snapshot) -> c_int;
     pub fn snapbus_snapshot_generation(snapshot: *const Snapshot) -> u64;
+    pub fn snapbus_snapshot_bus_id(snapshot: *const Snapshot) -> u64;
+    pub fn snapbus_snapshot_bus_generation(snapshot: *const Snapshot) -> u64;
+    pub fn snapbus_snapshot_count(snapshot: *const Snapshot) -> usize;
     pub fn snapbus_snapshot_item(snapshot: *mut Snapshot, index: usize) -> *const Item;
     pub fn snapbus_snapshot_change(snapshot: *mut Snapshot, index: usize) -> *const Item;
     pub fn snapbus_snapshot_find(snapshot: *mut Snapshot, key: Text) -> *const Item;
@@ -253,6 +283,8 @@ extern "C" {
     ) -> c_int;
     pub fn snapbus_watch_close(watch: *mut Watch);
     pub fn snapbus_watch_wait(watch: *mut Watch, timeout_ns: i64) -> c_int;
+    pub fn snapbus_watch_interrupt(watch: *mut Watch);
+    pub fn snapbus_watch_connected(watch: *const Watch) -> c_int;
     pub fn snapbus_watch_fd(watch: *const Watch) -> c_int;
 
     pub fn snapbus_feed_open(
@@ -294,6 +326,9 @@ extern "C" {
     pub fn snapbus_publish(slot: *mut Slot, value: *const c_void, size: usize) -> c_int;
     pub fn snapbus_stage(slot: *mut Slot, value: *const c_void, size: usize) -> c_int;
     pub fn snapbus_reserve(slot: *mut Slot, size: usize, place: &mut *mut u8) -> c_int;
+    pub fn snapbus_shorten(slot: *mut Slot, size: usize) -> c_int;
+    pub fn snapbus_set_time(writer: *mut Writer, time_ns: i64) -> c_int;
+    pub fn snapbus_watched_key(writer: *mut Writer, key: Text) -> c_int;
     pub fn snapbus_delete(writer: *mut Writer, pattern: Text) -> c_int;
     pub fn snapbus_expect(writer: *mut Writer, key: Text, version: u64) -> c_int;
     pub fn snapbus_claim_with(writer: *mut Writer, pattern: Text, options: &ClaimOptions) -> c_int;

@@ -36,7 +36,7 @@ use crate::spans;
 /// # Safety
 /// Unless `VARIES`, the type owns nothing, its alignment is at most 8, `SIZE` is its size, and any
 /// bytes that `is_valid` accepts are a value of it. Unless `HAS_PADDING`, all of its bytes are
-/// initialised. `encode` writes exactly `size()` bytes, with zeros for padding.
+/// initialised. With `IS_PLAIN`, any bytes are a value. `encode` writes exactly `size()` bytes, with zeros for padding.
 pub unsafe trait Value: Sized + Send + 'static {
     /// On the bus, without the elements of an array that varies.
     #[doc(hidden)]
@@ -66,6 +66,9 @@ pub unsafe trait Value: Sized + Send + 'static {
     /// At any depth.
     #[doc(hidden)]
     const HAS_PADDING: bool = false;
+    /// Whether it has one size, and only numbers without padding.
+    #[doc(hidden)]
+    const IS_PLAIN: bool = false;
 
     /// Its description, such as `{x:f64,y:f64}`.
     fn type_text() -> String {
@@ -170,6 +173,7 @@ macro_rules! numbers {
         // SAFETY: any bytes are a number.
         unsafe impl Value for $number {
             const ALIGN: usize = size_of::<Self>();
+            const IS_PLAIN: bool = true;
             const IS_U8: bool = matches!(stringify!($number).as_bytes(), b"u8");
 
             fn element() -> String {
@@ -217,6 +221,7 @@ unsafe impl<E: Value, const N: usize> Value for [E; N] {
     const CAN_BE_BYTES: bool = E::CAN_BE_BYTES;
     const IS_NAMED: bool = E::IS_NAMED;
     const HAS_SPANS: bool = E::VARIES;
+    const IS_PLAIN: bool = E::IS_PLAIN;
     const HAS_PADDING: bool = E::HAS_PADDING;
 
     fn element() -> String {

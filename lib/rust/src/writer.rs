@@ -1,6 +1,6 @@
 //! Writers and their slots.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -13,10 +13,15 @@ use crate::{sys, Frame, Value};
 /// Zero and `None` are the defaults of `snapbus_writer_options`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WriterOptions {
+    /// The ceiling, in bytes.
     pub size: u64,
+    /// The most keys.
     pub max_slots: u32,
+    /// 0o600 by default; 0o640 or 0o644 let others read.
     pub mode: u32,
+    /// The group of the bus's files.
     pub group: Option<u32>,
+    /// With it a commit wakes nobody, and a thread wakes the watches once in this time.
     pub wake_interval: Option<Duration>,
     /// The bytes of recent commits that feeds can read: 4 KiB to 1 GiB, on top of `size`.
     pub log_size: u64,
@@ -25,24 +30,34 @@ pub struct WriterOptions {
 /// Zero and `None` are the defaults of `snapbus_connect_options`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ConnectOptions {
+    /// Succeed although no daemon is there yet.
     pub lazy: bool,
+    /// Fail rather than wait for room, or for the daemon.
     pub nonblocking: bool,
+    /// For each wait on a daemon that makes no progress; 10 s by default.
     pub timeout: Option<Duration>,
+    /// The bytes of the queue to the daemon.
     pub ring_size: u32,
+    /// Accept the bus if, and only if, this user owns it.
+    pub owner: Option<u32>,
 }
 
 /// Zero and `None` keep what the key has. `Duration::MAX` is for ever.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SlotOptions {
+    /// The versions that the key keeps.
     pub depth: u32,
+    /// The bytes that a type which varies always has.
     pub capacity: u64,
+    /// Older values read as stale.
     pub max_age: Option<Duration>,
+    /// The daemon deletes the key once its newest value is this old.
     pub ttl: Option<Duration>,
     /// A put fails with `EPROTOTYPE` rather than change the key's type.
     pub keep_type: bool,
 }
 
-/// A writer and its slots serve one thread at a time:
+/// The owner of a bus, or a producer. A writer and its slots serve one thread at a time:
 /// ```compile_fail
 /// fn share<T: Sync>() {}
 /// share::<snapbus::Writer>();
@@ -53,7 +68,22 @@ pub struct SlotOptions {
 /// ```
 pub struct Writer {
     pub(crate) native: *mut sys::Writer,
+    pub(crate) is_owner: bool,
     pub(crate) has_frame: Cell<bool>,
+    /// While a value is filled in place, any call could move it. This then holds the slots that
+    /// were dropped meanwhile.
+    filling: RefCell<Option<Vec<*mut sys::Slot>>>,
+}
+
+pub(crate) struct Filling<'w>(&'w Writer);
+
+impl Drop for Filling<'_> {
+    fn drop(&mut self) {
+        for slot in self.0.filling.take().into_iter().flatten() {
+            // SAFETY: its handle is gone, and its writer is still open.
+            unsafe { sys::snapbus_slot_close(slot) }
+        }
+    }
 }
 
 // SAFETY: its slots borrow it, so it moves only while it has none.
@@ -81,7 +111,7 @@ impl Writer {
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.
-        Self::make(bus, |bus, made| unsafe {
+        Self::make(bus, true, |bus, made| unsafe {
             sys::snapbus_writer_open(bus, &options, made)
         })
     }
@@ -101,14 +131,16 @@ impl Writer {
         let options = sys::ConnectOptions {
             struct_size: sys::struct_size::<sys::ConnectOptions>(),
             flags: sys::flag_if(given.lazy, sys::LAZY)
-                | sys::flag_if(given.nonblocking, sys::NONBLOCK),
+                | sys::flag_if(given.nonblocking, sys::NONBLOCK)
+                | sys::flag_if(given.owner.is_some(), sys::CHECK_OWNER),
+            owner: given.owner.unwrap_or(0),
             timeout_ns: option_ns(given.timeout),
             ring_size: given.ring_size,
             name: NonNull::new(name.as_ptr().cast_mut()),
             ..Default::default()
         };
         // SAFETY: the arguments outlive the call.
-        Self::make(bus, |bus, made| unsafe {
+        Self::make(bus, false, |bus, made| unsafe {
             sys::snapbus_writer_connect(bus, &options, made)
         })
     }
@@ -120,6 +152,7 @@ impl Writer {
         checked(unsafe { sys::snapbus_remove(bus.as_ptr()) }).map(drop)
     }
 
+    /// Takes a handle for writing a key. Readers see the key from its first commit on.
     pub fn declare<T: Value>(&self, key: &str, options: SlotOptions) -> Result<Slot<'_, T>> {
         self.open_slot(key, &T::type_text(), options)
     }
@@ -134,7 +167,15 @@ impl Writer {
         self.open_slot(key, type_text, options)
     }
 
-    /// `EBUSY`: another is open.
+    /// As [`Slot::is_watched`], for a key that needs no slot yet.
+    pub fn is_watched(&self, key: &str) -> Result<bool> {
+        self.check_not_filling()?;
+        let key = Text::new(key)?;
+        // SAFETY: the text outlives the call.
+        Ok(checked(unsafe { sys::snapbus_watched_key(self.native, key.as_ptr()) })? != 0)
+    }
+
+    /// Begins changes that become visible together. `EBUSY`: another frame is open.
     pub fn frame(&self) -> Result<Frame<'_>> {
         self.check_no_frame()?;
         Ok(Frame::open(self))
@@ -162,6 +203,7 @@ impl Writer {
     }
 
     fn flush_with(&self, flags: u32) -> Result<()> {
+        self.check_not_filling()?;
         // SAFETY: it is open.
         counting_lost(|lost| unsafe { sys::snapbus_flush(self.native, flags, lost) })
     }
@@ -174,6 +216,7 @@ impl Writer {
 
     fn make(
         bus: Option<&str>,
+        is_owner: bool,
         call: impl FnOnce(sys::Text, &mut *mut sys::Writer) -> c_int,
     ) -> Result<Self> {
         let bus = Text::new(bus)?;
@@ -181,11 +224,14 @@ impl Writer {
         checked(call(bus.as_ptr(), &mut native))?;
         Ok(Self {
             native,
+            is_owner,
             has_frame: Cell::new(false),
+            filling: RefCell::new(None),
         })
     }
 
     fn open_slot<T>(&self, key: &str, type_text: &str, given: SlotOptions) -> Result<Slot<'_, T>> {
+        self.check_not_filling()?;
         let key = Text::new(key)?;
         let type_text = Text::new(type_text)?;
         let options = sys::SlotOptions {
@@ -212,6 +258,21 @@ impl Writer {
             writer: self,
             value: PhantomData,
         })
+    }
+
+    pub(crate) fn begin_filling(&self) -> Filling<'_> {
+        self.filling.replace(Some(Vec::new()));
+        Filling(self)
+    }
+
+    fn check_not_filling(&self) -> Result<()> {
+        if self.filling.borrow().is_some() {
+            return Err(Error::new(
+                libc::EBUSY,
+                "the writer is filling a value in place",
+            ));
+        }
+        Ok(())
     }
 
     #[inline]
@@ -241,7 +302,7 @@ impl Drop for Writer {
 
 /// A handle for writing one key.
 pub struct Slot<'w, T> {
-    native: *mut sys::Slot,
+    pub(crate) native: *mut sys::Slot,
     pub(crate) writer: &'w Writer,
     value: PhantomData<T>,
 }
@@ -250,7 +311,7 @@ impl<T: Value> Slot<'_, T> {
     /// Whether a value's memory is not what the bus is to have.
     const NEEDS_ENCODING: bool = T::VARIES || T::HAS_PADDING;
 
-    /// `EBUSY`: a frame is open, which this would commit.
+    /// Commits one value. `EBUSY`: a frame is open, which this would commit.
     #[inline]
     pub fn publish(&self, value: &T) -> Result<()> {
         self.writer.check_no_frame()?;
@@ -266,8 +327,9 @@ impl<T: Value> Slot<'_, T> {
         checked(result).map(drop)
     }
 
-    /// Whether a watch covers the key.
+    /// Whether a watch or a feed covers the key, so that its value is worth computing.
     pub fn is_watched(&self) -> Result<bool> {
+        self.writer.check_not_filling()?;
         // SAFETY: it is open.
         Ok(checked(unsafe { sys::snapbus_watched(self.native) })? != 0)
     }
@@ -289,6 +351,9 @@ impl<T: Value> Slot<'_, T> {
 
 impl<T> Drop for Slot<'_, T> {
     fn drop(&mut self) {
+        if let Some(dropped) = self.writer.filling.borrow_mut().as_mut() {
+            return dropped.push(self.native);
+        }
         // SAFETY: it is this object's, and its writer is still open.
         unsafe { sys::snapbus_slot_close(self.native) }
     }

@@ -62,6 +62,16 @@ static int read_value(struct chosen *chosen, snapbus_key *key, int64_t time_ns)
     return snapbus_read(key, value->data, value->size, info);
 }
 
+static bool is_in_history(const struct named_bus *bus, const char *name, int64_t time_ns)
+{
+    snapbus_key *key;
+    if (snapbus_key_open(bus->reader, name, NULL, &key) < 0)
+        return false;
+    int r = snapbus_read_at(key, time_ns, &(char){0}, 0, &(struct snapbus_info){0});
+    snapbus_key_close(key);
+    return r == 0 || r == -EMSGSIZE;
+}
+
 static int copy(struct chosen *chosen, const struct named_bus *bus, const struct snapbus_item *item,
                 int64_t time_ns)
 {
@@ -92,20 +102,24 @@ static int update(struct chosen *chosen, const struct site *site, const struct o
                   int64_t until_us)
 {
     size_t index;
-    if (!site_locate(site, chosen->key, &index))
+    const char *own = site_locate(site, chosen->key, &index);
+    if (!own)
         return sb_fail_constant(EACCES, "the server does not show this key");
-    if (until_us && chosen->type)
+    const struct named_bus *bus = &site->buses.all[index];
+    int64_t time_ns = until_us ? until_us * 1000 - site->status.wall_offset_ns : 0;
+    bool is_same_pause = until_us == chosen->until_us;
+    chosen->until_us = until_us;
+    if (until_us && chosen->type && (is_same_pause || !is_in_history(bus, own, time_ns)))
         return 0;
     const struct snapbus_item *item = site_find(site, present, chosen->key);
     if (!item) {
         drop_copy(chosen);
         return sb_fail_constant(ENOKEY, "this key has no value");
     }
-    const struct named_bus *bus = &site->buses.all[index];
-    if (chosen->type && chosen->bus_id == bus->status.bus_id &&
+    if (!until_us && chosen->type && chosen->bus_id == bus->status.bus_id &&
         chosen->item.info.version == item->info.version)
         return 0;
-    return copy(chosen, bus, item, until_us ? until_us * 1000 - site->status.wall_offset_ns : 0);
+    return copy(chosen, bus, item, time_ns);
 }
 
 void print_facts(FILE *out, const struct site *site, const struct snapbus_item *item)

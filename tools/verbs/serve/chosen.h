@@ -14,6 +14,7 @@ struct chosen {
     struct snapbus_item item;
     struct snapbus_identity writer;
     uint64_t bus_id;
+    int64_t until_us; /* of the pause that it stands for */
     struct sb_buffer value;
     uint64_t held;
 };

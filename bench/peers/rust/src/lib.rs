@@ -1,8 +1,9 @@
 //! The adapter for Rust: see ../typed.h.
 
-use snapbus::{Key, Reader, Slot, Writer};
+use snapbus::{ErrorKind, Event, Feed, Key, OnGap, Reader, Slot, Writer};
 use std::cell::RefCell;
 use std::ffi::{c_char, CStr};
+use std::time::Duration;
 
 type Words = [u64; 8];
 
@@ -44,4 +45,42 @@ extern "C" fn rust_read_many(count: u64, number: u64) -> bool {
             words[0] == number && words[7] == number + 7
         })
     })
+}
+
+/// The feed, and whether its events bring it to a state.
+static mut FEED: Option<(Feed<'static>, bool)> = None;
+
+#[no_mangle]
+unsafe extern "C" fn rust_open_feed(bus: *const c_char) {
+    let reader = Reader::open(CStr::from_ptr(bus).to_str().ok());
+    let reader = Box::leak(Box::new(reader.unwrap()));
+    FEED = Some((
+        reader.feed(&[], OnGap::Report, Default::default()).unwrap(),
+        false,
+    ));
+}
+
+/// # Safety
+/// One thread makes all the calls.
+#[no_mangle]
+unsafe extern "C" fn rust_poll_feed(value: &mut Words, mended: &mut u64) -> bool {
+    let shared = &raw mut FEED;
+    let (feed, is_mending) = (*shared).as_mut().unwrap();
+    loop {
+        match feed.next(Duration::ZERO) {
+            Ok(Some(Event::Put(put))) if !*is_mending => {
+                *value = put.value().unwrap();
+                return true;
+            }
+            Ok(Some(Event::State | Event::Gap(_))) => *is_mending = true,
+            Ok(Some(Event::End(end))) if *is_mending => {
+                (*mended, *is_mending) = (end.position.generation, false);
+                return false;
+            }
+            Ok(Some(_)) => {}
+            Ok(None) => return false,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
+            Err(error) => panic!("{error}"),
+        }
+    }
 }

@@ -80,10 +80,9 @@ export class Chart {
     this.#drawn = wanted;
     const columns = this.traces.map((trace) => trace.columns(this.#from, this.#step, width));
     this.#notes = columns.map(({ notes }) => notes);
-    const [names, ...others] = this.traces.map((trace) => trace.namesAt(to));
-    const areSame = others.every((other) => JSON.stringify(other) === JSON.stringify(names));
+    const [names = "{}", ...others] = new Set(columns.flatMap(({ enums }) => [...enums]));
     const ticks = timeTicks(this.#from, this.#step, width);
-    this.plot.draw(rowsOf(columns, width), width, ticks, areSame ? names : {});
+    this.plot.draw(rowsOf(columns, width), width, ticks, others.length ? {} : JSON.parse(names));
     this.labels.forEach((label, index) => (label.style.color = colourOf(index)));
   }
 

@@ -11,6 +11,7 @@ import { Lines } from "./lines.js";
 /** @typedef {import("./format.js").Facts & import("./link.js").Content} Found */
 
 const FIRST_LIMITS = { rows: 500, length: 4000 };
+const PAUSE_SLACK = 20000; // the server reads a value just after it has read its clock
 const LENGTH_MOST = 2 ** 28;
 
 /** @param {string} text */
@@ -27,6 +28,7 @@ export class Detail {
   /** @type {Value | undefined} */ #drawn;
   #bytes = new ArrayBuffer(0);
   #known = 0;
+  #until = 0;
   /** @type {string | undefined} */ #form;
   /** @type {HTMLElement[]} */ #cells = [];
   /** @type {ReturnType<typeof gridOf>[]} */ #grids = [];
@@ -40,8 +42,10 @@ export class Detail {
     this.onWish = onWish;
   }
 
-  /** @param {string} key */
-  choose(key) {
+  /** @param {string} key @param {number} until */
+  choose(key, until) {
+    if (until !== this.#until) this.shown = "";
+    this.#until = until;
     if (key === this.key) return;
     this.key = key;
     this.limits = FIRST_LIMITS;
@@ -143,8 +147,9 @@ export class Detail {
     );
   }
 
-  /** @param {number} now @param {number} until when the page was paused, or 0 */
-  draw(now, until) {
+  /** @param {number} now */
+  draw(now) {
+    const until = this.#until;
     const value = this.#value;
     if (!this.key) return this.#drawHint("Its fields, plots and images appear here.");
     if (!value) return this.#drawHint("Loading…");
@@ -159,7 +164,10 @@ export class Detail {
       age.text && `${age.text} old`,
     ];
     if (value.writer) facts.push(visible(`by ${value.writer.name} (${value.writer.user})`));
-    if (until) facts.push(value.time > until ? "paused, but written after the pause" : "paused");
+    if (until)
+      facts.push(
+        value.time > until + PAUSE_SLACK ? "paused, but written after the pause" : "paused",
+      );
     setText(this.#facts, facts.filter(Boolean).join(" · "));
     this.#facts.classList.toggle("stale", age.isStale);
   }

@@ -98,16 +98,18 @@ export function exactText({ element, data, first, stride }, index) {
 /** The indexes of the least and the greatest finite number, or -1. @param {Line} line @param {number} from @param {number} to */
 export function extremesOf({ data, first, stride }, from, to) {
   let [least, most, low, high] = [-1, -1, Infinity, -Infinity];
+  let hasInfinity = false;
   for (let i = from; i < to; i++) {
     const value = Number(data[first + i * stride]);
+    hasInfinity ||= Math.abs(value) === Infinity;
     if (value < low && value > -Infinity) [least, low] = [i, value];
     if (value > high && value < Infinity) [most, high] = [i, value];
   }
-  return { least, most, low, high };
+  return { least, most, low, high, hasInfinity };
 }
 
-/** @param {Line} line @param {{least: number, most: number}} extremes */
-export function rangeText(line, { least, most }) {
+/** @param {Line} line @param {ReturnType<typeof extremesOf>} extremes */
+export function rangeText(line, { least, most, hasInfinity }) {
   if (least < 0) return "no finite number";
-  return `from ${exactText(line, least)} to ${exactText(line, most)}`;
+  return `from ${exactText(line, least)} to ${exactText(line, most)}${hasInfinity ? " and infinite" : ""}`;
 }

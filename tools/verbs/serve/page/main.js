@@ -25,6 +25,7 @@ let builtCharts = "[]";
 let listedNames = "";
 let isListing = false;
 let hasWriter = true;
+let heard = 0; // the time of the last reply, at which a pause agrees with what is shown
 let clockOffset = Date.now() * 1000 - performance.now() * 1000;
 let glanceAtMs = 0;
 let hasNewWish = false;
@@ -59,6 +60,7 @@ function showState(text, trouble) {
 /** @param {Reply} reply */
 function showStatus(reply) {
   clockOffset = reply.now - performance.now() * 1000;
+  heard = reply.now;
   hasWriter = reply.state === "writer alive";
   document.title = `${reply.bus} · snapbus`;
   setText(byId("bus"), reply.bus);
@@ -91,7 +93,7 @@ function takeSamples(asked, { bytes, samples, forms, series, now }) {
   const data = new Float64Array(bytes, samples.start, 4 * samples.count);
   for (let i = 0; i < data.length; i += 4) {
     const form = data[i + 3];
-    asked[forms[form].series].add(data[i], data[i + 1], data[i + 2], numbers[form]);
+    asked[forms[form].series].add(data.subarray(i, i + 3), numbers[form], now);
   }
   asked.forEach((trace, index) => trace.settle(series[index], now));
 }
@@ -190,7 +192,7 @@ function showView() {
   if (searchBox.value !== view.search) searchBox.value = view.search;
   tree.setSearch(view.search);
   tree.choose(view.key);
-  detail.choose(view.key);
+  detail.choose(view.key, view.until);
   setText(byId("span"), formatSeconds(view.seconds));
   setText(byId("paused"), view.until ? `paused at ${formatTime(view.until, 3)}` : "");
   setText(byId("pause"), view.until ? "Resume" : "Pause");
@@ -213,7 +215,7 @@ function keepDrawing() {
   try {
     for (const chart of charts)
       chart.draw(to - view.seconds * SECOND, to, hasWriter || view.until > 0);
-    detail.draw(time, view.until);
+    detail.draw(time);
     tree.draw(time);
   } finally {
     const restMs = Math.max(2 * (performance.now() - startMs), FRAME_MS - 10);
@@ -221,7 +223,7 @@ function keepDrawing() {
   }
 }
 
-byId("pause").addEventListener("click", () => change({ until: view.until ? 0 : now() }));
+byId("pause").addEventListener("click", () => change({ until: view.until ? 0 : heard || now() }));
 byId("zoom-in").addEventListener("click", () =>
   change({ seconds: clampSeconds(view.seconds / 2) }),
 );

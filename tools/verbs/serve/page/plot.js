@@ -111,7 +111,12 @@ export class Plot {
     const { Legend } = Reflect.get(Dygraph, "Plugins");
     const plugins = /** @type {unknown[]} */ (Reflect.get(Dygraph, "PLUGINS"));
     if (plugins.includes(Legend)) plugins.splice(plugins.indexOf(Legend), 1);
-    const quiet = { strokeWidth: 1.6, highlightCircleSize: 0 };
+    const quiet = {
+      strokeWidth: 1.6,
+      highlightCircleSize: 0,
+      drawGapEdgePoints: true,
+      pointSize: 1.4,
+    };
     this.#graph = new Dygraph(this.element, rows, { ...quiet, ...this.options, ...options });
   }
 

@@ -20,14 +20,15 @@ export class Trace {
   refusal = "";
   known = 0;
   #count = 0;
-  #times = new Float64Array(256);
+  #times = new Float64Array(256); // where each is drawn, which never falls
+  #dates = new Float64Array(256); // its own time
   #values = new Float64Array(256);
   #rests = new Int16Array(256);
   #formNumbers = new Uint32Array(256);
   /** @type {Form[]} */ #forms = [];
   /** @type {Map<string, number>} */ #numbersOfForms = new Map();
   #thinnedUntil = 0;
-  #wentBackTo = 0;
+  #redatedUntil = 0;
   #window = [0, 0];
 
   /** @param {import("./view.js").Series} series */
@@ -44,15 +45,28 @@ export class Trace {
     return number;
   }
 
-  /** @param {number} time @param {number} value @param {number} rest @param {number} form */
-  add(time, value, rest, form) {
-    const last = this.#count ? this.#times[this.#count - 1] : 0;
-    const { kind } = this.#forms[form];
-    if (kind === "lost") time = Math.min(time, Math.max(this.known, last));
-    else if (time < last - JITTER && kind !== "deleted") this.#goBack(time);
+  /**
+   * A value that is dated before the last one is drawn after it, so that nothing is erased.
+   * @param {number} date @param {string} kind @param {number} now
+   */
+  #timeOf(date, kind, now) {
+    if (this.#times[this.#count - 1] > now + SECOND) this.#count = this.#indexAt(now) + 1;
+    if (!this.#count) return date;
+    const last = this.#times[this.#count - 1];
+    const heard = Math.max(this.known, last);
+    if (kind === "lost") return date < last + JITTER ? heard : Math.min(date, heard);
+    if (date > last - JITTER || MARKS[kind]) return Math.max(date, last);
+    this.#redatedUntil = this.#formOf(this.#count - 1).kind === "lost" ? now : last;
+    return this.#redatedUntil;
+  }
+
+  /** @param {Float64Array} sample its date, value and rest @param {number} form @param {number} now */
+  add([date, value, rest], form, now) {
+    const time = this.#timeOf(date, this.#forms[form].kind, now);
     if (this.#count === this.#times.length) this.#makeRoom();
     const at = this.#count++;
-    this.#times[at] = Math.max(time, at ? this.#times[at - 1] : 0);
+    this.#times[at] = at ? Math.max(time, this.#times[at - 1]) : time;
+    this.#dates[at] = date;
     this.#values[at] = value;
     this.#rests[at] = rest;
     this.#formNumbers[at] = form;
@@ -66,13 +80,6 @@ export class Trace {
     if (current) this.known = now;
   }
 
-  /** The key has a value that is dated before its last ones. @param {number} time */
-  #goBack(time) {
-    const kept = this.#indexAt(time) + 1;
-    if (this.#values.subarray(kept, this.#count).some(Number.isFinite)) this.#wentBackTo = time;
-    this.#count = kept;
-  }
-
   #makeRoom() {
     const newest = this.#times[this.#count - 1];
     const oldest = Math.min(newest - SECONDS_MOST * SECOND, this.#window[0]);
@@ -83,6 +90,7 @@ export class Trace {
     /** @type {<T extends Float64Array | Int16Array | Uint32Array>(from: T, to: T) => T} */
     const moved = (from, to) => (to.set(from.subarray(0, this.#count)), to);
     this.#times = moved(this.#times, new Float64Array(room));
+    this.#dates = moved(this.#dates, new Float64Array(room));
     this.#values = moved(this.#values, new Float64Array(room));
     this.#rests = moved(this.#rests, new Int16Array(room));
     this.#formNumbers = moved(this.#formNumbers, new Uint32Array(room));
@@ -94,6 +102,7 @@ export class Trace {
     for (let i = 0; i < this.#count; i++) {
       if (!isKept(i)) continue;
       this.#times[kept] = this.#times[i];
+      this.#dates[kept] = this.#dates[i];
       this.#values[kept] = this.#values[i];
       this.#rests[kept] = this.#rests[i];
       this.#formNumbers[kept++] = this.#formNumbers[i];
@@ -142,7 +151,7 @@ export class Trace {
   /** @param {number} index */
   #endOf(index) {
     const next = index + 1 < this.#count ? this.#times[index + 1] : this.known;
-    return Math.min(next, this.#times[index] + (this.#formOf(index).maxAge || Infinity));
+    return Math.min(next, this.#dates[index] + (this.#formOf(index).maxAge || Infinity));
   }
 
   /** @param {number} index */
@@ -165,7 +174,8 @@ export class Trace {
     );
     const to = from + step * width;
     this.#window = [from, to];
-    let [gaps, others] = [0, 0];
+    let [gaps, others, form] = [0, 0, -1];
+    const enums = new Set();
     const end = this.#indexAt(to);
     for (let i = Math.max(this.#indexAt(from), 0); i <= end; i++) {
       const value = this.#values[i];
@@ -176,6 +186,8 @@ export class Trace {
         else others += Number(kind !== "deleted");
         continue;
       }
+      if (form !== this.#formNumbers[i]) enums.add(JSON.stringify(this.#namesOf(i)));
+      form = this.#formNumbers[i];
       if (column >= 0) {
         if (!(least[column] <= value)) least[column] = value;
         if (!(most[column] >= value)) most[column] = value;
@@ -185,20 +197,18 @@ export class Trace {
       if (held > column) enter.fill(value, column + 1, held + 1);
     }
     const notes = [
-      gaps && "versions were lost",
+      gaps && "has a gap",
       others && "some values are no finite number",
       this.#thinnedUntil > from && "thinned to extremes",
-      this.#wentBackTo > from && "its times went back",
+      this.#redatedUntil > from && "an older value is drawn where it came",
+      enums.size > 1 && "its enum has changed",
       end >= 0 && this.#formOf(end).untimed && "by time of arrival",
     ];
-    return { enter, least, most, last, notes: notes.filter(Boolean) };
+    return { enter, least, most, last, notes: notes.filter(Boolean), enums };
   }
 
-  /** The names of a bool's or an enum's values. @param {number} time */
-  namesAt(time) {
-    let index = this.#indexAt(time);
-    while (index >= 0 && MARKS[this.#formOf(index).kind]) index--;
-    if (index < 0) return {};
+  /** The names of a bool's or an enum's values. @param {number} index */
+  #namesOf(index) {
     const { kind, names } = this.#formOf(index);
     return kind === "bool" ? { 0: "false", 1: "true" } : names;
   }
@@ -209,11 +219,11 @@ export class Trace {
     if (this.refusal) return { text: this.refusal, state: "" };
     if (index < 0) return { text: this.known ? "no value known" : "loading", state: "" };
     const { kind, maxAge } = this.#formOf(index);
-    const age = time - this.#times[index];
+    const age = time - this.#dates[index];
     const old = `${formatSeconds(age / SECOND)} old`;
     const text = this.#textOf(index);
     if (MARKS[kind]) return { text, state: "" };
-    if (maxAge && Math.min(time, this.known) - this.#times[index] > maxAge)
+    if (maxAge && Math.min(time, this.known) - this.#dates[index] > maxAge)
       return { text, state: `stale, ${old}` };
     if (!hasWriter) return { text, state: `stale, no writer, ${old}` };
     return { text, state: age > SILENT_FROM ? old : "" };
@@ -229,6 +239,6 @@ export class Trace {
     let best = first >= 0 && this.#endOf(first) >= from ? first : -1;
     for (let i = first + 1; i < this.#count && this.#times[i] <= to; i++)
       if (best <= first || distance(i) < distance(best) || Number.isNaN(distance(best))) best = i;
-    return best < 0 ? undefined : { text: this.#textOf(best), time: this.#times[best] };
+    return best < 0 ? undefined : { text: this.#textOf(best), time: this.#dates[best] };
   }
 }
