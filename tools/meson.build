@@ -10,7 +10,7 @@ toolkit_sources = files(
   'support/stop.c', 'support/survey.c', 'support/terminal.c', 'support/text.c', 'support/types.c',
   'values/clients.c', 'values/decimal.c', 'values/identity.c', 'values/fields.c', 'values/input.c', 'values/lines.c', 'values/listing.c',
   'values/metrics.c', 'values/number.c', 'values/parse.c', 'values/print.c', 'values/status.c',
-  'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/wire.c',
+  'verbs/bridge/mirror.c', 'verbs/bridge/receiver.c', 'verbs/bridge/routes.c', 'verbs/bridge/wire.c',
 )
 toolkit = static_library('snapbus-toolkit', toolkit_sources, dependencies: toolkit_deps)
 toolkit_dep = declare_dependency(link_with: toolkit, include_directories: tools_include,
@@ -33,8 +33,9 @@ verb_args = []
 if nats.found()
   verb_args += '-DWITH_BRIDGE'
   verb_sources += files('verbs/bridge/address.c', 'verbs/bridge/bridge.c',
-    'verbs/bridge/export.c', 'verbs/bridge/feed.c', 'verbs/bridge/import.c', 'verbs/bridge/imported.c',
-    'verbs/bridge/link.c', 'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/window.c')
+    'verbs/bridge/dial.c', 'verbs/bridge/export.c', 'verbs/bridge/frames.c', 'verbs/bridge/import.c', 'verbs/bridge/imported.c',
+    'verbs/bridge/link.c', 'verbs/bridge/login.c', 'verbs/bridge/sender.c', 'verbs/bridge/source.c',
+    'verbs/bridge/window.c')
 endif
 
 microhttpd = dependency('libmicrohttpd', required: get_option('serve'))

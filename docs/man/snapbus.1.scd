@@ -171,7 +171,8 @@ also read a state file.
 	to do. It changes nothing.
 
 *bridge* export|import *--server* _URL_ [_PATTERN_...]
-	Mirror keys through NATS, on *--subject*. An importer keeps the local keys that its patterns
+	Mirror keys through NATS, on *--subject*. _URL_ may be several, with commas between them.
+	An importer keeps the local keys that its patterns
 	cover, under *--prefix*, equal to the source's. It refuses to replace keys that it did not import,
 	unless *--replace* is given. *--take-over* fences producers that have claimed them.
 	An exporter sends a sign of life every *--heartbeat*, and at most one frame in each *--interval*. Log in

@@ -68,7 +68,8 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
     //
     // The writer can overwrite those bytes meanwhile. The result is then dropped and `look` is
     // called again, so `look` must change nothing else, trust no index that it reads, and keep no
-    // pointer. EAGAIN: that has happened each time; a greater depth cures it.
+    // pointer. With SNAPBUS_FOLLOW it must not use the reader's handles, which can unmap the value.
+    // EAGAIN: that has happened each time; a greater depth cures it.
     template <class Look> auto read_in_place(Look look, Info *info = nullptr)
     {
         static_assert(!detail::Traits<T>::has_bool,
@@ -82,13 +83,15 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
             r = snapbus_borrow(native(), 0, &value, &found);
             if (r <= 0)
                 continue;
-            Answer answer = detail::look_at<T>(look, value, found.size);
+            std::optional<Answer> answer;
+            unless_overwritten(
+                [&] { answer.emplace(detail::look_at<T>(look, value, found.size)); });
             r = snapbus_borrow_check(native());
-            if (r < 0)
+            if (r < 0 || !answer)
                 continue;
             if (info)
                 *info = found;
-            return Result<Answer>(std::move(answer));
+            return Result<Answer>(std::move(*answer));
         }
         return Result<Answer>(checked_read(r == 0 ? -ENOENT : r).error());
     }
@@ -109,6 +112,21 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
     }
 
   private:
+    // Drops an exception that may have come from overwritten bytes.
+    template <class Call> void unless_overwritten(Call call)
+    {
+#ifdef __cpp_exceptions
+        try {
+            call();
+        } catch (const std::exception &) {
+            if (snapbus_borrow_check(native()) == 0)
+                throw;
+        }
+#else
+        call();
+#endif
+    }
+
     // These outcomes are ordinary, so their messages must not allocate.
     static Result<> checked_read(int result)
     {

@@ -142,6 +142,8 @@ class Frame
         };
         return reserve(slot, size_of(count), [&](void *place) {
             View<Element> elements(static_cast<Element *>(place), count);
+            static_assert(!std::is_same_v<decltype(fill(elements)), bool>,
+                          "return the number of elements to keep, or nothing");
             if constexpr (std::is_void_v<decltype(fill(elements))>)
                 fill(elements);
             else

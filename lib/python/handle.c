@@ -276,6 +276,7 @@ static PyMethodDef methods[] = {
 
 static PyMemberDef members[] = {
     {"type", T_OBJECT, offsetof(Handle, type), READONLY},
+    {"lender", T_OBJECT, offsetof(Handle, taken)},
     {"was_staged", T_BOOL, offsetof(Handle, was_staged), READONLY},
     {"is_interrupted", T_BOOL, offsetof(Handle, is_interrupted)},
     {NULL},

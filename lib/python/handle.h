@@ -26,7 +26,8 @@ typedef struct Handle {
     unsigned calls;
     pid_t calls_pid;
 
-    /* For a snapshot: by key, the large values that it has given away. */
+    /* For a snapshot: by key, the large values that it has given away. For a reader: another that
+     * lends values, and that it lets go of when it is reopened or closed. */
     PyObject *taken;
 
     /* For a slot: see slot.h. It also has a `type`. */

@@ -44,6 +44,7 @@ static PyObject *reopen(PyObject *module, PyObject *object)
     reopenings++;
     for (Handle *child = ((Handle *)object)->children; child; child = child->next)
         child->first = 0;
+    Py_CLEAR(((Handle *)object)->taken);
     Py_RETURN_NONE;
 }
 

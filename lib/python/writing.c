@@ -282,7 +282,11 @@ static PyObject *finish(PyObject *module, PyObject *object)
         return PyErr_Format(PyExc_TypeError, "not a writer");
     Handle *writer = (Handle *)object;
     if (!can_finish(writer)) {
+        bool is_put_off = writer->is_lent && !writer->closed;
         handle_close(writer);
+        if (is_put_off)
+            return PyErr_Format(PyExc_BufferError, "the writer closes only when the array of "
+                                                   "put_in_place() is gone, and reports nothing");
         Py_RETURN_NONE;
     }
     snapbus_writer *native = take_from_threads(writer);

@@ -6,6 +6,7 @@ struct declared {
     struct sb_named named;
     uint32_t id;
     struct sb_declaration declaration;
+    int64_t ttl_ns;
     char *type;
     char key[];
 };
@@ -60,15 +61,17 @@ static int declare(struct sb_encoder *encoder, struct declared *known,
         if (!known)
             return sb_fail_memory();
     }
+    int64_t ttl_ns = encoder->carries_ttl ? item->ttl_ns : 0;
     /* NOLINTBEGIN(clang-analyzer-unix.Malloc): the table holds `known` by its first member. */
-    if (known->type && strcmp(known->type, item->type) == 0 &&
+    if (known->type && strcmp(known->type, item->type) == 0 && known->ttl_ns == ttl_ns &&
         memcmp(&known->declaration, &declaration, sizeof declaration) == 0)
         return (int)known->id;
     free(known->type);
     known->type = strdup(item->type);
     known->declaration = declaration;
-    int r =
-        sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration, 0);
+    known->ttl_ns = ttl_ns;
+    int r = sb_record_add_declare(&encoder->frame, known->id, item->key, item->type, &declaration,
+                                  ttl_ns);
     if (r < 0)
         return r;
     return (int)known->id;
@@ -121,6 +124,11 @@ int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
     if (r < 0)
         return r;
     return sb_record_add_bytes(&encoder->frame, SB_OP_PUT, (uint32_t)id, item->value, info->size);
+}
+
+bool sb_encoder_has(const struct sb_encoder *encoder, const char *key)
+{
+    return sb_table_find(&encoder->declared, key, strlen(key)) != NULL;
 }
 
 const struct sb_buffer *sb_encoder_end(struct sb_encoder *encoder)

@@ -10,6 +10,7 @@ struct sb_encoder {
     struct sb_buffer frame;
     int64_t wall_offset_ns;
     bool once; /* no key comes twice, so none is remembered; and keys keep their time to live */
+    bool carries_ttl; /* also without `once` */
     bool counts_skipped;
     bool names_writers;
     bool knows_writer; /* the stream's present one, which is then `writer` */
@@ -23,6 +24,10 @@ int sb_encoder_begin(struct sb_encoder *encoder, const struct sb_origin *mark);
 
 /* Adds a put or, for an item with SNAPBUS_DELETED, a delete. */
 int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item);
+
+/* Whether the stream has put the key, and not deleted it. */
+bool sb_encoder_has(const struct sb_encoder *encoder, const char *key);
+
 const struct sb_buffer *sb_encoder_end(struct sb_encoder *encoder);
 
 /* Also starts a new stream. */

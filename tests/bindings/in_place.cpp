@@ -72,6 +72,15 @@ static void a_fill_that_throws_aborts_its_frame(snapbus::Writer &writer, snapbus
     }
     CHECK(writer.frame().commit());
     CHECK(reader.key<int>("thrown").value().read().error().code == ENOENT);
+    CHECK(slot.publish(0));
+    auto look = [&](const int &value) {
+        if (value == 4)
+            return 4;
+        for (int i = 1; i <= 4; i++)
+            CHECK(slot.publish(i));
+        throw std::exception();
+    };
+    CHECK(reader.key<int>("thrown").value().read_in_place(look).value() == 4);
 }
 #endif
 

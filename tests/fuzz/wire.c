@@ -26,6 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                             .prefix = "far/",
                             .link_key = "far/al",
                             .note_key = "far/an",
+                            .routes_key = "far/ar",
                             .frame_limit = 4096};
     OK(sb_filter_init(&mirror.filter, (const char *[]){"a*"}, 1));
     OK(sb_host_listen(writer->host));

@@ -121,7 +121,7 @@ def try_python(bus, venv):
     script = """import snapbus
 with snapbus.connect() as writer, snapbus.Reader().feed("k", start="now") as feed:
     writer["k"] = [*reversed(snapbus.Reader()["k"])]
-    print([int(number) for number in feed.wait(60)["k"]], *snapbus.Recording("recording").keys)"""
+    print([int(number) for number in feed.wait(60)["k"]], *snapbus.Recording("recording"))"""
     assert bus.execute(venv / "bin/python", "-c", script, cwd=venv).stdout == b"[2, 1] k\n"
     (module,) = venv.glob("lib/*/site-packages/snapbus/_native*.so")
     assert b"libsnapbus" not in bus.execute("ldd", module).stdout

@@ -42,8 +42,11 @@ def test_a_fill_that_raises_commits_nothing_and_leaves_the_writer_free(writer, r
         writer.put_in_place("k", fill)
     writer.flush()
     assert (reader["k"].tolist(), caught.type) == ([1] * 4, LookupError)
+    with pytest.raises(AttributeError) as caught:
+        writer.put_in_place("k", lambda array: array.fil(1))
     with pytest.raises(TypeError, match="declare"):
         writer.put_in_place("new", fill)
+    writer.flush()
 
 
 def test_a_kept_array_can_harm_no_value(writer, reader):
@@ -61,7 +64,8 @@ def test_a_kept_array_can_harm_no_value(writer, reader):
     assert (reader["k"].tolist(), reader["other"]) == ([1] * 4, 1)
     with pytest.raises(BufferError):
         writer.put_in_place("k", kept.append)
-    writer.close()
+    with pytest.raises(BufferError, match="closes only"):
+        writer.close()
     kept[0][:] = 9
     assert reader["k"].tolist() == [1] * 4
 
@@ -84,6 +88,15 @@ def test_a_kept_view_stays_readable_after_its_bus_and_its_reader(reader):
     assert kept[0].tolist() == [1] * 4
     with pytest.raises(ValueError, match="closed"):
         reader.read_in_place("k", sum)
+
+
+def test_a_read_in_place_moves_with_its_reader_from_a_bus_whose_files_were_deleted(idle, reader):
+    for number in (1, 2):
+        with snapbus.own() as writer:
+            writer["k"] = number
+        assert reader.read_in_place("k", int).value == number
+        for path in idle.folder.iterdir():
+            path.unlink()
 
 
 def test_what_came_of_overwritten_bytes_is_dropped(reader):

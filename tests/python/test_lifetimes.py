@@ -40,6 +40,19 @@ def test_an_asyncio_writer_without_a_daemon_lets_python_exit_and_says_what_it_lo
     assert b"queued commits that were dropped: 2" in run(idle, script, status=3).stderr
 
 
+def test_an_asyncio_writer_commits_its_queue_in_a_child_of_multiprocessing(bus, reader):
+    script = """
+        import asyncio, multiprocessing, snapbus
+        async def publish():
+            writer = await snapbus.connect_async()
+            for count in range(5000):
+                writer["count"] = count
+        multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(publish())).start()
+    """
+    run(bus, script)
+    assert reader["count"] == 4999
+
+
 def test_ctrl_c_ends_the_close_of_a_dropped_writer(bus):
     script = f"""
         import os, signal, snapbus

@@ -1,5 +1,6 @@
 """A real nats-server on loopback, and what the tests of the bridge share."""
 
+import contextlib
 import re
 import shutil
 import socket
@@ -36,6 +37,31 @@ class Server:
         heartbeat = ["--heartbeat", "100ms"] if direction == "export" else []
         url = f"nats://127.0.0.1:{(proxy or self).port}"
         return "snapbus", "bridge", direction, "--server", url, *heartbeat, *arguments
+
+
+class Cluster:
+    """Servers on ports that stay the same when one starts again."""
+
+    def __init__(self, bus, count, *flags):
+        with contextlib.ExitStack() as stack:
+            free = [
+                stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+            ]
+            self.routes = [f"nats://127.0.0.1:{each.getsockname()[1]}" for each in free]
+        self.nodes, self.flags = [Server(bus) for _ in range(count)], flags
+        for index in range(count):
+            self.start(index)
+
+    def start(self, index):
+        routes = ["--cluster", self.routes[index], "--routes", ",".join(self.routes)]
+        return self.nodes[index].start("--cluster_name", "c", *routes, *self.flags)
+
+
+def make_certificate(bus, folder, name, host="IP:127.0.0.1"):
+    request = f"""req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}
+        -addext subjectAltName={host} -keyout {name}.key -out {name}.pem"""
+    bus.execute("openssl", *request.split(), cwd=folder)
+    return folder / f"{name}.pem", folder / f"{name}.key"
 
 
 def converges(mirror, source, *patterns):

@@ -76,7 +76,9 @@ def test_an_importer_claims_and_writes_only_its_patterns(bus, mirror, server):
     mirror.load({"key": "local", "value": 3}, {"key": "far/robot/leftover", "value": 4})
     bus.start(*server.bridge("export"))
     mirror.start(*server.bridge("import", "--prefix", "far/", "robot/*", "--replace"))
-    status = {f"far/_bridge/snapbus{ending}" for ending in ("", "/detail", "/.imported")}
+    status = {
+        f"far/_bridge/snapbus{ending}" for ending in ("", "/detail", "/.imported", "/.routes")
+    }
     until(lambda: {*mirror.state()} == {"local", "far/robot/x", *status})
     assert "claim" in mirror.fails(1, "put", "far/robot/x", 5)
 
@@ -261,7 +263,8 @@ def test_a_wrong_password_is_refused_and_never_shown(bus, mirror, tmp_path):
         ("wss://{}", [], 2, "tls://HOST:PORT"),
         ("nats+tls://{}", [], 2, "tls://HOST:PORT"),
         (" tls://{}", [], 2, "tls://HOST:PORT"),
-        ("nats://{0},tls://{0}", [], 2, "one URL"),
+        ("nats://{0},tls://{0}", [], 2, "all tls://"),
+        ("tls://{0},{0}", [], 2, "tls://HOST:PORT"),
         ("nats://{}", ["--tls-key", "key.pem"], 2, "--tls-cert"),
     ],
 )

@@ -6,6 +6,7 @@ import atexit
 import errno
 import functools
 import os
+import sys
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any, Self
@@ -39,6 +40,26 @@ def _close_at_exit() -> None:
             )
 
 
+def _close_after_threads() -> None:
+    ours = threading.current_thread()
+    threading.main_thread().join()
+    while others := [
+        one
+        for one in threading.enumerate()
+        if one.is_alive() and not one.daemon and one is not ours
+    ]:
+        others[0].join()
+    _close_at_exit()
+
+
+@functools.cache
+def _watch_for_exit(_pid: int) -> None:
+    """A child of multiprocessing runs no exit handlers, but it waits for its threads."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        threading.Thread(target=_close_after_threads, name="snapbus-exit", daemon=False).start()
+
+
 class AsyncWriter:
     """Made by connect_async(). It never blocks the loop, and its calls take effect in order.
 
@@ -65,6 +86,7 @@ class AsyncWriter:
         self._cancelled: set[object] = set()
         self._pid = os.getpid()
         _writers.add(self)
+        _watch_for_exit(self._pid)
 
     def _check_open(self) -> None:
         if self._closed:

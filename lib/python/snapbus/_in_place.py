@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import gc
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +13,7 @@ from . import _fixed, _native
 from ._snapshot import Sample
 
 _TRIES = 8
+_CAN_SUSPEND = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def size_of(key: str, type: str, length: int | None) -> int:
@@ -35,15 +38,20 @@ def _view(type: str, size: int, loan: Any) -> Any:
     return _fixed.numpy().ndarray(whole.shape, whole.base, loan)
 
 
-def _drop_locals(error: BaseException | None) -> None:
-    """A traceback would keep the function's array for as long as its exception lives."""
-    import traceback  # slow to import, and rarely needed
-
-    seen = set()
-    while error and id(error) not in seen:
-        seen.add(id(error))
-        traceback.clear_frames(error.__traceback__)
-        error = error.__cause__ or error.__context__
+def _drop_locals(first: BaseException) -> None:
+    """An exception would keep the function's array for as long as it lives."""
+    errors = [first]
+    for error in errors:
+        if isinstance(error, AttributeError):
+            error.obj = None
+        step = error.__traceback__
+        while step:
+            # To clear a generator would end it, and a call that still runs cannot be cleared.
+            if not step.tb_frame.f_code.co_flags & _CAN_SUSPEND:
+                with contextlib.suppress(RuntimeError):
+                    step.tb_frame.clear()
+            step = step.tb_next
+        errors += [one for one in (error.__cause__, error.__context__) if one and one not in errors]
 
 
 def lend(function: Callable[[Any], Any], type: str, size: int, holder: list[Any]) -> Any:
@@ -66,16 +74,14 @@ def lend(function: Callable[[Any], Any], type: str, size: int, holder: list[Any]
 class Lender:
     """A reader of its own, which is replaced and never reopened, so a kept view stays mapped."""
 
-    def __init__(self, bus: str, owner: int) -> None:
+    def __init__(self, beside: _native.Handle, bus: str, owner: int) -> None:
+        self._beside = beside
         self._arguments = bus, False, owner
-        self._reader: _native.Handle | None = None
-
-    def release(self) -> None:
-        self._reader = None
 
     def _call(self, call: Callable[[_native.Handle], Any], name: str) -> tuple[_native.Handle, Any]:
         while True:
-            reader = self._reader = self._reader or _native.open_reader(*self._arguments)
+            reader = self._beside.lender or _native.open_reader(*self._arguments)
+            self._beside.lender = reader
             try:
                 key = _native.open_key(reader, name)
                 return key, call(key)
@@ -84,7 +90,7 @@ class Lender:
             except OSError as error:
                 if error.errno != errno.ESTALE:
                     raise
-            self._reader = None
+            self._beside.lender = None
 
     def prefault(self, name: str) -> None:
         self._call(_native.prefault, name)

@@ -37,6 +37,7 @@ class ClaimedWrite(Claimed, PermissionError): ...
 
 class Handle:
     is_interrupted: bool
+    lender: Handle | None
     @property
     def was_staged(self) -> bool: ...
     @property

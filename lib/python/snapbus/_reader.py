@@ -73,12 +73,12 @@ class Reader(Mapping[str, Any], Closing):
         self._keys: dict[str, _native.Handle] = {}
         self._name = bus or os.environ.get("SNAPBUS_BUS") or "default"
         self._options: dict[str, Any] = {"lazy": lazy, "owner": owner, "name": name}
-        self._lender = Lender(self._name, -1 if owner is None else owner)
+        self._lender = Lender(self._handle, self._name, -1 if owner is None else owner)
 
     def close(self) -> None:
         """Frees what it holds. A later call that needs the bus raises ValueError."""
         self._handle.close()
-        self._lender.release()
+        self._handle.lender = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Unpickling opens the bus of the same name."""

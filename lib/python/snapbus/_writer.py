@@ -345,10 +345,13 @@ class Writer(_native.Assigner, Closing):
                 if not type:
                     raise TypeError(f"{key!r} has no type yet: call declare() first")
                 size = _in_place.size_of(key, type, length)
-                holder[:] = [_native.reserve(self._slot(key, type, slot), size)]
-                if holder[0] is not None:
-                    _in_place.lend(fill, type, size, holder)
-                    return
+                try:
+                    holder.append(_native.reserve(self._slot(key, type, slot), size))
+                    if holder[0] is not None:
+                        _in_place.lend(fill, type, size, holder)
+                        return
+                finally:
+                    holder.clear()  # also after a Ctrl-C that came before lend() began
 
     def _remember_type(self, key: str) -> None:
         slot = self._slots.get(key)

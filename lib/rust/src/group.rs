@@ -63,6 +63,9 @@ impl Readings {
 
     fn read(&mut self) -> c_int {
         let list = &mut self.list;
+        if list.is_empty() {
+            return 0;
+        }
         // SAFETY: each reading has its key's buffer and size.
         let result =
             unsafe { sys::snapbus_read_many(list.as_mut_ptr(), list.len(), ptr::null_mut()) };

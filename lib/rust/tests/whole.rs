@@ -198,6 +198,8 @@ fn a_group_has_any_number_of_keys() {
     );
     assert_eq!(numbers.iter().flatten().sum::<u32>(), 4950);
     assert!(name.unwrap().ends_with("grow"));
+    let none: Vec<snapbus::Key<u32>> = Vec::new();
+    assert_eq!(Group::new(none).read().unwrap().iter().len(), 0);
 }
 
 #[cfg(feature = "tokio")]

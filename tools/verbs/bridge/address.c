@@ -25,24 +25,49 @@ static bool has_good_port(const char *host)
     return (!*end || *end == '/') && port >= 1 && port <= UINT16_MAX;
 }
 
-const char *address_check(const struct command *command)
+static void check_url(const struct command *command, const char *url)
 {
-    const char *url = flag_text(command, "server");
-    if (!url)
-        command_refuse(command, "bridge needs --server URL");
-    if (strchr(url, '@'))
-        command_refuse(command, "anyone can read a command line: give the password by "
-                                "--password-file or $NATS_PASSWORD, not in the URL");
     bool has_scheme = address_asks_for_tls(url) || starts_with(url, "nats://");
     const char *host = has_scheme ? strstr(url, "://") + strlen("://") : "";
-    if (!*host || strstr(host, ":/") || strchr(host, ','))
+    if (!*host || strstr(host, ":/") || strchr(host, ' '))
         command_refuse(command,
-                       "--server is one URL, tls://HOST:PORT with encryption or nats://HOST:PORT "
-                       "without, not '%.100s'",
+                       "each URL of --server is tls://HOST:PORT with encryption or "
+                       "nats://HOST:PORT without, not '%.100s'",
                        url);
     if (!has_good_port(host))
         command_refuse(command,
                        "the port of --server is a number from 1 to 65535, unlike that of '%.100s'",
                        url);
-    return url;
+}
+
+void address_read(const struct command *command, struct servers *servers)
+{
+    const char *list = flag_text(command, "server");
+    if (!list)
+        command_refuse(command, "bridge needs --server URL");
+    if (strchr(list, '@'))
+        command_refuse(command, "anyone can read a command line: give the password by "
+                                "--password-file or $NATS_PASSWORD, not in the URL");
+    for (servers->count = 0;; list += 1 + strspn(list + 1, " ")) {
+        size_t size = strcspn(list, ",");
+        if (servers->count == SERVERS_MAX || size >= URL_MAX)
+            command_refuse(command, "--server has up to %d URLs of under %d bytes", SERVERS_MAX,
+                           URL_MAX);
+        char *url = servers->urls[servers->count++];
+        sb_copy_text(url, list, size);
+        check_url(command, url);
+        if (address_asks_for_tls(url) != address_asks_for_tls(servers->urls[0]))
+            command_refuse(command, "the URLs of --server are all tls:// or all nats://");
+        list += size;
+        if (!*list)
+            return;
+    }
+}
+
+void address_name(const char *url, char name[URL_MAX])
+{
+    const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
+    size_t size = strcspn(host, ":/");
+    bool is_address = *host == '[' || strspn(host, "0123456789.") >= size;
+    sb_copy_text(name, host, is_address ? 0 : SB_MIN(size, URL_MAX - 1U));
 }

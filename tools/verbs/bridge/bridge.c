@@ -51,7 +51,7 @@ const struct verb bridge_verb = {
     .least = 1,
     .most = ANY_NUMBER,
     .run = run,
-    .flags = {{"server", "URL", "nats://HOST:PORT, or tls://HOST:PORT"},
+    .flags = {{"server", "URL", "nats://HOST:PORT or tls://HOST:PORT; several with commas"},
               {"subject", "NAME", "one for each exporter; default: snapbus"},
               {"prefix", "TEXT", "import: put this before each key"},
               {"replace", NULL, "import: also replace or delete local keys that it did not import"},

@@ -15,7 +15,7 @@ enum { SENDERS_MAX = 256, SILENT_SENDERS_MAX = 4 };
 
 struct exporter {
     const struct command *command;
-    struct origin origin;
+    struct source source;
     snapbus_watch *watch;
     struct sender *senders[SENDERS_MAX];
     size_t count;
@@ -26,7 +26,7 @@ struct exporter {
 
 static bool is_silent(const struct exporter *exporter, const struct sender *sender, int64_t now_ns)
 {
-    return now_ns - sender->heard_ns > SILENT_NS + BEATS_TO_SILENCE * exporter->origin.beat_ns;
+    return now_ns - sender->heard_ns > SILENT_NS + BEATS_TO_SILENCE * exporter->source.beat_ns;
 }
 
 static void remove_sender(struct exporter *exporter, size_t index)
@@ -34,9 +34,12 @@ static void remove_sender(struct exporter *exporter, size_t index)
     sender_deinit(exporter->senders[index]);
     free(exporter->senders[index]);
     exporter->senders[index] = exporter->senders[--exporter->count];
+    if (!exporter->count)
+        source_forget(&exporter->source);
 }
 
-/* Each holds a copy of the keys, so few are kept for importers that may never return. */
+/* Each holds the names of its keys and a frame, so few are kept for importers that may never
+ * return. */
 static void forget_silent(struct exporter *exporter, int64_t now_ns)
 {
     size_t silent = 0;
@@ -51,16 +54,14 @@ static void forget_silent(struct exporter *exporter, int64_t now_ns)
         remove_sender(exporter, oldest);
 }
 
-static int add_sender(struct exporter *exporter, uint64_t importer, const char *patterns,
+static int add_sender(struct exporter *exporter, uint64_t importer, const uint8_t *call,
                       size_t size)
 {
     if (exporter->count == SENDERS_MAX)
         return sb_fail(EUSERS, "an importer is over the limit of %d", SENDERS_MAX);
-    if (size > SESSION_PATTERNS_MAX)
-        return sb_fail(EBADMSG, "an importer's patterns are too long");
     struct sender *sender = must(malloc(sizeof *sender));
     exporter->senders[exporter->count++] = sender;
-    int r = sender_init(sender, &exporter->origin, importer, patterns, size);
+    int r = sender_init(sender, &exporter->source, importer, call, size);
     if (r < 0)
         remove_sender(exporter, exporter->count - 1);
     return r;
@@ -70,13 +71,13 @@ static int take_pull(struct exporter *exporter, const struct message *message)
 {
     struct wire_head head;
     int r = wire_read_head(message->data, message->size, &head);
-    if (r < 0 || !head.importer || (head.exporter && head.exporter != exporter->origin.exporter))
+    if (r < 0 || !head.importer || (head.exporter && head.exporter != exporter->source.exporter))
         return r;
     size_t index = 0;
     while (index < exporter->count && exporter->senders[index]->head.importer != head.importer)
         index++;
     if (index == exporter->count && (head.flags & SESSION_ANSWER))
-        r = add_sender(exporter, head.importer, (const char *)message->data + sizeof head,
+        r = add_sender(exporter, head.importer, message->data + sizeof head,
                        message->size - sizeof head);
     if (index == exporter->count)
         return r;
@@ -93,7 +94,7 @@ static int take_beat(const struct exporter *exporter, const struct message *mess
     int r = wire_read_head(message->data, message->size, &head);
     if (r < 0)
         return r;
-    if (head.exporter == exporter->origin.exporter || (head.flags & SESSION_LEAVING))
+    if (head.exporter == exporter->source.exporter || (head.flags & SESSION_LEAVING))
         return 0;
     return sb_fail(EBUSY, "two exporters use this subject: stop one, or give it another --subject");
 }
@@ -108,10 +109,10 @@ static void take_message(struct exporter *exporter, const struct message *messag
 
 static int send_beat(struct exporter *exporter, uint16_t flags)
 {
-    const struct origin *origin = &exporter->origin;
-    struct wire_head head = {WIRE_MAGIC, WIRE_PROTOCOL, flags, origin->exporter};
-    exporter->beat_at_ns = sb_now_ns() + origin->beat_ns;
-    return link_send(origin->link, TOPIC_BEAT, &head, sizeof head, NULL, 0);
+    const struct source *source = &exporter->source;
+    struct wire_head head = {WIRE_MAGIC, WIRE_PROTOCOL, flags, source->exporter};
+    exporter->beat_at_ns = sb_now_ns() + source->beat_ns;
+    return link_send(source->link, TOPIC_BEAT, &head, sizeof head, NULL, 0);
 }
 
 static enum source_state state_of(const struct snapbus_status *status)
@@ -123,36 +124,36 @@ static enum source_state state_of(const struct snapbus_status *status)
 
 static int look_at_bus(struct exporter *exporter)
 {
-    struct origin *origin = &exporter->origin;
+    struct source *source = &exporter->source;
     struct snapbus_status status = {sizeof status};
-    int r = bus_advise(exporter->command, snapbus_reader_status(origin->reader, &status));
+    int r = bus_advise(exporter->command, snapbus_reader_status(source->reader, &status));
     if (r < 0 && r != -ENOENT)
         return r;
-    if (r < 0 && origin->state != SOURCE_ABSENT)
+    if (r < 0 && source->state != SOURCE_ABSENT)
         sb_log("waiting, since %s", snapbus_error());
     enum source_state state = status.bus_id && r == 0 ? state_of(&status) : SOURCE_ABSENT;
-    for (size_t i = 0; state != origin->state && i < exporter->count; i++)
+    for (size_t i = 0; state != source->state && i < exporter->count; i++)
         exporter->senders[i]->beat_at_ns = 0;
-    origin->state = state;
-    origin->bus_id = state == SOURCE_ABSENT ? 0 : status.bus_id;
+    source->state = state;
+    source->bus_id = state == SOURCE_ABSENT ? 0 : status.bus_id;
     return 0;
 }
 
 /* While nobody can take a change it waits for the link alone, and so costs the writer no wakes. */
 static int await_event(struct exporter *exporter, bool wants_changes, int64_t until_ns)
 {
-    struct origin *origin = &exporter->origin;
+    struct source *source = &exporter->source;
     int64_t left_ns = SB_MAX(until_ns - sb_now_ns(), 0);
     int event = wants_changes ? snapbus_watch_wait(exporter->watch, left_ns) : 0;
     if (event < 0 && event != -EINTR)
         return event;
     if (event > 0)
-        origin->events++;
+        source->events++;
     if (event > 0 && (event & SNAPBUS_WRITER_CHANGED))
         exporter->look_at_ns = 0;
     for (left_ns = wants_changes ? 0 : left_ns;; left_ns = 0) {
         struct message message;
-        int r = link_receive(origin->link, left_ns, &message);
+        int r = link_receive(source->link, left_ns, &message);
         if (r <= 0)
             return r;
         take_message(exporter, &message);
@@ -161,24 +162,25 @@ static int await_event(struct exporter *exporter, bool wants_changes, int64_t un
 
 static int take_turn(struct exporter *exporter)
 {
-    const struct origin *origin = &exporter->origin;
+    struct source *source = &exporter->source;
     int64_t now_ns = sb_now_ns();
-    int r = 0;
     if (now_ns >= exporter->look_at_ns) {
-        exporter->look_at_ns = now_ns + SB_MIN(origin->beat_ns / 2, SB_TICK_NS);
+        exporter->look_at_ns = now_ns + SB_MIN(source->beat_ns / 2, SB_TICK_NS);
         forget_silent(exporter, now_ns);
-        r = look_at_bus(exporter);
+        int r = look_at_bus(exporter);
+        if (r < 0)
+            return r;
     }
     bool wants_changes = false;
-    for (size_t i = 0; r == 0 && i < exporter->count; i++) {
+    for (size_t i = 0; i < exporter->count; i++) {
         if (is_silent(exporter, exporter->senders[i], now_ns))
             continue;
-        r = sender_send(exporter->senders[i], origin);
+        int r = sender_send(exporter->senders[i], source);
+        if (r < 0)
+            return r;
         wants_changes |= sender_has_room(exporter->senders[i]);
     }
-    if (r < 0)
-        return r;
-    r = now_ns >= exporter->beat_at_ns ? send_beat(exporter, 0) : 0;
+    int r = now_ns >= exporter->beat_at_ns ? send_beat(exporter, 0) : 0;
     if (r < 0)
         return r;
     if (!wants_changes && now_ns >= exporter->glance_at_ns) {
@@ -192,35 +194,43 @@ static int take_turn(struct exporter *exporter)
 static int serve(struct exporter *exporter)
 {
     static const char *const topics[] = {TOPIC_BEAT, TOPIC_PULL};
-    int r = link_connect(exporter->origin.link);
-    if (r == 0)
-        r = link_listen(exporter->origin.link, topics, SB_COUNT(topics));
+    int r = link_connect(exporter->source.link);
+    if (r < 0)
+        return r;
+    r = link_listen(exporter->source.link, topics, SB_COUNT(topics));
+    if (r < 0)
+        return r;
     exporter->beat_at_ns = 0;
     /* Nobody could be heard without a connection. */
-    for (size_t i = 0; r == 0 && i < exporter->count; i++) {
+    for (size_t i = 0; i < exporter->count; i++) {
         exporter->senders[i]->beat_at_ns = 0;
         exporter->senders[i]->heard_ns = sb_now_ns();
     }
-    while (r == 0 && !stop_requested())
+    while (!stop_requested()) {
         r = take_turn(exporter);
-    if (r == 0 && send_beat(exporter, SESSION_LEAVING) == 0)
-        link_flush(exporter->origin.link, SB_SECOND);
-    return r;
+        if (r < 0)
+            return r;
+    }
+    if (send_beat(exporter, SESSION_LEAVING) == 0)
+        link_flush(exporter->source.link, SB_SECOND);
+    return 0;
 }
 
 static int open_bus(struct exporter *exporter)
 {
     const struct command *command = exporter->command;
-    struct origin *origin = &exporter->origin;
+    struct source *source = &exporter->source;
     int64_t interval_ns = flag_duration(command, "interval", 0);
     struct snapbus_watch_options options = {sizeof options, .interval_ns = SB_MAX(interval_ns, 0)};
     if (flag_text(command, "passive"))
         options.flags = SNAPBUS_PASSIVE;
     command_check_patterns(command, 1);
-    int r = bus_open(command, SNAPBUS_LAZY, &origin->reader);
+    command_check(command,
+                  sb_filter_init(&source->filter, command->operands + 1, command->count - 1));
+    int r = bus_open(command, SNAPBUS_LAZY, &source->reader);
     if (r < 0)
         return r;
-    return snapbus_watch_open(origin->reader, origin->patterns, origin->count, &options,
+    return snapbus_watch_open(source->reader, command->operands + 1, command->count - 1, &options,
                               &exporter->watch);
 }
 
@@ -228,11 +238,11 @@ int bridge_export(const struct command *command, struct link *link)
 {
     struct exporter exporter = {command,
                                 {.link = link,
-                                 .patterns = command->operands + 1,
-                                 .count = command->count - 1,
+                                 .serial = 1,
+                                 .floor = 1,
                                  .exporter = wire_new_id(),
                                  .beat_ns = flag_duration(command, "heartbeat", SB_SECOND)}};
-    if (exporter.origin.beat_ns < 10 * SB_MILLISECOND || exporter.origin.beat_ns > 60 * SB_SECOND)
+    if (exporter.source.beat_ns < 10 * SB_MILLISECOND || exporter.source.beat_ns > 60 * SB_SECOND)
         command_refuse(command, "--heartbeat is from 10ms to 60s");
     stop_on_signals();
     int r = open_bus(&exporter);
@@ -251,6 +261,7 @@ int bridge_export(const struct command *command, struct link *link)
     while (exporter.count)
         remove_sender(&exporter, 0);
     snapbus_watch_close(exporter.watch);
-    snapbus_reader_close(exporter.origin.reader);
+    sb_filter_deinit(&exporter.source.filter);
+    snapbus_reader_close(exporter.source.reader);
     return r;
 }

@@ -73,10 +73,15 @@ static int send_pull(struct importer *importer, uint16_t flags, const struct wir
         head.echo_ns = answered->sent_ns;
         head.attempt = answered->attempt;
     }
+    if (!(flags & SESSION_ANSWER))
+        return link_send(importer->link, TOPIC_PULL, &head, sizeof head, NULL, 0);
+    struct {
+        struct wire_head head;
+        struct wire_call call;
+    } start = {head, importer->mirror.call};
     const struct sb_filter *filter = &importer->mirror.filter;
-    bool has_patterns = (flags & SESSION_ANSWER) && filter->text_size <= SESSION_PATTERNS_MAX;
-    return link_send(importer->link, TOPIC_PULL, &head, sizeof head, filter->text,
-                     has_patterns ? filter->text_size : 0);
+    size_t size = filter->text_size <= SESSION_PATTERNS_MAX ? filter->text_size : 0;
+    return link_send(importer->link, TOPIC_PULL, &start, sizeof start, filter->text, size);
 }
 
 static int take_from_session(struct importer *importer, const struct wire_head *head,
@@ -263,12 +268,15 @@ static int join_bus(struct importer *importer)
     if (r < 0)
         return bus_advise(command, r);
     r = bus_open(command, 0, &mirror->reader);
-    if (r == 0)
-        r = snapbus_reader_status(mirror->reader, &status);
-    if (r == 0)
-        r = take_keys(importer);
     if (r < 0)
         return r;
+    r = snapbus_reader_status(mirror->reader, &status);
+    if (r < 0)
+        return r;
+    r = take_keys(importer);
+    if (r < 0)
+        return r;
+    mirror_learn_ids(mirror, status.bus_id);
     mirror->frame_limit = status.size + SB_FRAME_SLACK;
     importer->show_at_ns = 0;
     return show_link(importer);
@@ -313,14 +321,16 @@ int bridge_import(const struct command *command, struct link *link, const char *
     struct importer importer = {.command = command, .link = link, .retry_ns = LINK_RETRY_NS};
     struct mirror *mirror = &importer.mirror;
     mirror->prefix = flag_text(command, "prefix") ? flag_text(command, "prefix") : "";
-    if (strlen(mirror->prefix) > SNAPBUS_KEY_MAX / 2 - 8 || strchr(mirror->prefix, '*'))
-        command_refuse(command, "--prefix has up to %d bytes, and no '*'", SNAPBUS_KEY_MAX / 2 - 8);
+    if (strlen(mirror->prefix) > LINK_PREFIX_MAX || strchr(mirror->prefix, '*'))
+        command_refuse(command, "--prefix has up to %d bytes, and no '*'", LINK_PREFIX_MAX);
     snprintf(mirror->link_key, sizeof mirror->link_key, "%s" LINK_FOLDER "%s", mirror->prefix,
              subject);
     if (strlen(mirror->link_key) + strlen(LINK_NOTE) > SNAPBUS_KEY_MAX)
         command_refuse(command, "--prefix and --subject have up to %zu bytes together",
                        SNAPBUS_KEY_MAX - strlen(LINK_FOLDER LINK_NOTE));
     stpcpy(stpcpy(mirror->note_key, mirror->link_key), LINK_NOTE);
+    stpcpy(stpcpy(mirror->routes_key, mirror->link_key), LINK_ROUTES);
+    mirror->stager.copies_ttl = true;
     command_check(command, sb_key_check(mirror->link_key));
     command_check(command,
                   sb_filter_init(&mirror->filter, command->operands + 1, command->count - 1));

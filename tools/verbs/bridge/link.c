@@ -4,14 +4,11 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "verbs/bridge/address.h"
+#include "verbs/bridge/dial.h"
 #include "verbs/bridge/login.h"
 #include "verbs/bridge/wire.h"
 
 enum {
-    CONNECT_MS = 5000,
-    PING_MS = 2000,
-    WRITE_MS = 10000,
     CLOSE_MS = 1000,
     TOPICS_MAX = 2,
     PENDING_MESSAGES = 65536,
@@ -21,21 +18,24 @@ enum {
 };
 
 struct link {
-    natsOptions *options;
+    struct dialer dialer;
     natsConnection *connection;
     natsSubscription *subscriptions[TOPICS_MAX];
     size_t count;
-    const char *server;
+    struct topic topics[TOPICS_MAX];
     char subject[SUBJECT_MAX + 64]; /* with its dot, and then the topic of the last send */
     size_t subject_size;
     struct sb_buffer sending;
     natsMsg *received;
-    bool was_connected;
+    uint64_t heeded_ducks;
+    int64_t connected_ns;
+    int64_t move_at_ns;
 
     /* The threads of libnats share the rest, under the mutex. No other lock is taken under it. */
     pthread_mutex_t mutex;
     pthread_cond_t has_messages;
     snapbus_watch *watch;
+    uint64_t lame_ducks; /* notices that a server is about to stop */
     natsMsg *inbox[INBOX_MAX];
     size_t inbox_start;
     size_t inbox_count;
@@ -47,11 +47,17 @@ struct link {
 static struct link only_link = {.mutex = PTHREAD_MUTEX_INITIALIZER,
                                 .has_messages = PTHREAD_COND_INITIALIZER};
 
-static int check(natsStatus status)
+/* The server's last words say more than the status of the call that finds the connection closed. */
+static int check(const struct link *link, natsStatus status)
 {
-    if (status != NATS_OK)
-        return sb_fail(ENOLINK, "the NATS connection has failed: %s", nats_reason(status));
-    return 0;
+    if (status == NATS_OK)
+        return 0;
+    const char *reason = nats_reason(status);
+    const char *said = NULL;
+    if (natsConnection_IsClosed(link->connection) &&
+        natsConnection_GetLastError(link->connection, &said) != NATS_OK && said && *said)
+        reason = said;
+    return sb_fail(ENOLINK, "the connection to %s has ended: %.300s", link->dialer.url, reason);
 }
 
 void link_complain(const char *text)
@@ -101,26 +107,32 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
         sb_log("NATS reports: %s", natsStatus_GetText(status));
 }
 
+static void on_lame_duck(natsConnection *connection, void *context)
+{
+    struct link *link = context;
+    (void)connection;
+    pthread_mutex_lock(&link->mutex);
+    link->lame_ducks++;
+    pthread_mutex_unlock(&link->mutex);
+}
+
+static uint64_t count_lame_ducks(struct link *link)
+{
+    pthread_mutex_lock(&link->mutex);
+    uint64_t count = link->lame_ducks;
+    pthread_mutex_unlock(&link->mutex);
+    return count;
+}
+
 int link_open(const struct command *command, const char *subject, struct link **opened)
 {
     struct link *link = *opened = &only_link;
-    link->server = address_check(command);
     link->subject_size = (size_t)snprintf(link->subject, sizeof link->subject, "%s.", subject);
-
-    natsOptions_Create(&link->options);
-    natsOptions *options = must(link->options);
-    natsStatus status = natsOptions_SetURL(options, link->server);
-    natsOptions_SetName(options, "snapbus bridge");
-    natsOptions_SetAllowReconnect(options, false);
-    natsOptions_SetSendAsap(options, true);
-    natsOptions_SetTimeout(options, CONNECT_MS);
-    natsOptions_SetPingInterval(options, PING_MS);
-    natsOptions_SetMaxPingsOut(options, WRITE_MS / PING_MS);
-    natsOptions_SetWriteDeadline(options, WRITE_MS);
-    natsOptions_SetErrorHandler(options, on_error, link);
-    if (status != NATS_OK)
-        return check(status);
-    return login_set(options, command, link->server);
+    link->dialer.command = command;
+    link->dialer.on_error = on_error;
+    link->dialer.on_lame_duck = on_lame_duck;
+    link->dialer.context = link;
+    return dialer_init(&link->dialer);
 }
 
 void link_interrupts(struct link *link, snapbus_watch *watch)
@@ -137,35 +149,25 @@ static void disconnect(struct link *link)
     link->connection = NULL;
 }
 
-/* A link that has worked may work again, and a handshake that was cut says nothing about the login.
- */
-static bool is_hopeless(const struct link *link, natsStatus status, const char *reason)
-{
-    if (link->was_connected)
-        return false;
-    if (status == NATS_SSL_ERROR)
-        return strcasestr(reason, "certificate") || strcasestr(reason, "mismatch");
-    if (status == NATS_CONNECTION_AUTH_FAILED)
-        return !strcasestr(reason, "timeout");
-    return status == NATS_SECURE_CONNECTION_WANTED || status == NATS_SECURE_CONNECTION_REQUIRED ||
-           status == NATS_INVALID_ARG;
-}
-
+/* The old connection stays until there is a new one. Connections that end at once are not logged
+ * over and over. */
 int link_connect(struct link *link)
 {
+    char old_url[URL_MAX];
+    stpcpy(old_url, link->dialer.url);
+    uint64_t lame_ducks = count_lame_ducks(link);
+    natsConnection *made = NULL;
+    int r = dialer_connect(&link->dialer, link->connection, &made);
+    if (r < 0)
+        return r;
     disconnect(link);
-    natsStatus status = natsConnection_Connect(&link->connection, link->options);
-    if (status == NATS_OK) {
-        link->was_connected = true;
-        sb_log("connected to %s", link->server);
-        return 0;
-    }
-    const char *reason = nats_reason(status);
-    int error = is_hopeless(link, status, reason) ? EACCES : ENOLINK;
-    if (status == NATS_CONNECTION_AUTH_FAILED)
-        return sb_fail(error, "%s refused the user, password or credentials: %s", link->server,
-                       reason);
-    return sb_fail(error, "cannot connect to %s: %s", link->server, reason);
+    link->connection = made;
+    link->heeded_ducks = lame_ducks;
+    int64_t now_ns = sb_now_ns();
+    if (strcmp(old_url, link->dialer.url) != 0 || now_ns - link->connected_ns > 2 * SB_SECOND)
+        sb_log("connected to %s", link->dialer.url);
+    link->connected_ns = now_ns;
+    return 0;
 }
 
 static const char *subject_of(struct link *link, const char *topic)
@@ -199,9 +201,11 @@ int link_listen(struct link *link, const char *const *topics, size_t count)
     for (; link->count < count; link->count++) {
         natsSubscription **made = &link->subscriptions[link->count];
         const char *subject = subject_of(link, topics[link->count]);
-        int r = check(link->watch ? natsConnection_Subscribe(made, link->connection, subject,
-                                                             on_message, link)
-                                  : natsConnection_SubscribeSync(made, link->connection, subject));
+        stpcpy(link->topics[link->count].text, topics[link->count]);
+        int r = check(
+            link, link->watch
+                      ? natsConnection_Subscribe(made, link->connection, subject, on_message, link)
+                      : natsConnection_SubscribeSync(made, link->connection, subject));
         if (r < 0)
             return r;
         natsSubscription_SetPendingLimits(*made, PENDING_MESSAGES, PENDING_BYTES);
@@ -223,13 +227,13 @@ int link_send(struct link *link, const char *topic, const void *head, size_t hea
     if (sb_buffer_append(message, head, head_size) < 0 ||
         sb_buffer_append(message, body, body_size) < 0)
         return -ENOMEM;
-    return check(natsConnection_Publish(link->connection, subject_of(link, topic), message->data,
-                                        (int)message->size));
+    return check(link, natsConnection_Publish(link->connection, subject_of(link, topic),
+                                              message->data, (int)message->size));
 }
 
 int link_flush(struct link *link, int64_t timeout_ns)
 {
-    return check(natsConnection_FlushTimeout(link->connection, timeout_ns / SB_MILLISECOND));
+    return check(link, natsConnection_FlushTimeout(link->connection, timeout_ns / SB_MILLISECOND));
 }
 
 static natsMsg *take_from_inbox(struct link *link, int64_t timeout_ns)
@@ -260,16 +264,35 @@ static int take_from_subscriptions(struct link *link, int64_t timeout_ns)
     }
     int64_t timeout_ms = SB_MAX(timeout_ns / SB_MILLISECOND, 1);
     natsStatus status = natsSubscription_NextMsg(&link->received, chosen, timeout_ms);
-    return status == NATS_TIMEOUT || status == NATS_SLOW_CONSUMER ? 0 : check(status);
+    return status == NATS_TIMEOUT || status == NATS_SLOW_CONSUMER ? 0 : check(link, status);
+}
+
+/* A lame duck takes no new connection, so any that can be made is to another server. Until there is
+ * one, the link stays where it is. */
+static int leave_lame_duck(struct link *link)
+{
+    if (count_lame_ducks(link) == link->heeded_ducks || sb_now_ns() < link->move_at_ns)
+        return 0;
+    link->move_at_ns = sb_now_ns() + SB_SECOND;
+    link_complain("the server is about to stop: looking for another");
+    struct topic topics[TOPICS_MAX] = {link->topics[0], link->topics[1]};
+    size_t count = link->count;
+    if (link_connect(link) < 0)
+        return 0;
+    return link_listen(link, (const char *[]){topics[0].text, topics[1].text}, count);
 }
 
 int link_receive(struct link *link, int64_t timeout_ns, struct message *message)
 {
     natsMsg_Destroy(link->received);
+    link->received = NULL;
+    int r = leave_lame_duck(link);
+    if (r < 0)
+        return r;
     link->received = link->watch ? take_from_inbox(link, timeout_ns) : NULL;
-    int r = link->watch ? 0 : take_from_subscriptions(link, timeout_ns);
+    r = link->watch ? 0 : take_from_subscriptions(link, timeout_ns);
     if (r == 0 && !link->received && natsConnection_IsClosed(link->connection))
-        r = check(NATS_CONNECTION_CLOSED);
+        r = check(link, NATS_CONNECTION_CLOSED);
     if (r < 0 || !link->received)
         return r;
     *message = (struct message){natsMsg_GetSubject(link->received) + link->subject_size,
@@ -286,7 +309,6 @@ void link_close(struct link *link)
         natsMsg_Destroy(link->received);
         link->received = take_from_inbox(link, 0);
     } while (link->received);
-    natsOptions_Destroy(link->options);
     sb_buffer_free(&link->sending);
     nats_CloseAndWait(CLOSE_MS);
 }

@@ -1,5 +1,6 @@
 /* All that the bridge asks of NATS: connect, send and receive. Messages from one sender arrive in
- * order or not at all. A lost connection stays lost until link_connect() is called again.
+ * order or not at all. A lost connection stays lost until link_connect() is called again. But the
+ * link leaves a server that is about to stop by itself.
  *
  * -ENOLINK is any failure of the connection. */
 #pragma once
@@ -18,7 +19,8 @@ void link_close(struct link *link);
 /* Makes each message that comes also end a wait of this watch. Call it before link_listen(). */
 void link_interrupts(struct link *link, snapbus_watch *watch);
 
-/* One attempt, which replaces any connection. -EACCES: there is no point in another. */
+/* One attempt at each server. A success replaces any connection. -EACCES: there is no point in
+ * another. */
 int link_connect(struct link *link);
 
 /* Replaces the topics that it receives, of which there are up to two. Without a watch, messages

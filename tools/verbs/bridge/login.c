@@ -58,6 +58,12 @@ static int set_identity(natsOptions *options, const struct command *command)
     return check(natsOptions_SetUserCredentialsFromFiles(options, file, NULL));
 }
 
+bool login_asks_for_tls(const struct command *command, const char *server)
+{
+    return flag_text(command, "tls-ca") || flag_text(command, "tls-cert") ||
+           address_asks_for_tls(server);
+}
+
 static int set_tls(natsOptions *options, const struct command *command, const char *server)
 {
     const char *authority = flag_text(command, "tls-ca");
@@ -65,7 +71,7 @@ static int set_tls(natsOptions *options, const struct command *command, const ch
     const char *key = flag_text(command, "tls-key");
     if (key && !certificate)
         command_refuse(command, "--tls-key needs --tls-cert");
-    if (!authority && !certificate && !address_asks_for_tls(server))
+    if (!login_asks_for_tls(command, server))
         return 0;
     natsStatus status = natsOptions_SetSecure(options, true);
     if (status == NATS_OK && authority)

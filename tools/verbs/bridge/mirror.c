@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "cli/log.h"
-#include "verbs/bridge/wire.h"
+#include "verbs/bridge/routes.h"
 
 #define LOCAL_MAX (SNAPBUS_KEY_MAX + SB_STREAM_KEY_MAX + 2)
 #define LINK_MAX_AGE_NS (3 * SB_SECOND)
@@ -30,7 +30,7 @@ bool mirror_is_link_key(const struct mirror *mirror, const char *local)
     if (strncmp(local, mirror->link_key, size) == 0 &&
         (!local[size] || strcmp(local + size, LINK_DETAIL) == 0))
         return true;
-    return strcmp(local, mirror->note_key) == 0;
+    return strcmp(local, mirror->note_key) == 0 || strcmp(local, mirror->routes_key) == 0;
 }
 
 bool mirror_covers(const struct mirror *mirror, const char *local)
@@ -41,15 +41,32 @@ bool mirror_covers(const struct mirror *mirror, const char *local)
     return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, strlen(key)));
 }
 
+void mirror_learn_ids(struct mirror *mirror, uint64_t bus_id)
+{
+    mirror->call = (struct wire_call){{bus_id}};
+    const char *key = mirror->routes_key;
+    snapbus_snapshot *snapshot;
+    if (snapbus_snapshot_open(mirror->reader, &key, 1, NULL, &snapshot) < 0)
+        return;
+    snapbus_snapshot_refresh(snapshot);
+    const struct snapbus_item *item = snapbus_snapshot_find(snapshot, key);
+    struct routes routes = item ? routes_in(item->value, item->info.size) : (struct routes){0};
+    for (struct route route; !mirror->call.bus_ids[1] && routes_next(&routes, &route);)
+        if (!route.pattern.text && route.bus_id != bus_id)
+            mirror->call.bus_ids[1] = route.bus_id;
+    snapbus_snapshot_close(snapshot);
+}
+
 int mirror_claim(struct mirror *mirror, uint32_t flags)
 {
     snapbus_writer *writer = mirror->stager.writer;
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < mirror->filter.count; i++) {
+    for (size_t i = 0; i < mirror->filter.count; i++) {
         snapbus_claim(writer, local_pattern(mirror, i, (char[LOCAL_MAX]){0}), flags);
-        r = snapbus_commit(writer);
+        int r = snapbus_commit(writer);
+        if (r < 0)
+            return r;
     }
-    return r;
+    return 0;
 }
 
 void mirror_disconnect(struct mirror *mirror)
@@ -72,22 +89,40 @@ int mirror_check_size(const struct mirror *mirror, uint64_t size)
     return 0;
 }
 
-static int stage_status(struct mirror *mirror, const char *key, const char *type, const void *value,
-                        size_t size)
+static int stage_own(struct mirror *mirror, const char *key, const char *type, int64_t max_age_ns,
+                     const void *value, size_t size)
 {
-    struct snapbus_slot_options options = {sizeof options, .max_age_ns = LINK_MAX_AGE_NS};
+    struct snapbus_slot_options options = {sizeof options, .max_age_ns = max_age_ns};
     snapbus_slot *slot;
     int r = snapbus_declare(mirror->stager.writer, key, type, &options, &slot);
-    if (r == 0)
-        r = snapbus_stage(slot, value, size);
+    if (r < 0)
+        return r;
+    r = snapbus_stage(slot, value, size);
     snapbus_slot_close(slot);
+    return r;
+}
+
+/* `sent` has the routes of the source's own mirrors. */
+static int stage_routes(struct mirror *mirror, const struct snapbus_item *sent)
+{
+    struct sb_buffer list = {0};
+    for (size_t i = 0; i < SB_COUNT(mirror->call.bus_ids); i++)
+        routes_add(&list, "", (struct route){mirror->call.bus_ids[i]});
+    for (size_t i = 0; i < mirror->filter.count; i++)
+        routes_add(&list, mirror->prefix,
+                   (struct route){mirror->bus_id, mirror->filter.patterns[i]});
+    struct routes routes = routes_in(sent->value, sent->info.size);
+    for (struct route route; routes_next(&routes, &route);)
+        routes_add_within(&list, mirror->prefix, &mirror->filter, route);
+    int r = stage_own(mirror, mirror->routes_key, "bytes", 0, list.data, list.size);
+    sb_buffer_free(&list);
     return r;
 }
 
 static int stage_link(struct mirror *mirror, bool is_up)
 {
     const char *word = is_up ? "up" : "down";
-    return stage_status(mirror, mirror->link_key, "text", word, strlen(word));
+    return stage_own(mirror, mirror->link_key, "text", LINK_MAX_AGE_NS, word, strlen(word));
 }
 
 int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail *detail)
@@ -96,8 +131,8 @@ int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail
     int size = snprintf(key, sizeof key, "%s" LINK_DETAIL, mirror->link_key);
     int r = stage_link(mirror, is_up);
     if (r == 0 && size <= SNAPBUS_KEY_MAX)
-        r = stage_status(mirror, key, "{source:char[8],lag_seconds:f64,pending_bytes:u64}", detail,
-                         sizeof *detail);
+        r = stage_own(mirror, key, "{source:char[8],lag_seconds:f64,pending_bytes:u64}",
+                      LINK_MAX_AGE_NS, detail, sizeof *detail);
     if (r < 0)
         return r;
     return snapbus_commit(mirror->stager.writer);
@@ -113,11 +148,13 @@ void mirror_note_current(struct mirror *mirror, int64_t as_of_ns)
 static bool has_same_value(const struct snapbus_item *ours, const struct snapbus_item *theirs)
 {
     return strcmp(ours->type, theirs->type) == 0 && ours->depth == theirs->depth &&
-           ours->max_age_ns == theirs->max_age_ns && ours->info.size == theirs->info.size &&
+           ours->max_age_ns == theirs->max_age_ns && ours->ttl_ns == theirs->ttl_ns &&
+           ours->info.size == theirs->info.size &&
            memcmp(ours->value, theirs->value, ours->info.size) == 0;
 }
 
-/* Where the source's versions say nothing, the same value at nearly the same time is unchanged. */
+/* Where the source's versions say nothing, the same value at nearly the same time is unchanged.
+ * For a key that expires, nearly is not enough. */
 static int stage_if_changed(struct mirror *mirror, const struct present *present, const char *local,
                             const struct snapbus_item *item, int64_t time_ns, int64_t doubt_ns)
 {
@@ -128,7 +165,7 @@ static int stage_if_changed(struct mirror *mirror, const struct present *present
     double drift_ns = ((double)sb_now_ns() - (double)ours->info.time_ns) / 1000;
     double slack_ns = 2 * (double)doubt_ns + drift_ns + (double)SB_TICK_NS;
     uint64_t version = present->is_same_bus ? stager_version(&present->noted, local) : 0;
-    bool is_same_time = fabs(newer_ns) <= slack_ns;
+    bool is_same_time = !item->ttl_ns && fabs(newer_ns) <= slack_ns;
     if (has_same_value(ours, item) && (version ? version == item->info.version : is_same_time)) {
         stager_adopt(&mirror->stager, local, item);
         return 0;
@@ -148,6 +185,8 @@ static int stage_item(struct mirror *mirror, const struct present *present,
         return SB_MIN(r, 0);
     if (is_deleted && sb_key_check(item->key) < 0)
         return sb_fail(EBADMSG, "a frame has a bad key: %s", snapbus_error());
+    if (!is_deleted && strcmp(item->key, WIRE_ROUTES_KEY) == 0)
+        return stage_routes(mirror, item);
     char local[LOCAL_MAX];
     stpcpy(stpcpy(local, mirror->prefix), item->key);
     if (!mirror_covers(mirror, local))
@@ -191,8 +230,12 @@ static int stage_items(struct mirror *mirror, const struct present *present,
         if (r <= 0)
             return r;
         r = sb_items_take(&mirror->items, &record, &item);
-        if (r > 0)
+        if (r > 0) {
+            /* So it is stale on time, even where the mirror's daemon is late or away. */
+            if (item.ttl_ns && (!item.max_age_ns || item.max_age_ns > item.ttl_ns))
+                item.max_age_ns = item.ttl_ns;
             r = stage_item(mirror, present, frame, &item);
+        }
         if (r < 0)
             return r;
     }
@@ -247,6 +290,22 @@ static int make_empty(struct mirror *mirror, snapbus_snapshot *snapshot)
     return r < 0 ? r : 1;
 }
 
+static int commit_all(struct mirror *mirror, struct present *present,
+                      const struct remote_frame *frame)
+{
+    int r = mirror_copy(mirror, &present->snapshot);
+    if (r < 0)
+        return r;
+    r = stage_link(mirror, true);
+    if (r < 0)
+        return r;
+    r = stage_items(mirror, present, frame);
+    if (r < 0)
+        return r;
+    delete_others(mirror, present->snapshot);
+    return commit_and_flush(mirror);
+}
+
 /* Returns 1 if the bus had no room for the old keys beside the new, and is empty now. */
 static int replace_all(struct mirror *mirror, const struct remote_frame *frame, uint64_t bus_id)
 {
@@ -254,15 +313,7 @@ static int replace_all(struct mirror *mirror, const struct remote_frame *frame, 
     mirror->stager.keys = (struct sb_table){0};
     mirror->bus_id = bus_id;
     sb_items_deinit(&mirror->items);
-    int r = mirror_copy(mirror, &present.snapshot);
-    if (r == 0)
-        r = stage_link(mirror, true);
-    if (r == 0)
-        r = stage_items(mirror, &present, frame);
-    if (r == 0) {
-        delete_others(mirror, present.snapshot);
-        r = commit_and_flush(mirror);
-    }
+    int r = commit_all(mirror, &present, frame);
     snapbus_abort(mirror->stager.writer);
     stager_forget(&present.noted);
     if (r == -ENOSPC && present.snapshot)

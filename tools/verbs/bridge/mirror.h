@@ -3,6 +3,7 @@
 
 #include "stream/items.h"
 #include "support/stager.h"
+#include "verbs/bridge/wire.h"
 
 struct mirror {
     /* The caller sets these, and the writer. The mirror closes both handles. */
@@ -12,7 +13,9 @@ struct mirror {
     const char *prefix;
     char link_key[SNAPBUS_KEY_MAX + 1];
     char note_key[SNAPBUS_KEY_MAX + 1];
-    uint64_t frame_limit; /* no larger frame can fit in the local bus */
+    char routes_key[SNAPBUS_KEY_MAX + 1];
+    struct wire_call call; /* the ids of the local bus */
+    uint64_t frame_limit;  /* no larger frame can fit in the local bus */
 
     snapbus_slot *note;
     struct sb_buffer note_value; /* from imported_review(); no note is written while it is empty */
@@ -40,6 +43,9 @@ bool mirror_covers(const struct mirror *mirror, const char *local);
 
 /* Copies the local keys under the prefix. Close the snapshot after a failure too. */
 int mirror_copy(const struct mirror *mirror, snapbus_snapshot **snapshot);
+
+/* Sets `call`, from the bus's id and from the routes that an earlier run has left. */
+void mirror_learn_ids(struct mirror *mirror, uint64_t bus_id);
 
 int mirror_claim(struct mirror *mirror, uint32_t flags);
 void mirror_disconnect(struct mirror *mirror);

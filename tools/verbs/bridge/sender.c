@@ -4,28 +4,32 @@
 
 enum { COMPRESSED_LEAST = 1024 };
 
-int sender_init(struct sender *sender, const struct origin *origin, uint64_t importer,
-                const char *patterns, size_t size)
+int sender_init(struct sender *sender, const struct source *source, uint64_t importer,
+                const uint8_t *call, size_t size)
 {
     *sender = (struct sender){
         .head = {.magic = WIRE_MAGIC,
                  .protocol = WIRE_PROTOCOL,
-                 .exporter = origin->exporter,
+                 .exporter = source->exporter,
                  .importer = importer,
                  .stream = wire_new_id(),
-                 .beat_ms = (uint16_t)(origin->beat_ns / SB_MILLISECOND)},
+                 .beat_ms = (uint16_t)(source->beat_ns / SB_MILLISECOND)},
         .topic = wire_topic_to(importer),
     };
     window_init(&sender->window);
-    if (size)
-        return sb_filter_init_text(&sender->filter, patterns, size);
-    return sb_filter_init(&sender->filter, NULL, 0);
+    struct frames *content = &sender->content;
+    size_t before = sizeof content->importer;
+    if (size < before || size > before + SESSION_PATTERNS_MAX)
+        return sb_fail(EBADMSG, "an importer's call is malformed");
+    memcpy(&content->importer, call, before);
+    if (size > before)
+        return sb_filter_init_text(&content->filter, (const char *)call + before, size - before);
+    return sb_filter_init(&content->filter, NULL, 0);
 }
 
 void sender_deinit(struct sender *sender)
 {
-    sb_filter_deinit(&sender->filter);
-    feed_deinit(&sender->feed);
+    frames_deinit(&sender->content);
     sb_block_free_compressor(sender->compressor);
     sb_buffer_free(&sender->packed);
     sb_buffer_free(&sender->stream);
@@ -96,10 +100,9 @@ bool sender_has_room(const struct sender *sender)
 
 static int add_frame(struct sender *sender)
 {
-    struct feed *feed = &sender->feed;
-    struct sb_buffer *frame = &feed->encoder.frame;
+    struct sb_buffer *frame = &sender->content.encoder.frame;
     struct sb_buffer records = {frame->data + SB_FRAME_HEAD, frame->size - SB_FRAME_HEAD};
-    uint64_t marks = feed->is_full ? SESSION_FULL : 0;
+    uint64_t marks = sender->content.is_full ? SESSION_FULL : 0;
     if (records.size >= COMPRESSED_LEAST && window_is_narrow(&sender->window)) {
         int r = sb_block_compress(&sender->compressor, &records, &sender->packed);
         if (r < 0)
@@ -127,17 +130,17 @@ static int add_frame(struct sender *sender)
 }
 
 /* With no bytes, this is a heartbeat. */
-static int send_bytes(struct sender *sender, const struct origin *origin, size_t size)
+static int send_bytes(struct sender *sender, const struct source *source, size_t size)
 {
     struct wire_head head = sender->head;
     head.offset = sender->sent;
-    head.source = (uint16_t)origin->state;
+    head.source = (uint16_t)source->state;
     head.sent_ns = sb_now_ns();
     const uint8_t *bytes = size ? sender->stream.data + (sender->sent - sender->start) : NULL;
     sender->sent += size;
     sender->reached = SB_MAX(sender->reached, sender->sent);
     bool is_whole = sender->sent == end_of(sender);
-    if (is_whole && !size && !feed_is_behind(&sender->feed, origin))
+    if (is_whole && !size && !frames_are_behind(&sender->content, source))
         head.flags |= SESSION_CURRENT;
     /* On a quick link few messages are answered, since an answer costs as much as a frame. */
     if (!size || sender->sent - sender->asked >= window_chunk(&sender->window) ||
@@ -147,35 +150,46 @@ static int send_bytes(struct sender *sender, const struct origin *origin, size_t
         sender->unasked_frames = 0;
     }
     if (head.flags & SESSION_ANSWER)
-        sender->beat_at_ns = head.sent_ns + origin->beat_ns;
-    return link_send(origin->link, sender->topic.text, &head, sizeof head, bytes, size);
+        sender->beat_at_ns = head.sent_ns + source->beat_ns;
+    return link_send(source->link, sender->topic.text, &head, sizeof head, bytes, size);
 }
 
-static int send_stream(struct sender *sender, const struct origin *origin)
+static int send_stream(struct sender *sender, const struct source *source)
 {
-    size_t room = link_room(origin->link);
+    size_t room = link_room(source->link);
     if (room <= sizeof sender->head)
         return sb_fail(EMSGSIZE, "the server's max_payload is too small");
     size_t chunk = SB_MIN(window_chunk(&sender->window), room - sizeof sender->head);
     int r = 0;
     while (r == 0 && sender->sent < end_of(sender) && in_flight(sender) < sender->window.bytes)
-        r = send_bytes(sender, origin, (size_t)SB_MIN(end_of(sender) - sender->sent, chunk));
+        r = send_bytes(sender, source, (size_t)SB_MIN(end_of(sender) - sender->sent, chunk));
     return r;
 }
 
-int sender_send(struct sender *sender, const struct origin *origin)
+static int make_frame(struct sender *sender, struct source *source)
+{
+    if (!sender_has_room(sender) || !frames_are_behind(&sender->content, source))
+        return 0;
+    int r = frames_encode(&sender->content, source);
+    if (r <= 0)
+        return r;
+    return add_frame(sender);
+}
+
+int sender_send(struct sender *sender, struct source *source)
 {
     /* First, so that the answer to a new session's heartbeat measures the empty link. */
-    int r = sb_now_ns() >= sender->beat_at_ns ? send_bytes(sender, origin, 0) : 0;
-    if (r == 0 && sender_has_room(sender) && feed_is_behind(&sender->feed, origin)) {
-        r = feed_encode(&sender->feed, origin, &sender->filter);
-        if (r > 0)
-            r = add_frame(sender);
-    }
-    if (r == 0)
-        r = send_stream(sender, origin);
+    int r = sb_now_ns() >= sender->beat_at_ns ? send_bytes(sender, source, 0) : 0;
+    if (r < 0)
+        return r;
+    r = make_frame(sender, source);
+    if (r < 0)
+        return r;
+    r = send_stream(sender, source);
+    if (r < 0)
+        return r;
     bool awaits_nothing = sender->asked <= sender->acknowledged;
-    if (r == 0 && !sender_has_room(sender) && awaits_nothing)
-        r = send_bytes(sender, origin, 0);
-    return r;
+    if (!sender_has_room(sender) && awaits_nothing)
+        return send_bytes(sender, source, 0);
+    return 0;
 }

@@ -6,14 +6,13 @@
  */
 #pragma once
 
-#include "verbs/bridge/feed.h"
+#include "verbs/bridge/frames.h"
 #include "verbs/bridge/window.h"
 
 struct sender {
     struct wire_head head; /* what each message starts from */
     struct topic topic;
-    struct sb_filter filter;
-    struct feed feed;
+    struct frames content;
     struct window window;
     void *compressor;
     struct sb_buffer packed;
@@ -33,9 +32,9 @@ struct sender {
     int64_t beat_at_ns;
 };
 
-/* `patterns` are the importer's, each ended by a zero byte. */
-int sender_init(struct sender *sender, const struct origin *origin, uint64_t importer,
-                const char *patterns, size_t size);
+/* `call` is a wire_call, and then the importer's patterns. */
+int sender_init(struct sender *sender, const struct source *source, uint64_t importer,
+                const uint8_t *call, size_t size);
 void sender_deinit(struct sender *sender);
 
 /* Whether the importer lacks bytes that it has acknowledged, as after following another exporter.
@@ -44,7 +43,7 @@ bool sender_is_outdated(const struct sender *sender, const struct wire_head *hea
 void sender_take(struct sender *sender, const struct wire_head *head);
 
 /* Sends what the window allows, and a heartbeat if one is due. */
-int sender_send(struct sender *sender, const struct origin *origin);
+int sender_send(struct sender *sender, struct source *source);
 
 /* Whether it would send a change now. */
 bool sender_has_room(const struct sender *sender);

@@ -15,6 +15,11 @@
 #define LINK_FOLDER "_bridge/"
 #define LINK_DETAIL "/detail"
 #define LINK_NOTE "/.imported" /* see imported.h */
+#define LINK_ROUTES "/.routes" /* see routes.h */
+#define LINK_PREFIX_MAX (SNAPBUS_KEY_MAX / 2 - 8)
+
+/* The key under which a stream carries the source's routes. No such key is ever exported. */
+#define WIRE_ROUTES_KEY LINK_FOLDER ".routes"
 
 #define BEATS_TO_SILENCE 3 /* an exporter that has missed this many is gone */
 
@@ -30,7 +35,7 @@
 #define SESSION_FULL (UINT64_C(1) << 62)
 
 enum session_flags {
-    SESSION_ANSWER = 1 << 0,  /* answer this at once; an importer's patterns follow */
+    SESSION_ANSWER = 1 << 0,  /* answer this at once; from an importer, a wire_call follows */
     SESSION_CURRENT = 1 << 1, /* from an exporter: the stream up to here has the present state */
     SESSION_MISSING = 1 << 2, /* from an importer: the bytes from `offset` on were lost */
     SESSION_LEAVING = 1 << 3, /* the sender stops */
@@ -56,6 +61,11 @@ struct wire_head {
 };
 
 _Static_assert(sizeof(struct wire_head) == 72, "protocol");
+
+/* The importer's patterns follow it. */
+struct wire_call {
+    uint64_t bus_ids[2]; /* that of its bus; and that of the bus which was restored as it, or 0 */
+};
 
 /* -EPROTONOSUPPORT: the message is of another protocol. -EBADMSG: it is of none. */
 int wire_read_head(const void *message, size_t size, struct wire_head *head);

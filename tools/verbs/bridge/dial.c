@@ -1,0 +1,149 @@
+#include "verbs/bridge/dial.h"
+
+#include <stdlib.h>
+
+#include "verbs/bridge/login.h"
+
+enum { CONNECT_MS = 5000, PING_MS = 2000, WRITE_MS = 10000, HANG_UPS_MOST = 4 };
+
+/* Destroy the options after a failure too. */
+static int make_options(const struct dialer *dialer, const struct servers *servers,
+                        natsOptions **made)
+{
+    const char *urls[SERVERS_MAX];
+    for (size_t i = 0; i < servers->count; i++)
+        urls[i] = servers->urls[i];
+    natsOptions_Create(made);
+    natsOptions *options = must(*made);
+    natsOptions_SetName(options, "snapbus bridge");
+    natsOptions_SetAllowReconnect(options, false);
+    natsOptions_SetSendAsap(options, true);
+    natsOptions_SetTimeout(options, CONNECT_MS);
+    natsOptions_SetPingInterval(options, PING_MS);
+    natsOptions_SetMaxPingsOut(options, WRITE_MS / PING_MS);
+    natsOptions_SetWriteDeadline(options, WRITE_MS);
+    natsOptions_SetErrorHandler(options, dialer->on_error, dialer->context);
+    natsOptions_SetLameDuckModeCB(options, dialer->on_lame_duck, dialer->context);
+    natsStatus status = natsOptions_SetServers(options, urls, (int)servers->count);
+    if (status != NATS_OK)
+        return sb_fail(EINVAL, "libnats does not take the servers: %s", nats_reason(status));
+    return login_set(options, dialer->command, dialer->given.urls[0]);
+}
+
+int dialer_init(struct dialer *dialer)
+{
+    address_read(dialer->command, &dialer->given);
+    natsOptions *options = NULL;
+    int r = make_options(dialer, &dialer->given, &options);
+    natsOptions_Destroy(options);
+    return r;
+}
+
+static bool has_server(const struct servers *servers, const char *url)
+{
+    for (size_t i = 0; i < servers->count; i++)
+        if (strcmp(servers->urls[i], url) == 0)
+            return true;
+    return false;
+}
+
+static void add_server(struct servers *servers, const char *url)
+{
+    if (servers->count < SERVERS_MAX && strlen(url) < URL_MAX && !has_server(servers, url))
+        stpcpy(servers->urls[servers->count++], url);
+}
+
+/* A cluster does not announce the servers that a connection knows already. So the earlier ones
+ * stay, unless this connection was made from the user's list. */
+static void note_announced(struct dialer *dialer, natsConnection *connection)
+{
+    static struct servers found;
+    char **urls = NULL;
+    int count = 0;
+    found.count = 0;
+    natsConnection_GetDiscoveredServers(connection, &urls, &count);
+    for (int i = 0; i < count; i++) {
+        add_server(&found, urls[i]);
+        free(urls[i]);
+    }
+    free(urls);
+    if (!count)
+        return;
+    bool keeps_earlier = has_server(&dialer->announced, dialer->url);
+    for (size_t i = 0; keeps_earlier && i < dialer->announced.count; i++)
+        add_server(&found, dialer->announced.urls[i]);
+    dialer->announced = found;
+}
+
+/* A link that has worked may work again, and a handshake that was cut says nothing about the login.
+ */
+static bool is_hopeless(const struct dialer *dialer, natsStatus status, const char *reason)
+{
+    if (dialer->was_connected)
+        return false;
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return !strcasestr(reason, "timeout");
+    if (status == NATS_SECURE_CONNECTION_WANTED || status == NATS_SECURE_CONNECTION_REQUIRED ||
+        status == NATS_INVALID_ARG)
+        return true;
+    return strcasestr(reason, "certificate") || strcasestr(reason, "mismatch");
+}
+
+/* With TLS 1.3 a server refuses a client's certificate after the handshake, and libnats drops the
+ * alert that says so. What is left looks like a cut, except that it happens each time. */
+static bool is_hang_up(const struct dialer *dialer, const char *reason)
+{
+    bool has_ended =
+        strstr(reason, "got ''") || strstr(reason, "SSL_read") || strstr(reason, "SSL_write");
+    return has_ended && login_asks_for_tls(dialer->command, dialer->given.urls[0]);
+}
+
+static int fail_connecting(struct dialer *dialer, natsStatus status)
+{
+    const char *servers = flag_text(dialer->command, "server");
+    const char *reason = nats_reason(status);
+    dialer->hang_ups = is_hang_up(dialer, reason) ? dialer->hang_ups + 1 : 0;
+    if (dialer->hang_ups)
+        return sb_fail(
+            dialer->hang_ups < HANG_UPS_MOST || dialer->was_connected ? ENOLINK : EACCES,
+            "%.200s has hung up after the TLS handshake, as a server does that %s", servers,
+            flag_text(dialer->command, "tls-cert") ? "refuses the certificate of --tls-cert"
+                                                   : "wants a client certificate: see --tls-cert");
+    int error = is_hopeless(dialer, status, reason) ? EACCES : ENOLINK;
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return sb_fail(error, "%.200s refused the user, password or credentials: %s", servers,
+                       reason);
+    return sb_fail(error, "cannot connect to %.200s: %s", servers, reason);
+}
+
+static int try_servers(struct dialer *dialer, const struct servers *servers, natsConnection **made)
+{
+    natsOptions *options = NULL;
+    int r = make_options(dialer, servers, &options);
+    if (r == 0 && servers == &dialer->announced && *dialer->name)
+        natsOptions_SetExpectedHostname(options, dialer->name);
+    natsStatus status = r < 0 ? NATS_OK : natsConnection_Connect(made, options);
+    if (status != NATS_OK)
+        r = fail_connecting(dialer, status);
+    else if (r < 0) /* a file of the login may be in the middle of its change */
+        r = -ENOLINK;
+    natsOptions_Destroy(options);
+    return r;
+}
+
+int dialer_connect(struct dialer *dialer, natsConnection *last, natsConnection **made)
+{
+    if (last)
+        note_announced(dialer, last);
+    int r = try_servers(dialer, &dialer->given, made);
+    bool is_given = r == 0;
+    if (r == -ENOLINK && dialer->announced.count)
+        r = try_servers(dialer, &dialer->announced, made);
+    if (r < 0)
+        return r;
+    dialer->was_connected = true;
+    natsConnection_GetConnectedUrl(*made, dialer->url, sizeof dialer->url);
+    if (is_given)
+        address_name(dialer->url, dialer->name);
+    return 0;
+}
