@@ -23,7 +23,7 @@ static void set_up_life(void)
     epoch = header->epoch + 1;
     generation = header->generation + 1;
     share_region(&writer->store.region, 512);
-    weak_alias(reader->region.header, header, 1 << 16);
+    weak_alias(reader->region.header, header, reader->region.length);
 }
 
 static void live(void)

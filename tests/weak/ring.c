@@ -55,8 +55,8 @@ static void set_up_rings(void)
     turns_wake_up(&all);
     /* Of the heap, only the block of "k". */
     share_region(region, 3 * (size_t)SB_LINE);
-    weak_alias(reader->region.header, region->header, 1 << 16);
-    weak_alias(channel->region.header, region->header, 1 << 16);
+    weak_alias(reader->region.header, region->header, reader->region.length);
+    weak_alias(channel->region.header, region->header, channel->region.length);
     weak_share(ring, offsetof(struct sb_ring, refused_frame), 8);
     weak_share_exclusively(ring->cause, 8);
     weak_share_exclusively(sb_ring_data(ring), RING_SIZE);

@@ -34,7 +34,8 @@ static void share_bus(const struct sb_store *owner, const snapbus_watch *watcher
     sb_atomic32 *bell = watcher->connection.bell;
     memcpy(&listener, &row->listeners, sizeof row->listeners);
     share_region(&owner->region, 768);
-    weak_alias(watcher->reader->region.header, owner->region.header, 1 << 16);
+    weak_alias(watcher->reader->region.header, owner->region.header,
+               watcher->reader->region.length);
     weak_share((const void *)bell, 8, 4);
     weak_share((const void *)sb_bell_note(bell, SB_BELL_GENERATION), 24, 8);
     weak_alias((const void *)listener->bell->word, (const void *)bell, 32);
