@@ -148,16 +148,15 @@ static void finish_commit(struct sb_store *store, bool has_sound_log)
     sb_commit_show(store, store->generation);
 }
 
-/* Every entry with a block gets a new incarnation, since the last writer may have died between a
- * change to that block and its own raising. */
+/* Every entry gets a new incarnation, since the last writer may have died between a change and its
+ * own raising. That goes for an empty one too: a reader may still be in the block that it had. */
 static void mend_entry(struct sb_entry *entry, uint64_t generation)
 {
     if (sb_atomic_load(&sb_entry_side(entry)->since, relaxed) > generation)
         sb_entry_switch_back(entry);
     struct sb_side *side = sb_entry_side(entry);
-    uint64_t block = sb_atomic_load(&side->block, relaxed);
-    if (block || sb_atomic_load(&entry->sides[side == entry->sides].block, relaxed))
-        sb_entry_switch(entry, block, sb_atomic_load(&side->since, relaxed));
+    sb_entry_switch(entry, sb_atomic_load(&side->block, relaxed),
+                    sb_atomic_load(&side->since, relaxed));
 }
 
 /* The head goes back before the stamp is wiped, so that it always leads to a value. */
