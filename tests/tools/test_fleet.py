@@ -36,6 +36,16 @@ def test_a_list_is_tried_until_a_server_answers(bus, mirror, server):
     passes_a_value(bus, mirror)
 
 
+def test_a_refusal_is_named_although_the_other_servers_are_down(bus):
+    gone = Server(bus).start()
+    gone.process.stop()
+    server = Server(bus).start("--user", "u", "--pass", "secret")
+    for urls in ([gone, server], [server, gone]) * 2:
+        exporter = bus.start(*bridge("export", ",".join(map(url_of, urls))))
+        assert f": {url_of(server)} refused the user" in exporter.err.next()
+        assert exporter.finish() == 1
+
+
 @pytest.mark.parametrize("is_secure", [False, True])
 def test_it_moves_to_an_announced_server(bus, mirror, tmp_path, is_secure):
     pem, key = make_certificate(bus, tmp_path, "ours", "DNS:localhost")
@@ -186,12 +196,37 @@ def test_no_key_comes_back_to_a_bus_that_was_restored(idle, server, tmp_path):
     connect(server, b, a)
     settle([a, b], [["b/speed", "speed"], ["a/speed", "speed"]])
     exporter.stop()
-    a.daemon.stop()
-    a.run("rm")
-    a.serve("--state", tmp_path / "state")
-    b.run("put", "speed", 3)
-    until(lambda: a.get("b/speed")["value"] == "3")
-    assert speeds(a) == ["b/speed", "speed"]
+    for value in ("3", "4"):
+        a.daemon.stop()
+        a.run("rm")
+        a.serve("--state", tmp_path / "state")
+        b.run("put", "speed", value)
+        until(lambda v=value: a.get("b/speed")["value"] == v)
+        assert speeds(a) == ["b/speed", "speed"]
+
+
+def test_a_bus_that_was_filled_from_a_back_up_is_another_bus(idle, server, tmp_path):
+    a, b, copy = (idle.sibling(name).serve() for name in ("a", "b", "copy"))
+    for source, end in (a, b), (b, a):
+        source.start(*server.bridge("export", "--subject", source.name))
+        connect(server, source, end)
+    settle([a, b], [["b/speed", "speed"], ["a/speed", "speed"]])
+    a.run("save", tmp_path / "saved")
+    copy.run("restore", tmp_path / "saved")
+    connect(server, b, copy, "--replace")
+    until(lambda: speeds(copy) == ["b/a/speed", "b/speed", "speed"])
+
+
+def test_buses_that_mirror_each_other_do_not_pass_equal_routes_to_and_fro(idle, server):
+    a, b = buses = [idle.sibling(name).serve() for name in "ab"]
+    for source, end in (a, b), (b, a):
+        source.start(*server.bridge("export", "--subject", source.name))
+        connect(server, source, end)
+    versions = []
+    for _ in range(3):
+        settle(buses, [["b/speed", "speed"], ["a/speed", "speed"]])
+        versions.append(a.get("b/_bridge/b/.routes")["version"])
+    assert versions[1] == versions[2]
 
 
 @pytest.mark.memory

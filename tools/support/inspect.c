@@ -93,3 +93,17 @@ int inspect_integrity(const snapbus_reader *reader)
     }
     return keys;
 }
+
+void inspect_bus_ids(const snapbus_reader *reader, uint64_t *ids, size_t count)
+{
+    const struct sb_header *header = reader->region.header;
+    uint64_t number = sb_atomic_load(&header->ancestor_count, relaxed);
+    uint64_t oldest = number - SB_MIN(number, (uint64_t)SB_ANCESTORS);
+    memset(ids, 0, count * sizeof *ids);
+    ids[0] = reader->region.bus_id;
+    for (size_t found = 1; found < count && number > oldest;) {
+        uint64_t id = header->ancestors[--number % SB_ANCESTORS][0];
+        if (id != ids[found - 1])
+            ids[found++] = id;
+    }
+}

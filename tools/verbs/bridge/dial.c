@@ -7,12 +7,8 @@
 enum { CONNECT_MS = 5000, PING_MS = 2000, WRITE_MS = 10000, HANG_UPS_MOST = 4 };
 
 /* Destroy the options after a failure too. */
-static int make_options(const struct dialer *dialer, const struct servers *servers,
-                        natsOptions **made)
+static int make_options(const struct dialer *dialer, const char *url, natsOptions **made)
 {
-    const char *urls[SERVERS_MAX];
-    for (size_t i = 0; i < servers->count; i++)
-        urls[i] = servers->urls[i];
     natsOptions_Create(made);
     natsOptions *options = must(*made);
     natsOptions_SetName(options, "snapbus bridge");
@@ -24,9 +20,9 @@ static int make_options(const struct dialer *dialer, const struct servers *serve
     natsOptions_SetWriteDeadline(options, WRITE_MS);
     natsOptions_SetErrorHandler(options, dialer->on_error, dialer->context);
     natsOptions_SetLameDuckModeCB(options, dialer->on_lame_duck, dialer->context);
-    natsStatus status = natsOptions_SetServers(options, urls, (int)servers->count);
+    natsStatus status = natsOptions_SetURL(options, url);
     if (status != NATS_OK)
-        return sb_fail(EINVAL, "libnats does not take the servers: %s", nats_reason(status));
+        return sb_fail(EINVAL, "libnats does not take %s: %s", url, nats_reason(status));
     return login_set(options, dialer->command, dialer->given.urls[0]);
 }
 
@@ -34,7 +30,7 @@ int dialer_init(struct dialer *dialer)
 {
     address_read(dialer->command, &dialer->given);
     natsOptions *options = NULL;
-    int r = make_options(dialer, &dialer->given, &options);
+    int r = make_options(dialer, dialer->given.urls[0], &options);
     natsOptions_Destroy(options);
     return r;
 }
@@ -53,8 +49,8 @@ static void add_server(struct servers *servers, const char *url)
         stpcpy(servers->urls[servers->count++], url);
 }
 
-/* A cluster does not announce the servers that a connection knows already. So the earlier ones
- * stay, unless this connection was made from the user's list. */
+/* A cluster does not announce the server of the connection itself. So the earlier ones stay, unless
+ * this connection was made from the user's list. */
 static void note_announced(struct dialer *dialer, natsConnection *connection)
 {
     static struct servers found;
@@ -75,12 +71,9 @@ static void note_announced(struct dialer *dialer, natsConnection *connection)
     dialer->announced = found;
 }
 
-/* A link that has worked may work again, and a handshake that was cut says nothing about the login.
- */
-static bool is_hopeless(const struct dialer *dialer, natsStatus status, const char *reason)
+/* A handshake that was cut says nothing about the login. */
+static bool is_refusal(natsStatus status, const char *reason)
 {
-    if (dialer->was_connected)
-        return false;
     if (status == NATS_CONNECTION_AUTH_FAILED)
         return !strcasestr(reason, "timeout");
     if (status == NATS_SECURE_CONNECTION_WANTED || status == NATS_SECURE_CONNECTION_REQUIRED ||
@@ -98,49 +91,86 @@ static bool is_hang_up(const struct dialer *dialer, const char *reason)
     return has_ended && login_asks_for_tls(dialer->command, dialer->given.urls[0]);
 }
 
-static int fail_connecting(struct dialer *dialer, natsStatus status)
+/* The most telling of an attempt's failures. The kinds are in that order. */
+struct failure {
+    enum { NONE, UNREACHABLE, HANG_UP, REFUSAL } kind;
+    natsStatus status;
+    const char *url;
+    char reason[SB_MESSAGE_MAX];
+};
+
+static void note_failure(const struct dialer *dialer, const char *url, natsStatus status,
+                         struct failure *worst)
 {
-    const char *servers = flag_text(dialer->command, "server");
-    const char *reason = nats_reason(status);
-    dialer->hang_ups = is_hang_up(dialer, reason) ? dialer->hang_ups + 1 : 0;
-    if (dialer->hang_ups)
-        return sb_fail(
-            dialer->hang_ups < HANG_UPS_MOST || dialer->was_connected ? ENOLINK : EACCES,
-            "%.200s has hung up after the TLS handshake, as a server does that %s", servers,
-            flag_text(dialer->command, "tls-cert") ? "refuses the certificate of --tls-cert"
-                                                   : "wants a client certificate: see --tls-cert");
-    int error = is_hopeless(dialer, status, reason) ? EACCES : ENOLINK;
-    if (status == NATS_CONNECTION_AUTH_FAILED)
-        return sb_fail(error, "%.200s refused the user, password or credentials: %s", servers,
-                       reason);
-    return sb_fail(error, "cannot connect to %.200s: %s", servers, reason);
+    struct failure failure = {UNREACHABLE, status, url};
+    snprintf(failure.reason, sizeof failure.reason, "%s", nats_reason(status));
+    if (is_hang_up(dialer, failure.reason))
+        failure.kind = HANG_UP;
+    else if (is_refusal(status, failure.reason))
+        failure.kind = REFUSAL;
+    if (failure.kind > worst->kind)
+        *worst = failure;
 }
 
-static int try_servers(struct dialer *dialer, const struct servers *servers, natsConnection **made)
+/* A link that has worked may work again, so only a first connection is given up. */
+static int fail_connecting(struct dialer *dialer, const struct failure *failure)
 {
-    natsOptions *options = NULL;
-    int r = make_options(dialer, servers, &options);
-    if (r == 0 && servers == &dialer->announced && *dialer->name)
-        natsOptions_SetExpectedHostname(options, dialer->name);
-    natsStatus status = r < 0 ? NATS_OK : natsConnection_Connect(made, options);
-    if (status != NATS_OK)
-        r = fail_connecting(dialer, status);
-    else if (r < 0) /* a file of the login may be in the middle of its change */
-        r = -ENOLINK;
-    natsOptions_Destroy(options);
-    return r;
+    dialer->hang_ups = failure->kind == HANG_UP ? dialer->hang_ups + 1 : 0;
+    bool is_refused = failure->kind == REFUSAL || dialer->hang_ups >= HANG_UPS_MOST;
+    int error = is_refused && !dialer->was_connected ? EACCES : ENOLINK;
+    if (failure->kind == HANG_UP)
+        return sb_fail(
+            error, "%.200s has hung up after the TLS handshake, as a server does that %s",
+            failure->url,
+            flag_text(dialer->command, "tls-cert") ? "refuses the certificate of --tls-cert"
+                                                   : "wants a client certificate: see --tls-cert");
+    if (failure->status == NATS_CONNECTION_AUTH_FAILED)
+        return sb_fail(error, "%.200s refused the user, password or credentials: %s", failure->url,
+                       failure->reason);
+    const char *tried = is_refused ? failure->url : flag_text(dialer->command, "server");
+    return sb_fail(error, "cannot connect to %.200s: %s", tried, failure->reason);
+}
+
+/* Returns 1 once a server has accepted, and 0 if none has. */
+static int try_servers(struct dialer *dialer, const struct servers *servers, natsConnection **made,
+                       struct failure *worst)
+{
+    bool is_announced = servers == &dialer->announced;
+    for (size_t i = 0; i < servers->count; i++) {
+        const char *url = servers->urls[i];
+        if (is_announced && has_server(&dialer->given, url))
+            continue;
+        natsOptions *options = NULL;
+        /* A file of the login may be in the middle of its change. */
+        if (make_options(dialer, url, &options) < 0) {
+            natsOptions_Destroy(options);
+            return -ENOLINK;
+        }
+        if (is_announced && *dialer->name)
+            natsOptions_SetExpectedHostname(options, dialer->name);
+        natsStatus status = natsConnection_Connect(made, options);
+        if (status != NATS_OK)
+            note_failure(dialer, url, status, worst);
+        natsOptions_Destroy(options);
+        if (status == NATS_OK)
+            return 1;
+    }
+    return 0;
 }
 
 int dialer_connect(struct dialer *dialer, natsConnection *last, natsConnection **made)
 {
     if (last)
         note_announced(dialer, last);
-    int r = try_servers(dialer, &dialer->given, made);
-    bool is_given = r == 0;
-    if (r == -ENOLINK && dialer->announced.count)
-        r = try_servers(dialer, &dialer->announced, made);
+    struct failure worst = {NONE};
+    int r = try_servers(dialer, &dialer->given, made, &worst);
+    bool is_given = r > 0;
+    if (r == 0)
+        r = try_servers(dialer, &dialer->announced, made, &worst);
     if (r < 0)
         return r;
+    if (r == 0)
+        return fail_connecting(dialer, &worst);
     dialer->was_connected = true;
     natsConnection_GetConnectedUrl(*made, dialer->url, sizeof dialer->url);
     if (is_given)

@@ -1,9 +1,9 @@
 /* Making a connection: to a server of the user's list, or else to one that their cluster has
  * announced.
  *
- * libnats chooses among the servers and hears the announcements. But its own reconnection would
- * keep the first password and certificate, and could not leave a server that is about to stop. So
- * each attempt starts from new options. */
+ * libnats hears the announcements. But its own reconnection would keep the first password and
+ * certificate, could not leave a server that is about to stop, and would report only the last
+ * server's failure. So each server is tried with new options. */
 #pragma once
 
 #include <nats/nats.h>

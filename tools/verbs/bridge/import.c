@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "support/bus.h"
+#include "support/inspect.h"
 #include "support/stop.h"
 #include "verbs/bridge/bridge.h"
 #include "verbs/bridge/imported.h"
@@ -276,7 +277,7 @@ static int join_bus(struct importer *importer)
     r = take_keys(importer);
     if (r < 0)
         return r;
-    mirror_learn_ids(mirror, status.bus_id);
+    inspect_bus_ids(mirror->reader, mirror->call.bus_ids, SB_COUNT(mirror->call.bus_ids));
     mirror->frame_limit = status.size + SB_FRAME_SLACK;
     importer->show_at_ns = 0;
     return show_link(importer);

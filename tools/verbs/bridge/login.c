@@ -48,7 +48,9 @@ static int set_identity(natsOptions *options, const struct command *command)
     if (r == 0 && user)
         r = check(natsOptions_SetUserInfo(options, user, password));
     explicit_bzero(secret, sizeof secret);
-    if (r == 0 && getenv("NATS_TOKEN"))
+    if (r < 0)
+        return r;
+    if (getenv("NATS_TOKEN"))
         r = check(natsOptions_SetToken(options, getenv("NATS_TOKEN")));
     file = flag_text(command, "creds");
     if (r < 0 || !file)

@@ -41,22 +41,6 @@ bool mirror_covers(const struct mirror *mirror, const char *local)
     return sb_filter_covers(&mirror->filter, sb_pattern_of_key(key, strlen(key)));
 }
 
-void mirror_learn_ids(struct mirror *mirror, uint64_t bus_id)
-{
-    mirror->call = (struct wire_call){{bus_id}};
-    const char *key = mirror->routes_key;
-    snapbus_snapshot *snapshot;
-    if (snapbus_snapshot_open(mirror->reader, &key, 1, NULL, &snapshot) < 0)
-        return;
-    snapbus_snapshot_refresh(snapshot);
-    const struct snapbus_item *item = snapbus_snapshot_find(snapshot, key);
-    struct routes routes = item ? routes_in(item->value, item->info.size) : (struct routes){0};
-    for (struct route route; !mirror->call.bus_ids[1] && routes_next(&routes, &route);)
-        if (!route.pattern.text && route.bus_id != bus_id)
-            mirror->call.bus_ids[1] = route.bus_id;
-    snapbus_snapshot_close(snapshot);
-}
-
 int mirror_claim(struct mirror *mirror, uint32_t flags)
 {
     snapbus_writer *writer = mirror->stager.writer;
@@ -106,8 +90,6 @@ static int stage_own(struct mirror *mirror, const char *key, const char *type, i
 static int stage_routes(struct mirror *mirror, const struct snapbus_item *sent)
 {
     struct sb_buffer list = {0};
-    for (size_t i = 0; i < SB_COUNT(mirror->call.bus_ids); i++)
-        routes_add(&list, "", (struct route){mirror->call.bus_ids[i]});
     for (size_t i = 0; i < mirror->filter.count; i++)
         routes_add(&list, mirror->prefix,
                    (struct route){mirror->bus_id, mirror->filter.patterns[i]});
@@ -130,7 +112,9 @@ int mirror_show_link(struct mirror *mirror, bool is_up, const struct link_detail
     char key[LOCAL_MAX];
     int size = snprintf(key, sizeof key, "%s" LINK_DETAIL, mirror->link_key);
     int r = stage_link(mirror, is_up);
-    if (r == 0 && size <= SNAPBUS_KEY_MAX)
+    if (r < 0)
+        return r;
+    if (size <= SNAPBUS_KEY_MAX)
         r = stage_own(mirror, key, "{source:char[8],lag_seconds:f64,pending_bytes:u64}",
                       LINK_MAX_AGE_NS, detail, sizeof *detail);
     if (r < 0)

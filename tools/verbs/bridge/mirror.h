@@ -44,9 +44,6 @@ bool mirror_covers(const struct mirror *mirror, const char *local);
 /* Copies the local keys under the prefix. Close the snapshot after a failure too. */
 int mirror_copy(const struct mirror *mirror, snapbus_snapshot **snapshot);
 
-/* Sets `call`, from the bus's id and from the routes that an earlier run has left. */
-void mirror_learn_ids(struct mirror *mirror, uint64_t bus_id);
-
 int mirror_claim(struct mirror *mirror, uint32_t flags);
 void mirror_disconnect(struct mirror *mirror);
 int mirror_check_size(const struct mirror *mirror, uint64_t size);

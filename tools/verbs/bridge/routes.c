@@ -9,7 +9,7 @@ bool routes_next(struct routes *routes, struct route *route)
         return false;
     const char *text = routes->at + sizeof route->bus_id;
     const char *end = memchr(text, '\0', (size_t)(routes->end - text));
-    if (!end || (*text && sb_pattern_parse(text, &route->pattern) < 0))
+    if (!end || sb_pattern_parse(text, &route->pattern) < 0)
         return false;
     memcpy(&route->bus_id, routes->at, sizeof route->bus_id);
     routes->at = end + 1;
@@ -41,8 +41,6 @@ void routes_add(struct sb_buffer *list, const char *prefix, struct route route)
 void routes_add_within(struct sb_buffer *list, const char *prefix, const struct sb_filter *filter,
                        struct route route)
 {
-    if (!route.pattern.text)
-        return;
     if (sb_filter_covers(filter, route.pattern)) {
         routes_add(list, prefix, route);
         return;
@@ -52,13 +50,18 @@ void routes_add_within(struct sb_buffer *list, const char *prefix, const struct 
             routes_add(list, prefix, (struct route){route.bus_id, filter->patterns[i]});
 }
 
+static bool is_of(const struct wire_call *importer, uint64_t bus_id)
+{
+    for (size_t i = 0; i < SB_COUNT(importer->bus_ids); i++)
+        if (importer->bus_ids[i] == bus_id)
+            return true;
+    return false;
+}
+
 void routes_find_passed(struct routes routes, const struct wire_call *importer,
                         struct sb_buffer *patterns)
 {
-    for (struct route route; routes_next(&routes, &route);) {
-        bool is_its_bus =
-            route.bus_id == importer->bus_ids[0] || route.bus_id == importer->bus_ids[1];
-        if (is_its_bus && route.pattern.text)
+    for (struct route route; routes_next(&routes, &route);)
+        if (is_of(importer, route.bus_id))
             append_pattern(patterns, route.pattern);
-    }
 }

@@ -5,8 +5,7 @@
  * An exporter reads those keys at the same generation as the values. To each importer it sends
  * neither the keys nor the routes that lie under a route of that importer's bus.
  *
- * A list of routes is, for each, the 8 bytes of the id and the pattern with its zero byte. A route
- * with an empty pattern names the bus that keeps the list. */
+ * A list of routes is, for each, the 8 bytes of the id and the pattern with its zero byte. */
 #pragma once
 
 #include "base/buffer.h"
@@ -15,7 +14,7 @@
 
 struct route {
     uint64_t bus_id;
-    struct sb_pattern pattern; /* its text is NULL for an empty one */
+    struct sb_pattern pattern;
 };
 
 /* What is left of a list. */

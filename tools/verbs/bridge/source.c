@@ -68,12 +68,14 @@ static void note_routes(struct source *source, const struct snapbus_item *item, 
     if (!key)
         key = add_key(&source->route_keys, item->key, size);
     key->item = item->info.flags & SNAPBUS_DELETED ? NULL : item;
-    source->routes_serial = source->serial;
+    source->route_keys_serial = source->serial;
 }
 
+/* An importer commits the routes that it is sent. If equal routes counted as a change, two buses
+ * that mirror each other would pass them to and fro for ever. */
 static void join_routes(struct source *source)
 {
-    source->routes.size = 0;
+    struct sb_buffer joined = {0};
     for (struct sb_named *each = sb_table_next(&source->route_keys, NULL); each;
          each = sb_table_next(&source->route_keys, each)) {
         const struct snapbus_item *item = ((struct source_key *)each)->item;
@@ -81,8 +83,13 @@ static void join_routes(struct source *source)
             continue;
         struct routes routes = routes_in(item->value, item->info.size);
         for (struct route route; routes_next(&routes, &route);)
-            routes_add_within(&source->routes, "", &source->filter, route);
+            routes_add_within(&joined, "", &source->filter, route);
     }
+    if (joined.size != source->routes.size ||
+        (joined.size && memcmp(joined.data, source->routes.data, joined.size) != 0))
+        source->routes_serial = source->serial;
+    sb_buffer_free(&source->routes);
+    source->routes = joined;
 }
 
 /* An importer's note changes with each frame, and means nothing on another bus. */
@@ -151,7 +158,7 @@ int source_refresh(struct source *source)
     source->serial += changes > 0;
     for (int i = 0; i < changes; i++)
         note_change(source, snapbus_snapshot_change(source->snapshot, (size_t)i));
-    if (changes && source->routes_serial == source->serial)
+    if (changes && source->route_keys_serial == source->serial)
         join_routes(source);
     drop_old_deletions(source);
     return 1;

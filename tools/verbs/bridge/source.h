@@ -40,6 +40,7 @@ struct source {
     size_t deleted_count;
 
     struct sb_table route_keys;
+    uint64_t route_keys_serial;
     struct sb_buffer routes; /* their lists, joined */
     uint64_t routes_serial;
 };

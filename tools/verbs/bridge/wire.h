@@ -64,7 +64,7 @@ _Static_assert(sizeof(struct wire_head) == 72, "protocol");
 
 /* The importer's patterns follow it. */
 struct wire_call {
-    uint64_t bus_ids[2]; /* that of its bus; and that of the bus which was restored as it, or 0 */
+    uint64_t bus_ids[8]; /* of its bus, and of the latest that were restored as that; then zeros */
 };
 
 /* -EPROTONOSUPPORT: the message is of another protocol. -EBADMSG: it is of none. */
