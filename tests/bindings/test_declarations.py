@@ -10,6 +10,8 @@ NUMBERS = {"uint32_t": "u32", "uint64_t": "u64", "int64_t": "i64", "size_t": "us
 def c_fields(name):
     header = re.sub(r"/\*.*?\*/", "", (ROOT / "include/snapbus.h").read_text(), flags=re.S)
     (body,) = re.findall(rf"^struct {name} {{(.*?)^}};", header, re.M | re.S)
+    # The members of a union are names for one field, and the crate has the first.
+    body = re.sub(r"__extension__ union {(.*?;).*?};", r"\1", body, flags=re.S)
     for field in body.split(";")[:-1]:
         if pointer := re.search(r"\*(\w+)", field):
             yield pointer[1].replace("type", "type_text"), "usize"
