@@ -2,7 +2,8 @@
  *
  * Four buses: one has an owner, one a daemon that is killed or stopped, one a daemon whose bus is
  * then removed and restored from its file, and one a daemon that is spared, so that its leaks would
- * show. Each also has readers that are spared, and must keep advancing.
+ * show. Each also has readers that are spared, and must keep advancing. The daemons that keep their
+ * bus are resized, and the producer of the restored bus makes durable flushes.
  */
 #include "support/ledger.h"
 #include "support/process.h"
@@ -11,17 +12,35 @@ enum { OWNED, SERVED, RESTORED, STEADY, BUSES, GROUPS = 60, LEAK_KIB = 1024 };
 
 static const char *const bus_names[BUSES] = {"owned", "served", "restored", "steady"};
 static _Atomic uint64_t *progress; /* of each bus's snapshots, and then of its feed */
+static struct {
+    _Atomic uint64_t generation; /* that the last of them has vouched for */
+    _Atomic uint64_t count;
+} * durable_flushes;
 static int bus;
 static int clean_restarts;
 static int restores;
+static int resizes;
+
+static void flush_durably(snapbus_writer *writer, snapbus_key *total)
+{
+    struct snapbus_info info;
+    OK(snapbus_flush(writer, 0, NULL));
+    CHECK(read_seed(total, &info) != ABSENT);
+    OK(snapbus_flush(writer, SNAPBUS_DURABLE, NULL));
+    durable_flushes->generation = info.generation;
+    durable_flushes->count++;
+}
 
 static void write_ledger(void)
 {
     static struct ledger ledger;
     snapbus_writer *writer = bus == OWNED ? OWN() : CONNECT(SNAPBUS_LAZY, .ring_size = 8192);
     OK(ledger_init(&ledger, writer, "l/", GROUPS, LEDGER_CHURN));
+    snapbus_key *total = bus == RESTORED ? open_key(READER(), "l/total") : NULL;
     for (unsigned i = 0;; i++) {
         OK(ledger_step(&ledger));
+        if (total && i % 1024 == 100)
+            flush_durably(writer, total);
         if (i % 256 == 0)
             usleep(200);
     }
@@ -30,7 +49,7 @@ static void write_ledger(void)
 static void follow(bool spared)
 {
     static struct audit audit;
-    snapbus_reader *reader = READER();
+    snapbus_reader *reader = READER(SNAPBUS_FOLLOW);
     snapbus_watch *watch = WATCH(reader, "l/*", getpid() % 2 ? SNAPBUS_POLLABLE : 0,
                                  .interval_ns = 300 * SB_MICROSECOND);
     snapbus_key *key = open_key(reader, "l/0/0");
@@ -52,7 +71,7 @@ static void follow(bool spared)
 static void follow_by_feed(void)
 {
     static struct feed_audit audit;
-    audit.feed = FEED(READER(), "l/*", bus == SERVED ? SNAPBUS_POLLABLE : 0);
+    audit.feed = FEED(READER(SNAPBUS_FOLLOW), "l/*", bus == SERVED ? SNAPBUS_POLLABLE : 0);
     for (;; progress[BUSES + bus]++)
         feed_audit_step(&audit, GROUPS);
 }
@@ -126,7 +145,7 @@ static void start_role(struct role *role)
     else if (bus == RESTORED)
         role->pid = DAEMON("--state", scratch_file("state"), "--save-interval", "20ms");
     else
-        role->pid = LAUNCH();
+        role->pid = LAUNCH("--config", scratch_file("conf"));
 }
 
 static uint64_t audit_once(void)
@@ -157,6 +176,7 @@ static void restore(struct role *daemon, bool is_clean)
     start_role(daemon);
     uint64_t after = audit_once();
     CHECK(is_clean ? after == before : after <= before);
+    CHECK(after >= durable_flushes->generation);
     start_role(producer);
     restores++;
 }
@@ -177,6 +197,19 @@ static void replace(struct role *role, bool is_clean)
     start_role(role);
 }
 
+/* The daemons share one file of settings, so the next one to start resizes its bus too. */
+static void resize(const struct role *daemon)
+{
+    static const char *const settings[] = {"size = 48M\nmax-slots = 4096\n",
+                                           "size = 64M\nmax-slots = 1024\n"};
+    OK(setenv("SNAPBUS_BUS", bus_names[daemon->bus], 1));
+    await_writer(daemon->pid);
+    bool is_small = status_of(READER(SNAPBUS_FOLLOW)).size == 48 << 20;
+    release_all();
+    resize_bus(daemon->pid, settings[is_small]);
+    resizes++;
+}
+
 static void await_progress(void)
 {
     for (int i = 0; i <= BUSES + SERVED; i++) {
@@ -195,6 +228,8 @@ static int kill_for(int64_t span_ns)
             continue;
         usleep(random_below(&random, 1U << random_below(&random, 16)));
         replace(role, random_below(&random, 2));
+        if (random_below(&random, 16) == 0)
+            resize(&roles[random_below(&random, 2)]);
         if (++kills % 100 == 0)
             await_progress();
     }
@@ -208,6 +243,8 @@ int main(int argc, char **argv)
     int64_t span_ns = strtol(argv[1], NULL, 10) * SB_SECOND;
     const char *directory = make_scratch("/dev/shm");
     progress = shared_memory((size_t)2 * BUSES * sizeof *progress);
+    durable_flushes = shared_memory(sizeof *durable_flushes);
+    configure("size = 32M\n");
     for (struct role *role = roles; role < roles + SB_COUNT(roles); role++) {
         start_role(role);
         if (role < roles + BUSES)
@@ -239,6 +276,9 @@ int main(int argc, char **argv)
     release_all();
     remove_tree(directory);
     printf("%d ends, with %d clean restarts and %d restores\n", kills, clean_restarts, restores);
+    printf("%d resizes, %" PRIu64 " durable flushes\n", resizes, durable_flushes->count);
+    CHECK(resizes > 0);
+    CHECK(durable_flushes->count > 0);
     CHECK(kills >= strtol(argv[2], NULL, 10));
     return 0;
 }
