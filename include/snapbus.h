@@ -294,9 +294,10 @@ struct snapbus_status {
     int64_t wall_offset_ns;    /* add it to a time to get CLOCK_REALTIME */
     uint64_t lost_frames;      /* refused, other than for a version or for a claim that was busy */
     uint64_t dropped_log_lines;
-    uint64_t log_size;  /* in bytes, on top of `size` */
-    uint64_t failovers; /* claims that have passed to a standby, or were taken over */
-    uint64_t fencings;  /* producers that have lost their claims against their will */
+    uint64_t log_size;       /* in bytes, on top of `size` */
+    uint64_t failovers;      /* claims that have passed to a standby, or were taken over */
+    uint64_t fencings;       /* producers that have lost their claims against their will */
+    uint64_t writer_release; /* of the writer's snapbus: 1.2.3 is 1002003 */
 };
 
 #pragma pop_macro("slots")

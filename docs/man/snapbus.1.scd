@@ -209,7 +209,7 @@ bytes are base64. Floats have their shortest exact form. "NaN", "Infinity", "-In
 from 2^63 up are strings; for floats, *load* also takes those words bare, as Python writes them. A record's padding and a NaN's payload are not kept. Tools that hold numbers as
 doubles, such as jq 1.6, round integers above 2^53.
 
-*status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "epoch"
+*status* gives "bus", "bus_id" (hexadecimal), "alive", "crashed", "daemon", "writer_pid", "writer_release" (such as "0.3.0"), "epoch"
 (writers so far), "generation" and its equal "commits", "size", "used" and "log_size" (bytes), "slots" (keys),
 "max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
 "lost_frames" (those refused for another cause than a version conflict or a busy claim),

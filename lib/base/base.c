@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -18,6 +19,14 @@ const char *snapbus_error(void)
 const char *snapbus_version(void)
 {
     return SNAPBUS_VERSION;
+}
+
+uint64_t sb_release_number(void)
+{
+    char *rest;
+    uint64_t major = strtoull(SNAPBUS_VERSION, &rest, 10);
+    uint64_t minor = strtoull(rest + 1, &rest, 10);
+    return major * 1000000 + minor * 1000 + strtoull(rest + 1, NULL, 10);
 }
 
 void sb_error_constant(const char *text)

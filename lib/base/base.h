@@ -89,6 +89,9 @@ static inline int sb_negative_errno(void)
     return result < 0 ? result : -EIO;
 }
 
+/* This library's release, as `writer_release` in struct snapbus_status has it. */
+uint64_t sb_release_number(void);
+
 /* Copies a caller's options, which may be NULL, older or newer, over a zeroed struct. */
 int sb_options_copy(void *to, size_t size, const void *from);
 int sb_flags_check(uint32_t flags, uint32_t known);

@@ -231,6 +231,7 @@ int sb_host_listen(struct sb_host *host)
     host->unpublished = false;
     /* The release store in show_life() orders these. */
     sb_atomic_store(&region->header->writer_pid, (uint32_t)getpid(), relaxed);
+    sb_atomic_store(&region->header->writer_release, sb_release_number(), relaxed);
     sb_atomic_store(&region->header->lock_inode, host->lock.inode, relaxed);
     sb_atomic_store(&region->header->is_daemon, host->is_daemon, relaxed);
     sb_atomic_store(&region->header->producers, 0, relaxed);

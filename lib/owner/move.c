@@ -227,6 +227,7 @@ static int copy_log(struct sb_store *store, const struct sb_store *old, struct n
 /* What a replacement does not copy, because it belongs to the writer that goes on. */
 static void copy_counters(struct sb_header *to, const struct sb_header *from)
 {
+    sb_copy_counter(&to->writer_release, &from->writer_release);
     sb_atomic_store(&to->writer_pid, sb_atomic_load(&from->writer_pid, relaxed), relaxed);
     sb_copy_counter(&to->epoch, &from->epoch);
     sb_copy_counter(&to->lock_inode, &from->lock_inode);

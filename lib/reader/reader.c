@@ -59,24 +59,30 @@ static int hand_over(snapbus_reader *made, int result, snapbus_reader **reader)
     return result;
 }
 
+static int set_up(snapbus_reader *reader, const char *bus,
+                  const struct snapbus_reader_options *options)
+{
+    int r = sb_options_copy(&reader->options, sizeof reader->options, options);
+    if (r < 0)
+        return r;
+    r = sb_flags_check(reader->options.flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_FOLLOW);
+    if (r < 0)
+        return r;
+    r = sb_identity_init(&reader->identity, reader->options.name);
+    if (r < 0)
+        return r;
+    r = sb_paths_init(&reader->paths, bus);
+    if (r < 0)
+        return r;
+    r = attach(reader);
+    return r == -ENOENT && (reader->options.flags & SNAPBUS_LAZY) ? 0 : r;
+}
+
 int snapbus_reader_open(const char *bus, const struct snapbus_reader_options *options,
                         snapbus_reader **reader)
 {
     snapbus_reader *made = make();
-    int r =
-        made ? sb_options_copy(&made->options, sizeof made->options, options) : sb_fail_memory();
-    if (r == 0)
-        r = sb_flags_check(made->options.flags,
-                           SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_FOLLOW);
-    if (r == 0)
-        r = sb_identity_init(&made->identity, made->options.name);
-    if (r == 0)
-        r = sb_paths_init(&made->paths, bus);
-    if (r == 0) {
-        r = attach(made);
-        if (r == -ENOENT && (made->options.flags & SNAPBUS_LAZY))
-            r = 0;
-    }
+    int r = made ? set_up(made, bus, options) : sb_fail_memory();
     return hand_over(made, r, reader);
 }
 
@@ -222,6 +228,7 @@ int snapbus_reader_status(const snapbus_reader *reader, struct snapbus_status *s
         .dropped_log_lines = sb_atomic_load(&header->dropped_log_lines, relaxed),
         .log_size = region->log_size,
         .failovers = sb_atomic_load(&header->failovers, relaxed),
+        .writer_release = sb_atomic_load(&header->writer_release, relaxed),
         .fencings = sb_atomic_load(&header->fencings, relaxed),
     };
     memset(status, 0, now.struct_size);

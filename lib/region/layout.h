@@ -87,6 +87,8 @@ struct sb_header {
     /* Statistics of the daemon's claims. */
     sb_atomic64 failovers;
     sb_atomic64 fencings;
+
+    sb_atomic64 writer_release; /* set with writer_pid, as in struct snapbus_status */
 };
 
 /* The table of writers. The low bits of a writer's number are its place, and the rest counts the

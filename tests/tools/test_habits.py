@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import signal
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, until
 
 VERBS = """put get del load dump watch log history type status claims clients top ls rm doctor
 record replay info export cut save restore bridge serve"""
@@ -75,6 +76,18 @@ def test_status_agrees_in_all_three_forms(bus):
     assert 'snapbus_commits_total{bus="test"} 2\n' in metrics
     for line in metrics.splitlines():
         assert re.fullmatch(r'# (HELP|TYPE) snapbus_\w+ .+|snapbus_\w+\{bus="test"\} [\d.]+', line)
+
+
+def test_status_shows_the_release_of_the_daemon_also_after_a_resize(idle, tmp_path):
+    release = idle.run("--version").split()[-1]
+    settings = tmp_path / "conf"
+    settings.write_text("size = 2M\n")
+    idle.serve("--config", settings)
+    assert f"\nrelease    {release}\n" in idle.run("status")
+    settings.write_text("size = 4M\n")
+    os.kill(idle.daemon.pid, signal.SIGHUP)
+    until(lambda: idle.status()["size"] == 4 << 20, "the resize")
+    assert idle.status()["writer_release"] == release
 
 
 def test_status_waits_for_a_writer(idle):

@@ -44,6 +44,14 @@ static const char *truth(bool value)
     return value ? "true" : "false";
 }
 
+const char *release_text(uint64_t release)
+{
+    static char text[32];
+    snprintf(text, sizeof text, "%" PRIu64 ".%" PRIu64 ".%" PRIu64, release / 1000000,
+             release / 1000 % 1000, release % 1000);
+    return text;
+}
+
 void print_status_json(FILE *out, const char *bus, const struct snapbus_status *status)
 {
     fprintf(out,
@@ -53,6 +61,7 @@ void print_status_json(FILE *out, const char *bus, const struct snapbus_status *
             bus, status->bus_id, truth(status->flags & SNAPBUS_ALIVE),
             truth(status->flags & SNAPBUS_CRASHED), truth(status->flags & SNAPBUS_DAEMON),
             status->writer_pid, status->generation, status->watches + status->producers);
+    fprintf(out, ",\"writer_release\":\"%s\"", release_text(status->writer_release));
     for (size_t i = 0; i < SB_COUNT(figures); i++)
         fprintf(out, ",\"%s\":%" PRIu64, figures[i].name, value_of(status, &figures[i]));
     fprintf(out, ",\"saved_time_ns\":%" PRId64 ",\"save_error\":",

@@ -5,6 +5,9 @@
 
 #include "support/buses.h"
 
+/* Such as "0.3.0". The text lasts until the next call. */
+const char *release_text(uint64_t release);
+
 /* Without a newline. */
 void print_status_json(FILE *out, const char *bus, const struct snapbus_status *status);
 

@@ -12,9 +12,10 @@ static void print_as_text(const char *bus, const struct snapbus_status *status)
     terminal_colour(status->flags & SNAPBUS_ALIVE ? GREEN : RED);
     fputs(bus_writer_text(status), stdout);
     terminal_colour(PLAIN);
-    printf(", epoch %" PRIu64 "\ncommits    %" PRIu64 "\nkeys       %" PRIu64 " of %" PRIu64
-           "\nspace      %s of %s\n",
-           status->epoch, status->generation, status->slots, status->max_slots,
+    printf(", epoch %" PRIu64 "\nrelease    %s\n", status->epoch,
+           release_text(status->writer_release));
+    printf("commits    %" PRIu64 "\nkeys       %" PRIu64 " of %" PRIu64 "\nspace      %s of %s\n",
+           status->generation, status->slots, status->max_slots,
            sb_format_size((double)status->used).text, sb_format_size((double)status->size).text);
     printf("log        %s\n", sb_format_size((double)status->log_size).text);
     printf("clients    %" PRIu64 " watching, %" PRIu64 " producing\nwakes      %" PRIu64

@@ -23,7 +23,10 @@ _HANDLES_KEPT = 1 << 17
 
 
 class Status(NamedTuple):
-    """Facts about a bus and its writer. `size`, `used` and `log_size` are in bytes."""
+    """Facts about a bus and its writer. `size`, `used` and `log_size` are in bytes.
+
+    `writer_release` is the release of the writer's snapbus, in which 1.2.3 is 1002003.
+    """
 
     alive: bool
     crashed: bool
@@ -49,6 +52,7 @@ class Status(NamedTuple):
     log_size: int
     failovers: int
     fencings: int
+    writer_release: int
 
 
 class Reader(Mapping[str, Any], Closing):

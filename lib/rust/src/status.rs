@@ -53,6 +53,8 @@ pub struct Status {
     pub failovers: u64,
     /// Producers that have lost their claims against their will.
     pub fencings: u64,
+    /// The release of the writer's snapbus, in which 1.2.3 is 1002003.
+    pub writer_release: u64,
 }
 
 impl Status {
