@@ -70,11 +70,12 @@ int saver_attach(struct saver *saver, snapbus_writer *writer, struct sb_buffer *
     if (!*saver->path)
         return 0;
     int r = state_check_replaceable(saver->path);
-    if (r == 0)
-        r = lock_path(saver);
-    if (r == 0)
-        r = load(saver, writer, notes);
-    return r;
+    if (r < 0)
+        return r;
+    r = lock_path(saver);
+    if (r < 0)
+        return r;
+    return load(saver, writer, notes);
 }
 
 bool saver_is_current(const struct saver *saver)

@@ -61,7 +61,9 @@ int state_take_notes(struct state *state, const struct claims *claims)
     state->claims_version = claims_version;
     state->notes.size = 0;
     int r = state_is_whole(state) ? lineage_export(&state->reader->region, &state->notes) : 0;
-    if (r == 0 && state->has_holders)
+    if (r < 0)
+        return r;
+    if (state->has_holders)
         r = handover_export(claims, &state->notes);
     if (r < 0)
         return r;

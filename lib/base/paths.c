@@ -52,8 +52,9 @@ int sb_paths_init(struct sb_paths *paths, const char *bus)
 {
     const char *name = bus ? bus : setting("SNAPBUS_BUS", "default");
     int r = sb_bus_name_check(name);
-    if (r == 0)
-        r = find_directory(paths->directory);
+    if (r < 0)
+        return r;
+    r = find_directory(paths->directory);
     if (r < 0)
         return r;
     size_t size = strlen(paths->directory) + strlen("/" SB_FILE_PREFIX) + strlen(name);

@@ -137,15 +137,22 @@ static int fill(struct sb_store *store, const struct sb_region *old)
     return 0;
 }
 
+static int fill_and_exchange(struct sb_replacement *replacement, struct sb_region *old,
+                             const struct sb_paths *paths)
+{
+    int r = fill(&replacement->store, old);
+    if (r < 0)
+        return r;
+    return sb_replacement_exchange(replacement, paths, old);
+}
+
 int sb_region_migrate(struct sb_region *old, const struct sb_paths *paths,
                       const struct snapbus_writer_options *options, struct sb_measures measures)
 {
     struct sb_replacement replacement;
     int r = sb_replacement_begin(&replacement, paths, options, old->bus_id, measures);
     if (r == 0)
-        r = fill(&replacement.store, old);
-    if (r == 0)
-        r = sb_replacement_exchange(&replacement, paths, old);
+        r = fill_and_exchange(&replacement, old, paths);
     sb_replacement_end(&replacement);
     if (r < 0)
         return sb_fail(-r, "cannot convert %s from format 1: %s", paths->region, snapbus_error());

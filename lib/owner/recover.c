@@ -268,8 +268,9 @@ int sb_store_init(struct sb_store *store, int fd, const char *path)
     madvise(region->header, (size_t)sb_atomic_load(&region->header->backed, relaxed),
             MADV_POPULATE_WRITE);
     int r = sb_region_lock(region);
-    if (r == 0)
-        r = sb_store_lock_entries(store, sb_region_entry_count(region));
+    if (r < 0)
+        return r;
+    r = sb_store_lock_entries(store, sb_region_entry_count(region));
     if (r < 0)
         return r;
     sb_region_fetch_log(region, true);

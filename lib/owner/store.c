@@ -171,13 +171,16 @@ int sb_store_lock_entries(struct sb_store *store, uint32_t count)
     if (!store->region.locks || to <= from)
         return 0;
     int r = sb_lock_memory(store->keys + from, (to - from) * sizeof *store->keys);
-    if (r == 0)
-        r = sb_lock_memory(store->details + from, (to - from) * sizeof *store->details);
-    if (r == 0)
-        r = sb_lock_memory(store->staged + from, (to - from) * sizeof *store->staged);
-    if (r == 0)
-        store->locked_entries = to;
-    return r;
+    if (r < 0)
+        return r;
+    r = sb_lock_memory(store->details + from, (to - from) * sizeof *store->details);
+    if (r < 0)
+        return r;
+    r = sb_lock_memory(store->staged + from, (to - from) * sizeof *store->staged);
+    if (r < 0)
+        return r;
+    store->locked_entries = to;
+    return 0;
 }
 
 int sb_store_reserve_entry(struct sb_store *store, struct sb_pattern key)

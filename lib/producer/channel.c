@@ -119,19 +119,26 @@ static int hand_over_ring(struct sb_channel *channel, uint64_t session, const st
     return r;
 }
 
+static int reach_daemon(struct sb_channel *channel, uint64_t session, const struct sb_place *last)
+{
+    int r = find_daemon(channel, channel->paths);
+    if (r < 0)
+        return r;
+    r = hand_over_ring(channel, session, last);
+    if (r < 0)
+        return r;
+    /* After a change of epoch, the answer may be from the successor of the daemon that was found.
+     */
+    return has_daemon(channel) ? 0 : -ECONNRESET;
+}
+
 int sb_channel_open(struct sb_channel *channel, const struct sb_paths *paths,
                     const struct snapbus_connect_options *options, uint64_t session,
                     const struct sb_place *last)
 {
     *channel = (struct sb_channel){
         .socket = -1, .ring_size = options->ring_size, .options = options, .paths = paths};
-    int r = find_daemon(channel, paths);
-    if (r == 0)
-        r = hand_over_ring(channel, session, last);
-    /* If the epoch has changed, the answer may be from the successor of the daemon that was found.
-     */
-    if (r == 0 && !has_daemon(channel))
-        r = -ECONNRESET;
+    int r = reach_daemon(channel, session, last);
     if (r == -ECONNRESET || r == -ESTALE)
         r = sb_fail(ENOTCONN, "the daemon of bus '%s' has just ended", paths->name);
     /* A daemon that takes the ring late must not see this as the end of the session. */
@@ -322,7 +329,9 @@ SB_NOINLINE static int send_slowly(struct sb_channel *channel, struct sb_buffer 
     if (records_size > channel->region.size + SB_FRAME_SLACK)
         return sb_channel_fail_too_large(channel, records_size);
     int r = sb_buffer_reserve(&channel->large, 0);
-    if (r == 0 && sb_channel_room(channel) < SB_MIN(size, channel->ring_size))
+    if (r < 0)
+        return r;
+    if (sb_channel_room(channel) < SB_MIN(size, channel->ring_size))
         r = await_room(channel, SB_MIN(size, channel->ring_size), block);
     if (r < 0)
         return r;

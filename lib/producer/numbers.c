@@ -80,11 +80,12 @@ static int add_free_id(struct sb_key_numbers *numbers)
         return sb_fail(ENOSPC, "a producer is limited to %u open slots", SB_ID_LIMIT);
     struct sb_numbered_key *none = NULL;
     int r = sb_buffer_reserve(&numbers->free_ids, (id + 1) * sizeof id);
-    if (r == 0)
-        r = sb_buffer_append(&numbers->keys, &none, sizeof(struct sb_numbered_key *));
-    if (r == 0)
-        r = sb_buffer_append(&numbers->free_ids, &id, sizeof id);
-    return r;
+    if (r < 0)
+        return r;
+    r = sb_buffer_append(&numbers->keys, &none, sizeof(struct sb_numbered_key *));
+    if (r < 0)
+        return r;
+    return sb_buffer_append(&numbers->free_ids, &id, sizeof id);
 }
 
 int sb_key_numbers_open(struct sb_key_numbers *numbers, const char *key, const char *type,

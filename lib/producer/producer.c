@@ -208,11 +208,12 @@ static int check_refused(struct sb_session *session)
 SB_NOINLINE static int get_ready(struct sb_session *session)
 {
     int r = check_refused(session);
-    if (r == 0)
-        r = sb_session_resume(session, sb_session_blocks(session));
-    if (r == 0)
-        r = check_refused(session);
-    return r;
+    if (r < 0)
+        return r;
+    r = sb_session_resume(session, sb_session_blocks(session));
+    if (r < 0)
+        return r;
+    return check_refused(session);
 }
 
 /* Notes the claim and the releases of the open frame. */
@@ -265,11 +266,15 @@ SB_NOINLINE static int send_with_declarations(struct sb_producer *producer)
     struct sb_buffer *frame = &producer->frame;
     const struct sb_buffer *declarations = &session->numbers.records;
     int r = sb_key_numbers_prepare(&session->numbers);
-    if (r == 0)
-        r = send_declarations_ahead(producer);
-    if (r == 0)
-        r = sb_buffer_reserve(frame, declarations->size);
-    if (r == 0 && producer->synchronous)
+    if (r < 0)
+        return r;
+    r = send_declarations_ahead(producer);
+    if (r < 0)
+        return r;
+    r = sb_buffer_reserve(frame, declarations->size);
+    if (r < 0)
+        return r;
+    if (producer->synchronous)
         r = note_claims(session, frame);
     if (r < 0)
         return r;
@@ -549,9 +554,10 @@ static int read_options(struct snapbus_connect_options *given,
                         const struct snapbus_connect_options *options)
 {
     int r = sb_options_copy(given, sizeof *given, options);
-    if (r == 0)
-        r = sb_flags_check(given->flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_NONBLOCK |
-                                             SNAPBUS_NO_RECONNECT);
+    if (r < 0)
+        return r;
+    r = sb_flags_check(given->flags, SNAPBUS_LAZY | SNAPBUS_CHECK_OWNER | SNAPBUS_NONBLOCK |
+                                         SNAPBUS_NO_RECONNECT);
     if (r < 0)
         return r;
     if (!given->ring_size)

@@ -285,21 +285,46 @@ int sb_session_send(struct sb_session *session, struct sb_buffer *frame)
 
 /* The greeting declares the keys that the backlog uses, and renews the claims. It takes as many
  * frames as it needs. One that was cut short is sent again from its start. */
+static int send_greeting_in(struct sb_session *session, struct sb_buffer *frame,
+                            struct sb_buffer *records)
+{
+    int r = session->backlog.count ? sb_key_numbers_declare_all(&session->numbers, records) : 0;
+    if (r < 0)
+        return r;
+    r = sb_held_renew(&session->claims, records);
+    if (r < 0)
+        return r;
+    for (struct sb_records rest = sb_records_in(records); rest.at != rest.end;) {
+        r = sb_declarations_take_frame(&rest, frame);
+        if (r < 0)
+            return r;
+        r = send_frame(session, frame, true);
+        if (r < 0)
+            return r;
+        session->greetings++;
+    }
+    return 0;
+}
+
 static int send_greeting(struct sb_session *session, struct sb_buffer *frame)
 {
-    struct sb_buffer all = {0};
-    int r = session->backlog.count ? sb_key_numbers_declare_all(&session->numbers, &all) : 0;
-    if (r == 0)
-        r = sb_held_renew(&session->claims, &all);
-    for (struct sb_records rest = sb_records_in(&all); r == 0 && rest.at != rest.end;) {
-        r = sb_declarations_take_frame(&rest, frame);
-        if (r == 0)
-            r = send_frame(session, frame, true);
-        session->greetings += r == 0;
-    }
-    sb_buffer_free(&all);
+    struct sb_buffer records = {0};
+    int r = send_greeting_in(session, frame, &records);
+    sb_buffer_free(&records);
     session->greeted = r == 0;
     return r;
+}
+
+static int send_oldest(struct sb_session *session, struct sb_buffer *frame, bool block)
+{
+    int r = sb_backlog_copy_first(&session->backlog, frame);
+    if (r < 0)
+        return r;
+    r = send_frame(session, frame, block);
+    if (r < 0)
+        return r;
+    sb_backlog_drop_first(&session->backlog);
+    return 0;
 }
 
 /* From RESUMING to READY. */
@@ -310,13 +335,8 @@ static int send_backlog(struct sb_session *session, bool block)
         note_refusal(session, -EKEYREVOKED, SB_FENCED_CAUSE, session->backlog.count);
     struct sb_buffer frame = {0};
     int r = session->greeted ? 0 : send_greeting(session, &frame);
-    while (r == 0 && session->backlog.count) {
-        r = sb_backlog_copy_first(&session->backlog, &frame);
-        if (r == 0)
-            r = send_frame(session, &frame, block);
-        if (r == 0)
-            sb_backlog_drop_first(&session->backlog);
-    }
+    while (r == 0 && session->backlog.count)
+        r = send_oldest(session, &frame, block);
     sb_buffer_free(&frame);
     /* This daemon can never take that frame. It is refused once those before it have an outcome. */
     if (r == -EMSGSIZE) {
@@ -330,14 +350,21 @@ static int send_backlog(struct sb_session *session, bool block)
     return r;
 }
 
+/* Finds a daemon if the session has none, and sends it the backlog. */
+static int rejoin(struct sb_session *session, bool awaits_daemon, bool awaits_room)
+{
+    int r = session->channel.ring ? 0 : sb_session_reconnect(session, awaits_daemon, false);
+    if (r < 0 || !session->resuming)
+        return r;
+    return send_backlog(session, awaits_room);
+}
+
 int sb_session_resume(struct sb_session *session, bool block)
 {
     for (;;) {
         int r = sb_session_leave(session, block);
-        if (r == 0 && !session->channel.ring)
-            r = sb_session_reconnect(session, block, false);
-        if (r == 0 && session->resuming)
-            r = send_backlog(session, block);
+        if (r == 0)
+            r = rejoin(session, block, block);
         if (r != -ECONNRESET)
             return r;
     }
@@ -371,10 +398,7 @@ int sb_session_settle(struct sb_session *session)
             return r;
         if (!channel->ring && !needs_daemon(session))
             return 0;
-        if (!channel->ring)
-            r = sb_session_reconnect(session, sb_session_blocks(session), false);
-        if (r == 0 && session->resuming)
-            r = send_backlog(session, true);
+        r = rejoin(session, sb_session_blocks(session), true);
         if (r == 0)
             r = sb_channel_await(channel, &channel->ring->done, channel->sent);
         sb_session_observe(session);

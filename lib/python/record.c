@@ -3,6 +3,15 @@
 #include "base/names.h"
 #include "stream/recording.h"
 
+static int check_row(const char *key, Py_ssize_t size)
+{
+    if (sb_key_check(key) < 0)
+        return -EINVAL;
+    if (size > SNAPBUS_VALUE_MAX)
+        return sb_fail(EINVAL, "a value of '%s' is over the limit of 1 GiB", key);
+    return 0;
+}
+
 static int add_row(struct sb_recording *recording, PyObject *row)
 {
     struct snapbus_item item = {0};
@@ -16,9 +25,7 @@ static int add_row(struct sb_recording *recording, PyObject *row)
     item.info.first_version = 1;
     struct sb_origin mark = {0, item.info.generation,
                              SB_MAX(item.info.time_ns, recording->mark.wall_ns)};
-    int r = sb_key_check(item.key) < 0 ? -EINVAL : 0;
-    if (r == 0 && value.len > SNAPBUS_VALUE_MAX)
-        r = sb_fail(EINVAL, "a value of '%s' is over the limit of 1 GiB", item.key);
+    int r = check_row(item.key, value.len);
     if (r == 0)
         r = sb_recording_add(recording,
                              &(struct sb_recorded_frame){mark, .items = &item, .count = 1});

@@ -84,6 +84,18 @@ int snapbus_key_prefault(snapbus_key *key)
     return sb_region_lock(&key->reader->region);
 }
 
+/* Only the wrong type is a failure: the key need not exist yet. */
+static int take_type(snapbus_key *key, const char *type)
+{
+    int r = type ? snapbus_type_open(type, &key->type) : 0;
+    if (r < 0)
+        return r;
+    r = sb_plan_init(&key->plan, key->type);
+    if (r < 0)
+        return r;
+    return sb_key_find(key) == -EPROTOTYPE ? -EPROTOTYPE : 0;
+}
+
 int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type, snapbus_key **key)
 {
     *key = NULL;
@@ -98,11 +110,7 @@ int snapbus_key_open(snapbus_reader *reader, const char *name, const char *type,
     made->name_size = (uint32_t)size;
     memcpy(made->name, name, (size_t)size);
 
-    int r = type ? snapbus_type_open(type, &made->type) : 0;
-    if (r == 0)
-        r = sb_plan_init(&made->plan, made->type);
-    if (r == 0 && sb_key_find(made) == -EPROTOTYPE)
-        r = -EPROTOTYPE;
+    int r = take_type(made, type);
     if (r < 0)
         snapbus_key_close(made);
     else

@@ -31,6 +31,18 @@ int sb_snapshot_open_like(const snapbus_snapshot *other, bool only_names,
     return r;
 }
 
+static int choose(snapbus_snapshot *snapshot, const char *const *patterns, size_t count,
+                  const char *type)
+{
+    int r = sb_filter_init(&snapshot->filter, patterns, count);
+    if (r < 0)
+        return r;
+    r = type ? snapbus_type_open(type, &snapshot->type) : 0;
+    if (r < 0)
+        return r;
+    return sb_plan_init(&snapshot->plan, snapshot->type);
+}
+
 int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, size_t count,
                           const struct snapbus_snapshot_options *options,
                           snapbus_snapshot **snapshot)
@@ -46,11 +58,7 @@ int snapbus_snapshot_open(snapbus_reader *reader, const char *const *patterns, s
     snapbus_snapshot *made = make(reader, given.flags);
     if (!made)
         return sb_fail_memory();
-    r = sb_filter_init(&made->filter, patterns, count);
-    if (r == 0 && given.type)
-        r = snapbus_type_open(given.type, &made->type);
-    if (r == 0)
-        r = sb_plan_init(&made->plan, made->type);
+    r = choose(made, patterns, count, given.type);
     if (r < 0)
         snapbus_snapshot_close(made);
     else
@@ -161,7 +169,9 @@ int sb_snapshot_refresh(snapbus_snapshot *snapshot, const struct sb_log_place *p
     snapshot->valid = false;
     sb_members_begin(&snapshot->members);
     int r = sb_reader_check(snapshot->reader);
-    if (r == 0 && snapshot->mapping != snapshot->reader->mapping)
+    if (r < 0)
+        return r;
+    if (snapshot->mapping != snapshot->reader->mapping)
         r = attach(snapshot);
     if (r < 0)
         return r;

@@ -471,10 +471,10 @@ void snapbus_watch_interrupt(snapbus_watch *watch)
 int snapbus_watch_fd(const snapbus_watch *watch)
 {
     int r = sb_fork_check(watch->fork_mark);
-    if (r == 0 && watch->poller < 0)
-        r = sb_fail_constant(EINVAL, "it was opened without SNAPBUS_POLLABLE");
     if (r < 0)
         return r;
+    if (watch->poller < 0)
+        return sb_fail_constant(EINVAL, "it was opened without SNAPBUS_POLLABLE");
     return watch->poller;
 }
 

@@ -105,8 +105,9 @@ static int raise_top(struct sb_heap *heap, uint64_t size)
         return SB_NEEDS_PAGES;
     }
     int r = top > backed ? lock_edges(heap, SB_MIN(top + SB_BACKING_STEP, region->length)) : 0;
-    if (r == 0)
-        r = sb_region_back(region, heap->fd, top);
+    if (r < 0)
+        return r;
+    r = sb_region_back(region, heap->fd, top);
     if (r < 0)
         return r;
     uint64_t added = sb_atomic_load(&region->header->backed, relaxed) - backed;

@@ -64,7 +64,9 @@ int sb_block_write(struct sb_archive *archive, struct sb_block_head head,
     head.checksum = checksum_of(archive, &head, archive->offset);
     uint64_t checksum = sb_checksum(body->data, body->size, head.checksum);
     int r = sb_archive_put(archive, &head, sizeof head);
-    if (r == 0 && body->size)
+    if (r < 0)
+        return r;
+    if (body->size)
         r = sb_archive_put(archive, body->data, body->size);
     if (r < 0)
         return r;

@@ -118,7 +118,9 @@ int sb_encoder_add(struct sb_encoder *encoder, const struct snapbus_item *item)
     struct sb_origin origin = {info->version, info->generation,
                                sb_time_convert(info->time_ns, encoder->wall_offset_ns)};
     int r = sb_record_add_bytes(&encoder->frame, SB_OP_ORIGIN, 0, &origin, sizeof origin);
-    if (r == 0 && item->skipped && encoder->counts_skipped)
+    if (r < 0)
+        return r;
+    if (item->skipped && encoder->counts_skipped)
         r = sb_record_add_bytes(&encoder->frame, SB_OP_SKIPPED, 0, &item->skipped,
                                 sizeof item->skipped);
     if (r < 0)

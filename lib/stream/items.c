@@ -31,6 +31,19 @@ static int check_key(const char *key)
     return -EBADMSG;
 }
 
+static int take_type(struct declared *declared, const char *type)
+{
+    int r = sb_declaration_check(&declared->declaration);
+    if (r < 0)
+        return r;
+    r = snapbus_type_open(type, &declared->type);
+    if (r < 0)
+        return r;
+    if (sb_type_is_open(snapbus_type_text(declared->type)))
+        return sb_fail(EBADMSG, "the type of '%s' is impossible", declared->key);
+    return 0;
+}
+
 static int take_name(struct sb_items *items, const struct sb_record *record)
 {
     int r = sb_numbered_add(&items->declared, record->id);
@@ -52,11 +65,7 @@ static int take_name(struct sb_items *items, const struct sb_record *record)
     made->declaration = record->declaration;
     made->ttl_ns = items->ttl_ns;
     items->ttl_ns = 0;
-    r = sb_declaration_check(&made->declaration);
-    if (r == 0)
-        r = snapbus_type_open(record->type, &made->type);
-    if (r == 0 && sb_type_is_open(snapbus_type_text(made->type)))
-        r = sb_fail(EBADMSG, "the type of '%s' is impossible", made->key);
+    r = take_type(made, record->type);
     if (r == 0)
         *place = made;
     else

@@ -62,9 +62,9 @@ static int encode_keys(struct sb_recording *recording)
 {
     sb_encoder_deinit(&recording->encoder);
     int r = sb_encoder_begin(&recording->encoder, &recording->mark);
-    if (r == 0)
-        r = sb_buffer_append(&recording->encoder.frame, recording->notes.data,
-                             recording->noted_size);
+    if (r < 0)
+        return r;
+    r = sb_buffer_append(&recording->encoder.frame, recording->notes.data, recording->noted_size);
     for (const struct sb_kept *each = sb_keys_next(&recording->keys, NULL); r == 0 && each;
          each = sb_keys_next(&recording->keys, each))
         r = sb_encoder_add(&recording->encoder, &each->item);
@@ -146,8 +146,9 @@ static int go_to_next_part(struct sb_recording *recording)
 static int start_again(struct sb_recording *recording, bool in_new_part)
 {
     int r = write_frames(recording);
-    if (r == 0)
-        r = encode_keys(recording);
+    if (r < 0)
+        return r;
+    r = encode_keys(recording);
     if (r < 0)
         return r;
     size_t size = recording->encoder.frame.size + 2 * SB_BLOCK_OVERHEAD;
@@ -166,9 +167,13 @@ static int encode(struct sb_recording *recording, const struct sb_recorded_frame
     struct sb_encoder *encoder = &recording->encoder;
     size_t news = recording->notes.size - recording->noted_size;
     int r = sb_encoder_begin(encoder, &frame->mark);
-    if (r == 0 && news)
+    if (r < 0)
+        return r;
+    if (news)
         r = sb_buffer_append(&encoder->frame, recording->notes.data + recording->noted_size, news);
-    if (r == 0 && frame->gaps.size)
+    if (r < 0)
+        return r;
+    if (frame->gaps.size)
         r = sb_buffer_append(&encoder->frame, frame->gaps.data, frame->gaps.size);
     for (size_t i = 0; r == 0 && i < frame->count; i++)
         r = sb_encoder_add(encoder, &frame->items[i]);
@@ -188,8 +193,9 @@ static int encode_in_place(struct sb_recording *recording, const struct sb_recor
     bool is_over = is_part_over(recording, frame->mark.wall_ns);
     bool repeats_keys = is_over || recording->archive.offset >= recording->keys_due;
     int r = repeats_keys ? start_again(recording, is_over) : 0;
-    if (r == 0)
-        r = encode(recording, frame);
+    if (r < 0)
+        return r;
+    r = encode(recording, frame);
     if (r < 0 || !recording->part_has_frames)
         return r;
     r = make_room(recording, 0, recording->encoder.frame.size, *part_limit);

@@ -152,7 +152,9 @@ static int finish_keys(const struct reading *reading)
 static int read_all(struct reading *reading, struct sb_archive *archive)
 {
     int r = read_frames(reading, archive);
-    if (r == 0 && archive->format >= 3)
+    if (r < 0)
+        return r;
+    if (archive->format >= 3)
         r = read_saves(reading, archive);
     if (r < 0)
         return r;

@@ -43,21 +43,30 @@ static int add_keys(struct sb_encoder *encoder, const struct sb_state_content *c
     return r;
 }
 
+/* The first frame has the notes. */
+static int write_frame(const struct sb_state_content *content, struct sb_archive *archive,
+                       struct sb_encoder *encoder, size_t *next, bool is_first)
+{
+    int r = sb_encoder_begin(encoder, NULL);
+    if (r < 0)
+        return r;
+    r = is_first ? add_notes(encoder, content) : 0;
+    if (r < 0)
+        return r;
+    r = add_keys(encoder, content, next, FRAME_BYTES);
+    if (r < 0)
+        return r;
+    return sb_archive_write(archive, sb_encoder_end(encoder));
+}
+
 static int write_frames(const struct sb_state_content *content, struct sb_archive *archive)
 {
     struct sb_encoder encoder = encoder_for(content);
     size_t count = snapbus_snapshot_count(content->snapshot);
     size_t next = 0;
-    int r = 0;
-    for (bool first = true; r == 0 && (first || next < count); first = false) {
-        r = sb_encoder_begin(&encoder, NULL);
-        if (r == 0 && first)
-            r = add_notes(&encoder, content);
-        if (r == 0)
-            r = add_keys(&encoder, content, &next, FRAME_BYTES);
-        if (r == 0)
-            r = sb_archive_write(archive, sb_encoder_end(&encoder));
-    }
+    int r = write_frame(content, archive, &encoder, &next, true);
+    while (r == 0 && next < count)
+        r = write_frame(content, archive, &encoder, &next, false);
     sb_encoder_deinit(&encoder);
     if (r < 0)
         return r;

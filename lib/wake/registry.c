@@ -74,8 +74,9 @@ static int fill_watcher(struct sb_registry *registry, struct sb_watcher *watcher
     find_span(watcher, filter);
     note_viewer(registry->of_viewers, watcher);
     int r = sb_flags_check(watcher->flags, SB_WATCH_FLAGS);
-    if (r == 0)
-        r = sb_bell_init(&watcher->bell, watcher->flags & SNAPBUS_POLLABLE, watcher->reply.fds);
+    if (r < 0)
+        return r;
+    r = sb_bell_init(&watcher->bell, watcher->flags & SNAPBUS_POLLABLE, watcher->reply.fds);
     if (r < 0)
         return r;
     watcher->reply.fd_count = r;

@@ -162,20 +162,29 @@ static int check_claim(const snapbus_writer *writer, const struct snapbus_claim_
     return 0;
 }
 
-int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
-                       const struct snapbus_claim_options *options)
+static int claim(snapbus_writer *writer, const char *pattern,
+                 const struct snapbus_claim_options *options)
 {
     struct snapbus_claim_options given;
     int r = begin(writer);
-    if (r == 0)
-        r = sb_options_copy(&given, sizeof given, options);
-    if (r == 0)
-        r = check_claim(writer, &given);
-    if (r == 0)
-        r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
-    if (r == 0 && writer->producer)
-        r = sb_producer_claim(writer->producer, pattern, &given);
-    return note(writer, r);
+    if (r < 0)
+        return r;
+    r = sb_options_copy(&given, sizeof given, options);
+    if (r < 0)
+        return r;
+    r = check_claim(writer, &given);
+    if (r < 0)
+        return r;
+    r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
+    if (r < 0 || !writer->producer)
+        return r;
+    return sb_producer_claim(writer->producer, pattern, &given);
+}
+
+int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
+                       const struct snapbus_claim_options *options)
+{
+    return note(writer, claim(writer, pattern, options));
 }
 
 int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
@@ -184,14 +193,20 @@ int snapbus_claim(snapbus_writer *writer, const char *pattern, uint32_t flags)
     return snapbus_claim_with(writer, pattern, &options);
 }
 
-int snapbus_release(snapbus_writer *writer, const char *pattern)
+static int release(snapbus_writer *writer, const char *pattern)
 {
     int r = begin(writer);
-    if (r == 0)
-        r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
-    if (r == 0 && writer->producer)
-        r = sb_producer_release(writer->producer, pattern);
-    return note(writer, r);
+    if (r < 0)
+        return r;
+    r = sb_pattern_parse(pattern, &(struct sb_pattern){0});
+    if (r < 0 || !writer->producer)
+        return r;
+    return sb_producer_release(writer->producer, pattern);
+}
+
+int snapbus_release(snapbus_writer *writer, const char *pattern)
+{
+    return note(writer, release(writer, pattern));
 }
 
 void snapbus_abort(snapbus_writer *writer)
@@ -263,17 +278,19 @@ int snapbus_publish(snapbus_slot *slot, const void *value, size_t size)
 
 int snapbus_flush(snapbus_writer *writer, uint32_t flags, uint64_t *lost)
 {
-    uint64_t count = 0;
+    uint64_t unwanted;
+    uint64_t *count = lost ? lost : &unwanted;
+    *count = 0;
     int r = sb_fork_check(writer->fork_mark);
-    if (r == 0)
-        r = sb_flags_check(flags, SNAPBUS_DURABLE);
-    if (r == 0)
-        r = check_deleted(writer);
-    if (r == 0 && writer->producer)
-        r = sb_producer_flush(writer->producer, flags & SNAPBUS_DURABLE, &count);
-    else if (r == 0 && flags)
-        r = sb_fail(ENOTSUP, "only snapbusd keeps a state file");
-    if (lost)
-        *lost = count;
-    return r;
+    if (r < 0)
+        return r;
+    r = sb_flags_check(flags, SNAPBUS_DURABLE);
+    if (r < 0)
+        return r;
+    r = check_deleted(writer);
+    if (r < 0)
+        return r;
+    if (writer->producer)
+        return sb_producer_flush(writer->producer, flags & SNAPBUS_DURABLE, count);
+    return flags ? sb_fail(ENOTSUP, "only snapbusd keeps a state file") : 0;
 }

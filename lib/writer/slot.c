@@ -104,10 +104,10 @@ static int learn_sizes(snapbus_slot *slot, const struct sb_key_state *state)
 static int attach(snapbus_slot *slot, struct sb_key_state *state)
 {
     int r = slot->shape.type ? 0 : learn_sizes(slot, state);
-    if (r == 0 && state->cells.capacity < slot->sizes.least)
-        r = sb_fail(EBADMSG, "the slot of '%s' is too small for its type", slot->key);
     if (r < 0)
         return r;
+    if (state->cells.capacity < slot->sizes.least)
+        return sb_fail(EBADMSG, "the slot of '%s' is too small for its type", slot->key);
     slot->hold.state = state;
     slot->serial = state->serial;
     slot->size_span = state->cells.capacity - slot->sizes.least;
@@ -129,6 +129,18 @@ static bool is_put_back(const snapbus_writer *writer, const struct sb_key_state 
     return sb_time_after(&state->cells, state->version, writer->time_ns) != writer->time_ns;
 }
 
+static int attach_for_put(snapbus_slot *slot, struct sb_key_state *state, uint32_t size)
+{
+    snapbus_writer *writer = slot->writer;
+    int r = is_put_back(writer, state) ? sb_store_start_again(&writer->store, state) : 0;
+    if (r < 0)
+        return r;
+    r = attach(slot, state);
+    if (r < 0)
+        return r;
+    return sb_slot_check_size(slot, size);
+}
+
 int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
 {
     struct sb_store *store = &slot->writer->store;
@@ -136,12 +148,7 @@ int sb_slot_bind_for_put(snapbus_slot *slot, uint32_t size)
     int r = sb_store_bind_for_put(store, sb_slot_key(slot), &slot->shape, size, &state);
     if (r < 0)
         return r;
-    if (is_put_back(slot->writer, state))
-        r = sb_store_start_again(store, state);
-    if (r == 0)
-        r = attach(slot, state);
-    if (r == 0)
-        r = sb_slot_check_size(slot, size);
+    r = attach_for_put(slot, state, size);
     if (r < 0 && !(state->mode & SB_STAGED))
         sb_store_undo_growth(store, state);
     return r;
@@ -251,8 +258,9 @@ int snapbus_watched(snapbus_slot *slot)
 int snapbus_watched_key(snapbus_writer *writer, const char *key)
 {
     int r = sb_fork_check(writer->fork_mark);
-    if (r == 0)
-        r = sb_key_check(key);
+    if (r < 0)
+        return r;
+    r = sb_key_check(key);
     if (r < 0)
         return r;
     if (!writer->producer)

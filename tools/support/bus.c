@@ -77,10 +77,12 @@ int view_open(struct view *view, const struct command *command, const char *cons
     struct snapbus_snapshot_options options = {sizeof options, snapshot_flags};
     *view = (struct view){.status.struct_size = sizeof view->status};
     int r = bus_open(command, 0, &view->reader);
-    if (r == 0)
-        r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot);
-    if (r == 0)
-        r = snapbus_snapshot_refresh(view->snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_open(view->reader, patterns, count, &options, &view->snapshot);
+    if (r < 0)
+        return r;
+    r = snapbus_snapshot_refresh(view->snapshot);
     if (r < 0)
         return r;
     view->bus_id = snapbus_snapshot_bus_id(view->snapshot);

@@ -162,6 +162,18 @@ static void check_status(struct doctor *doctor, const char *name,
                name, strerror((int)status->save_error));
 }
 
+/* Returns the number of keys. */
+static int examine(const char *name, snapbus_reader **reader, struct snapbus_status *status)
+{
+    int r = bus_open_whoever_owns(name, &(uid_t){0}, reader);
+    if (r < 0)
+        return r;
+    r = snapbus_reader_status(*reader, status);
+    if (r < 0)
+        return r;
+    return inspect_integrity(*reader);
+}
+
 static void check_bus(const char *name, void *context)
 {
     struct doctor *doctor = context;
@@ -169,11 +181,7 @@ static void check_bus(const char *name, void *context)
     snapbus_reader *reader;
     if (doctor->bus && strcmp(name, doctor->bus) != 0)
         return;
-    int r = bus_open_whoever_owns(name, &(uid_t){0}, &reader);
-    if (r == 0)
-        r = snapbus_reader_status(reader, &status);
-    if (r == 0)
-        r = inspect_integrity(reader);
+    int r = examine(name, &reader, &status);
     if (r >= 0) {
         report(doctor, FINE, "bus '%s' is intact, with %s", name, count_text((uint64_t)r, "key"));
         if (bus_is_of_stranger(name))

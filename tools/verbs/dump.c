@@ -68,8 +68,9 @@ static int print_overview(const struct command *command, struct buses *buses,
                           struct overview *overview)
 {
     int r = overview_refresh(overview);
-    if (r >= 0)
-        r = buses_look(buses);
+    if (r < 0)
+        return r;
+    r = buses_look(buses);
     if (r < 0)
         return r;
     struct listing listing = {.wall_offset_ns = buses_total(buses).wall_offset_ns,
@@ -86,17 +87,23 @@ static int print_overview(const struct command *command, struct buses *buses,
     return 0;
 }
 
+static int dump_open_buses(const struct command *command, struct buses *buses)
+{
+    struct overview overview = {buses};
+    int r = overview_open(&overview, buses, flag_text(command, "keys") ? SNAPBUS_NO_VALUES : 0);
+    if (r == 0)
+        r = print_overview(command, buses, &overview);
+    overview_close(&overview);
+    return r;
+}
+
 static int dump_buses(const struct command *command)
 {
     static struct buses buses;
-    struct overview overview = {&buses};
     buses_init(&buses, command, 0);
     int r = buses_open(&buses, false);
     if (r == 0)
-        r = overview_open(&overview, &buses, flag_text(command, "keys") ? SNAPBUS_NO_VALUES : 0);
-    if (r == 0)
-        r = print_overview(command, &buses, &overview);
-    overview_close(&overview);
+        r = dump_open_buses(command, &buses);
     buses_deinit(&buses);
     return r;
 }
@@ -137,9 +144,25 @@ static int check_matches(const struct sb_contents *contents, const char *path,
     return r;
 }
 
+static int dump_contents(const struct command *command, const char *path, size_t first,
+                         struct sb_contents *contents)
+{
+    if (contents->lacks_seal)
+        sb_log("warning: %s " SB_LACKS_SEAL, path);
+    int r = check_matches(contents, path, command->operands + first, command->count - first);
+    if (r < 0)
+        return r;
+    struct sb_filter filter;
+    r = sb_filter_init(&filter, command->operands + first, command->count - first);
+    if (r < 0)
+        return r;
+    print_contents(command, path, contents, &filter);
+    sb_filter_deinit(&filter);
+    return 0;
+}
+
 static int dump_file(const struct command *command, const char *path, size_t first)
 {
-    struct sb_filter filter;
     struct sb_contents contents;
     command_check_patterns(command, first);
     int r = sb_contents_read(&contents, path);
@@ -147,16 +170,8 @@ static int dump_file(const struct command *command, const char *path, size_t fir
         sb_log("warning: %s; this is the state at the cut", snapbus_error());
         r = 0;
     }
-    if (r == 0 && contents.lacks_seal)
-        sb_log("warning: %s " SB_LACKS_SEAL, path);
     if (r == 0)
-        r = check_matches(&contents, path, command->operands + first, command->count - first);
-    if (r == 0)
-        r = sb_filter_init(&filter, command->operands + first, command->count - first);
-    if (r == 0) {
-        print_contents(command, path, &contents, &filter);
-        sb_filter_deinit(&filter);
-    }
+        r = dump_contents(command, path, first, &contents);
     sb_contents_deinit(&contents);
     return r;
 }

@@ -223,18 +223,27 @@ static void print_as_table(const struct summary *summary)
     }
 }
 
+static int summarize(struct summary *summary, const struct command *command)
+{
+    int r = excerpt_open(&summary->excerpt, command, 1);
+    if (r < 0)
+        return r;
+    r = count_all(summary);
+    if (r < 0)
+        return r;
+    if (summary->table.count)
+        qsort(summary->tallies.data, summary->table.count, sizeof(void *), by_key);
+    if (flag_text(command, "json"))
+        print_as_json(summary);
+    else
+        print_as_table(summary);
+    return 0;
+}
+
 static int run(const struct command *command)
 {
     struct summary summary = {0};
-    int r = excerpt_open(&summary.excerpt, command, 1);
-    if (r == 0)
-        r = count_all(&summary);
-    if (r == 0 && summary.table.count)
-        qsort(summary.tallies.data, summary.table.count, sizeof(void *), by_key);
-    if (r == 0 && flag_text(command, "json"))
-        print_as_json(&summary);
-    else if (r == 0)
-        print_as_table(&summary);
+    int r = summarize(&summary, command);
     excerpt_close(&summary.excerpt);
     sb_table_clear(&summary.table, free_tally);
     sb_buffer_free(&summary.tallies);

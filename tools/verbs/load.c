@@ -226,6 +226,22 @@ static int load_lines(struct load *load)
     return finish(load, r);
 }
 
+static int load_into_bus(const struct command *command, struct load *load, const char *path)
+{
+    int r = bus_connect(command, &load->writer);
+    if (r < 0)
+        return r;
+    r = bus_open(command, 0, &load->reader);
+    if (r < 0)
+        return r;
+    r = load_lines(load);
+    if (r < 0 && path)
+        sb_error_format(0, "%s: %s", path, snapbus_error());
+    if (r < 0)
+        return r;
+    return bus_sync(command, load->writer);
+}
+
 static int run(const struct command *command)
 {
     static struct load load;
@@ -240,16 +256,7 @@ static int run(const struct command *command)
     load.lines = (struct line_reader){.input = {.fd = fd, .limit = (size_t)limit, .line = 1},
                                       .take = take_slot,
                                       .context = &load};
-    int r = bus_connect(command, &load.writer);
-    if (r == 0)
-        r = bus_open(command, 0, &load.reader);
-    if (r == 0) {
-        r = load_lines(&load);
-        if (r < 0 && path)
-            sb_error_format(0, "%s: %s", path, snapbus_error());
-    }
-    if (r == 0)
-        r = bus_sync(command, load.writer);
+    int r = load_into_bus(command, &load, path);
     sb_table_clear(&load.written, free_written);
     sb_buffer_free(&load.value);
     line_reader_deinit(&load.lines);

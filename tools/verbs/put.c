@@ -88,16 +88,23 @@ static int put_whole(struct put *put, const uint64_t *version)
     return r;
 }
 
+static int commit_field(struct put *put, const struct snapbus_item *item,
+                        const struct sb_buffer *text, const uint64_t *version)
+{
+    int r = value_with_field(item, flag_text(put->command, "field"), (const char *)text->data,
+                             text->size, &put->value);
+    if (r < 0)
+        return r;
+    return commit(put, item->type, version ? version : &item->info.version);
+}
+
 static int try_field(struct put *put, const struct sb_buffer *text, const uint64_t *version)
 {
     struct view view;
     const struct snapbus_item *item = NULL;
     int r = view_open_key(&view, put->command, &item);
     if (r == 0)
-        r = value_with_field(item, flag_text(put->command, "field"), (const char *)text->data,
-                             text->size, &put->value);
-    if (r == 0)
-        r = commit(put, item->type, version ? version : &item->info.version);
+        r = commit_field(put, item, text, version);
     view_close(&view);
     return r;
 }
@@ -116,6 +123,17 @@ static int put_field(struct put *put, const uint64_t *version)
     }
     sb_buffer_free(&text);
     return r;
+}
+
+static int put_into_bus(struct put *put, const uint64_t *expected)
+{
+    int r = bus_connect(put->command, &put->writer);
+    if (r < 0)
+        return r;
+    r = flag_text(put->command, "field") ? put_field(put, expected) : put_whole(put, expected);
+    if (r < 0)
+        return r;
+    return bus_sync(put->command, put->writer);
 }
 
 static int run(const struct command *command)
@@ -140,11 +158,7 @@ static int run(const struct command *command)
 
     struct put put = {command, NULL, options};
     const uint64_t *expected = flag_text(command, "if-version") ? &version : NULL;
-    int r = bus_connect(command, &put.writer);
-    if (r == 0)
-        r = flag_text(command, "field") ? put_field(&put, expected) : put_whole(&put, expected);
-    if (r == 0)
-        r = bus_sync(command, put.writer);
+    int r = put_into_bus(&put, expected);
     sb_buffer_free(&put.value);
     snapbus_writer_close(put.writer);
     return r;

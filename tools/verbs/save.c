@@ -56,19 +56,25 @@ static int save(const struct command *command, const struct view *view, const ch
     return r;
 }
 
-static int run(const struct command *command)
+static int save_bus(const struct command *command, const char *path)
 {
-    struct view view = {0};
-    command_check_output(command, command->operands[0]);
-    command_check_patterns(command, 1);
-    char *target = realpath(command->operands[0], NULL);
-    const char *path = target ? target : command->operands[0];
     int r = check_replaceable(path, flag_text(command, "force"));
-    if (r == 0)
-        r = view_open(&view, command, command->operands + 1, command->count - 1, 0);
+    if (r < 0)
+        return r;
+    struct view view;
+    r = view_open(&view, command, command->operands + 1, command->count - 1, 0);
     if (r == 0)
         r = save(command, &view, path);
     view_close(&view);
+    return r;
+}
+
+static int run(const struct command *command)
+{
+    command_check_output(command, command->operands[0]);
+    command_check_patterns(command, 1);
+    char *target = realpath(command->operands[0], NULL);
+    int r = save_bus(command, target ? target : command->operands[0]);
     free(target);
     return r;
 }

@@ -200,6 +200,18 @@ static void read_flags(struct player *player, const struct command *command)
         command_check(command, sb_key_check(flag_text(command, "clock")));
 }
 
+static int play_to_targets(struct player *player, const struct command *command, double speed)
+{
+    struct excerpt *excerpt = &player->excerpt;
+    int r = targets_open(&player->targets, command, &excerpt->playback, &excerpt->filter);
+    if (r < 0)
+        return r;
+    pace_init(&player->pace, speed);
+    r = play(player, flag_text(command, "loop"));
+    pace_deinit();
+    return r;
+}
+
 static int run(const struct command *command)
 {
     static struct player player;
@@ -208,13 +220,7 @@ static int run(const struct command *command)
     int r = excerpt_open(&player.excerpt, command, 1);
     stop_on_signals();
     if (r == 0)
-        r = targets_open(&player.targets, command, &player.excerpt.playback,
-                         &player.excerpt.filter);
-    if (r == 0) {
-        pace_init(&player.pace, speed);
-        r = play(&player, flag_text(command, "loop"));
-        pace_deinit();
-    }
+        r = play_to_targets(&player, command, speed);
     stager_report_ephemeral(player.ephemeral_count);
     targets_close(&player.targets);
     excerpt_close(&player.excerpt);
