@@ -145,14 +145,17 @@ def test_time_moves_on_and_the_legend_says_stale_and_then_deleted(bus, site, pag
 
 
 def test_an_old_setpoint_a_bool_and_an_enum_are_steps(writer, site, page):
-    writer.write("setpoint", "f64", "d", [(-60, 2.5)])
-    writer.write("armed", "bool", "?", [(-20, False), (-10, True)])
-    writer.write("mode", "u8(idle,driving,fault=9)", "B", [(-20, 0), (-15, 1), (-10, 9)])
+    histories = {
+        "setpoint": ("f64", "d", [(-60, 2.5)]),
+        "armed": ("bool", "?", [(-10, False), (-5, True)]),
+        "mode": ("u8(idle,driving,fault=9)", "B", [(-12, 0), (-8, 1), (-4, 9)]),
+    }
     for key, text, labels, steps in [
         ("setpoint", "2.5", None, 1),
         ("armed", "true", "false\ntrue", 2),
         ("mode", "fault", "idle\ndriving\nfault", 3),
     ]:
+        writer.write(key, *histories[key])
         page.open(site, key=key)
         page.shows("#detail table", text)
         page.click('[aria-label="Plot value"]')

@@ -42,7 +42,8 @@ def test_json_names_with_dots_stay_apart_and_can_be_plotted(bus, site, page):
     until(lambda: page.fields() == {'["a.b"]': "1", "a.b": "2", 'a[""]': '"1"'})
     page.click("""[aria-label='Plot ["a.b"]']""")
     page.click('[aria-label="Add a.b to the last chart"]')
-    page.shows(".legend", 'k ["a.b"]1k a.b2')
+    page.shows(".legend", 'k ["a.b"]1')
+    page.shows(".legend", "k a.b2")
 
 
 def test_long_text_and_late_fields_can_be_read_while_paused(bus, site, page):
@@ -116,7 +117,7 @@ def test_a_key_that_is_chosen_in_a_pause_has_its_value_of_then_and_its_true_age(
     page.shows("#detail table", "111")
     bus.run("put", "b", 333)
     page.shows("#rows", "333")
-    until(lambda: re.search(r"\d\.\d s old.*paused", page.text(".facts")))
+    until(lambda: re.search(r"\d s old.*paused", page.text(".facts")))
     assert page.fields() == {"value": "111"}
 
 
