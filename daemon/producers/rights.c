@@ -42,7 +42,7 @@ int rights_check_any(const struct rights *rights, const struct producers *all, c
     for (size_t i = 0; i < rules_count(all->rules); i++)
         if (is_member(rights, rules_at(all->rules, i)->writers_group))
             return 0;
-    return sb_fail(EACCES, "uid %u may not %s bus '%s': it is not the owner%s", rights->user,
+    return sb_fail(EACCES, "uid %u may not %s bus '%s': it is not the bus's user%s", rights->user,
                    action, sb_writer_host(all->writer)->paths.name,
                    all->writers_group == UNSET ? "" : ", nor in the writers' group");
 }

@@ -139,7 +139,7 @@ static int read_options(struct sb_host *host, const struct snapbus_writer_option
     given->mode = given->mode ? given->mode : 0600;
     if ((given->mode & ~0044U) != 0600)
         return sb_fail(EINVAL,
-                       "the mode is 0600, 0640, 0604 or 0644, not 0%o: only the owner writes",
+                       "the mode is 0600, 0640, 0604 or 0644, not 0%o: others may only read",
                        given->mode);
     if (!(given->flags & SNAPBUS_SET_GROUP))
         given->group = (gid_t)-1;

@@ -1,4 +1,4 @@
-/* The header of state files and recordings, and their frames where they have no blocks.
+/* The header of state files and recordings, and their frames where they have no bundles.
  * docs/formats.md describes them. */
 #pragma once
 
@@ -40,7 +40,7 @@ int sb_archive_open(struct sb_archive *archive, FILE *file, const char *path);
 int sb_archive_read(struct sb_archive *archive, struct sb_records *records);
 void sb_archive_deinit(struct sb_archive *archive);
 
-/* The rest is for block.c and saves.c. */
+/* The rest is for bundle.c and saves.c. */
 uint64_t sb_checksum(const void *data, size_t size, uint64_t seed);
 int sb_archive_put(struct sb_archive *archive, const void *data, size_t size);
 int sb_archive_get(struct sb_archive *archive, void *data, size_t size);

@@ -7,7 +7,7 @@
 
 enum { STATE_FRAME_BYTES = 256 << 10, BYTES_A_KEY = 128 };
 
-static bool has_blocks(const struct sb_playback *playback)
+static bool has_bundles(const struct sb_playback *playback)
 {
     return playback->archive.kind == SB_RECORDING && playback->archive.format > 1;
 }
@@ -40,9 +40,9 @@ static int open_part(struct sb_playback *playback, char *path)
     if (!file)
         return sb_fail_errno("cannot open %s", path);
     int r = sb_archive_open(&playback->archive, file, path);
-    if (r < 0 || !has_blocks(playback))
+    if (r < 0 || !has_bundles(playback))
         return r;
-    return sb_blocks_open(&playback->archive, &playback->part);
+    return sb_bundles_open(&playback->archive, &playback->part);
 }
 
 /* Opens the part after that of `from` in `to`, which has none open. */
@@ -53,7 +53,7 @@ static int open_next_part(const struct sb_playback *from, struct sb_playback *to
     bool is_too_short = r == -EBADMSG && feof(to->archive.file);
     if (r == -ENOENT || is_too_short)
         return sb_fail(ENODATA, "the recording is cut short: its part %s is missing", to->path);
-    if (r == 0 && (!has_blocks(to) || memcmp(&to->part, &wanted, sizeof wanted) != 0))
+    if (r == 0 && (!has_bundles(to) || memcmp(&to->part, &wanted, sizeof wanted) != 0))
         return sb_fail(EBADMSG, "%s is not the next part of this recording", to->path);
     return r;
 }
@@ -78,23 +78,23 @@ static int go_to_next_part(struct sb_playback *playback)
     return r;
 }
 
-/* Returns 1 for a block of frames, and 0 at the end. */
-static int read_block(struct sb_playback *playback, struct sb_block_head *head)
+/* Returns 1 for a bundle of frames, and 0 at the end. */
+static int read_bundle(struct sb_playback *playback, struct sb_bundle_head *head)
 {
     for (;;) {
-        int r = sb_block_read(&playback->archive, head);
+        int r = sb_bundle_read(&playback->archive, head);
         if (r < 0)
             return r;
         playback->frames = sb_records_in(&playback->archive.frame);
-        if (head->kind == SB_BLOCK_KEYS)
+        if (head->kind == SB_BUNDLE_KEYS)
             sb_items_deinit(&playback->items);
-        if (head->kind == SB_BLOCK_KEYS || head->kind == SB_BLOCK_FRAMES)
+        if (head->kind == SB_BUNDLE_KEYS || head->kind == SB_BUNDLE_FRAMES)
             return 1;
         playback->frames = (struct sb_records){0};
-        if (head->kind != SB_BLOCK_MORE && head->kind != SB_BLOCK_END)
-            return sb_fail(EBADMSG, "a block is of no known kind");
+        if (head->kind != SB_BUNDLE_MORE && head->kind != SB_BUNDLE_END)
+            return sb_fail(EBADMSG, "a bundle is of no known kind");
         r = sb_archive_check_end(&playback->archive);
-        if (r < 0 || head->kind == SB_BLOCK_END)
+        if (r < 0 || head->kind == SB_BUNDLE_END)
             return r;
         r = go_to_next_part(playback);
         if (r < 0)
@@ -159,16 +159,16 @@ bool sb_playback_next_gap(struct sb_playback *playback, struct sb_gap *gap)
     return false;
 }
 
-static int take_frame_of_block(struct sb_playback *playback)
+static int take_frame_of_bundle(struct sb_playback *playback)
 {
     struct sb_records *frames = &playback->frames;
     size_t left = (size_t)(frames->end - frames->at);
     uint64_t size;
     if (left < sizeof size)
-        return sb_fail(EBADMSG, "a block ends within a frame");
+        return sb_fail(EBADMSG, "a bundle ends within a frame");
     memcpy(&size, frames->at, sizeof size);
     if (size > left - sizeof size || size % 8)
-        return sb_fail(EBADMSG, "a block ends within a frame");
+        return sb_fail(EBADMSG, "a bundle ends within a frame");
     playback->records.at = frames->at + sizeof size;
     playback->records.end = playback->records.at + size;
     frames->at = playback->records.end;
@@ -188,18 +188,18 @@ int sb_playback_pass_items(struct sb_playback *playback, struct sb_table *keys)
     }
 }
 
-static int read_frame_from_blocks(struct sb_playback *playback)
+static int read_frame_from_bundles(struct sb_playback *playback)
 {
     for (;;) {
-        struct sb_block_head head = {0};
-        int r = playback->frames.at == playback->frames.end ? read_block(playback, &head) : 1;
+        struct sb_bundle_head head = {0};
+        int r = playback->frames.at == playback->frames.end ? read_bundle(playback, &head) : 1;
         if (r <= 0)
             return r;
-        r = take_frame_of_block(playback);
+        r = take_frame_of_bundle(playback);
         if (r < 0)
             return r;
         bool is_empty = playback->records.at == playback->records.end;
-        if (head.kind != SB_BLOCK_KEYS || (!playback->has_begun && !is_empty))
+        if (head.kind != SB_BUNDLE_KEYS || (!playback->has_begun && !is_empty))
             return 1;
         r = sb_playback_pass_items(playback, NULL);
         if (r < 0)
@@ -213,8 +213,8 @@ static int read_frame(struct sb_playback *playback)
         playback->frame_room = STATE_FRAME_BYTES;
         return playback->next_key || !playback->has_begun;
     }
-    if (has_blocks(playback))
-        return read_frame_from_blocks(playback);
+    if (has_bundles(playback))
+        return read_frame_from_bundles(playback);
     int r = sb_archive_read(&playback->archive, &playback->records);
     if (r <= 0)
         return r;
@@ -325,10 +325,10 @@ void sb_playback_close(struct sb_playback *playback)
 static bool skip_part(struct sb_playback *playback, int64_t wall_ns)
 {
     struct sb_playback next = {0};
-    struct sb_block_head head;
+    struct sb_bundle_head head;
     bool is_before = open_next_part(playback, &next) == 0;
     uint64_t start = next.archive.offset;
-    is_before = is_before && sb_block_read(&next.archive, &head) == 0 && head.wall_ns < wall_ns &&
+    is_before = is_before && sb_bundle_read(&next.archive, &head) == 0 && head.wall_ns < wall_ns &&
                 fseeko(next.archive.file, (off_t)start, SEEK_SET) == 0;
     next.archive.offset = start;
     if (is_before)
@@ -340,13 +340,13 @@ static bool skip_part(struct sb_playback *playback, int64_t wall_ns)
 
 int sb_playback_jump(struct sb_playback *playback, int64_t time_ns)
 {
-    if (!has_blocks(playback) || !playback->is_waiting || time_ns <= playback->start_ns)
+    if (!has_bundles(playback) || !playback->is_waiting || time_ns <= playback->start_ns)
         return 0;
     uint64_t before = playback->archive.offset;
     bool has_moved = false;
     while (skip_part(playback, time_ns))
         has_moved = true;
-    int r = sb_blocks_seek(&playback->archive, time_ns);
+    int r = sb_bundles_seek(&playback->archive, time_ns);
     if (r < 0 || (!has_moved && playback->archive.offset == before))
         return r;
     playback->frames = (struct sb_records){0};

@@ -5,7 +5,7 @@
  * -ENODATA: the file is cut short, and what came before is good. -EBADMSG: it is damaged. */
 #pragma once
 
-#include "stream/block.h"
+#include "stream/bundle.h"
 #include "stream/items.h"
 #include "stream/keys.h"
 #include "stream/saved_state.h"
@@ -17,7 +17,7 @@ struct sb_playback {
     char *first_path; /* what the names of the parts start with */
     struct sb_part part;
     struct sb_items items;
-    struct sb_records frames;    /* the rest of the block */
+    struct sb_records frames;    /* the rest of the bundle */
     struct sb_records records;   /* the rest of the frame */
     struct sb_origin mark;       /* the last one */
     struct sb_records gaps;      /* the records that hold the rest of the frame's gaps */
@@ -34,7 +34,7 @@ struct sb_playback {
     const struct sb_kept *next_key;
     size_t frame_room; /* the bytes that the present frame may still give */
 
-    bool has_begun; /* it has passed a frame, so a later SB_BLOCK_KEYS is no news */
+    bool has_begun; /* it has passed a frame, so a later SB_BUNDLE_KEYS is no news */
     int end;        /* 1 at the end of the file, or the failure that came before it */
     char cause[SB_MESSAGE_MAX];
     bool is_waiting; /* the next frame is the one at hand */

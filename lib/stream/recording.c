@@ -3,39 +3,39 @@
 #include <sys/random.h>
 
 enum {
-    PLAIN_BLOCK_BYTES = 1 << 10, /* a cut loses little more than the frame that it goes through */
-    COMPRESSED_BLOCK_BYTES = 1 << 20,
+    PLAIN_BUNDLE_BYTES = 1 << 10, /* a cut loses little more than the frame that it goes through */
+    COMPRESSED_BUNDLE_BYTES = 1 << 20,
     SPOOLED_BYTES = 1 << 20,
     KEYS_SPACING_LEAST = 2 << 20,
     KEYS_SPACING_TIMES = 16, /* so the repeated keys add a sixteenth to the file at most */
 };
 
-static int write_block(struct sb_recording *recording, enum sb_block_kind kind, int64_t wall_ns,
-                       const struct sb_buffer *frames)
+static int write_bundle(struct sb_recording *recording, enum sb_bundle_kind kind, int64_t wall_ns,
+                        const struct sb_buffer *frames)
 {
-    struct sb_block_head head = {.kind = kind, .wall_ns = wall_ns};
+    struct sb_bundle_head head = {.kind = kind, .wall_ns = wall_ns};
     if (recording->options.compresses && frames->size) {
-        int r = sb_block_compress(&recording->compressor, frames, &recording->body);
+        int r = sb_bundle_compress(&recording->compressor, frames, &recording->body);
         if (r < 0)
             return r;
         head.compressed = recording->body.size < frames->size;
     }
-    return sb_block_write(&recording->archive, head, head.compressed ? &recording->body : frames);
+    return sb_bundle_write(&recording->archive, head, head.compressed ? &recording->body : frames);
 }
 
 static int write_frames(struct sb_recording *recording)
 {
-    if (!recording->block.size)
+    if (!recording->bundle.size)
         return 0;
-    int r = write_block(recording, SB_BLOCK_FRAMES, recording->block_ns, &recording->block);
-    sb_buffer_consume(&recording->block, recording->block.size);
+    int r = write_bundle(recording, SB_BUNDLE_FRAMES, recording->bundle_ns, &recording->bundle);
+    sb_buffer_consume(&recording->bundle, recording->bundle.size);
     return r;
 }
 
 /* Whether that many more bytes of frames, and the end, are sure to stay within a limit. */
 static bool fits(const struct sb_recording *recording, uint64_t used, uint64_t more, uint64_t limit)
 {
-    return !limit || used + recording->block.size + more + 3 * SB_BLOCK_OVERHEAD <= limit;
+    return !limit || used + recording->bundle.size + more + 3 * SB_BUNDLE_OVERHEAD <= limit;
 }
 
 /* Compression may leave room where there seemed to be none. Returns 1 if there is room. */
@@ -74,8 +74,8 @@ static int encode_keys(struct sb_recording *recording)
 static int write_keys(struct sb_recording *recording)
 {
     uint64_t start = recording->archive.offset;
-    int r = write_block(recording, SB_BLOCK_KEYS, recording->mark.wall_ns,
-                        sb_encoder_end(&recording->encoder));
+    int r = write_bundle(recording, SB_BUNDLE_KEYS, recording->mark.wall_ns,
+                         sb_encoder_end(&recording->encoder));
     uint64_t size = recording->archive.offset - start;
     recording->keys_due =
         recording->archive.offset + SB_MAX(KEYS_SPACING_TIMES * size, (uint64_t)KEYS_SPACING_LEAST);
@@ -89,15 +89,15 @@ static int begin_part(struct sb_recording *recording)
     int r = sb_archive_begin(&recording->archive, NULL, recording->options.path, SB_RECORDING);
     if (r < 0)
         return r;
-    return sb_blocks_begin(&recording->archive, &recording->part);
+    return sb_bundles_begin(&recording->archive, &recording->part);
 }
 
-static int end_part(struct sb_recording *recording, enum sb_block_kind kind)
+static int end_part(struct sb_recording *recording, enum sb_bundle_kind kind)
 {
     int r = write_frames(recording);
     if (r < 0)
         return r;
-    r = write_block(recording, kind, recording->mark.wall_ns, &(struct sb_buffer){0});
+    r = write_bundle(recording, kind, recording->mark.wall_ns, &(struct sb_buffer){0});
     if (r < 0)
         return r;
     return sb_spool_write(&recording->spool, &recording->archive.unwritten, true);
@@ -134,7 +134,7 @@ int sb_recording_name_bus(struct sb_recording *recording, const char *name)
 
 static int go_to_next_part(struct sb_recording *recording)
 {
-    int r = end_part(recording, SB_BLOCK_MORE);
+    int r = end_part(recording, SB_BUNDLE_MORE);
     if (r < 0)
         return r;
     recording->earlier_bytes += recording->archive.offset;
@@ -151,7 +151,7 @@ static int start_again(struct sb_recording *recording, bool in_new_part)
     r = encode_keys(recording);
     if (r < 0)
         return r;
-    size_t size = recording->encoder.frame.size + 2 * SB_BLOCK_OVERHEAD;
+    size_t size = recording->encoder.frame.size + 2 * SB_BUNDLE_OVERHEAD;
     r = check_size_limit(recording, size);
     if (r < 0)
         return r;
@@ -222,15 +222,15 @@ static int note_step(struct sb_recording *recording, const struct sb_recorded_fr
 
 static int keep_frame(struct sb_recording *recording, const struct sb_recorded_frame *frame)
 {
-    if (!recording->block.size)
-        recording->block_ns = frame->mark.wall_ns;
+    if (!recording->bundle.size)
+        recording->bundle_ns = frame->mark.wall_ns;
     if (!recording->part_has_frames)
         recording->part_start_ns = frame->mark.wall_ns;
     recording->part_has_frames = true;
     recording->mark = frame->mark;
     recording->noted_size = recording->notes.size;
     const struct sb_buffer *encoded = sb_encoder_end(&recording->encoder);
-    int r = sb_buffer_append(&recording->block, encoded->data, encoded->size);
+    int r = sb_buffer_append(&recording->bundle, encoded->data, encoded->size);
     for (size_t i = 0; r == 0 && i < frame->count; i++)
         r = sb_keys_apply(&recording->keys, &frame->items[i]);
     return r;
@@ -248,8 +248,8 @@ int sb_recording_add(struct sb_recording *recording, const struct sb_recorded_fr
     if (r < 0)
         return r;
     r = keep_frame(recording, frame);
-    size_t enough = recording->options.compresses ? COMPRESSED_BLOCK_BYTES : PLAIN_BLOCK_BYTES;
-    if (r < 0 || recording->block.size < enough)
+    size_t enough = recording->options.compresses ? COMPRESSED_BUNDLE_BYTES : PLAIN_BUNDLE_BYTES;
+    if (r < 0 || recording->bundle.size < enough)
         return r;
     r = write_frames(recording);
     if (r < 0 || recording->archive.unwritten.size < SPOOLED_BYTES)
@@ -267,7 +267,7 @@ int sb_recording_flush(struct sb_recording *recording)
 
 int sb_recording_end(struct sb_recording *recording)
 {
-    int r = end_part(recording, SB_BLOCK_END);
+    int r = end_part(recording, SB_BUNDLE_END);
     if (r < 0)
         return r;
     return sb_spool_finish(&recording->spool);
@@ -282,7 +282,7 @@ void sb_recording_deinit(struct sb_recording *recording)
     sb_encoder_deinit(&recording->encoder);
     sb_keys_clear(&recording->keys);
     sb_buffer_free(&recording->notes);
-    sb_buffer_free(&recording->block);
+    sb_buffer_free(&recording->bundle);
     sb_buffer_free(&recording->body);
-    sb_block_free_compressor(recording->compressor);
+    sb_bundle_free_compressor(recording->compressor);
 }

@@ -1,9 +1,9 @@
-/* Writes a recording: frames go into blocks, and blocks into a file or its parts. Now and then a
- * block repeats every key, so that a reader can start there. Times are on the recording's clock:
+/* Writes a recording: frames go into bundles, and bundles into a file or its parts. Now and then a
+ * bundle repeats every key, so that a reader can start there. Times are on the recording's clock:
  * see timeline.h. */
 #pragma once
 
-#include "stream/block.h"
+#include "stream/bundle.h"
 #include "stream/encoder.h"
 #include "stream/keys.h"
 #include "stream/spool.h"
@@ -26,18 +26,18 @@ struct sb_recording {
     struct sb_archive archive;
     struct sb_part part;
     struct sb_encoder encoder;
-    struct sb_table keys;   /* as the frames so far leave them */
-    struct sb_buffer notes; /* the records of the buses and the steps */
-    size_t noted_size;      /* the part of those that frames have had */
-    int64_t shift_ns;       /* of the last step */
-    int64_t step_ns;        /* its time */
-    struct sb_origin mark;  /* of the last frame */
-    struct sb_buffer block; /* the frames that are not written yet */
-    int64_t block_ns;       /* the time of the first of those */
+    struct sb_table keys;    /* as the frames so far leave them */
+    struct sb_buffer notes;  /* the records of the buses and the steps */
+    size_t noted_size;       /* the part of those that frames have had */
+    int64_t shift_ns;        /* of the last step */
+    int64_t step_ns;         /* its time */
+    struct sb_origin mark;   /* of the last frame */
+    struct sb_buffer bundle; /* the frames that are not written yet */
+    int64_t bundle_ns;       /* the time of the first of those */
     struct sb_buffer body;
     void *compressor;
     uint64_t earlier_bytes; /* in the parts before the open one */
-    uint64_t keys_due;      /* the offset from which SB_BLOCK_KEYS is due again */
+    uint64_t keys_due;      /* the offset from which SB_BUNDLE_KEYS is due again */
     int64_t part_start_ns;
     bool part_has_frames;
 };

@@ -30,14 +30,14 @@ def origin(op):
     return record(op, 0, struct.pack("QQq", 1, 1, 5))
 
 
-def in_session(offset, marks, *records):
+def in_delivery(offset, marks, *records):
     head = struct.pack("IHHQQQQqqqIHH", 0x67646272, 2, 1, 1, 1, 1, offset, 9, 1, 5, 0, 100, 2)
     data = head + struct.pack("Q", sum(map(len, records)) | marks) + b"".join(records)
     return bytes([len(data)]) + data
 
 
-def block(kind, body, compressed=False):
-    if compressed:  # one zstd frame, of one raw block
+def bundle(kind, body, compressed=False):
+    if compressed:  # one zstd frame, of one raw bundle
         size = (len(body) << 3 | 1).to_bytes(3, "little")
         body = b"\x28\xb5\x2f\xfd\x20" + bytes([len(body)]) + size + body
         body += bytes(-len(body) % 8)
@@ -98,14 +98,14 @@ SEEDS = {
         b"\x89snapbus" + struct.pack("II", 1, 2) + saved + bytes(24),
         b"\x89snapbus"
         + struct.pack("IIQQ", 2, 2, 7, 0)
-        + block(b"Frms", saved + frame(record(SKIPPED, 0, bytes(8)), *second))
-        + block(b"Keys", saved, compressed=True)
-        + block(b"Frms", frame(*second), compressed=True)
-        + block(b"Done", b""),
+        + bundle(b"Frms", saved + frame(record(SKIPPED, 0, bytes(8)), *second))
+        + bundle(b"Keys", saved, compressed=True)
+        + bundle(b"Frms", frame(*second), compressed=True)
+        + bundle(b"Done", b""),
         b"\x89snapbus"
         + struct.pack("IIQQ", 3, 2, 7, 0)
-        + block(b"Frms", frame(origin(MARK), *losses, writer, *first))
-        + block(b"Done", b""),
+        + bundle(b"Frms", frame(origin(MARK), *losses, writer, *first))
+        + bundle(b"Done", b""),
     ],
     # Each original of region.c: as it is, and with one patch for the fuzzer to vary.
     "region": [bytes([n]) + patch for n in range(4) for patch in (b"", b"\x28\0\0\1")],
@@ -129,7 +129,7 @@ SEEDS = {
         b"{p:{y:f32}[],...}\n{t:u8,p:{x:u8,y:f32}[]}\0" + bytes(20),
     ],
     "wire": [
-        in_session(0, 1 << 62, origin(MARK), *first) + in_session(104, 0, origin(MARK), *second),
+        in_delivery(0, 1 << 62, origin(MARK), *first) + in_delivery(104, 0, origin(MARK), *second),
     ],
 }
 

@@ -1,4 +1,4 @@
-"""Making recordings, and taking their blocks apart as docs/formats.md describes them."""
+"""Making recordings, and taking their bundles apart as docs/formats.md describes them."""
 
 import json
 import os
@@ -46,8 +46,8 @@ def exported(bus, *arguments):
     return [json.loads(line)["slots"] for line in bus.run("export", *arguments).splitlines()]
 
 
-def blocks(data):
-    """The kind, start and end of each block."""
+def bundles(data):
+    """The kind, start and end of each bundle."""
     at = 32
     while at < len(data):
         kind, _, size = struct.unpack_from("4sIQ", data, at)

@@ -11,26 +11,26 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from harness import apply, until, values
-from recordings import blocks, counting, date, exported, info, numbers_in, record, start_recording
+from recordings import bundles, counting, date, exported, info, numbers_in, record, start_recording
 
 
 @pytest.fixture
 def compressed(bus, path):
-    """Three blocks of 20 frames, and the end."""
+    """Three bundles of 20 frames, and the end."""
     recorder = start_recording(bus, path, "--compress", "--interval", "1s")
     recorder.send_signal(signal.SIGSTOP)
-    for block in range(3):
-        bus.load(*counting(20, start=1 + 20 * block))
+    for bundle in range(3):
+        bus.load(*counting(20, start=1 + 20 * bundle))
         recorder.send_signal(signal.SIGCONT)
-        until(lambda: len(exported(bus, path)) == 20 + 20 * block)  # noqa: B023
+        until(lambda: len(exported(bus, path)) == 20 + 20 * bundle)  # noqa: B023
         recorder.send_signal(signal.SIGSTOP)
     recorder.send_signal(signal.SIGCONT)
     assert recorder.stop() == 0
     return path.read_bytes()
 
 
-def test_every_cut_is_good_up_to_its_last_whole_block_and_damage_is_not(bus, path, compressed):
-    ends = [end for kind, _, end in blocks(compressed) if kind == b"Frms"]
+def test_every_cut_is_good_up_to_its_last_whole_bundle_and_damage_is_not(bus, path, compressed):
+    ends = [end for kind, _, end in bundles(compressed) if kind == b"Frms"]
     assert len(ends) == 3
     for size in range(32, len(compressed) - 8, 3):
         whole = compressed[:size] + bytes(4096 * (size % 2))
@@ -91,7 +91,7 @@ def test_a_part_opens_by_itself_and_a_missing_one_is_a_cut(bus, path, long):
 
 def test_a_seek_passes_over_a_cut_copy_of_the_keys(bus, path, long):
     data = path.read_bytes()
-    _, start, end = [block for block in blocks(data) if block[0] == b"Keys"][-1]
+    _, start, end = [bundle for bundle in bundles(data) if bundle[0] == b"Keys"][-1]
     for name in ("001", "002"):
         path.with_name(f"test.rec.{name}").unlink()
     path.write_bytes(data[: start + 64] + bytes(end - start))

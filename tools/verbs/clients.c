@@ -23,7 +23,7 @@ const struct verb clients_verb = {
     .summary = "List the producers, watches and feeds, and how far behind each is",
     .details =
         "A producer's patterns are its claims. A feed's figures count all the commits of the\n"
-        "bus. The bus's owner and root see every client, and other users see their own.",
+        "bus. The bus's user and root see every client, and other users see their own.",
     .examples = "  snapbus clients\n"
                 "  snapbus clients --json | jq 'select(.lost > 0)'",
     .run = run,

@@ -196,7 +196,7 @@ static void check_bus(const char *name, void *context)
                name, name);
     } else if (r == -EACCES) {
         report(doctor, WARNING,
-               "you have no permission to read bus '%s'\nIts owner can allow that "
+               "you have no permission to read bus '%s'\nIts user can allow that "
                "with snapbusd --mode or --group.",
                name);
     } else if (r == -EBADMSG) {

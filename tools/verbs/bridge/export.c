@@ -8,7 +8,7 @@
 
 enum { SENDERS_MAX = 256, SILENT_SENDERS_MAX = 4 };
 
-/* A silent importer gets no more messages after the first, and loses its session after the second.
+/* A silent importer gets no more messages after the first, and loses its delivery after the second.
  */
 #define SILENT_NS (10 * SB_SECOND)
 #define FORGOTTEN_NS (600 * SB_SECOND)
@@ -76,12 +76,12 @@ static int take_pull(struct exporter *exporter, const struct message *message)
     size_t index = 0;
     while (index < exporter->count && exporter->senders[index]->head.importer != head.importer)
         index++;
-    if (index == exporter->count && (head.flags & SESSION_ANSWER))
+    if (index == exporter->count && (head.flags & WIRE_ANSWER))
         r = add_sender(exporter, head.importer, message->data + sizeof head,
                        message->size - sizeof head);
     if (index == exporter->count)
         return r;
-    if ((head.flags & SESSION_LEAVING) || sender_is_outdated(exporter->senders[index], &head))
+    if ((head.flags & WIRE_LEAVING) || sender_is_outdated(exporter->senders[index], &head))
         remove_sender(exporter, index);
     else
         sender_take(exporter->senders[index], &head);
@@ -94,7 +94,7 @@ static int take_beat(const struct exporter *exporter, const struct message *mess
     int r = wire_read_head(message->data, message->size, &head);
     if (r < 0)
         return r;
-    if (head.exporter == exporter->source.exporter || (head.flags & SESSION_LEAVING))
+    if (head.exporter == exporter->source.exporter || (head.flags & WIRE_LEAVING))
         return 0;
     return sb_fail(EBUSY, "two exporters use this subject: stop one, or give it another --subject");
 }
@@ -211,7 +211,7 @@ static int serve(struct exporter *exporter)
         if (r < 0)
             return r;
     }
-    if (send_beat(exporter, SESSION_LEAVING) == 0)
+    if (send_beat(exporter, WIRE_LEAVING) == 0)
         link_flush(exporter->source.link, SB_SECOND);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The importer: it follows one exporter, in a session, and publishes how the link is. A session
+/* The importer: it follows one exporter, in a delivery, and publishes how the link is. A delivery
  * outlives the connection to NATS. */
 #include <math.h>
 
@@ -26,7 +26,7 @@ struct importer {
     enum source_state source;
     int64_t beat_ns;
     int64_t silent_at_ns;
-    int64_t call_at_ns; /* when to ask for a session, or for a sign of life */
+    int64_t call_at_ns; /* when to ask for a delivery, or for a sign of life */
 
     int64_t retry_ns; /* after a failure of the mirror */
 
@@ -74,19 +74,19 @@ static int send_pull(struct importer *importer, uint16_t flags, const struct wir
         head.echo_ns = answered->sent_ns;
         head.attempt = answered->attempt;
     }
-    if (!(flags & SESSION_ANSWER))
+    if (!(flags & WIRE_ANSWER))
         return link_send(importer->link, TOPIC_PULL, &head, sizeof head, NULL, 0);
     struct {
         struct wire_head head;
         struct wire_call call;
     } start = {head, importer->mirror.call};
     const struct sb_filter *filter = &importer->mirror.filter;
-    size_t size = filter->text_size <= SESSION_PATTERNS_MAX ? filter->text_size : 0;
+    size_t size = filter->text_size <= WIRE_PATTERNS_MAX ? filter->text_size : 0;
     return link_send(importer->link, TOPIC_PULL, &start, sizeof start, filter->text, size);
 }
 
-static int take_from_session(struct importer *importer, const struct wire_head *head,
-                             const struct message *message)
+static int take_from_delivery(struct importer *importer, const struct wire_head *head,
+                              const struct message *message)
 {
     if (!listen_to(importer, head->exporter, head->beat_ms))
         return 0;
@@ -96,14 +96,14 @@ static int take_from_session(struct importer *importer, const struct wire_head *
                           message->data + sizeof *head, message->size - sizeof *head);
     listen_to(importer, head->exporter, head->beat_ms); /* a large frame takes time to commit */
     importer->call_at_ns = sb_now_ns() + importer->beat_ns + CALL_INTERVAL_NS;
-    if (r < 0 || (r == 0 && !(head->flags & SESSION_ANSWER)))
+    if (r < 0 || (r == 0 && !(head->flags & WIRE_ANSWER)))
         return r;
-    return send_pull(importer, r ? SESSION_MISSING : 0, head);
+    return send_pull(importer, r ? WIRE_MISSING : 0, head);
 }
 
 static void take_beat(struct importer *importer, const struct wire_head *head)
 {
-    if (head->flags & SESSION_LEAVING) {
+    if (head->flags & WIRE_LEAVING) {
         if (head->exporter == importer->exporter)
             lose_exporter(importer, "the exporter has stopped");
     } else if (!importer->exporter) {
@@ -121,7 +121,7 @@ static int take_message(struct importer *importer, const struct message *message
         return 0;
     }
     if (strcmp(message->topic, TOPIC_BEAT) != 0)
-        return take_from_session(importer, &head, message);
+        return take_from_delivery(importer, &head, message);
     take_beat(importer, &head);
     return 0;
 }
@@ -179,7 +179,7 @@ static int call(struct importer *importer, int64_t now_ns)
     if (now_ns < importer->call_at_ns)
         return 0;
     importer->call_at_ns = now_ns + CALL_INTERVAL_NS;
-    return send_pull(importer, SESSION_ANSWER, NULL);
+    return send_pull(importer, WIRE_ANSWER, NULL);
 }
 
 static int take_turn(struct importer *importer)
@@ -298,7 +298,7 @@ static int run_until_failure(struct importer *importer)
     if (has_joined)
         r = serve(importer);
     snprintf(cause, sizeof cause, "%s", snapbus_error());
-    if (has_joined && importer->is_connected && send_pull(importer, SESSION_LEAVING, NULL) == 0)
+    if (has_joined && importer->is_connected && send_pull(importer, WIRE_LEAVING, NULL) == 0)
         link_flush(importer->link, SB_TICK_NS);
     /* The caller logs the cause of a failure. */
     lose_exporter(importer, r == -EINTR ? cause : "the mirror cannot be updated");

@@ -1,6 +1,6 @@
 #include "verbs/bridge/receiver.h"
 
-#include "stream/block.h"
+#include "stream/bundle.h"
 
 /* Two clocks are taken to drift apart by at most one part in this many. */
 enum { DRIFT_PARTS = 5000 };
@@ -32,16 +32,16 @@ static int64_t apply_frame(struct receiver *receiver, struct mirror *mirror, siz
     if (left < sizeof marked)
         return 0;
     memcpy(&marked, receiver->pending.data + start, sizeof marked);
-    uint64_t size = marked & ~(SESSION_COMPRESSED | SESSION_FULL);
+    uint64_t size = marked & ~(WIRE_COMPRESSED | WIRE_FULL);
     int r = mirror_check_size(mirror, size);
     if (r < 0 || size > left - sizeof marked)
         return r;
     struct sb_buffer records = {receiver->pending.data + start + sizeof marked, (size_t)size};
-    if (marked & SESSION_COMPRESSED) {
-        r = sb_block_expand(&records, mirror->frame_limit, &receiver->expanded);
+    if (marked & WIRE_COMPRESSED) {
+        r = sb_bundle_expand(&records, mirror->frame_limit, &receiver->expanded);
         records = receiver->expanded;
     }
-    struct remote_frame frame = {sb_records_in(&records), marked & SESSION_FULL,
+    struct remote_frame frame = {sb_records_in(&records), marked & WIRE_FULL,
                                  receiver->clock_offset_ns, doubt_ns};
     if (r == 0 && (size % 8 || (!frame.is_full && !receiver->has_state)))
         r = sb_fail(EBADMSG, "a frame in the stream is out of place");
@@ -78,7 +78,7 @@ int receiver_take(struct receiver *receiver, struct mirror *mirror, const struct
     }
     if (start)
         sb_buffer_consume(&receiver->pending, start);
-    if ((head->flags & SESSION_CURRENT) && receiver->has_state && !receiver->pending.size)
+    if ((head->flags & WIRE_CURRENT) && receiver->has_state && !receiver->pending.size)
         mirror_note_current(mirror, sb_time_add(head->sent_ns, receiver->clock_offset_ns));
     else if (!size)
         mirror->is_behind = true;

@@ -1,4 +1,4 @@
-/* The importer's end of its session: it joins the stream's bytes into frames, and relates the
+/* The importer's end of its delivery: it joins the stream's bytes into frames, and relates the
  * exporter's clock to its own. All zero is a new one. */
 #pragma once
 

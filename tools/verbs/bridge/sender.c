@@ -1,6 +1,6 @@
 #include "verbs/bridge/sender.h"
 
-#include "stream/block.h"
+#include "stream/bundle.h"
 
 enum { COMPRESSED_LEAST = 1024 };
 
@@ -19,7 +19,7 @@ int sender_init(struct sender *sender, const struct source *source, uint64_t imp
     window_init(&sender->window);
     struct frames *content = &sender->content;
     size_t before = sizeof content->importer;
-    if (size < before || size > before + SESSION_PATTERNS_MAX)
+    if (size < before || size > before + WIRE_PATTERNS_MAX)
         return sb_fail(EBADMSG, "an importer's call is malformed");
     memcpy(&content->importer, call, before);
     if (size > before)
@@ -30,7 +30,7 @@ int sender_init(struct sender *sender, const struct source *source, uint64_t imp
 void sender_deinit(struct sender *sender)
 {
     frames_deinit(&sender->content);
-    sb_block_free_compressor(sender->compressor);
+    sb_bundle_free_compressor(sender->compressor);
     sb_buffer_free(&sender->packed);
     sb_buffer_free(&sender->stream);
 }
@@ -54,7 +54,7 @@ static void acknowledge(struct sender *sender, uint64_t offset)
 bool sender_is_outdated(const struct sender *sender, const struct wire_head *head)
 {
     return head->stream == sender->head.stream && head->offset < sender->acknowledged &&
-           (head->flags & SESSION_MISSING) && head->attempt == sender->head.attempt;
+           (head->flags & WIRE_MISSING) && head->attempt == sender->head.attempt;
 }
 
 void sender_take(struct sender *sender, const struct wire_head *head)
@@ -63,7 +63,7 @@ void sender_take(struct sender *sender, const struct wire_head *head)
     sender->heard_ns = now_ns;
     sender->head.echo_ns = head->sent_ns;
     sender->head.echo_at_ns = now_ns;
-    if (head->flags & SESSION_ANSWER)
+    if (head->flags & WIRE_ANSWER)
         sender->beat_at_ns = 0;
     if (head->stream != sender->head.stream || head->offset < sender->acknowledged ||
         head->offset > sender->reached)
@@ -73,7 +73,7 @@ void sender_take(struct sender *sender, const struct wire_head *head)
                            (size_t)(head->offset - sender->acknowledged),
                            (size_t)(sender->sent - sender->acknowledged));
     acknowledge(sender, head->offset);
-    if ((head->flags & SESSION_MISSING) && head->attempt == sender->head.attempt) {
+    if ((head->flags & WIRE_MISSING) && head->attempt == sender->head.attempt) {
         sender->head.attempt++;
         sender->sent = sender->acknowledged;
         sender->asked = sender->acknowledged;
@@ -102,18 +102,18 @@ static int add_frame(struct sender *sender)
 {
     struct sb_buffer *frame = &sender->content.encoder.frame;
     struct sb_buffer records = {frame->data + SB_FRAME_HEAD, frame->size - SB_FRAME_HEAD};
-    uint64_t marks = sender->content.is_full ? SESSION_FULL : 0;
+    uint64_t marks = sender->content.is_full ? WIRE_FULL : 0;
     if (records.size >= COMPRESSED_LEAST && window_is_narrow(&sender->window)) {
-        int r = sb_block_compress(&sender->compressor, &records, &sender->packed);
+        int r = sb_bundle_compress(&sender->compressor, &records, &sender->packed);
         if (r < 0)
             return r;
         if (sender->packed.size < records.size) {
             records = sender->packed;
-            marks |= SESSION_COMPRESSED;
+            marks |= WIRE_COMPRESSED;
         }
     }
     uint64_t size = records.size | marks;
-    if (!sender->stream.size && !(marks & SESSION_COMPRESSED)) {
+    if (!sender->stream.size && !(marks & WIRE_COMPRESSED)) {
         struct sb_buffer empty = sender->stream;
         memcpy(frame->data, &size, sizeof size);
         sender->stream = *frame;
@@ -141,15 +141,15 @@ static int send_bytes(struct sender *sender, const struct source *source, size_t
     sender->reached = SB_MAX(sender->reached, sender->sent);
     bool is_whole = sender->sent == end_of(sender);
     if (is_whole && !size && !frames_are_behind(&sender->content, source))
-        head.flags |= SESSION_CURRENT;
+        head.flags |= WIRE_CURRENT;
     /* On a quick link few messages are answered, since an answer costs as much as a frame. */
     if (!size || sender->sent - sender->asked >= window_chunk(&sender->window) ||
         (is_whole && 2 * sender->unasked_frames >= sender->window.frames)) {
-        head.flags |= SESSION_ANSWER;
+        head.flags |= WIRE_ANSWER;
         sender->asked = sender->sent;
         sender->unasked_frames = 0;
     }
-    if (head.flags & SESSION_ANSWER)
+    if (head.flags & WIRE_ANSWER)
         sender->beat_at_ns = head.sent_ns + source->beat_ns;
     return link_send(source->link, sender->topic.text, &head, sizeof head, bytes, size);
 }
@@ -178,7 +178,7 @@ static int make_frame(struct sender *sender, struct source *source)
 
 int sender_send(struct sender *sender, struct source *source)
 {
-    /* First, so that the answer to a new session's heartbeat measures the empty link. */
+    /* First, so that the answer to a new delivery's heartbeat measures the empty link. */
     int r = sb_now_ns() >= sender->beat_at_ns ? send_bytes(sender, source, 0) : 0;
     if (r < 0)
         return r;

@@ -1,4 +1,4 @@
-/* The exporter's end of one importer's session.
+/* The exporter's end of one importer's delivery.
  *
  * It makes a frame only when the window has room for one. So nothing waits in a queue, and a slow
  * importer gets the newest state. Bytes stay here until they are acknowledged, also while the

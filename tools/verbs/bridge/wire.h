@@ -1,7 +1,7 @@
 /* The bridge's messages. docs/formats.md describes them.
  *
- * Each importer has a session: a stream of frames of its own, which it acknowledges. The exporter
- * also sends heartbeats to everybody on the subject. Those belong to no session.
+ * Each importer has a delivery: a stream of frames of its own, which it acknowledges. The exporter
+ * also sends heartbeats to everybody on the subject. Those belong to no delivery.
  */
 #pragma once
 
@@ -28,17 +28,17 @@
 #define WIRE_MAGIC 0x67646272U /* "rbdg" */
 #define WIRE_PROTOCOL 2
 
-#define SESSION_PATTERNS_MAX 2048 /* bytes; an importer with more asks for every key */
+#define WIRE_PATTERNS_MAX 2048 /* bytes; an importer with more asks for every key */
 
 /* In the size of a frame in the stream. */
-#define SESSION_COMPRESSED (UINT64_C(1) << 63)
-#define SESSION_FULL (UINT64_C(1) << 62)
+#define WIRE_COMPRESSED (UINT64_C(1) << 63)
+#define WIRE_FULL (UINT64_C(1) << 62)
 
-enum session_flags {
-    SESSION_ANSWER = 1 << 0,  /* answer this at once; from an importer, a wire_call follows */
-    SESSION_CURRENT = 1 << 1, /* from an exporter: the stream up to here has the present state */
-    SESSION_MISSING = 1 << 2, /* from an importer: the bytes from `offset` on were lost */
-    SESSION_LEAVING = 1 << 3, /* the sender stops */
+enum wire_flags {
+    WIRE_ANSWER = 1 << 0,  /* answer this at once; from an importer, a wire_call follows */
+    WIRE_CURRENT = 1 << 1, /* from an exporter: the stream up to here has the present state */
+    WIRE_MISSING = 1 << 2, /* from an importer: the bytes from `offset` on were lost */
+    WIRE_LEAVING = 1 << 3, /* the sender stops */
 };
 
 enum source_state { SOURCE_UNKNOWN, SOURCE_ABSENT, SOURCE_ALIVE, SOURCE_STOPPED, SOURCE_DEAD };
