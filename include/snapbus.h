@@ -20,9 +20,9 @@
  *           leave the fields that you do not need at zero.
  * Bus       A bus name of NULL means $SNAPBUS_BUS, or else "default". Its files are in
  *           $SNAPBUS_DIR, or else /dev/shm.
- * Owner     In a directory that everybody can write, readers and producers refuse a bus with -EPERM
- *           unless its owner is the caller, root or a system user (a uid below 1000), or its group
- *           is one of the caller's. SNAPBUS_CHECK_OWNER or $SNAPBUS_OWNER names another owner.
+ * Trust     In a directory that everybody can write, readers and producers refuse a bus with -EPERM
+ *           unless it belongs to the caller, to root, to a system user (a uid below 1000) or to one
+ *           of the caller's groups. SNAPBUS_CHECK_OWNER or $SNAPBUS_OWNER names another user.
  * Patterns  A pattern is a key, or a prefix followed by '*'. No patterns means every key.
  * Time      Times are nanoseconds on the caller's CLOCK_MONOTONIC. Time in which the machine
  *           was suspended counts toward ages: a value from before a suspend has an earlier time
@@ -71,7 +71,7 @@ const char *snapbus_version(void);
 /* Flags for the options structs, each of which lists those that it takes. */
 enum snapbus_option_flags {
     SNAPBUS_LAZY = 1 << 0,          /* succeed although the bus or its daemon is not there yet */
-    SNAPBUS_CHECK_OWNER = 1 << 1,   /* accept the bus if, and only if, the user `owner` owns it */
+    SNAPBUS_CHECK_OWNER = 1 << 1,   /* accept only a bus that belongs to the user `owner` */
     SNAPBUS_NO_VALUES = 1 << 2,     /* list keys, types and versions, and copy no values */
     SNAPBUS_POLLABLE = 1 << 3,      /* give the watch or the feed a descriptor */
     SNAPBUS_NO_TIME = 1 << 4,       /* read no clock: time_ns is 0, and nothing turns stale */
@@ -700,11 +700,11 @@ struct snapbus_connect_options {
     const char *name; /* by which readers know this writer; default: the program's */
 };
 
-/* Connects to snapbusd as one of many producers, and blocks for its answer. The calls below work
- * as they do for an owner, but commits are asynchronous. When the daemon restarts or crashes, the
- * next commit or flush reconnects, and sends again what was not applied: no commit is lost, doubled
- * or reordered unless a flush says so. Slots and claims carry over. -ENOENT: no such bus.
- * -ENOTCONN: no daemon serves it. -EACCES: you may not write to it.
+/* Connects to snapbusd as one of many producers, and blocks for its answer. A producer uses the
+ * calls below as an owner does, except where they say otherwise. Its commits are asynchronous. When
+ * the daemon restarts or crashes, the next commit or flush reconnects, and sends again what was not
+ * applied: no commit is lost, doubled or reordered unless a flush says so. Slots and claims carry
+ * over. -ENOENT: no such bus. -ENOTCONN: no daemon serves it. -EACCES: you may not write to it.
  * -EPROTONOSUPPORT: the daemon is of a release that speaks another protocol. */
 int snapbus_writer_connect(const char *bus, const struct snapbus_connect_options *options,
                            snapbus_writer **writer);
@@ -818,7 +818,9 @@ struct snapbus_claim_options {
 int snapbus_claim_with(snapbus_writer *writer, const char *pattern,
                        const struct snapbus_claim_options *options);
 
-/* Ends the claim of exactly this pattern, after the rest of the frame. -ENOENT: it holds none. */
+/* Ends the claim of exactly this pattern, after the rest of the frame. If a producer holds no such
+ * claim, the frame fails with -ENOENT. For an owner, a claim and a release only check the pattern.
+ */
 int snapbus_release(snapbus_writer *writer, const char *pattern);
 
 /* Ends the open frame, and makes all of it visible at one generation, or none of it.

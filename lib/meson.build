@@ -42,6 +42,7 @@ endif
 stay_loaded = '-Wl,-z,nodelete'
 symbols = meson.current_source_dir() / 'snapbus.sym'
 libsnapbus = library('snapbus', objects: internal.extract_all_objects(recursive: false),
+  include_directories: public_include, # for pkg-config in `meson devenv`
   version: meson.project_version(), dependencies: threads, install: true,
   link_args: ['-Wl,--version-script=' + symbols, stay_loaded], link_depends: symbols)
 snapbus_dep = declare_dependency(link_with: libsnapbus, link_args: stay_loaded, include_directories: public_include)

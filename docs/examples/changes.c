@@ -1,4 +1,5 @@
 #include <err.h>
+#include <inttypes.h>
 #include <snapbus.h>
 #include <stdio.h>
 
@@ -17,8 +18,10 @@ int main(void)
             puts("forget every key");
         else if (event->kind == SNAPBUS_EVENT_GAP)
             puts("changes were lost");
-        else
-            printf("%s %s\n", event->key, event->value ? "changed" : "went");
+        else if (event->kind == SNAPBUS_EVENT_DELETE)
+            printf("%s was deleted\n", event->key);
+        else if (event->kind == SNAPBUS_EVENT_PUT)
+            printf("%s has version %" PRIu64 "\n", event->key, event->info.version);
         if (event->flags & SNAPBUS_ENDS_COMMIT)
             fflush(stdout);
     }

@@ -1,5 +1,6 @@
 #include <err.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <snapbus.h>
 #include <stdio.h>
 
@@ -21,7 +22,10 @@ int main(void)
             warnx("%s", snapbus_error());
         for (int i = 0; i < changes; i++) {
             const struct snapbus_item *item = snapbus_snapshot_change(snapshot, i);
-            printf("%s %s\n", item->key, item->info.flags & SNAPBUS_DELETED ? "went" : "changed");
+            if (item->info.flags & SNAPBUS_DELETED)
+                printf("%s was deleted\n", item->key);
+            else
+                printf("%s has version %" PRIu64 "\n", item->key, item->info.version);
         }
         fflush(stdout);
     }

@@ -48,15 +48,15 @@ min or m, h and d, or are seconds. Control characters are escaped in all output 
 
 *dump* [_FILE_] [_PATTERN_...]
 	Print keys at one generation, as a table or with *--json* as a frame. *--keys* prints only
-	names, *--stale* only stale keys, *--hex* values in hexadecimal, *--full* nothing cut short,
+	names, *--stale* only stale keys, *--hex* values in hexadecimal, *--full* long values whole,
 	and *--layout* the region's structure. *--prometheus* prints numeric values and their ages, in
 	up to *--max-series* series. A first argument that names a recording or a state
-	file, or *--file*, shows the last state in that.
+	file, or *--file*, shows the last state in that file.
 
 *watch* [_PATTERN_...]
 	Print the present state and then each change, with *--json* as frames. It waits for a bus, and
 	follows it across restarts. *--count* ends it after that many frames, *--timeout* after that
-	long in all, and *--interval* limits how often it pulls. *--stale* also prints a key when it turns
+	long in all, and *--interval* limits how often it looks for changes. *--stale* also prints a key when it turns
 	stale. With *--passive* this verb, *log*, *record* and *bridge export* do not count as viewers.
 
 *log* [_PATTERN_...]
@@ -149,8 +149,8 @@ also read a state file.
 # OPERATION
 
 *status*
-	Print the writer's state, its counters and the log's size, also as *--json* or *--prometheus*. It exits with 0 only
-	while a writer is alive. *--wait* waits that long for one.
+	Print the writer's state and release, its counters and the log's size, also as *--json* or *--prometheus*. It exits with 0 only
+	while a writer is alive. *--wait* waits that long for a writer.
 
 *claims*
 	List each claim's holder and standbys, also as *--json*. It needs the right to write.
@@ -158,7 +158,7 @@ also read a state file.
 *clients*
 	List the producers, watches and feeds, also as *--json* or *--prometheus*. It shows how full
 	each ring is, how many of the bus's commits each feed is behind, and how many it has lost. The
-	bus's owner and root see every client, and other users see their own.
+	bus's user and root see every client, and other users see their own.
 
 *ls*
 	List the buses of this machine, also as *--json*.
@@ -214,9 +214,9 @@ doubles, such as jq 1.6, round integers above 2^53.
 "max_slots", "watches", "producers" and their sum "clients", "wakes", "refused_frames",
 "lost_frames" (those refused for another cause than a version conflict or a busy claim),
 "dropped_frames", "dropped_log_lines", "failovers", "fencings", "saved_generation", "saved_time_ns" and "save_error" (text, or null). *ls* gives a
-line for each bus, with "bus", "owner" (the number of the user who owns it), and either "error" or
+line for each bus, with "bus", "owner" (the number of the user to whom it belongs), and either "error" or
 "alive", "writer_pid", "generation", "size", "used", "slots" and "trusted". "trusted" is false if the
-other verbs refuse the bus because of its owner. *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
+other verbs refuse the bus because of that user. *claims* gives a line for each claim and standby, with "pattern", "state" (holder,
 away or standby), "pid", "age_ns", "ephemeral", and where they apply "lease_ns" and "left_ns".
 *clients* gives a line for each, with "id", "kind" (producer, watch or feed), "pid", "name", "uid", "user", "pattern_count"
 and the first kilobyte of "patterns". A producer also has "queued" and "ring_size" (bytes), and a feed "behind" and "lost" (commits).

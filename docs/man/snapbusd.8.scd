@@ -2,7 +2,7 @@ snapbusd(8)
 
 # NAME
 
-snapbusd - own a shared-memory bus for many producers
+snapbusd - serve a shared-memory bus for many producers
 
 # SYNOPSIS
 
@@ -56,7 +56,7 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	The least time between saves that nobody waits for. Default: 5s.
 
 *--io* auto|uring|epoll
-	The event loop's back end. Default: auto, which uses epoll where io_uring is refused.
+	How the daemon waits for events. Default: auto, which uses epoll where io_uring is refused.
 
 *--spin* _TIME_|forever
 	Stay awake this long after a frame. Producers make no system call meanwhile,
@@ -69,7 +69,7 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	The most producers and watches. Default: 4096, or a third of the descriptor limit if less.
 
 *--max-clients-per-user* _N_
-	Default: half of that.
+	The most producers and watches of one user. Default: half of *--max-clients*.
 
 *--config* _FILE_
 	Read settings from lines such as "size = 64M", with the names of the options above. Comments

@@ -4,19 +4,19 @@ import re
 
 import pytest
 
-from harness import ROOT, until
+from harness import BUILD, ROOT, until
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(language):
+def blocks(language, pages=PAGES):
     pattern = rf"^```{language}\n(.*?)^```"
-    return [code for page in PAGES for code in re.findall(pattern, page.read_text(), re.M | re.S)]
+    return [code for page in pages for code in re.findall(pattern, page.read_text(), re.M | re.S)]
 
 
 def test_c_in_the_manual_is_an_example_that_gets_built():
     examples = [path.read_text() for path in (ROOT / "docs/examples").glob("*.c")]
-    assert len(blocks("c")) == 5
+    assert len(blocks("c")) == 6
     for code in blocks("c"):
         assert code in examples
 
@@ -27,9 +27,36 @@ def test_the_message_is_built_and_read(idle):
 
 
 def test_the_shell_session_runs(idle):
-    (session,) = blocks("sh")
+    (session,) = blocks("sh", [ROOT / "docs/guide.md"])
     script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n" + session
     assert idle.execute("bash", "-ec", script).stdout.endswith(b"parked\n")
+
+
+def versions_in(path):
+    return [int(number) for number in re.findall(r"has version (\d+)", path.read_text())]
+
+
+@pytest.mark.skipif(BUILD != ROOT / "build", reason="its programs link with the plain library")
+def test_the_tutorial_runs(idle, tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
+    script += "".join(blocks("sh", [ROOT / "docs/tutorial.md"]))
+    script = script.replace("snapbus serve", "snapbus serve --listen 127.0.0.1:0")
+    shell = ["meson", "devenv", "-C", BUILD, "-w", tmp_path, "bash", "-ec", script]
+    output = idle.execute(*shell).stdout.decode()
+
+    assert re.findall(r"bus 'tutorial': writer (\w+)", output) == ["alive", "dead", "alive"]
+    assert len(re.findall(r"^[\d.]+ m/s$", output, re.M)) == 2
+    assert "/?token=" in output
+    assert re.search(r"robot/speed +f64 .* stale ", output)
+    assert len(re.findall(r"robot/speed .* sensor ", output)) == 3
+    watched, fed = (
+        versions_in(tmp_path / f"build/tutorial/{name}.txt") for name in ("follower", "changes")
+    )
+    assert len(watched) < watched[-1] - watched[0]
+    assert fed == [*range(fed[0], fed[-1] + 1)]
+    assert len(fed) > 10
+    assert idle.run("ls", "--json") == ""
 
 
 def test_the_writer_the_reader_and_the_follower(idle):
@@ -37,7 +64,7 @@ def test_the_writer_the_reader_and_the_follower(idle):
     for _ in range(2):
         idle.execute("writer")
         assert idle.execute("reader").stdout == b"1.5 m/s\n"
-        assert follower.out.next() == "robot/speed changed\n"
+        assert follower.out.next() == "robot/speed has version 1\n"
         idle.run("rm")
 
 
@@ -45,9 +72,9 @@ def test_the_feed_gives_the_state_and_then_each_change(idle):
     idle.execute("writer")
     changes = idle.start("changes")
     assert changes.out.next() == "forget every key\n"
-    assert changes.out.next() == "robot/speed changed\n"
+    assert changes.out.next() == "robot/speed has version 1\n"
     idle.execute("writer")
-    assert changes.out.next() == "robot/speed changed\n"
+    assert changes.out.next() == "robot/speed has version 2\n"
 
 
 @pytest.mark.parametrize(
@@ -109,10 +136,17 @@ def test_the_api_page_has_every_call():
     assert {*re.findall(r"snapbus_\w+", (ROOT / "lib/snapbus.sym").read_text())} == calls
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_links_and_named_tests_exist():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            assert not anchor or anchor in anchors_of(target), (page, path, anchor)
     for path in re.findall(r"`(\w+/\w+\.\w+)`", (ROOT / "docs/promises.md").read_text()):
         assert (ROOT / "tests" / path).exists()
 
