@@ -5,8 +5,8 @@ use std::io::{Error, ErrorKind};
 
 fn print(event: Event) -> snapbus::Result<()> {
     match event {
-        Event::Put(put) => print!("{}={} ", put.key, put.value::<i32>()?),
-        Event::Delete(delete) => print!("-{} ", delete.key),
+        Event::Put(put) => print!("{}={} ", put.key(), put.value::<i32>()?),
+        Event::Delete(delete) => print!("-{} ", delete.key()),
         Event::State => print!("state "),
         Event::Gap(gap) => print!("gap({}-{}) ", gap.first_generation, gap.last_generation),
         _ => {}

@@ -12,7 +12,7 @@ fn main() -> snapbus::Result<()> {
     for commit in feed.commits().take(2) {
         for event in commit?.events {
             match event {
-                Event::Put(put) => println!("{} is {}", put.key, put.value::<f64>()?),
+                Event::Put(put) => println!("{} is {}", put.key(), put.value::<f64>()?),
                 Event::Gap(gap) => println!("{gap}"),
                 _ => {}
             }

@@ -152,6 +152,7 @@ pub(crate) fn with_patterns(
 }
 
 /// `Duration::MAX`, and anything above 292 years, is for ever.
+#[inline]
 pub(crate) fn to_ns(span: Duration) -> i64 {
     span.as_nanos().try_into().unwrap_or(sys::FOREVER)
 }

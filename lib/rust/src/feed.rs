@@ -139,8 +139,8 @@ impl<'r> Feed<'r> {
     /// [`OnGap::Fail`]. After any failure the feed goes on from where it was.
     #[inline]
     pub fn next(&mut self, timeout: Duration) -> Result<Option<Event<'_>>> {
-        if let Some(event) = self.unfinished.pop_front() {
-            return Ok(Some(event));
+        if !self.unfinished.is_empty() {
+            return Ok(self.unfinished.pop_front());
         }
         self.take_event(timeout)
     }

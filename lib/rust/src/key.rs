@@ -1,6 +1,5 @@
 //! Reading one key.
 
-use std::borrow::Cow;
 use std::ffi::{c_int, c_void, CStr};
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -74,14 +73,16 @@ pub(crate) fn invalid_value() -> Error {
 }
 
 /// The value in bytes that a snapshot or a feed has copied.
+#[inline]
 pub(crate) fn decode_copy<T: Value>(bytes: &[u8]) -> Result<T> {
     check_spans::<T>(bytes)?;
     // A record that has grown by an array can end within T's padding.
-    let mut bytes = Cow::Borrowed(bytes);
     if bytes.len() < T::SIZE {
-        bytes.to_mut().resize(T::SIZE, 0);
+        let mut padded = bytes.to_vec();
+        padded.resize(T::SIZE, 0);
+        return T::decode(&padded, None).ok_or_else(invalid_value);
     }
-    T::decode(&bytes, None).ok_or_else(invalid_value)
+    T::decode(bytes, None).ok_or_else(invalid_value)
 }
 
 /// A handle to a key, with the reader's own copy of its value.

@@ -8,6 +8,7 @@
 mod async_feed;
 #[cfg(feature = "tokio")]
 mod async_watch;
+mod change;
 mod derived;
 mod error;
 mod event;
@@ -35,8 +36,9 @@ mod writer;
 pub use async_feed::AsyncFeed;
 #[cfg(feature = "tokio")]
 pub use async_watch::AsyncWatch;
+pub use change::{Delete, Put};
 pub use error::{Error, ErrorKind, Result};
-pub use event::{Commit, Delete, End, Event, Gap, Position, Put};
+pub use event::{Commit, End, Event, Gap, Position};
 pub use feed::{Commits, Feed, FeedOptions, OnGap, Start};
 pub use frame::{ClaimOptions, Frame, IfTaken};
 pub use group::{Group, Keys, Values};

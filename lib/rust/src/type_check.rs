@@ -9,11 +9,27 @@ use std::rc::Rc;
 use crate::error::{checked, Error, Result, Text};
 use crate::{sys, Accept, Value};
 
-pub(crate) struct Parsed(*mut sys::Type);
+pub(crate) struct Parsed {
+    native: *mut sys::Type,
+    text: Box<CStr>,
+}
 
 thread_local! {
     /// The types that this thread has asked about, so that only a first check allocates.
     static KNOWN: RefCell<Vec<(TypeId, Accept, Rc<Parsed>)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Whether this thread has asked about T before, and T is exactly that type.
+#[inline]
+pub(crate) fn is_known_as<T: Value>(found: &CStr) -> bool {
+    let wanted = (TypeId::of::<T>(), Accept::Exact);
+    let is_known = KNOWN.try_with(|known| {
+        let known = known.borrow();
+        known
+            .iter()
+            .any(|one| (one.0, one.1) == wanted && one.2.is(found))
+    });
+    is_known == Ok(true)
 }
 
 pub(crate) fn parsed<T: Value>(accept: Accept) -> Result<Rc<Parsed>> {
@@ -30,7 +46,9 @@ pub(crate) fn parsed<T: Value>(accept: Accept) -> Result<Rc<Parsed>> {
     let mut native = ptr::null_mut();
     // SAFETY: the arguments outlive the call.
     checked(unsafe { sys::snapbus_type_open(description.as_ptr(), &mut native) })?;
-    let parsed = Rc::new(Parsed(native));
+    // SAFETY: the text lasts as long as the type.
+    let text = unsafe { CStr::from_ptr(sys::snapbus_type_text(native)) }.into();
+    let parsed = Rc::new(Parsed { native, text });
     // A thread that is ending has no list any more.
     let _ = KNOWN.try_with(|known| known.borrow_mut().push((id, accept, Rc::clone(&parsed))));
     Ok(parsed)
@@ -38,21 +56,20 @@ pub(crate) fn parsed<T: Value>(accept: Accept) -> Result<Rc<Parsed>> {
 
 impl Parsed {
     /// Whether it is this type, as the bus spells it.
-    pub(crate) fn is(&self, found: &str) -> bool {
-        // SAFETY: the text lasts as long as the type.
-        let text = unsafe { CStr::from_ptr(sys::snapbus_type_text(self.0)) };
-        text.to_bytes() == found.as_bytes()
+    #[inline]
+    pub(crate) fn is(&self, found: &CStr) -> bool {
+        *self.text == *found
     }
 
     pub(crate) fn accepts(&self, found: &str) -> Result<()> {
         let found = Text::new(found)?;
         // SAFETY: the arguments outlive the call.
-        checked(unsafe { sys::snapbus_type_accepts(self.0, found.as_ptr()) }).map(drop)
+        checked(unsafe { sys::snapbus_type_accepts(self.native, found.as_ptr()) }).map(drop)
     }
 
     pub(crate) fn check(&self, bytes: &[u8]) -> Result<()> {
         // SAFETY: it reads only those bytes.
-        let result = unsafe { sys::snapbus_type_check(self.0, bytes.as_ptr(), bytes.len()) };
+        let result = unsafe { sys::snapbus_type_check(self.native, bytes.as_ptr(), bytes.len()) };
         let outcome = checked(result).map(drop);
         outcome.map_err(|error| Error::new(libc::EBADMSG, &error.to_string()))
     }
@@ -65,7 +82,7 @@ impl Parsed {
             // SAFETY: it reads only those bytes, and writes no more than there is room for.
             let size = checked(unsafe {
                 let (from, to) = (bytes.as_ptr(), made.as_mut_ptr());
-                sys::snapbus_type_convert(self.0, found.as_ptr(), from, bytes.len(), to, room)
+                sys::snapbus_type_convert(self.native, found.as_ptr(), from, bytes.len(), to, room)
             })? as usize;
             made.resize(size, 0);
             if size <= room {
@@ -78,7 +95,7 @@ impl Parsed {
 impl Drop for Parsed {
     fn drop(&mut self) {
         // SAFETY: it is this object's.
-        unsafe { sys::snapbus_type_close(self.0) }
+        unsafe { sys::snapbus_type_close(self.native) }
     }
 }
 

@@ -301,5 +301,5 @@ fn reads_items_and_events_name_their_writer() {
     let on_gap = snapbus::OnGap::Fail;
     let mut feed = reader.feed(&["k"], on_gap, Default::default()).unwrap();
     let commit = feed.commits().next().unwrap().unwrap();
-    assert!(matches!(&commit.events[1], snapbus::Event::Put(put) if put.writer == item.writer()));
+    assert!(matches!(&commit.events[1], snapbus::Event::Put(put) if put.writer() == item.writer()));
 }

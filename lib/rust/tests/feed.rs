@@ -59,10 +59,10 @@ fn open(reader: &Reader, start: Start, on_gap: OnGap) -> Feed<'_> {
 
 fn word(event: &Event) -> String {
     match event {
-        Event::Put(put) if put.is_retyped => format!("{}:{}", put.key, put.type_text),
-        Event::Put(put) if !put.holds::<i32>(Accept::Exact) => put.key.to_string(),
-        Event::Put(put) => format!("{}={}", put.key, put.value::<i32>().unwrap()),
-        Event::Delete(delete) => format!("-{}", delete.key),
+        Event::Put(put) if put.is_retyped() => format!("{}:{}", put.key(), put.type_text()),
+        Event::Put(put) if !put.holds::<i32>(Accept::Exact) => put.key().to_string(),
+        Event::Put(put) => format!("{}={}", put.key(), put.value::<i32>().unwrap()),
+        Event::Delete(delete) => format!("-{}", delete.key()),
         Event::State => "state".into(),
         Event::Gap(gap) => match &gap.only {
             Some((key, version)) => format!("gap({key}@{version})"),
