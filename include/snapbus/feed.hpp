@@ -116,6 +116,7 @@ class Feed : public detail::Handle<snapbus_feed, snapbus_feed_close>
         return {this, next_unless_interrupted()};
     }
 
+    // A range-for reaches this at an interrupt.
     End end() const
     {
         return {};

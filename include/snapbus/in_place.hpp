@@ -27,16 +27,19 @@ template <class E> class View
         return count_;
     }
 
+    // The first element.
     E *begin() const
     {
         return first_;
     }
 
+    // The place after the last element.
     E *end() const
     {
         return first_ + count_;
     }
 
+    // An element. The index is not checked.
     E &operator[](std::size_t index) const
     {
         return first_[index];

@@ -170,6 +170,7 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
 template <class... Ts> class Group
 {
   public:
+    // Takes over the keys, which must be of one reader.
     explicit Group(Key<Ts>... keys)
         : readings_{snapbus_reading{keys.native(), nullptr, 0, {}, 0, 0, 0}...},
           keys_(std::move(keys)...)

@@ -25,16 +25,19 @@ template <> class [[nodiscard]] Result<void>
     {
     }
 
+    // Whether the call has succeeded.
     bool ok() const
     {
         return error_.code == 0;
     }
 
+    // The same as ok().
     explicit operator bool() const
     {
         return ok();
     }
 
+    // Why the call has failed. After a success its code is 0.
     Error error() const
     {
         return error_;
@@ -57,6 +60,7 @@ template <> class [[nodiscard]] Result<void>
     Error error_;
 };
 
+// A call's answer, or the reason why it has failed.
 template <class T> class [[nodiscard]] Result
 {
   public:
@@ -73,6 +77,7 @@ template <class T> class [[nodiscard]] Result
         return value_.has_value();
     }
 
+    // The same as ok().
     explicit operator bool() const &
     {
         return ok();
@@ -82,29 +87,33 @@ template <class T> class [[nodiscard]] Result
     template <class U = T, std::enable_if_t<std::is_integral_v<U> || std::is_pointer_v<U>, int> = 0>
     explicit operator bool() const && = delete; // test value() for the answer, or ok() for success
 
+    // Why the call has failed. After a success its code is 0.
     Error error() const
     {
         return outcome_.error();
     }
 
-    // These fail as Result<void>::value() does.
+    // The call's answer. After a failure it throws std::system_error, or aborts.
     T &value() &
     {
         outcome_.value();
         return *value_;
     }
 
+    // The call's answer. After a failure it throws std::system_error, or aborts.
     const T &value() const &
     {
         outcome_.value();
         return *value_;
     }
 
+    // The call's answer. After a failure it throws std::system_error, or aborts.
     T value() &&
     {
         return std::move(value());
     }
 
+    // The call's answer. After a failure it throws std::system_error, or aborts.
     T value() const &&
     {
         return value();

@@ -34,12 +34,13 @@ template <class T> class Item
     {
     }
 
-    // These two views last until the next refresh.
+    // The key's name. The view lasts until the next refresh.
     std::string_view key() const
     {
         return present().key;
     }
 
+    // The key's type. The view lasts until the next refresh.
     std::string_view type() const
     {
         return present().type;
@@ -94,11 +95,13 @@ template <class T> class Item
 template <class T> struct LoneItem : Item<T> {
     using Item<T>::Item;
 
+    // A copy of the key's name.
     std::string key() const
     {
         return std::string(Item<T>::key());
     }
 
+    // A copy of the key's type.
     std::string type() const
     {
         return std::string(Item<T>::type());
@@ -114,26 +117,31 @@ template <class T> struct Items {
     const snapbus_item *(*at)(snapbus_snapshot *, std::size_t);
     std::size_t index;
 
+    // The first item, for a range-for.
     Items begin() const
     {
         return *this;
     }
 
+    // The end of a range-for.
     End end() const
     {
         return {};
     }
 
+    // The present item.
     Item<T> operator*() const
     {
         return {at(snapshot->native(), index), snapshot};
     }
 
+    // Goes to the next item.
     void operator++()
     {
         index++;
     }
 
+    // Whether there is a present item.
     bool operator!=(End) const
     {
         return at(snapshot->native(), index) != nullptr;
@@ -152,10 +160,12 @@ template <class T> class Snapshot
     Snapshot(Snapshot &&) noexcept = default;
     Snapshot &operator=(Snapshot &&) noexcept = default;
 
+    // The handle for the C API.
     snapbus_snapshot *native() const &
     {
         return state_->native();
     }
+    // The handle for the C API.
     snapbus_snapshot *native() const && = delete; // keep the snapshot in a variable
 
     // Copies what has changed, and returns the number of changes.
@@ -189,6 +199,7 @@ template <class T> class Snapshot
         return find_as<Item<T>>(key);
     }
 
+    // The same for a temporary snapshot.
     std::optional<LoneItem<T>> find(const char *key) &&
     {
         return find_as<LoneItem<T>>(key);
@@ -200,6 +211,7 @@ template <class T> class Snapshot
         return {state_, snapbus_snapshot_item, 0};
     }
 
+    // The end of a range-for.
     typename Items<T>::End end() const
     {
         return {};

@@ -93,6 +93,7 @@ struct ClaimOptions {
 class Frame
 {
   public:
+    // Writer::frame() calls this.
     explicit Frame(const std::shared_ptr<detail::WriterState> &writer)
     {
         if (!writer->is_idle()) {
@@ -193,32 +194,38 @@ class Frame
         return std::move(put(slot, value));
     }
 
+    // As put_in_place() above, for a temporary frame.
     template <class T, class... Rest>
     [[nodiscard]] Frame put_in_place(Slot<T> &slot, Rest... rest) &&
     {
         return std::move(put_in_place(slot, std::move(rest)...));
     }
 
+    // As remove() above, for a temporary frame.
     [[nodiscard]] Frame remove(const char *pattern) &&
     {
         return std::move(remove(pattern));
     }
 
+    // As expect() above, for a temporary frame.
     [[nodiscard]] Frame expect(const char *key, std::uint64_t version) &&
     {
         return std::move(expect(key, version));
     }
 
+    // As set_time() above, for a temporary frame.
     [[nodiscard]] Frame set_time(Clock::time_point time) &&
     {
         return std::move(set_time(time));
     }
 
+    // As claim() above, for a temporary frame.
     [[nodiscard]] Frame claim(const char *pattern, ClaimOptions given = {}) &&
     {
         return std::move(claim(pattern, given));
     }
 
+    // As release() above, for a temporary frame.
     [[nodiscard]] Frame release(const char *pattern) &&
     {
         return std::move(release(pattern));
