@@ -10,7 +10,7 @@ snapbusd - serve a shared-memory bus for many producers
 
 # DESCRIPTION
 
-snapbusd creates a bus, or takes over its values in place, and commits the frames of its producers.
+snapbusd creates a bus, or takes over an existing bus with its values, and commits the frames of its producers.
 It stays in the foreground, logs to standard error, and tells systemd when it is ready. On SIGTERM
 or SIGINT it commits what is queued, saves its state, and leaves the last values readable.
 
@@ -22,33 +22,36 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	Default: *$SNAPBUS_BUS*, or "default".
 
 *--size* _SIZE_
-	The ceiling of the bus, up to 256G. Only the part in use takes memory. Default: that of the
-	existing bus, or 1G.
+	The greatest size of the bus, up to 256G. Only the part in use takes memory. Default: the size of
+	the existing bus, or 1G.
 
 *--max-slots* _N_
-	The most keys, up to 16777216. Default: that of the existing bus, or 65536; fewer if the
+	The greatest number of keys, up to 16777216. Default: the limit of the existing bus, or 65536; fewer if the
 	size is small.
 
 *--log-size* _SIZE_
 	How many bytes of recent commits the bus keeps for feeds: 4K to 1G, rounded up to a power of
-	two. They come on top of *--size*. Default: that of the existing bus, or a 64th of the size,
+	two. The log takes this memory in addition to *--size*. Default: the log size of the existing
+	bus, or a 64th of the size,
 	from 256K to 16M; but at most 1M if the file system has under 256M free.
 
 *--mode* _MODE_
-	0600, 0640 or 0644, whatever the umask. Whoever may read may also watch. Default: 0600, or
+	The permissions of the bus: 0600, 0640 or 0644, whatever the umask is.
+	Whoever may read may also watch. Default: 0600, or
 	0640 with a group.
 
 *--group* _GROUP_
 	The group of the bus's files. Default: the writers' group.
 
 *--writers-group* _GROUP_
-	Members may be producers, as the daemon's user and root always may. They must be able to read
+	Members of this group may be producers. The daemon's user and root may always be producers.
+	The members must be able to read
 	the bus too.
 
 *--state* _FILE_
-	Save the changes of the bus here, and restore it when there is no bus to take over. A
+	Save the changes of the bus in this file, and restore the bus from the file when there is no bus to take over. A
 	damaged file is refused and never overwritten. If the bus exists and the file was not saved
-	from it, the file is kept as _FILE_.old, or a numbered name after that. _FILE_.lock keeps a
+	from it, the file is kept as _FILE_.old, or as _FILE_.old2 and so on if that name is taken. _FILE_.lock keeps a
 	second daemon from using the same file, and records a clean stop. A file that cannot be
 	replaced, such as a mount point, is refused.
 
@@ -59,22 +62,25 @@ Sizes take K, M and G, in powers of 1024. Times take ns, us, ms, s, min or m, h 
 	How the daemon waits for events. Default: auto, which uses epoll where io_uring is refused.
 
 *--spin* _TIME_|forever
-	Stay awake this long after a frame. Producers make no system call meanwhile,
-	except that among more than 16, one that was idle for 10 ms makes one. Default: 50us.
+	Stay awake this long after a frame. While the daemon is awake, producers make no system call.
+	The exception is that, among more than 16 producers, a producer that was idle for 10 ms makes
+	one system call. Default: 50us.
 
 *--cpu* _N_
 	Pin the loop to this processor.
 
 *--max-clients* _N_
-	The most producers and watches. Default: 4096, or a third of the descriptor limit if less.
+	The greatest number of producers and watches. Default: 4096, or a third of the descriptor limit
+	if that is less.
 
 *--max-clients-per-user* _N_
-	The most producers and watches of one user. Default: half of *--max-clients*.
+	The greatest number of producers and watches of one user. Default: half of *--max-clients*.
 
 *--config* _FILE_
 	Read settings from lines such as "size = 64M", with the names of the options above. Comments
 	start with # or ; after a blank. A value in quotation marks is taken whole, so quote a file
-	name that has those characters. An unknown name is an error. Options outrank the file.
+	name that has those characters. An unknown name is an error. Options on the command line
+	override the file.
 
 *--help*, *--version*
 
@@ -85,7 +91,7 @@ for the keys that match. For each setting, the longest pattern that has it wins.
 a rule is refused and logged.
 
 *writers-group* = _GROUP_
-	Only members may put, delete or claim these keys. That binds root and the daemon's user too.
+	Only members may put, delete or claim these keys. This also applies to root and to the daemon's user.
 
 *type* = _TYPE_
 	A put of another type is refused.
@@ -105,7 +111,7 @@ On SIGHUP the daemon reads its configuration file again, and applies its rules a
 - *max-clients*
 - *max-clients-per-user*
 
-It logs any other change as needing a restart. After a bad file, the old settings stay in force.
+If any other setting has changed, the daemon logs that the change needs a restart. If the file has an error, the old settings stay in force.
 A new *size*, *max-slots* or *log-size* resizes the bus, at a reload or at the daemon's start. Readers
 must reopen, and producers wait for the copy. If the keys do not fit, the bus stays as it is.
 
