@@ -32,6 +32,7 @@ static void reload(struct service *service)
     service->bus->saver.is_paused = false;
     resize_cancel(&service->resize);
     service->reloaded_at_ns = sb_writer_now(service->bus->writer);
+    service->was_reloaded = true;
 }
 
 static enum ending on_signals(struct service *service)
@@ -86,7 +87,7 @@ static void begin_resize(struct service *service)
         expiry_next_ns(&service->producers.expiry) <= service->reloaded_at_ns)
         return;
     service->reloaded_at_ns = 0;
-    if (!resize_begin(&service->resize, service->bus))
+    if (!resize_begin(&service->resize, service->bus) && service->was_reloaded)
         sb_log("the configuration is reloaded");
 }
 
@@ -108,7 +109,8 @@ static int drive_resize(struct service *service, bool has_event)
     int r = resize_finish(resize, service->bus, &service->producers);
     if (r < 0)
         return r;
-    sb_log("the configuration is reloaded");
+    if (service->was_reloaded)
+        sb_log("the configuration is reloaded");
     return 1;
 }
 

@@ -25,6 +25,7 @@ struct service {
     struct loop loop;
     int64_t dispatch_at_ns;
     int64_t reloaded_at_ns; /* bus time; 0 once the new measures have been looked at */
+    bool was_reloaded;      /* or else that time is of the start */
     int64_t tick_at_ns;
 };
 

@@ -108,6 +108,17 @@ def test_the_manual_the_help_and_the_code_reload_the_same_settings(idle, tmp_pat
     assert idle.status()["max_slots"] == 7
 
 
+def test_a_start_that_deletes_expired_keys_is_not_logged_as_a_reload(idle):
+    idle.serve().run("put", "k", 1, "--ttl", "1s", "--max-age", "1s")
+    idle.daemon.stop()
+    until(lambda: all(slot["stale"] for slot in idle.state().values()))
+    idle.serve()
+    until(lambda: not idle.state())
+    idle.run("put", "later", 1)
+    idle.daemon.stop()
+    assert "reloaded" not in idle.daemon.err.rest()
+
+
 def test_a_reload_takes_effect_and_a_bad_one_does_not(idle, tmp_path):
     config = tmp_path / "conf"
     config.touch()
