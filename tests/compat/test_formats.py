@@ -61,6 +61,14 @@ def test_a_reader_of_a_region_of_format_1_is_told_to_start_the_writer(idle):
     assert idle.region.read_bytes() == before
 
 
+def test_status_waits_for_the_writer_that_converts_a_region_of_format_1(idle):
+    unpack(idle, STORED / "region.gz")
+    waiting = idle.start("snapbus", "status", "--wait", 60)
+    assert "has format 1" in idle.fails(1, "status", "--wait", "200ms")
+    idle.serve()
+    assert waiting.finish() == 0
+
+
 def test_a_region_of_format_1_is_migrated_whole(idle, expected):
     bus_id = unpack(idle, STORED / "region.gz")
     idle.serve()

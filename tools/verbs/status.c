@@ -49,8 +49,9 @@ static int await_writer(const char *bus, int64_t deadline_ns, struct snapbus_sta
 {
     for (;;) {
         int r = look(bus, status);
-        /* A new region is private for a moment, before it gets its mode. */
-        bool may_change = r == 0 || r == -ENOENT || r == -EACCES;
+        /* A new region is private for a moment, before it gets its mode. A writer that starts
+         * converts a region of an earlier release. */
+        bool may_change = r == 0 || r == -ENOENT || r == -EACCES || r == -EPROTONOSUPPORT;
         if (!may_change || (status->flags & SNAPBUS_ALIVE) || sb_now_ns() >= deadline_ns)
             return r;
         nanosleep(&(struct timespec){.tv_nsec = 5 * SB_MILLISECOND}, NULL);

@@ -116,8 +116,8 @@ static int find_key(struct found *found, struct site *site, const char *key)
 {
     if (!key)
         return sb_fail_constant(EINVAL, "this needs the parameter key");
-    if (*key && key[strlen(key) - 1] == '*')
-        return sb_key_check(key);
+    if (*key && key[strlen(key) - 1] == '*' && sb_key_check(key) < 0)
+        return -EINVAL;
     int r = choice_add(&found->choice, site, key);
     if (r < 0)
         return r;

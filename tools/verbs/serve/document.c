@@ -71,6 +71,7 @@ static bool descend(struct node *node, struct sb_buffer *walked, const char *pat
     size_t before = walked->size;
     for (struct child child = {0}; node_next(*node, &child); walked->size = before) {
         path_add_child(walked, &child);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a step is never empty. */
         if (strncmp(path, (const char *)walked->data, walked->size) == 0 &&
             strchr(".[", path[walked->size])) {
             *node = child.node;
