@@ -108,7 +108,7 @@ template <class T> class Key : public detail::Handle<snapbus_key, snapbus_key_cl
         std::string text(SNAPBUS_TYPE_MAX + 1, '\0');
         if (int r = snapbus_key_type(native(), text.data(), text.size(), nullptr); r < 0)
             return detail::failure(r);
-        return std::string(text.c_str());
+        return text.substr(0, text.find('\0'));
     }
 
   private:

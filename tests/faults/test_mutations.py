@@ -1,4 +1,7 @@
-"""Each guard of the protocol is taken out in turn, and a named test must then fail."""
+"""Each guard of the protocol is taken out in turn, and a named test must then fail.
+
+The steps `tests` and `stepping` show that those tests pass with the guards in place.
+"""
 
 import shutil
 import subprocess
@@ -141,13 +144,15 @@ MUTATIONS = {
 def copy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mutant") / "source"
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns("build", "dist", ".*"))
-    subprocess.run(["meson", "setup", "build", "-Dpeers=disabled"], cwd=folder, check=True)
+    options = ["-Dpeers=disabled", "-Ddebug=false"]
+    subprocess.run(["meson", "setup", "build", *options], cwd=folder, check=True)
+    assert run_suite(folder, "restart/*closed_under*").returncode == 0
     return folder
 
 
 def run_suite(copy, tests):
     subprocess.run(["ninja", "-C", "build", "tests/suite", "daemon/snapbusd"], cwd=copy, check=True)
-    command = [copy / "build/tests/suite", "--filter", tests]
+    command = [copy / "build/tests/suite", "--fail-fast", "--filter", tests]
     scratch = {"SNAPBUS_TEST_ROOT": str(copy.parent)}  # a failed test keeps its files
     return subprocess.run(command, capture_output=True, text=True, env=scratch)
 
@@ -157,7 +162,6 @@ def test_a_test_fails_when_a_guard_is_taken_out(copy, name):
     path, old, new, tests = MUTATIONS[name]
     source = (copy / path).read_text()
     assert source.count(old) == 1
-    assert run_suite(copy, tests).returncode == 0
     try:
         (copy / path).write_text(source.replace(old, new))
         assert "[FAIL]" in run_suite(copy, tests).stderr

@@ -1,8 +1,10 @@
 """run.py BUILD SECONDS [FUZZER...]: runs each fuzzer for that long, from valid inputs."""
 
+import os
 import struct
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 DECLARE, CLOSE, PUT, DELETE, EXPECT, CLAIM, ORIGIN, MARK = range(1, 9)
@@ -134,8 +136,9 @@ SEEDS = {
 }
 
 build, seconds, names = Path(sys.argv[1]) / "tests/fuzz", sys.argv[2], sys.argv[3:] or SEEDS
-failed = 0
-for name in names:
+
+
+def has_failed(name):
     corpus = build / f"{name}-corpus"
     corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(SEEDS[name]):
@@ -144,7 +147,12 @@ for name in names:
     command = [build / name, corpus, f"-artifact_prefix={build}/{name}-", *flags.split()]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     lines = done.stderr.splitlines()
-    failed += done.returncode != 0
-    print(name, *([done.stdout, *lines[-60:]] if done.returncode else lines[-2:]), sep="\n  ")
+    shown = [done.stdout, *lines[-60:]] if done.returncode else lines[-2:]
+    print("\n  ".join([name, *shown]))
+    return done.returncode != 0
+
+
+with ThreadPoolExecutor(os.cpu_count()) as pool:
+    failed = sum(pool.map(has_failed, names))
 print(f"{len(names) - failed} passed, {failed} failed")
 sys.exit(failed != 0)

@@ -1,5 +1,6 @@
 #include "support/inspect.h"
 
+#include "reader/reader.h"
 #include "support/terminal.h"
 #include "support/types.h"
 

@@ -1,7 +1,7 @@
 /* Looking at a region's own structure, for `dump --layout` and `doctor`. */
 #pragma once
 
-#include "reader/reader.h"
+#include "snapbus.h"
 
 void inspect_layout(const snapbus_reader *reader);
 

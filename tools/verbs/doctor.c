@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "reader/reader.h"
 #include "support/bus.h"
 #include "support/inspect.h"
 #include "support/terminal.h"

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "stream/contents.h"
 #include "stream/parts.h"
