@@ -10,7 +10,7 @@
 SUITE(step_writer);
 
 enum { KEYS = 4, BUS_SIZE = 64 << 10, LOG_SIZE = 4 << 10, SMALL = 48, LARGE = 700, BASE = 5 };
-enum { FILE_SIZE = BUS_SIZE + LOG_SIZE };
+enum { FILE_SIZE = BUS_SIZE + LOG_SIZE + SB_WRITERS_SIZE };
 
 static const char *const names[KEYS] = {"a", "b", "c", "d"};
 
@@ -229,6 +229,7 @@ static bool files_have_changed(void)
     for (size_t i = 0; i < SB_COUNT(suffixes); i++) {
         struct stat file = {0};
         lstat(bus_file(suffixes[i]), &file);
+        CHECK(file.st_size <= FILE_SIZE);
         uint64_t facts[] = {file.st_ino, file.st_mode, (uint64_t)file.st_size};
         memcpy(now + FILE_SIZE + i * sizeof facts, facts, sizeof facts);
     }
