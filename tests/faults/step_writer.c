@@ -238,38 +238,80 @@ static bool files_have_changed(void)
     return changed;
 }
 
-/* Kills the child after so many changes, or at its end. Returns how many there were. */
-static int kill_after(void (*body)(void), int changes, void (*check)(void))
+/* The way that a whole run has taken, and the number of steps up to each of its changes. */
+struct run {
+    void (*prepare)(void);
+    void (*body)(void);
+    uint64_t trail[1 << 20];
+    size_t steps[1 << 16];
+    int changes;
+};
+
+static void kill_at_end(struct run *run, void (*at_stop)(void))
 {
-    pid_t child = trace_start(body);
-    int seen = 0;
-    for (files_have_changed(); seen < changes && trace_step(child); seen += files_have_changed())
-        if (check)
-            check();
+    run->prepare();
+    pid_t child = trace_start(run->body);
+    files_have_changed();
+    run->changes = 0;
+    for (size_t step = 0; trace_step(child); step++) {
+        CHECK(step < SB_COUNT(run->trail));
+        CHECK((size_t)run->changes < SB_COUNT(run->steps));
+        run->trail[step] = trace_address(child);
+        if (at_stop)
+            at_stop();
+        if (files_have_changed())
+            run->steps[run->changes++] = step + 1;
+    }
     crash(child);
-    return seen;
+}
+
+/* Runs it again, and kills it after so many changes. A child that goes another way is replaced by
+ * one that is stepped. */
+static void kill_after(const struct run *run, int changes)
+{
+    run->prepare();
+    pid_t child = trace_start(run->body);
+    bool is_there = !changes || trace_skip(child, run->trail, run->steps[changes - 1]);
+    crash(child);
+    if (is_there)
+        return;
+    run->prepare();
+    child = trace_start(run->body);
+    files_have_changed();
+    for (int seen = 0; seen < changes && trace_step(child);)
+        seen += files_have_changed();
+    crash(child);
 }
 
 static void sweep(void (*prepare)(void), void (*body)(void), void (*at_stop)(void),
                   void (*after_death)(void))
 {
-    prepare();
-    int changes = kill_after(body, INT32_MAX, at_stop);
+    static struct run run;
+    run.prepare = prepare;
+    run.body = body;
+    kill_at_end(&run, at_stop);
     after_death();
-    CHECK(changes >= 5);
-    for (int change = 0; change <= changes; change++) {
-        prepare();
-        kill_after(body, change, NULL);
+    CHECK(run.changes >= 5);
+    for (int changes = 0; changes <= run.changes; changes++) {
+        kill_after(&run, changes);
         after_death();
     }
 }
 
-static void sweep_scene(struct scene chosen)
+static struct run scene_run;
+
+static void play_scene(struct scene chosen)
 {
     scene = chosen;
-    prepare_bus();
-    kill_after(run_operation, INT32_MAX, NULL);
+    scene_run.prepare = prepare_bus;
+    scene_run.body = run_operation;
+    kill_at_end(&scene_run, NULL);
     check_state(scene.after);
+}
+
+static void sweep_scene(struct scene chosen)
+{
+    play_scene(chosen);
     sweep(prepare_bus, run_operation, check_stop, check_successor);
 }
 
@@ -382,14 +424,13 @@ static int changes_until_commit;
 
 static void leave_frame(void)
 {
-    prepare_bus();
-    kill_after(run_operation, changes_until_commit, NULL);
+    kill_after(&scene_run, changes_until_commit);
     logged_state();
 }
 
 static void sweep_takeover(struct scene chosen, int offset)
 {
-    scene = chosen;
+    play_scene(chosen);
     changes_until_commit = 0;
     for (leave_frame(); logged_state() == before; leave_frame())
         changes_until_commit++;

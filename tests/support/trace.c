@@ -1,6 +1,7 @@
 #include "support/trace.h"
 
 #include <sys/ptrace.h>
+#include <sys/user.h>
 
 static atomic_bool *ended;
 
@@ -55,6 +56,42 @@ static struct __ptrace_syscall_info inspect(pid_t child)
 uint64_t trace_address(pid_t child)
 {
     return inspect(child).instruction_pointer;
+}
+
+/* At the address, and at trace_end(). */
+static bool set_breakpoints(pid_t child, uint64_t address)
+{
+#ifdef __x86_64__
+    const uint64_t both_enabled = 5;
+    return ptrace(PTRACE_POKEUSER, child, offsetof(struct user, u_debugreg[0]), address) == 0 &&
+           ptrace(PTRACE_POKEUSER, child, offsetof(struct user, u_debugreg[1]), trace_end) == 0 &&
+           ptrace(PTRACE_POKEUSER, child, offsetof(struct user, u_debugreg[7]), both_enabled) == 0;
+#else
+    (void)child, (void)address;
+    return false;
+#endif
+}
+
+bool trace_skip(pid_t child, const uint64_t *trail, size_t steps)
+{
+    /* A string instruction stays at its address for many steps, and meets a breakpoint once. */
+    size_t arrival = steps - 1;
+    uint64_t address = trail[arrival];
+    while (arrival && trail[arrival - 1] == address)
+        arrival--;
+    if (!set_breakpoints(child, address))
+        return false;
+    for (size_t i = 0; i <= arrival; i++) {
+        if (trail[i] != address || (i && trail[i - 1] == address))
+            continue;
+        OK(ptrace(PTRACE_CONT, child, NULL, NULL));
+        CHECK(await_stop(child));
+        if (trace_address(child) != address)
+            return false;
+    }
+    for (size_t i = arrival + 1; i < steps; i++)
+        trace_step(child);
+    return true;
 }
 
 struct calls trace_finish(pid_t child)

@@ -16,6 +16,11 @@ bool trace_step(pid_t child);
 /* Where the child is. */
 uint64_t trace_address(pid_t child);
 
+/* Brings a child that is at trace_begin() to where another run was after `steps` instructions.
+ * `trail` has that run's address after each instruction. A hardware breakpoint makes this far
+ * faster than stepping. Returns false if the child has gone another way, or the machine cannot. */
+bool trace_skip(pid_t child, const uint64_t *trail, size_t steps);
+
 struct calls {
     int count;         /* system calls before trace_end() */
     int timeouts;      /* those of them that ended in ETIMEDOUT */
