@@ -56,13 +56,16 @@ static PyObject *status(PyObject *module, PyObject *object)
     int r = reader ? snapbus_reader_status(reader, &is) : -EBADF;
     if (r < 0)
         return raise_result(r);
-    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKKKKKK", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
+    unsigned long long number = is.writer_release;
+    PyObject *release = PyUnicode_FromFormat("%llu.%llu.%llu", number / 1000000,
+                                             number / 1000 % 1000, number % 1000);
+    return Py_BuildValue("NNKKKKKKKKKKKKKKLLLKKKKKN", PyBool_FromLong(is.flags & SNAPBUS_ALIVE),
                          PyBool_FromLong(is.flags & SNAPBUS_CRASHED), is.bus_id, is.generation,
                          is.writer_pid, is.size, is.used, is.max_slots, is.slots, is.epoch,
                          is.wakes, is.watches, is.producers, is.dropped_frames, is.refused_frames,
                          is.saved_generation, is.saved_time_ns, is.save_error, is.wall_offset_ns,
                          is.lost_frames, is.dropped_log_lines, is.log_size, is.failovers,
-                         is.fencings, is.writer_release);
+                         is.fencings, release);
 }
 
 static PyObject *open_key(PyObject *module, PyObject *arguments)

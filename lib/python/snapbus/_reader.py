@@ -25,7 +25,7 @@ _HANDLES_KEPT = 1 << 17
 class Status(NamedTuple):
     """Facts about a bus and its writer. `size`, `used` and `log_size` are in bytes.
 
-    `writer_release` is the release of the writer's snapbus, in which 1.2.3 is 1002003.
+    `writer_release` is the release of the writer's snapbus, as text such as "0.3.0".
     """
 
     alive: bool
@@ -52,7 +52,7 @@ class Status(NamedTuple):
     log_size: int
     failovers: int
     fencings: int
-    writer_release: int
+    writer_release: str
 
 
 class Reader(Mapping[str, Any], Closing):
