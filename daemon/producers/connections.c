@@ -33,11 +33,22 @@ static bool disconnect_finished(struct producers *all)
     return has_any;
 }
 
+/* Unmapping is slow, so a standby has its turn first. Only the last to go still has a ring. */
+static void unmap_last_ring(struct producers *all)
+{
+    struct intake *intake = all->gone ? &all->gone->intake : NULL;
+    if (!intake || !intake->ring)
+        return;
+    munmap(intake->ring, SB_RING_HEAD + intake->ring_size);
+    intake->ring = NULL;
+}
+
 static bool free_some(struct producers *all)
 {
     struct producer *producer = all->gone;
     if (!producer)
         return false;
+    unmap_last_ring(all);
     if (decoder_close_some(&producer->decoder, SLOTS_A_STEP)) {
         all->gone = producer->next;
         free(producer);
@@ -243,7 +254,6 @@ static void leave_ring(struct producers *all, struct producer *producer)
     standbys_remove(all->claims, &producer->claimant);
     claims_leave(all->claims, &producer->claimant, may_return);
     producer_wake(producer);
-    munmap(intake->ring, SB_RING_HEAD + intake->ring_size);
     sb_buffer_free(&intake->inbox);
 }
 
@@ -259,6 +269,7 @@ static void on_leave(void *context, struct sb_client *client)
         producer_list_remove(&all->syncing, producer);
     sb_writer_release_identity(all->writer, producer->writer);
     rights_deinit(&producer->rights);
+    unmap_last_ring(all);
     SB_LIST_REMOVE(producer);
     SB_LIST_PUSH(&all->gone, producer);
     client->producer = NULL;

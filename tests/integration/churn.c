@@ -54,6 +54,31 @@ Test(churn, a_producer_whose_declarations_outgrow_the_bus_can_return)
         snapbus_slot_close(slots[i]);
 }
 
+static int count_rings(pid_t process)
+{
+    FILE *maps = fopen(text("/proc/%d/maps", process), "re");
+    CHECK(maps);
+    int count = 0;
+    for (char line[1024]; fgets(line, sizeof line, maps);)
+        count += strstr(line, "snapbus ring") != NULL;
+    fclose(maps);
+    return count;
+}
+
+Test(churn, the_daemon_unmaps_the_rings_of_producers_that_go_together)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *writers[8];
+    for (size_t i = 0; i < SB_COUNT(writers); i++)
+        writers[i] = CONNECT();
+    EQ(count_rings(daemon), SB_COUNT(writers));
+    suspend(daemon);
+    for (size_t i = 0; i < SB_COUNT(writers); i++)
+        release(writers[i]);
+    OK(kill(daemon, SIGCONT));
+    AWAIT(!count_rings(daemon));
+}
+
 static size_t bytes_held(const snapbus_writer *writer)
 {
     const struct sb_producer *producer = writer->producer;
