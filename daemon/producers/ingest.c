@@ -45,8 +45,9 @@ SB_INLINE bool turn_is_over(struct producers *all, const struct intake *intake, 
     return sb_writer_now(all->writer) - frame->now_ns > TURN_NS;
 }
 
-/* Prefetching takes one pass over the inbox for each link from a number to its cell. */
-enum link { NUMBER, SLOT, CELL, LINKS };
+/* Prefetching takes one pass over the inbox for each link from a number to its slot. A pass
+ * for the cells gains nothing, since a publish asks for its cell and does not wait for it. */
+enum link { NUMBER, SLOT, LINKS };
 
 SB_INLINE void prefetch_put(const struct decoder *decoder, struct sb_record_head record,
                             enum link link)
@@ -57,10 +58,8 @@ SB_INLINE void prefetch_put(const struct decoder *decoder, struct sb_record_head
     const struct numbered_slot *numbered = &SB_ARRAY(struct numbered_slot, &decoder->slots)[id];
     if (link == NUMBER)
         __builtin_prefetch(numbered);
-    else if (link == SLOT && numbered->slot)
-        sb_slot_prefetch(numbered->slot);
     else if (numbered->slot)
-        sb_slot_prefetch_cell(numbered->slot, record.size);
+        sb_slot_prefetch(numbered->slot);
 }
 
 /* Among many keys each link is a cache miss. Those of different frames can overlap. */

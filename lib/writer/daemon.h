@@ -3,7 +3,7 @@
  *
  * From writer.h it also has sb_writer_open_unserved(), sb_slot_new(), sb_slot_key(),
  * sb_slot_is_bound(), sb_slot_can_publish(), sb_slot_publish(), sb_slot_forget_block(),
- * sb_slot_let_go() and the two that prefetch.
+ * sb_slot_let_go() and sb_slot_prefetch().
  */
 #pragma once
 

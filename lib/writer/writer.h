@@ -87,18 +87,11 @@ SB_INLINE void sb_slot_publish(snapbus_slot *slot, const void *value, uint32_t s
         sb_store_take_next_cell(store, slot->hold.state, size);
 }
 
-/* For a caller that knows of a publish ahead. The second needs the lines that the first asks for.
- */
+/* For a caller that knows of a publish ahead. */
 SB_INLINE void sb_slot_prefetch(const snapbus_slot *slot)
 {
     __builtin_prefetch(slot, 1);
     __builtin_prefetch(&slot->hold.unwatched_at, 1);
-}
-
-SB_INLINE void sb_slot_prefetch_cell(const snapbus_slot *slot, uint32_t size)
-{
-    if (slot->hold.version)
-        sb_hold_prefetch(&slot->hold, size);
 }
 
 /* Whether a put needs no look for the key's block. */
