@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "owner/access.h"
+#include "owner/logging.h"
 #include "owner/migrate.h"
 
 #define DEFAULT_SIZE (UINT64_C(1) << 30)
@@ -224,6 +225,7 @@ int sb_host_listen(struct sb_host *host)
     if (r < 0)
         return r;
     sb_registry_init(&host->registry, &host->server, &host->store->waker, region->header);
+    sb_store_await_feeds(host->store);
     sb_wake_timer_init(&host->wake_timer, region, host->options.wake_interval_ns);
     note_wall_clock(host);
     if (host->unpublished)

@@ -41,12 +41,19 @@ static uint32_t value_size(const struct sb_key_state *state)
     return state->mode & SB_DELETE ? 0 : sb_atomic_load(&cell_of(state)->size, relaxed);
 }
 
-/* The answer holds for the whole commit, since only look_up_feeds() changes it. */
+void sb_store_await_feeds(struct sb_store *store)
+{
+    store->awaits_feeds_until = store->log.end + store->region.log_size / 2;
+}
+
+/* The answer holds for the whole commit: only look_up_feeds() and the commit's end change it. */
 static bool logs_value(const struct sb_store *store, uint32_t entry, uint32_t size, uint64_t most)
 {
     if (size > most || (store->keys[entry].mode & SB_DELETE))
         return false;
-    return size <= SB_LOGGED_SIZE || store->details[entry].feeds.watched;
+    if (size <= SB_LOGGED_SIZE || store->details[entry].feeds.watched)
+        return true;
+    return store->log.end < store->awaits_feeds_until;
 }
 
 static void look_up_feeds(struct sb_store *store, uint32_t entry)

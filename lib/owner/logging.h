@@ -3,6 +3,10 @@
 
 #include "owner/store.h"
 
+/* For a writer that starts to serve a region, whose feeds may have yet to connect. For half of the
+ * log's size, every key counts as one that a feed covers. The rest keeps earlier commits. */
+void sb_store_await_feeds(struct sb_store *store);
+
 /* Passes the commit point for these entries, whose cells are pending and whose entries are
  * switched.
  */

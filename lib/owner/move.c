@@ -320,6 +320,7 @@ int sb_move_finish(struct sb_replacement *move, struct sb_host *host)
     host->fd = move->fd;
     move->fd = old_fd;
     sb_commit_clock_share(&store->clock, &store->region.header->suspended_ns);
+    sb_store_await_feeds(store);
     host->registry.header = store->region.header;
     /* A watch that slept until now has slept through all of the old log. */
     sb_registry_wake_all(&host->registry, (struct sb_ringing){old.generation + 1, old.log.end});

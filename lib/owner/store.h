@@ -111,6 +111,7 @@ struct sb_store {
     struct sb_types types;
     struct sb_observer observer; /* all zero for none */
     struct sb_writers writers;
+    uint64_t awaits_feeds_until; /* a position in the log: see sb_store_await_feeds() */
 };
 
 /* Starts on `store->region`, new or left by another writer. `fd` stays the caller's. In recover.c.

@@ -142,7 +142,7 @@ static void check_gaps()
 
 static void check_lost_value_ends_its_commit()
 {
-    Bus bus("lost");
+    Bus bus("lost", 4096);
     for (int round = 0; round < 6; round++)
         bus.put("k/a", std::string(2000, 'x'));
     Feed feed = bus.feed(Start::oldest());

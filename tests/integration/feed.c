@@ -238,9 +238,19 @@ Test(feed, a_feed_without_a_connection_reports_a_lap_only_if_any_key_came_and_we
     }
 }
 
+/* It has written half of its log, and so waits for no feed to connect. */
+static snapbus_writer *own_for_long(void)
+{
+    enum { LOG = 256 << 10 };
+    snapbus_writer *writer = OWN(.log_size = LOG);
+    for (uint64_t i = 0; i < LOG / 2 / SB_LINE; i++)
+        put_sized(writer, "other", 8, i);
+    return writer;
+}
+
 Test(feed, large_values_are_in_the_log_while_a_feed_is_connected)
 {
-    snapbus_writer *writer = OWN();
+    snapbus_writer *writer = own_for_long();
     snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
     for (uint64_t seed = 1; seed <= 6; seed++)
         put_sized(writer, "k", LARGE, seed);
@@ -250,14 +260,39 @@ Test(feed, large_values_are_in_the_log_while_a_feed_is_connected)
 
 Test(feed, a_large_value_that_its_history_has_lost_is_named_and_costs_no_other_change)
 {
-    snapbus_writer *writer = OWN();
+    snapbus_writer *writer = own_for_long();
     for (uint64_t seed = 1; seed <= 5; seed++) {
         put_sized(writer, "large", LARGE, seed);
         if (seed == 1)
-            put(writer, "small", 1);
+            put(writer, "little", 1);
     }
-    TEXT_EQ(drain(FEED(READER(), "*", .from = SNAPBUS_FROM_OLDEST)),
-            "gap(large@1) | small=1 | large=2 | large=3 | large=4 | large=5 |");
+    TEXT_EQ(drain(FEED(READER(), "l*", .from = SNAPBUS_FROM_OLDEST)),
+            "gap(large@1) | little=1 | large=2 | large=3 | large=4 | large=5 |");
+}
+
+static void put_beyond_depth(snapbus_writer *writer)
+{
+    for (uint64_t seed = 1; seed <= 6; seed++)
+        put_sized(writer, "k", LARGE, seed);
+}
+
+Test(feed, large_values_wait_for_a_feed_that_has_yet_to_find_the_next_writer)
+{
+    snapbus_writer *writer = own_for_long();
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    release(writer);
+    put_beyond_depth(OWN());
+    TEXT_EQ(drain(feed), "k=1 | k=2 | k=3 | k=4 | k=5 | k=6 |");
+}
+
+Test(feed, large_values_wait_for_a_feed_that_has_yet_to_find_its_bus)
+{
+    snapbus_feed *feed = FEED(READER(SNAPBUS_LAZY | SNAPBUS_FOLLOW), "k");
+    DAEMON();
+    put_beyond_depth(CONNECT());
+    const char *words = "";
+    AWAIT(*(words = drain(feed)));
+    TEXT_EQ(words, "state | k=1 | k=2 | k=3 | k=4 | k=5 | k=6 |");
 }
 
 static void put_many(snapbus_writer *writer, uint64_t seed)

@@ -113,7 +113,7 @@ def test_a_large_value_that_is_lost_is_named_and_costs_no_other_put(reader):
 
 def test_applying_a_lost_value_removes_its_key_until_the_next_put(reader):
     state, has_key = {"k": b"old"}, []
-    with snapbus.own() as writer:
+    with snapbus.own(log_size=SMALL_LOG) as writer:
         for _ in range(6):
             writer["k"] = bytes(2000)
         for commit in drain(reader.feed(start="oldest")):

@@ -99,7 +99,8 @@ def test_a_long_value_is_not_cut(bus):
     assert changes(bus) == [(1, "k  v1  " + "x" * 9000)]
 
 
-def test_a_lost_version_is_named_at_its_place(bus, mirror):
+def test_a_lost_version_is_named_at_its_place(idle, mirror):
+    bus = idle.serve("--log-size", "64K")
     large = [{"key": "large", "type": "text", "value": str(n) * 2000} for n in range(5)]
     bus.load(large[0], {"key": "small", "value": 1}, *large[1:])
     assert changes(bus)[:2] == [(1, "gap: version 1 of 'large' is lost"), (2, "small  v1  1")]

@@ -202,7 +202,7 @@ fn a_failure_within_a_commit_loses_none_of_its_events() {
     let (writer, reader) = bus.open();
     let small = writer.declare("k/small", Default::default()).unwrap();
     let large = writer.declare("k/large", Default::default()).unwrap();
-    let value = vec![0u8; 2000];
+    let value = vec![0u8; 300_000];
     let frame = writer.frame().unwrap().put(&small, &1);
     frame.put(&large, &value).commit().unwrap();
     (0..4).for_each(|_| large.publish(&value).unwrap());
@@ -279,7 +279,7 @@ fn an_interrupt_comes_before_the_commits_that_are_waiting() {
 fn a_lost_value_ends_its_commit() {
     let bus = Bus::new("lost");
     let (writer, reader) = bus.open();
-    (0..6).for_each(|_| put(&writer, "k/a", vec![0u8; 2000]));
+    (0..6).for_each(|_| put(&writer, "k/a", vec![0u8; 300_000]));
     assert_eq!(
         drain(&mut open(&reader, Start::Oldest, OnGap::Report)),
         "gap(k/a@1) | gap(k/a@2) | k/a | k/a | k/a | k/a |"

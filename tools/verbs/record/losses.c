@@ -14,6 +14,7 @@ void losses_note(struct losses *losses, const struct named_bus *bus,
         losses->size = gap->info.size;
         losses->depth = gap->options->depth;
         losses->version = gap->info.version;
+        losses->log_size = bus->status.log_size;
         losses->was_deleted = false;
     } else if (!gap->key && !gap->gap_start) {
         losses->replaced = bus;
@@ -51,7 +52,10 @@ static void explain_lost_value(const struct losses *losses)
         sb_log("values of up to %s left their key's history before they were read: raise the depth "
                "of '%s' above %u",
                sb_format_size(losses->size).text, losses->key, losses->depth);
-    if (needed <= LOG_SIZE_MAX)
+    if (needed <= losses->log_size)
+        sb_log("the log left such values out, since the recorder was not connected or their "
+               "commit was too large: a larger log-size helps with both");
+    else if (needed <= LOG_SIZE_MAX)
         sb_log("while the recorder is connected, a log-size of %s or more keeps such values",
                sb_format_size((double)needed).text);
 }

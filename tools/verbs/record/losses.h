@@ -15,7 +15,8 @@ struct losses {
     uint32_t size;
     uint32_t depth;
     uint64_t version;
-    bool was_deleted; /* while the key's history still had that version */
+    uint64_t log_size; /* of its bus */
+    bool was_deleted;  /* while the key's history still had that version */
 
     const struct named_bus *replaced;
 
