@@ -198,7 +198,8 @@ print those names, and accept both names and numbers.
 
 A slot is {"key", "type", "value"} or {"key", "deleted": true}. Output adds "version", "generation",
 "time_ns" (wall-clock) and "size"; and if it is known the "writer", with "name", "uid" and "user". A frame is {"generation", "slots": [...]}. With patterns, its
-generation is that of the latest change among their keys.
+generation is that of the latest change among their keys. A recording does not keep the version of a
+deletion, so *export* gives 0 for it.
 
 These appear only where they apply: "depth" if it is not 4, "max_age_ns" with "stale", "ttl_ns", "skipped" for
 versions that were missed, and "raw" with the exact bytes in base64 if "value" cannot express them.

@@ -92,6 +92,12 @@ def test_a_bus_that_came_and_went_unseen_is_a_gap_that_ends_with_the_next_commit
     assert gone["time_ns"] == last["time_ns"]
 
 
+def test_an_exported_deletion_has_the_generation_of_its_commit(bus, path):
+    record(bus, path, [*counting(1), {"key": "n", "deleted": True}])
+    frame = json.loads(bus.run("export", path).splitlines()[-1])
+    assert frame["slots"][0]["generation"] == frame["generation"] == 2
+
+
 def test_on_a_timer_the_recorder_costs_no_wake(bus, path):
     recorder = start_recording(bus, path, "--interval", "10ms")
     for number in range(20):
@@ -143,6 +149,18 @@ def test_a_large_value_that_has_left_its_history_is_a_gap_of_its_key(idle, path)
     assert [(gap["key"], gap["version"]) for gap in found["gaps"]] == [("image", 1), ("image", 2)]
     assert (found["count"], found["skipped"]) == (4, 2)
     assert info(bus, path, "n")["gaps"] == []
+
+
+def test_large_values_survive_a_restart_that_the_recorder_has_yet_to_notice(bus, path):
+    bus.load(*counting(1))
+    recorder = start_recording(bus, path)
+    until(lambda: exported(bus, path))
+    suspend(recorder)
+    bus.daemon.stop()
+    bus.serve().load(*({"key": "map", "type": "text", "value": f"{n:600}"} for n in range(20)))
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.stop() == 0
+    assert info(bus, path, "map")["count"] == 20
 
 
 def test_a_large_value_that_was_deleted_is_not_blamed_on_its_depth(idle, path):

@@ -25,8 +25,10 @@ static int next_item(struct export *export, struct snapbus_item *item)
     int r = excerpt_next_item(excerpt, item);
     if (r <= 0)
         return r;
-    if (item->info.flags & SNAPBUS_DELETED)
+    if (item->info.flags & SNAPBUS_DELETED) {
         item->info.time_ns = frame_ns;
+        item->info.generation = excerpt->playback.mark.generation;
+    }
     item->info.flags |= sb_staleness(item->info.time_ns, item->max_age_ns, frame_ns);
     item->info.time_ns = excerpt_date(excerpt, item->info.time_ns);
     export->items++;
