@@ -139,7 +139,7 @@ static void release_claims(const struct request *request, struct sb_records reco
 
 void request_grant(struct request *request, struct sb_records records)
 {
-    if (request->claim && request->claimant->awaited) {
+    if (request->claim && (request->claimant->awaited || request->stood_by_before)) {
         sb_log("the standby pid %d takes '%s' over", request->claimant->pid, request->claim->text);
         claims_count_failover(request->claims);
     }

@@ -12,6 +12,7 @@ struct request {
     struct claimant *claimant;
     int64_t now_ns;           /* a bus time after the frame was sent */
     int64_t standby_since_ns; /* 0 unless the claimant wants to wait */
+    bool stood_by_before;     /* an earlier daemon made it wait */
     claimant_goes_first *goes_first;
 
     struct claim *claim; /* the one that it makes, which is not yet in force */

@@ -243,7 +243,8 @@ int apply_in_steps(struct producers *all, struct producer *producer, struct fram
         .producer = producer,
         .frame = frame,
         .request = {all->claims, &producer->claimant, frame->now_ns,
-                    producer_standby_since_ns(producer), queues_goes_first},
+                    producer_standby_since_ns(producer), producer_stood_by_before(producer),
+                    queues_goes_first},
         .in_use = sb_writer_limit_pages(all->writer, frame->page_budget),
     };
     frame->took_steps = true;

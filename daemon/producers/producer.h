@@ -178,6 +178,13 @@ static inline int64_t producer_standby_since_ns(const struct producer *producer)
     return (int64_t)sb_atomic_load(&producer->intake.ring->standby_since_ns, relaxed);
 }
 
+/* Whether an earlier daemon made it wait for the claim that it wants now. */
+static inline bool producer_stood_by_before(const struct producer *producer)
+{
+    int64_t parked_ns = (int64_t)sb_atomic_load(&producer->intake.ring->parked_before_ns, relaxed);
+    return parked_ns && parked_ns == producer_standby_since_ns(producer);
+}
+
 static inline bool producer_has_hung_up(const struct producer *producer)
 {
     return poll(&(struct pollfd){producer->client->fd, POLLRDHUP, 0}, 1, 0) > 0;

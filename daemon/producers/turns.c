@@ -23,6 +23,8 @@ static bool is_blocked(struct producer *producer)
 static void park_standby(struct producers *all, struct producer *producer)
 {
     const struct turn *turn = &producer->turn;
+    sb_atomic_store(&producer->intake.ring->parked_since_ns, (uint64_t)producer->claimant.since_ns,
+                    relaxed);
     if (turn->awaits_pages || turn->awaits_room || turn->behind || producer->departure.at)
         return;
     sb_ring_set(&producer->intake.ring->asleep);

@@ -54,6 +54,7 @@ struct sb_ring {
     sb_atomic64 standby_since_ns; /* bus time; a claim with SNAPBUS_WAIT waits while it is not 0 */
     sb_atomic64
         unreported; /* at its close: commits lost before this ring, of which no caller heard */
+    sb_atomic64 parked_before_ns; /* `parked_since_ns` of its earlier rings */
 
     SB_APART sb_atomic32 waiting;
     SB_APART sb_atomic32 asleep;
@@ -88,6 +89,7 @@ struct sb_ring {
     SB_APART sb_atomic64 begun;       /* frames; above `done`, all before this one are done too */
     sb_atomic64 generation_before[2]; /* frame n's is at n mod 2, and is stored before `begun` */
     sb_atomic64 committed_generation; /* the bus's, after the last frame that wrote or deleted */
+    sb_atomic64 parked_since_ns;      /* `standby_since_ns` of the last claim that had to wait */
 };
 
 _Static_assert(offsetof(struct sb_ring, tail) == 512, "protocol");

@@ -145,6 +145,8 @@ int sb_session_leave(struct sb_session *session, bool block)
     if (r < 0 && !session->report.refusal)
         note_refusal(session, r, snapbus_error(), session->backlog.count);
     session->place.generation = committed_generation(session);
+    uint64_t parked_since_ns = sb_atomic_load(&channel->ring->parked_since_ns, relaxed);
+    session->parked_since_ns = SB_MAX(session->parked_since_ns, parked_since_ns);
     session->last_region = channel->region;
     channel->region = (struct sb_region){0};
     sb_channel_close(channel, true);
@@ -199,6 +201,7 @@ static int connect_once(struct sb_session *session)
         return r;
     sb_atomic_store(&session->channel.ring->standby_since_ns, (uint64_t)session->standby_since_ns,
                     relaxed);
+    sb_atomic_store(&session->channel.ring->parked_before_ns, session->parked_since_ns, relaxed);
     session->connections++;
     session->resuming = true;
     session->greeted = false;

@@ -50,6 +50,7 @@ struct sb_session {
     uint64_t id;
     int presence;             /* -1 while it has no claim */
     int64_t standby_since_ns; /* bus time; 0 unless it waits for a claim */
+    uint64_t parked_since_ns; /* that time, for the last claim that an earlier daemon made wait */
 
     struct sb_place place;
     struct sb_region last_region; /* while it is away: that of `place` */

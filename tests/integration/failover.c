@@ -343,6 +343,19 @@ Test(failover, a_standby_that_never_blocks_still_waits_through_a_restart)
     join(standby);
 }
 
+Test(failover, a_failover_counts_if_the_leader_has_ended_between_two_daemons)
+{
+    pid_t daemon = DAEMON();
+    snapbus_writer *leader = lead(0);
+    pid_t standby = start_standby("feed/*");
+    crash(daemon);
+    release(leader);
+    DAEMON();
+    join(standby);
+    OK(CLAIM(CONNECT(), "free/*", SNAPBUS_WAIT));
+    EQ(status_of(READER()).failovers, 1);
+}
+
 Test(failover, a_restore_gives_no_claim_back_to_a_fenced_producer)
 {
     const char *state = strdupa(scratch_file("state"));
