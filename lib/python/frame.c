@@ -53,6 +53,16 @@ static int commit_without_gil(Handle *writer)
     return r;
 }
 
+/* Otherwise a producer that needs no more types would keep the memory of a resized bus. */
+static void leave_old_region(const Handle *writer)
+{
+    Handle *probe = (Handle *)writer->probe;
+    if (!probe || !handle_is(&probe->base, KEY) || probe->closed || probe->parent->calls)
+        return;
+    if (snapbus_key_type(probe->native, &(char){0}, 1, NULL) == -ESTALE)
+        handle_reopen(probe->parent);
+}
+
 static PyObject *commit(Handle *writer)
 {
     snapbus_writer *native = handle_get(&writer->base, WRITER);
@@ -63,6 +73,7 @@ static PyObject *commit(Handle *writer)
     int r = writer->is_owner ? snapbus_commit(native) : commit_without_gil(writer);
     PyObject *answer = none_or_raise(r);
     slot_end_frame(writer, r >= 0);
+    leave_old_region(writer);
     return answer;
 }
 

@@ -233,6 +233,7 @@ static void deallocate(PyObject *self)
     Py_XDECREF(handle->decoder);
     Py_XDECREF(handle->taken);
     Py_XDECREF(handle->bus_key);
+    Py_XDECREF(handle->probe);
     Py_XDECREF(handle->new_slots);
     PyObject_Free(handle);
 }
@@ -277,6 +278,7 @@ static PyMethodDef methods[] = {
 static PyMemberDef members[] = {
     {"type", T_OBJECT, offsetof(Handle, type), READONLY},
     {"lender", T_OBJECT, offsetof(Handle, taken)},
+    {"probe", T_OBJECT, offsetof(Handle, probe)},
     {"was_staged", T_BOOL, offsetof(Handle, was_staged), READONLY},
     {"is_interrupted", T_BOOL, offsetof(Handle, is_interrupted)},
     {NULL},

@@ -51,6 +51,7 @@ typedef struct Handle {
     bool must_abort;        /* a frame ended while the writer was busy */
     struct Handle *orphans; /* slots that were dropped while it was busy */
     PyObject *new_slots;    /* a list of the slots whose first value is in the open frame */
+    PyObject *probe;        /* any key of the reader by which a producer finds types */
 
     /* For a key: what its last value was like. */
     uint64_t first; /* tables and snapshots use it too; reopening the reader clears it */
@@ -79,6 +80,9 @@ void *handle_get(PyObject *object, enum kind kind);
 void handle_free_orphans(Handle *writer);
 
 void handle_close(Handle *handle);
+
+/* For a reader that is open and has no calls in progress. In reading.c. */
+int handle_reopen(Handle *reader);
 
 /* Frees the slots of a writer that is closed and not busy. The caller must close the result. */
 snapbus_writer *handle_take_writer(Handle *writer);

@@ -32,20 +32,24 @@ static PyObject *open_reader(PyObject *module, PyObject *arguments)
     return handle_new(r, READER, reader, NULL);
 }
 
+int handle_reopen(Handle *reader)
+{
+    int r = snapbus_reader_reopen(reader->native);
+    if (r < 0)
+        return r;
+    reopenings++;
+    for (Handle *child = reader->children; child; child = child->next)
+        child->first = 0;
+    Py_CLEAR(reader->taken);
+    return 0;
+}
+
 static PyObject *reopen(PyObject *module, PyObject *object)
 {
     (void)module;
     if (!handle_get(object, READER) || !handle_await_calls((Handle *)object))
         return NULL;
-    snapbus_reader *reader = handle_get(object, READER);
-    int r = reader ? snapbus_reader_reopen(reader) : -EBADF;
-    if (r < 0)
-        return raise_result(r);
-    reopenings++;
-    for (Handle *child = ((Handle *)object)->children; child; child = child->next)
-        child->first = 0;
-    Py_CLEAR(((Handle *)object)->taken);
-    Py_RETURN_NONE;
+    return none_or_raise(handle_get(object, READER) ? handle_reopen((Handle *)object) : -EBADF);
 }
 
 static PyObject *status(PyObject *module, PyObject *object)

@@ -342,7 +342,14 @@ static PyObject *watched_key(PyObject *module, PyObject *arguments)
     return PyBool_FromLong(r);
 }
 
+static PyObject *has_frame(PyObject *module, PyObject *writer)
+{
+    (void)module;
+    return PyBool_FromLong(handle_is(writer, WRITER) && ((Handle *)writer)->frame);
+}
+
 PyMethodDef writing_functions[] = {
+    {"has_frame", has_frame, METH_O},
     {"own", own, METH_VARARGS},
     {"connect", connect_writer, METH_VARARGS},
     {"declare", declare, METH_VARARGS},

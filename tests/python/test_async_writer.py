@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 
 import numpy
 import pytest
@@ -32,6 +33,33 @@ def test_writes_return_while_the_daemon_is_away_and_arrive_in_order(bus, reader)
 
     run(test)
     assert [reader.sample("k", version=n + 1).value[0] for n in range(50)] == [*range(50)]
+
+
+def test_queued_values_age_from_their_assignment(bus, reader):
+    times = []
+
+    async def commit_frame(writer):
+        async with writer.frame() as frame:
+            frame["framed"] = 1
+            frame.set_time(times[0] - 1000)
+            frame["given"] = 1
+
+    async def test(writer):
+        bus.daemon.stop()
+        times.append(time.monotonic_ns())
+        writer["first"] = 1
+        writer["second"] = 1
+        writer.update({"updated": 1})
+        frame = asyncio.create_task(commit_frame(writer))
+        await asyncio.sleep(0)
+        times.append(time.monotonic_ns())
+        bus.serve()
+        await frame
+
+    run(test)
+    for key in "first", "second", "updated", "framed":
+        assert times[0] <= reader.sample(key).time_ns <= times[1], key
+    assert reader.sample("given").time_ns == times[0] - 1000
 
 
 def test_a_failure_drops_what_follows_until_a_flush_reports_it(bus, reader):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -54,6 +55,8 @@ class AsyncFrame:
         self._stands_by = False
         self._is_spoiled = False
         self._has_ended = False
+        self._first_put: int | None = None  # its place among the steps
+        self._is_dated = False  # set_time() came before that put
 
     def _add(self, step: Step) -> None:
         if self._has_ended:
@@ -69,6 +72,8 @@ class AsyncFrame:
         if has_bus:
             self._types[key] = held.type
         self._size += len(held.data)
+        if self._first_put is None:
+            self._first_put = len(self._steps)
         self._add(lambda writer: writer._assign(key, held, _Held.convert))
 
     def update(self, keys: Any, values: Any = None) -> None:
@@ -87,6 +92,7 @@ class AsyncFrame:
         """As Writer.set_time()."""
         monotonic("time_ns", time_ns)
         self._add(lambda writer: writer.set_time(time_ns))
+        self._is_dated |= self._first_put is None
 
     def expect(self, key: str, version: int) -> None:
         """As Writer.expect()."""
@@ -102,6 +108,13 @@ class AsyncFrame:
         """As Writer.release()."""
         self._add(lambda writer: writer.release(pattern))
 
+    def _end(self) -> None:
+        """Its values age from now on, however long they wait in the queue."""
+        self._has_ended = True
+        if self._first_put is not None and not self._is_dated:
+            now_ns = time.monotonic_ns()
+            self._steps.insert(self._first_put, lambda writer: writer.set_time(now_ns))
+
     def _commit(self, writer: Writer) -> None:
         with writer.frame():
             for step in self._steps:
@@ -112,7 +125,7 @@ class AsyncFrame:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._has_ended = True
+        self._end()
         if exception[0] is not None:
             return
         if self._is_spoiled:

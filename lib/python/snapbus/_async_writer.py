@@ -208,6 +208,7 @@ class AsyncWriter:
         self._queue_frame(frame)
 
     def _queue_frame(self, frame: AsyncFrame) -> None:
+        frame._end()
         self._queue(frame._commit, frame._size)
         self._remember(frame._types)
 

@@ -145,6 +145,8 @@ class Writer(_native.Assigner, Closing):
         self._is_owner = is_owner
         self._timeout = math.inf if timeout is None else timeout
         self._bus = BusTypes(bus)
+        if not is_owner:
+            handle.probe = self._bus.probe
         self._batch: _Batch | None = None
         self._declared_types: dict[str, str] = {}
         self._declared: dict[str, _Declaration] = {}
@@ -228,6 +230,10 @@ class Writer(_native.Assigner, Closing):
                 raise InterruptedError(errno.EINTR, "the wait was interrupted")
             time.sleep(_RETRY_SECONDS)
 
+    def _may_wait_before_commit(self) -> bool:
+        """If so, a call that commits must give its values their time before it finds types."""
+        return not (self._is_owner or _native.has_frame(self._handle) or self._bus.has_bus())
+
     def _type_of(self, key: str, slot: _native.Handle | None) -> str | None:
         """The declared type, or else that on the bus, or else that of the key's slot."""
         type = self._declared_types.get(key) or self._find_on_bus(key)
@@ -267,7 +273,7 @@ class Writer(_native.Assigner, Closing):
         key. Without a type, only the options are set. An option holds until it is declared again,
         also after the key has expired or was deleted. But the writer forgets a key that is gone
         from the bus, once it has begun over 32,768 other keys since it last wrote that one.
-        With `ttl`, the daemon deletes the key that long after each put. Infinity removes it.
+        With `ttl`, the daemon deletes the key when its value is that old. Infinity removes it.
         """
         self._check_open()
         options = declaration_of(depth, capacity, max_age, ttl)
@@ -293,6 +299,8 @@ class Writer(_native.Assigner, Closing):
                 type = slot.type if slot else None
                 if slot and type and _native.state_of_slots((slot,)) != _native.SLOT_OUTDATED:
                     _, data = convert(key, type, value)
+                elif self._may_wait_before_commit():
+                    return self.put(key, value, time_ns=time.monotonic_ns())
                 else:
                     type, data = convert(key, self._type_of(key, slot), value)
                     slot = self._slot(key, type, slot)
@@ -375,7 +383,10 @@ class Writer(_native.Assigner, Closing):
 
         It is fastest for keys of one type, and an array with a row for each.
         """
+        may_wait = self._may_wait_before_commit()
         with self.frame():
+            if may_wait:
+                self.set_time(time.monotonic_ns())
             pairs = pairs_of(keys, values)
             if values is None or not self._put_rows(tuple(keys), values):
                 for key, value in pairs:
