@@ -58,8 +58,8 @@ static bool free_some(struct producers *all)
 
 bool connections_tidy(struct producers *all)
 {
-    bool has_disconnected = disconnect_finished(all);
-    return free_some(all) || has_disconnected;
+    bool has_freed = free_some(all);
+    return disconnect_finished(all) || has_freed;
 }
 
 /* Gives turns until no producer is leaving, with no help from the loop. */

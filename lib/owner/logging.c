@@ -7,6 +7,12 @@ struct texts {
     const char *new_type;
 };
 
+/* Which values of a commit the log holds. */
+struct choice {
+    uint64_t most;     /* bytes in one */
+    bool awaits_feeds; /* every key counts as one that a feed covers */
+};
+
 static bool is_described(const struct sb_key_state *state)
 {
     return state->mode & (SB_FRESH | SB_DELETE | SB_RESHAPED);
@@ -46,14 +52,19 @@ void sb_store_await_feeds(struct sb_store *store)
     store->awaits_feeds_until = store->log.end + store->region.log_size / 2;
 }
 
-/* The answer holds for the whole commit: only look_up_feeds() and the commit's end change it. */
-static bool logs_value(const struct sb_store *store, uint32_t entry, uint32_t size, uint64_t most)
+static struct choice widest_choice(const struct sb_store *store)
 {
-    if (size > most || (store->keys[entry].mode & SB_DELETE))
+    return (struct choice){SB_MAX(store->region.log_size / 64, SB_LOGGED_SIZE),
+                           store->log.end < store->awaits_feeds_until};
+}
+
+/* The answer holds for the whole commit, since only look_up_feeds() changes it. */
+static bool logs_value(const struct sb_store *store, uint32_t entry, uint32_t size,
+                       struct choice choice)
+{
+    if (size > choice.most || (store->keys[entry].mode & SB_DELETE))
         return false;
-    if (size <= SB_LOGGED_SIZE || store->details[entry].feeds.watched)
-        return true;
-    return store->log.end < store->awaits_feeds_until;
+    return size <= SB_LOGGED_SIZE || choice.awaits_feeds || store->details[entry].feeds.watched;
 }
 
 static void look_up_feeds(struct sb_store *store, uint32_t entry)
@@ -66,9 +77,9 @@ static void look_up_feeds(struct sb_store *store, uint32_t entry)
     sb_waker_leave(&store->waker);
 }
 
-/* The commit's size in the log, if that holds no value above `most` bytes. */
+/* The commit's size in the log. */
 static uint64_t measure(struct sb_store *store, const uint32_t *entries, uint32_t count,
-                        uint64_t most)
+                        struct choice choice)
 {
     uint64_t total =
         sizeof(struct sb_commit_head) + (uint64_t)count * sizeof(struct sb_change_head);
@@ -77,9 +88,9 @@ static uint64_t measure(struct sb_store *store, const uint32_t *entries, uint32_
         uint32_t size = value_size(state);
         if (SB_UNLIKELY(is_described(state)))
             total += description_size(texts_of(store, state));
-        if (SB_UNLIKELY(size > SB_LOGGED_SIZE && size <= most))
+        if (SB_UNLIKELY(size > SB_LOGGED_SIZE && size <= choice.most))
             look_up_feeds(store, entries[i]);
-        if (logs_value(store, entries[i], size, most))
+        if (logs_value(store, entries[i], size, choice))
             total += sb_round_up(size, 8);
     }
     return total;
@@ -105,11 +116,12 @@ static void add_description(struct sb_store *store, const struct sb_key_state *s
     sb_log_pad(&store->log);
 }
 
-static void add_change(struct sb_store *store, uint32_t entry, uint64_t most, int64_t time_ns)
+static void add_change(struct sb_store *store, uint32_t entry, struct choice choice,
+                       int64_t time_ns)
 {
     const struct sb_key_state *state = &store->keys[entry];
     struct sb_change_head head = {entry << 8, value_size(state), state->version, time_ns};
-    bool has_value = logs_value(store, entry, head.size, most);
+    bool has_value = logs_value(store, entry, head.size, choice);
     if (state->mode & SB_DELETE)
         head.number_and_flags |= SB_CHANGE_DELETES;
     else
@@ -128,23 +140,25 @@ static void add_change(struct sb_store *store, uint32_t entry, uint64_t most, in
     sb_log_pad(&store->log);
 }
 
-/* A commit that is too large leaves out its large values, then all its values, and then its keys.
- */
+/* A commit that is too large leaves out the large values that no feed is known to want, then all
+ * its large values, then all its values, and then its keys. */
 void sb_store_log(struct sb_store *store, const uint32_t *entries, uint32_t count,
                   uint64_t generation, int64_t time_ns)
 {
-    uint64_t log_size = store->region.log_size;
-    uint64_t most = SB_MAX(log_size / 64, SB_LOGGED_SIZE);
-    uint64_t size = measure(store, entries, count, most);
-    while (SB_UNLIKELY(size > log_size / 4)) {
-        if (!most)
+    struct choice choice = widest_choice(store);
+    uint64_t size = measure(store, entries, count, choice);
+    while (SB_UNLIKELY(size > store->region.log_size / 4)) {
+        if (choice.awaits_feeds)
+            choice.awaits_feeds = false;
+        else if (choice.most)
+            choice.most = choice.most > SB_LOGGED_SIZE ? SB_LOGGED_SIZE : 0;
+        else
             count = 0;
-        most = most > SB_LOGGED_SIZE ? SB_LOGGED_SIZE : 0;
-        size = measure(store, entries, count, most);
+        size = measure(store, entries, count, choice);
     }
     sb_log_begin(&store->log, &store->region, size);
     for (uint32_t i = 0; i < count; i++)
-        add_change(store, entries[i], most, time_ns);
+        add_change(store, entries[i], choice, time_ns);
     sb_log_finish(&store->log, &store->region,
                   (struct sb_commit_head){generation, 0, store->writer, time_ns});
 }
@@ -155,7 +169,8 @@ void sb_store_log_put(struct sb_store *store, struct sb_commit_head commit,
 {
     uint32_t entry = change.number_and_flags >> 8;
     look_up_feeds(store, entry);
-    if (!logs_value(store, entry, change.size, UINT64_MAX) && sb_log_takes_put(&store->log, 0))
+    bool has_value = logs_value(store, entry, change.size, widest_choice(store));
+    if (!has_value && sb_log_takes_put(&store->log, 0))
         sb_log_put(&store->log, &store->region, commit, change, NULL);
     else
         sb_store_log(store, &entry, 1, commit.generation, commit.time_ns);

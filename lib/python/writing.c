@@ -342,10 +342,14 @@ static PyObject *watched_key(PyObject *module, PyObject *arguments)
     return PyBool_FromLong(r);
 }
 
-static PyObject *has_frame(PyObject *module, PyObject *writer)
+/* Whether this thread has a frame open. */
+static PyObject *has_frame(PyObject *module, PyObject *object)
 {
     (void)module;
-    return PyBool_FromLong(handle_is(writer, WRITER) && ((Handle *)writer)->frame);
+    if (!handle_is(object, WRITER))
+        return PyErr_Format(PyExc_TypeError, "not a writer");
+    const Handle *writer = (Handle *)object;
+    return PyBool_FromLong(writer->frame && writer->lock_thread == PyThread_get_thread_ident());
 }
 
 PyMethodDef writing_functions[] = {

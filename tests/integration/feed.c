@@ -285,6 +285,18 @@ Test(feed, large_values_wait_for_a_feed_that_has_yet_to_find_the_next_writer)
     TEXT_EQ(drain(feed), "k=1 | k=2 | k=3 | k=4 | k=5 | k=6 |");
 }
 
+Test(feed, a_new_writer_leaves_out_the_large_values_of_other_keys_first)
+{
+    snapbus_writer *writer = OWN(.log_size = 256 << 10);
+    snapbus_feed *feed = FEED(READER(), "k", .from = SNAPBUS_FROM_NOW);
+    for (uint64_t seed = 1; seed <= 6; seed++) {
+        for (int i = 0; i < 40; i++)
+            OK(stage(writer, text("other/%d", i), LARGE, seed));
+        put_sized(writer, "k", LARGE, seed);
+    }
+    TEXT_EQ(drain(feed), "k=1 | k=2 | k=3 | k=4 | k=5 | k=6 |");
+}
+
 Test(feed, large_values_wait_for_a_feed_that_has_yet_to_find_its_bus)
 {
     snapbus_feed *feed = FEED(READER(SNAPBUS_LAZY | SNAPBUS_FOLLOW), "k");

@@ -232,6 +232,7 @@ class Writer(_native.Assigner, Closing):
 
     def _may_wait_before_commit(self) -> bool:
         """If so, a call that commits must give its values their time before it finds types."""
+        self._check_open()
         return not (self._is_owner or _native.has_frame(self._handle) or self._bus.has_bus())
 
     def _type_of(self, key: str, slot: _native.Handle | None) -> str | None:
