@@ -3,8 +3,10 @@
 The steps `tests` and `stepping` show that those tests pass with the guards in place.
 """
 
+import os
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -153,8 +155,10 @@ def copy(tmp_path_factory):
 def run_suite(copy, tests):
     subprocess.run(["ninja", "-C", "build", "tests/suite", "daemon/snapbusd"], cwd=copy, check=True)
     command = [copy / "build/tests/suite", "--fail-fast", "--filter", tests]
-    scratch = {"SNAPBUS_TEST_ROOT": str(copy.parent)}  # a failed test keeps its files
-    return subprocess.run(command, capture_output=True, text=True, env=scratch)
+    with tempfile.TemporaryDirectory(prefix="snapbus-mutant.", dir="/dev/shm") as scratch:
+        os.chmod(scratch, 0o711)
+        environment = {"SNAPBUS_TEST_ROOT": scratch}
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
 
 
 @pytest.mark.parametrize("name", MUTATIONS)

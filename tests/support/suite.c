@@ -80,10 +80,12 @@ void mount_tmpfs(const char *directory, const char *options)
     OK(mount("tmpfs", directory, "tmpfs", 0, options));
 }
 
-/* The tests' directories are in one, which goes even if they crash. */
+/* The tests' directories are in one, which goes even if they crash. With --fail-fast it can stay,
+ * so a caller can say where to put it. */
 int main(int argc, char **argv)
 {
-    const char *root = make_scratch("/dev/shm");
+    const char *parent = getenv("SNAPBUS_TEST_ROOT");
+    const char *root = make_scratch(parent ? parent : "/dev/shm");
     OK(chmod(root, 0711));
     OK(setenv("SNAPBUS_TEST_ROOT", root, 1));
     struct criterion_test_set *tests = criterion_initialize();
