@@ -61,10 +61,13 @@ def test_the_tutorial_runs(idle, tmp_path):
 
 def test_the_writer_the_reader_and_the_follower(idle):
     follower = idle.start("follower")
-    for _ in range(2):
+    for is_second_bus in False, True:
         idle.execute("writer")
         assert idle.execute("reader").stdout == b"1.5 m/s\n"
-        assert follower.out.next() == "robot/speed has version 1\n"
+        line = follower.out.next()
+        if is_second_bus and line == "robot/speed was deleted\n":  # it came before the first put
+            line = follower.out.next()
+        assert line == "robot/speed has version 1\n"
         idle.run("rm")
 
 
